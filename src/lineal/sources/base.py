@@ -1,0 +1,67 @@
+"""What every source of rows looks like to the rest of lineal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a job needs, in the caller's spelling, with what is known of their types.
+
+    A file without types of its own is read by these; they also tell which line is its header.
+    """
+
+    columns: tuple[str, ...]
+    everything: bool = False
+    """Every other column is wanted too, as for ``y ~ .``."""
+    numbers: frozenset[str] = frozenset()
+    """Used in arithmetic, so text in them is a mistake. Dates and Booleans count as numbers."""
+    labels: frozenset[str] = frozenset()
+    """Used only as labels, so numbers and text may mix, and long whole numbers stay exact."""
+    text: frozenset[str] = frozenset()
+    """To be read as text even where they look like numbers."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of a source."""
+
+    frame: pl.DataFrame
+    start: int
+    """How many rows of the source came before these."""
+    locate: Callable[[int], str]
+    """Names a row of `frame` for a message: ``sales.csv, line 12`` or ``row 11``."""
+    progress: float | None = None
+    """The share of the source that has been read after this batch, where that is known."""
+
+
+class Source(ABC):
+    """Rows that arrive in batches. Use it as a context manager, so that temporary files go."""
+
+    name: str
+    """What a message calls it: ``sales.csv`` or ``the data``."""
+    schema: dict[str, pl.DataType]
+    """The wanted columns under the caller's spelling; with `Wanted.everything`, all in order."""
+    replayable: bool = True
+    """Whether `batches` may be called more than once."""
+    n_rows: int | None = None
+    """The number of rows, for a table that is already in memory."""
+    paths: Sequence[Path] = ()
+    """The user's files that it reads."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """Every row once, in order, with the columns of `schema`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Remove any temporary files."""
+
+    def __enter__(self) -> "Source":
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
