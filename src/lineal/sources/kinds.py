@@ -1,0 +1,51 @@
+"""The column types that a batch may hold, and which of them may follow one another."""
+
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.sources.names import quote
+
+_KINDS = {
+    pl.String: "text",
+    pl.Categorical: "text",
+    pl.Enum: "text",
+    pl.Boolean: "numbers",
+    pl.Date: "dates",
+    pl.Datetime: "dates with times",
+    pl.Duration: "durations",
+    pl.Null: "nothing",
+}
+
+
+def kind(dtype: pl.DataType) -> str | None:
+    """What a column holds, in a message's words; None if no model can use it."""
+    return "numbers" if dtype.is_numeric() else _KINDS.get(dtype.base_type())
+
+
+def usable(column: pl.Series, is_label: bool, where: str) -> pl.Series:
+    """The column in one of the types that a batch may hold."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Decimal):
+        whole = is_label and dtype.scale == 0
+        return column.cast(pl.String if whole else pl.Float64)
+    if dtype == pl.Float16:
+        return column.cast(pl.Float32)
+    if kind(dtype) is not None:
+        return column
+    if dtype == pl.Time and is_label:
+        return column.cast(pl.String)
+    raise DataError(
+        f"Column {quote(column.name)} of {where} has the type {dtype}, which a model cannot use. "
+        "Convert it to numbers, text or dates, or leave it out."
+    )
+
+
+def is_blank(column: pl.Series) -> bool:
+    """Whether every value is missing, so that the column's type says nothing."""
+    nulls = column.null_count()
+    if nulls == len(column):
+        return True
+    if not column.dtype.is_float():
+        return False
+    first = column[0]
+    return (first is None or first != first) and column.is_nan().sum() + nulls == len(column)

@@ -1,0 +1,65 @@
+"""Finds the wanted columns among the names that a table has."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from lineal.errors import DataError, did_you_mean
+from lineal.sources.base import Wanted
+
+_NAMES_SHOWN = 12
+
+
+def fold(name: str) -> str:
+    """A name without the differences that a reader overlooks: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def quote(value: object) -> str:
+    """A user's value for a message: escaped, and cut short if it is long."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def match(wanted: Wanted, names: Sequence[str], where: str, hint: str = "") -> dict[str, int]:
+    """The position in `names` of each column to deliver, under the name to deliver it by.
+
+    A column with a blank name is not part of `Wanted.everything`.
+    """
+    exact: dict[str, list[int]] = defaultdict(list)
+    for position, name in enumerate(names):
+        exact[name].append(position)
+    loose: dict[str, list[int]] = defaultdict(list)
+    if not all(name in exact for name in wanted.columns):
+        for position, name in enumerate(names):
+            loose[fold(name)].append(position)
+
+    def find(name: str) -> int:
+        found = exact.get(name) or loose.get(fold(name))
+        if not found:
+            raise DataError(_unknown(name, names, where) + hint)
+        if len(found) > 1:
+            clash = " and ".join(f"{quote(names[i])} (column {i + 1})" for i in found[:3])
+            raise DataError(
+                f"{where} has duplicate columns for the name {quote(name)}: {clash}. "
+                "Give each column a name of its own."
+            )
+        return found[0]
+
+    positions = {name: find(name) for name in wanted.columns}
+    if not wanted.everything:
+        return positions
+    taken = set(positions.values())
+    rest = {name: find(name) for i, name in enumerate(names) if i not in taken and name.strip()}
+    return dict(sorted((positions | rest).items(), key=lambda item: item[1]))
+
+
+def _unknown(name: str, names: Sequence[str], where: str) -> str:
+    named = [known for known in names if known.strip()]
+    listing = ", ".join(map(quote, named[:_NAMES_SHOWN])) or "none"
+    if len(named) > _NAMES_SHOWN:
+        listing += f" and {len(named) - _NAMES_SHOWN:,} more"
+    return (
+        f"There is no column {quote(name)} in {where}.{did_you_mean(name, named)} "
+        f"Its columns are {listing}."
+    )

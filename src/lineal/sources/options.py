@@ -1,0 +1,136 @@
+"""`read`: the options that say how a file is to be read."""
+
+import io
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lineal.errors import OptionError
+
+FORMATS = ("csv", "excel", "parquet", "arrow", "jsonl")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+PathName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Files:
+    """Files with the options for reading them, as `read` returns. It holds no rows."""
+
+    paths: tuple[str, ...]
+    format: str | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    header: bool | int = True
+    names: tuple[str, ...] | None = None
+    na: tuple[str, ...] | None = None
+    text: tuple[str, ...] = ()
+
+
+def read(
+    path: PathName | Sequence[PathName],
+    *,
+    format: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header: bool | int = True,
+    names: Sequence[str] | None = None,
+    na: str | Sequence[str] | None = None,
+    text: str | Sequence[str] = (),
+) -> Files:
+    """Describe files that need options, for use wherever data is taken. Nothing is read yet.
+
+    Args:
+        path: A file, a glob, a list of them, or ``"-"`` for standard input.
+        format: ``"csv"``, ``"excel"``, ``"parquet"``, ``"arrow"`` or ``"jsonl"``.
+        sheet: A workbook's sheet, by name or by number from 1.
+        encoding: The encoding of a text file that is not UTF-8, such as ``"cp1252"``.
+        separator: The character between fields; ``"tab"`` also means a tab, and ``" "`` any
+            run of spaces and tabs.
+        decimal: The decimal mark, ``"."`` or ``","``. The other one then separates thousands.
+        date_order: ``"dmy"``, ``"mdy"`` or ``"ymd"``, for dates such as 03/04/2020.
+        header: The header's line, counting from 1; False or 0 if there is none; True to find it.
+        names: Names for the columns. They replace the header's if `header` is a line number;
+            otherwise the file has no header. With neither, the columns are ``x1``, ``x2``, ...
+        na: What marks a missing value, besides an empty cell. In columns of text these replace
+            the usual spellings, so ``na=""`` keeps ``NA`` as a label.
+        text: Columns to read as text even where they look like numbers or dates.
+
+    >>> read("umsatz.csv", encoding="cp1252", decimal=",").decimal
+    ','
+    """
+    paths = list(path) if isinstance(path, list | tuple) else [path]
+    if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
+        raise OptionError(f"read takes a path, a glob or a list of paths, not {path!r:.60}.")
+    for name, value, allowed in (
+        ("format", format, FORMATS),
+        ("decimal", decimal, (".", ",")),
+        ("date_order", date_order, DATE_ORDERS),
+    ):
+        _require(value is None or value in allowed, name, value, " or ".join(map(repr, allowed)))
+    if separator in ("tab", "\\t"):
+        separator = "\t"
+    _require(
+        separator is None
+        or (
+            isinstance(separator, str)
+            and len(separator) == 1
+            and separator.isascii()
+            and not (separator.isalnum() or separator in '"\r\n')
+        ),
+        "separator",
+        separator,
+        "one ASCII character that is not a letter, digit, quote or line end",
+    )
+    numbered = type(sheet) is int and sheet >= 1
+    _require(numbered or isinstance(sheet, str | None), "sheet", sheet, "a name or a number from 1")
+    _require(isinstance(header, int) and header >= 0, "header", header, "a line number or False")
+    _require(_is_encoding(encoding), "encoding", encoding, "an encoding's name, such as 'cp1252'")
+    _require(not isinstance(names, str), "names", names, "a list of names")
+    return Files(
+        tuple(map(os.fspath, paths)),  # type: ignore[arg-type]
+        format,
+        sheet,
+        encoding,
+        separator,
+        decimal,
+        date_order,
+        False if header == 0 or (header is True and names is not None) else header,
+        None if names is None else _strings("names", names),
+        None if na is None else _strings("na", na),
+        _strings("text", text),
+    )
+
+
+def option(name: str, value: object = ...) -> str:
+    """An option in both its spellings, for a message."""
+    flag = "--" + name.replace("_", "-")
+    if value is ...:
+        return f"{name}= in lineal.read ({flag})"
+    return f"{name}={value!r} in lineal.read ({flag} {value!r})"
+
+
+def _require(holds: bool, name: str, value: object, expected: str) -> None:
+    if not holds:
+        raise OptionError(f"{option(name)} must be {expected}, not {value!r:.60}.")
+
+
+def _is_encoding(encoding: Any) -> bool:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if encoding is None else encoding)
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _strings(name: str, value: Any) -> tuple[str, ...]:
+    items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    _require(all(isinstance(item, str) for item in items), name, value, "text or a list of texts")
+    return tuple(item.strip() for item in items)

@@ -1,0 +1,38 @@
+"""Names rows for messages. These records are plain data, so that a spool can store them."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """Rows known by a word and a number, such as ``sales.csv, line`` and 12."""
+
+    word: str
+    numbers: range | NDArray[np.int64]
+
+    def __call__(self, row: int) -> str:
+        return f"{self.word} {self.numbers[row]}"
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Runs of rows cut from other batches."""
+
+    starts: tuple[int, ...]
+    runs: tuple[tuple[Callable[[int], str], int], ...]
+    """For each run, how its batch names a row, and the row of that batch at which it began."""
+
+    def __call__(self, row: int) -> str:
+        run = bisect_right(self.starts, row) - 1
+        locate, offset = self.runs[run]
+        return locate(row - self.starts[run] + offset)
+
+
+def rows_from(start: int, count: int, word: str = "row") -> Numbered:
+    """Names `count` rows that follow `start` others, counting from 1."""
+    return Numbered(word, range(start + 1, start + count + 1))

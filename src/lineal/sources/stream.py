@@ -1,0 +1,127 @@
+"""Turns a reader's raw pieces into a `Source` whose columns keep one kind throughout."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.sources.base import Batch, Source, Wanted
+from lineal.sources.kinds import is_blank, kind
+from lineal.sources.names import quote
+from lineal.sources.regroup import batch_rows, regroup
+from lineal.sources.spool import Spool
+
+Pieces = Generator[Batch, None, None]
+"""What a reader yields: batches of any size, at least one, whose `start` means nothing."""
+
+
+class Stream(Source):
+    """The one implementation of `Source`. It reads ahead until each column has shown a value."""
+
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[], Pieces],
+        wanted: Wanted,
+        *,
+        one_shot: bool = False,
+        replay: bool = False,
+        n_rows: int | None = None,
+        paths: Sequence[Path] = (),
+    ) -> None:
+        self.name, self.n_rows, self.paths = name, n_rows, paths
+        self.replayable = replay or not one_shot
+        self._read, self._labels, self._one_shot = read, wanted.labels, one_shot
+        self._spool = Spool()
+        self._started = False
+        self._reader = read()
+        try:
+            self._unread: Iterator[Batch] = self._look_ahead()
+        except BaseException:
+            self.close()
+            raise
+
+    def _look_ahead(self) -> Iterator[Batch]:
+        """Settle the schema, and return the pieces of the first pass that are not in the spool."""
+        self.schema = {}
+        self._origins: dict[str, Callable[[int], str]] = {}
+        for index, piece in enumerate(self._reader):
+            for column in piece.frame.get_columns():
+                name = column.name
+                if name in self._origins:
+                    continue
+                if not is_blank(column):
+                    self.schema[name], self._origins[name] = column.dtype, piece.locate
+                elif self.schema.get(name, pl.Null) == pl.Null:
+                    self.schema[name] = column.dtype
+            if piece.frame.height and len(self._origins) == len(self.schema):
+                if index == 0 or self._one_shot:
+                    return chain([piece], self._reader)
+                break
+            if self._one_shot:
+                self._spool.append(piece)
+        for name, dtype in self.schema.items():
+            if dtype == pl.Null:
+                self.schema[name] = pl.Float64()
+        if not self._one_shot:
+            self._reader.close()
+            self._reader = self._read()
+        return self._reader
+
+    def batches(self) -> Iterator[Batch]:
+        batches = self._conform(self._pieces())
+        if self.n_rows is None:
+            batches = regroup(batches, batch_rows(len(self.schema)), self._labels)
+        start = 0
+        for batch in batches:
+            yield replace(batch, start=start)
+            start += batch.frame.height
+
+    def _pieces(self) -> Iterator[Batch]:
+        again, self._started = self._started, True
+        if not self.replayable and again:
+            raise DataError(f"{self.name} can be read only once, and has been read already.")
+        if not self._one_shot:
+            yield from self._read() if again else self._unread
+            return
+        # A pass that stopped early left the rest unread; the next one carries on from there.
+        yield from self._spool
+        for piece in self._unread:
+            if self.replayable:
+                self._spool.append(piece)
+            yield piece
+
+    def _conform(self, pieces: Iterable[Batch]) -> Iterator[Batch]:
+        names, dtypes = list(self.schema), list(self.schema.values())
+        for piece in pieces:
+            frame = piece.frame
+            if not frame.height:
+                continue
+            if frame.columns != names or frame.dtypes != dtypes:
+                columns = [self._column(name, piece) for name in names]
+                piece = replace(piece, frame=pl.DataFrame(columns))
+            yield piece
+
+    def _column(self, name: str, piece: Batch) -> pl.Series:
+        column, dtype = piece.frame[name], self.schema[name]
+        if column.dtype == dtype:
+            return column
+        if is_blank(column):
+            return pl.Series(name, dtype=dtype).clear(len(column))
+        found, expected = kind(column.dtype), kind(dtype)
+        if found == expected or (name in self._labels and {found, expected} == {"numbers", "text"}):
+            return column
+        row = int(column.is_not_null().arg_true()[0])
+        origin = f" (from {self._origins[name](0)})" if name in self._origins else ""
+        raise DataError(
+            f"Column {quote(name)} holds {expected}{origin}, but {found} at {piece.locate(row)}: "
+            f"{quote(column[row])}. Give it one type throughout, or write C({name}) if its values "
+            "are labels."
+        )
+
+    def close(self) -> None:
+        self._reader.close()
+        self._spool.close()
