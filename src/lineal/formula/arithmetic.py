@@ -1,0 +1,227 @@
+"""The grammar of expressions: what stands inside ``I()``, a function, `weights` or `where`."""
+
+import math
+
+from lineal.errors import FormulaError, did_you_mean
+from lineal.formula import nodes
+from lineal.formula.limits import MAX_COMPARISON_NESTING, MAX_PRODUCT
+from lineal.formula.nodes import Chain, Column, Constant, Level, Node, Value
+from lineal.formula.spelling import TRIGONOMETRIC
+from lineal.formula.tokens import Token, Tokens, shorten, string_value
+
+FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", *TRIGONOMETRIC)
+TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "offset")
+
+# `&` and `|` bind as `and` and `or` do, as in R. With Python's precedence, `a > 1 & b < 2`
+# would be `a > (1 & b) < 2`.
+_SYNONYMS = {"&": "and", "|": "or", "^": "**"}
+_LEVELS = {
+    **dict.fromkeys(("or", "|"), Level.OR),
+    **dict.fromkeys(("and", "&"), Level.AND),
+    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "in", "not"), Level.COMPARISON),
+    **dict.fromkeys(("+", "-"), Level.SUM),
+    **dict.fromkeys(("*", "/", "//", "%"), Level.PRODUCT),
+}
+_MISTAKEN = {"ln": "log", "factor": "C", "as.factor": "C", "c": "C", "standardize": "scale"}
+
+
+def function_name(token: Token) -> str:
+    prefix, _, rest = token.text.partition(".")
+    return rest if prefix in ("np", "numpy") and rest in FUNCTIONS else token.text
+
+
+def read_expression(tokens: Tokens) -> Node:
+    """Read one expression, stopping at the first token that cannot continue it."""
+    return _Reader(tokens).checked(whole=True)
+
+
+def read_operand(tokens: Tokens) -> Node:
+    """Read one name, constant, call or parenthesis."""
+    return _Reader(tokens).checked(whole=False)
+
+
+def read_value(tokens: Tokens) -> Value:
+    """Read a string, a signed number, True or False."""
+    if tokens.current.kind == "string":
+        return string_value(tokens.take())
+    if tokens.accept("True", "TRUE", "False", "FALSE"):
+        return tokens.previous.text.startswith("T")
+    negative = tokens.accept("-", "+") and tokens.previous.text == "-"
+    if tokens.current.kind != "number":
+        raise tokens.unexpected("a number, text in quotes, True or False")
+    return -tokens.take_number() if negative else tokens.take_number()
+
+
+def read_values(tokens: Tokens) -> tuple[Value, ...]:
+    """Read a list of values, in brackets or parentheses."""
+    if not tokens.accept("[", "("):
+        raise tokens.unexpected("a list such as [1, 2]")
+    opening, values = tokens.previous, []
+    while tokens.current.text not in ("]", ")", ""):
+        values.append(read_value(tokens))
+        if not tokens.accept(","):
+            break
+    tokens.close(opening)
+    return tuple(values)
+
+
+def _comparison_depth(node: Node) -> int:
+    inner = max(map(_comparison_depth, nodes.children(node)), default=0)
+    return inner + (nodes.level_of(node) == Level.COMPARISON)
+
+
+class _Reader:
+    """A precedence-climbing parser."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.angles = 0
+
+    def checked(self, whole: bool) -> Node:
+        start = self.tokens.current.start
+        node = self.expression(Level.OR) if whole else self.atom()
+        if _comparison_depth(node) > MAX_COMPARISON_NESTING:
+            raise self.tokens.error(
+                f"comparisons are nested more than {MAX_COMPARISON_NESTING} deep, which is the "
+                "limit. Join them with 'and' or 'or'.",
+                start,
+            )
+        return node
+
+    def expression(self, least: int) -> Node:
+        tokens = self.tokens
+        if least <= Level.NOT and tokens.accept("not", "~"):
+            with tokens.nested():
+                node: Node = nodes.Not(self.expression(Level.NOT))
+        else:
+            node = self.signed()
+        while (level := _LEVELS.get(tokens.current.text)) is not None and level >= least:
+            is_membership = tokens.current.text in ("in", "not")
+            node = self.membership(node) if is_membership else self.chain(node, level)
+            if level == Level.COMPARISON and _LEVELS.get(tokens.current.text) == level:
+                raise tokens.error(
+                    "'in' cannot be chained with a comparison. Join the two with 'and'.",
+                    tokens.current.start,
+                )
+        return node
+
+    def chain(self, first: Node, level: Level) -> Node:
+        tokens = self.tokens
+        operands, operators = [first], []
+        if isinstance(first, Chain) and first.level == level != Level.COMPARISON:
+            operands, operators = list(first.operands), list(first.operators)
+        while _LEVELS.get(text := tokens.current.text) == level and text not in ("in", "not"):
+            if level == Level.PRODUCT and len(operands) >= MAX_PRODUCT:
+                raise tokens.error(
+                    f"a product has more than {MAX_PRODUCT} operands, which is the limit. "
+                    "Compute it as a column of the data.",
+                    tokens.current.start,
+                )
+            tokens.take()
+            operators.append(_SYNONYMS.get(text, text))
+            operands.append(self.expression(level + 1))
+        if level >= Level.SUM:
+            self.refuse_text(*operands)
+        return Chain(level, tuple(operands), tuple(operators))
+
+    def membership(self, operand: Node) -> Node:
+        negated = self.tokens.accept("not")
+        if not self.tokens.accept("in"):
+            raise self.tokens.unexpected("'in'")
+        return nodes.Membership(operand, read_values(self.tokens), negated)
+
+    def signed(self) -> Node:
+        tokens = self.tokens
+        if tokens.accept("-", "+"):
+            negative = tokens.previous.text == "-"
+            with tokens.nested():
+                node = self.signed()
+            self.refuse_text(node)
+            if not negative:
+                return node
+            if isinstance(node, Constant) and not isinstance(node.value, str):
+                return Constant(-node.value)
+            return nodes.Negation(node)
+        base = self.atom()
+        if not tokens.accept("**", "^"):
+            return base
+        with tokens.nested():
+            exponent = self.signed()
+        self.refuse_text(base, exponent)
+        return Chain(Level.POWER, (base, exponent), ("**",))
+
+    def atom(self) -> Node:
+        tokens, token = self.tokens, self.tokens.current
+        if token.kind == "number":
+            return Constant(tokens.take_number())
+        if token.kind == "string" or token.text in ("True", "False"):
+            return Constant(read_value(tokens))
+        if token.kind == "quoted":
+            return Column(tokens.take().text[1:-1])
+        if token.text == "(":
+            return self.parenthesis()
+        if token.text in ("not", "~"):
+            raise tokens.error(f"put '{token.text}' and its condition in parentheses.", token.start)
+        if token.kind != "name":
+            raise tokens.unexpected("a column, a number or '('")
+        tokens.take()
+        if tokens.current.text == "(":
+            return self.call(token)
+        if token.text in ("np.pi", "numpy.pi") or (token.text == "pi" and self.angles):
+            return Constant(math.pi)
+        return Column(token.text)
+
+    def parenthesis(self, function: str | None = None) -> Node:
+        tokens = self.tokens
+        opening = tokens.take()
+        with tokens.nested():
+            node = self.expression(Level.OR)
+        if function and tokens.current.text == ",":
+            raise tokens.error(f"{function}() takes one argument.", tokens.current.start)
+        tokens.close(opening)
+        return node
+
+    def call(self, token: Token) -> Node:
+        tokens, name = self.tokens, function_name(token)
+        if name == "Q":
+            opening = tokens.take()
+            if tokens.current.kind != "string":
+                raise tokens.unexpected('a name in quotes, as in Q("Ad spend")')
+            column = Column(string_value(tokens.take()))
+            tokens.close(opening)
+            return column
+        if name == "I":
+            return self.parenthesis(name)
+        if name not in FUNCTIONS:
+            raise self.unknown_function(token)
+        self.angles += name in TRIGONOMETRIC
+        operand = self.parenthesis(name)
+        self.angles -= name in TRIGONOMETRIC
+        self.refuse_text(operand)
+        return nodes.Call(name, operand)
+
+    def unknown_function(self, token: Token) -> FormulaError:
+        if token.text in TERM_FUNCTIONS:
+            return self.tokens.error(
+                f"{token.text}() can only stand as a term of a formula, not inside another "
+                "function or an expression. Put the arithmetic inside it, as in "
+                f"{token.text}(log(x){', 2' if token.text == 'poly' else ''}).",
+                token.start,
+            )
+        known = (*FUNCTIONS, "I", "Q", *TERM_FUNCTIONS)
+        name = shorten(token.text)
+        nearest = did_you_mean(_MISTAKEN.get(name, name.rpartition(".")[2]), known)
+        return self.tokens.error(
+            f"{name!r} is not a known function.{nearest} The functions are {', '.join(known)}. "
+            "A column's name with parentheses in it goes in backticks.",
+            token.start,
+        )
+
+    def refuse_text(self, *operands: Node) -> None:
+        for operand in operands:
+            if isinstance(operand, Constant) and isinstance(operand.value, str):
+                text = shorten(operand.value)
+                raise self.tokens.error(
+                    f"the text {text!r} is used as a number. To name a column, write `{text}`.",
+                    self.tokens.previous.start,
+                )

@@ -1,0 +1,183 @@
+"""Compiles comparisons, putting both sides on one exact scale."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.formula.nodes import Column, Constant, Node, Value
+from lineal.formula.numbers import TICKS_PER_SECOND, as_number
+from lineal.formula.spelling import spell
+from lineal.formula.tokens import shorten
+
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_ISO_REMEDY = 'Compare it with an ISO date in quotes, such as "2020-01-31" or "2020-01-31 12:00"'
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A compiled subtree and its type."""
+
+    node: Node
+    expr: pl.Expr
+    dtype: pl.DataType
+
+    @property
+    def kind(self) -> str:
+        if self.dtype in (pl.String, pl.Categorical, pl.Enum):
+            return "text"
+        return "a date" if self.dtype in (pl.Date, pl.Datetime) else "a number"
+
+    @property
+    def label(self) -> str:
+        if isinstance(self.node, Column):
+            return f"column {self.node.name!r}"
+        return shorten(spell(self.node))
+
+    @property
+    def zoned(self) -> bool:
+        return getattr(self.dtype, "time_zone", None) is not None
+
+
+def compare(left: Operand, symbol: str, right: Operand) -> pl.Expr:
+    """``left symbol right``, null where either side is null or NaN."""
+    if isinstance(left.node, Constant) and not isinstance(right.node, Constant):
+        left, symbol, right = right, _MIRRORED[symbol], left
+    if pl.Null in (left.dtype, right.dtype):
+        return _unknown(left if left.dtype == pl.Null else right)
+    ordered = symbol not in ("==", "!=")
+    if isinstance(right.node, Constant):
+        first, values = _against_values(left, [right.node.value], ordered)
+        second = pl.lit(values).first()
+    else:
+        first, second = _against_operand(left, right, ordered)
+    return _OPERATORS[symbol](first, second)
+
+
+def is_in(operand: Operand, values: Sequence[Value]) -> pl.Expr:
+    """Whether the operand equals one of the values; null where it is null or NaN."""
+    if operand.dtype == pl.Null:
+        return _unknown(operand)
+    if operand.dtype.is_integer():
+        # What no integer equals is left out, so that it cannot push the rest into floats.
+        values = [value for value in values if isinstance(value, str) or _is_whole(value)]
+    expr, keys = _against_values(operand, values, ordered=False)
+    return expr.is_in(pl.lit(keys).implode())
+
+
+def _unknown(operand: Operand) -> pl.Expr:
+    return operand.expr.cast(pl.Boolean)
+
+
+def _is_whole(value: Value) -> bool:
+    return not isinstance(value, str) and abs(value) < 2**127 and value == int(value)
+
+
+def _number(operand: Operand) -> pl.Expr:
+    # Polars orders NaN above every number, so `x > 0` would hold for it.
+    return as_number(operand.expr, operand.dtype).fill_nan(None)
+
+
+def _against_operand(left: Operand, right: Operand, ordered: bool) -> tuple[pl.Expr, pl.Expr]:
+    if left.kind != right.kind:
+        raise _mismatch(left, right.label, right.kind)
+    if left.kind == "a date":
+        local = left.zoned != right.zoned
+        return _nanoseconds(left, local), _nanoseconds(right, local)
+    if left.kind == "text":
+        if not ordered or pl.Enum not in (left.dtype, right.dtype):
+            return left.expr.cast(pl.String), right.expr.cast(pl.String)
+        if left.dtype != right.dtype:
+            raise DataError(
+                f"Cannot order {left.label} against {right.label}: they do not have the same "
+                "ordered levels. Give them the same type."
+            )
+        return left.expr.to_physical(), right.expr.to_physical()
+    if left.dtype.is_integer() and right.dtype.is_integer():
+        return left.expr.cast(pl.Int128), right.expr.cast(pl.Int128)
+    return _number(left), _number(right)
+
+
+def _against_values(
+    operand: Operand, values: Sequence[Value], ordered: bool
+) -> tuple[pl.Expr, pl.Series]:
+    for value in values:
+        if isinstance(value, str) == (operand.kind == "a number"):
+            kind = "text" if isinstance(value, str) else "a number"
+            raise _mismatch(operand, shorten(spell(Constant(value))), kind)
+    dtype = operand.dtype
+    if operand.kind == "a date":
+        return _against_dates(operand, [str(value) for value in values])
+    if isinstance(dtype, pl.Enum) and ordered:
+        rank = dtype.categories.index_of(values[0])
+        if rank is None:
+            raise DataError(
+                f"Cannot order {operand.label} against {shorten(str(values[0]))!r}, which is not "
+                f"one of its levels. Use one of: {shorten(', '.join(dtype.categories))}."
+            )
+        return operand.expr.to_physical().cast(pl.Int64), pl.Series([rank])
+    if operand.kind == "text":
+        return operand.expr.cast(pl.String), pl.Series(values, dtype=pl.String)
+    if dtype.is_integer() and all(map(_is_whole, values)):
+        return operand.expr.cast(pl.Int128), pl.Series(list(map(int, values)), dtype=pl.Int128)
+    numbers = pl.Series(list(map(float, values)), dtype=pl.Float64)
+    if dtype == pl.Float32:
+        # The float32 that is shown as 0.1 is not the float64 0.1, yet `x == 0.1` means it.
+        rounded = numbers.cast(pl.Float32).cast(pl.Float64)
+        numbers = numbers.zip_with(numbers == numbers.floor(), rounded)
+    return _number(operand), numbers
+
+
+def _against_dates(operand: Operand, texts: Sequence[str]) -> tuple[pl.Expr, pl.Series]:
+    keys, zoned = [], set()
+    for text in texts:
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise DataError(
+                f"Cannot compare {operand.label} with {shorten(text)!r}, which is not a date. "
+                f"{_ISO_REMEDY}."
+            ) from None
+        zoned.add(moment.tzinfo is not None)
+        elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+        finer = re.search(r"[.,][0-9]{6}([0-9]{1,3})", text)
+        nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
+        keys.append(elapsed // timedelta(microseconds=1) * 1000 + nanoseconds)
+    if True in zoned and (not operand.zoned or False in zoned):
+        raise DataError(
+            f"Cannot compare {operand.label} with these times: some have a time zone and some "
+            "have none. Write the times without a zone."
+        )
+    return _nanoseconds(operand, local=True not in zoned), pl.Series(keys, dtype=pl.Int128)
+
+
+def _nanoseconds(operand: Operand, local: bool) -> pl.Expr:
+    """Nanoseconds since 1970, by the clock of the column's own zone if `local`."""
+    expr = operand.expr.dt.replace_time_zone(None) if local and operand.zoned else operand.expr
+    if isinstance(operand.dtype, pl.Datetime):
+        per_tick = 10**9 // TICKS_PER_SECOND[operand.dtype.time_unit]
+    else:
+        per_tick = 86_400 * 10**9
+    return expr.to_physical().cast(pl.Int128) * per_tick
+
+
+def _mismatch(operand: Operand, other: str, other_kind: str) -> DataError:
+    remedy = "Text goes in quotes, and numbers do not; or convert the column"
+    if operand.kind == "a date":
+        remedy = f"{_ISO_REMEDY}, or subtract another date from it first"
+    return DataError(
+        f"Cannot compare {operand.label}, which is {operand.kind}, with {other}, which is "
+        f"{other_kind}. {remedy}."
+    )

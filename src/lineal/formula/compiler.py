@@ -1,0 +1,111 @@
+"""Compiles a syntax tree to a Polars expression."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+
+import polars as pl
+
+from lineal.errors import DataError, did_you_mean
+from lineal.formula import nodes
+from lineal.formula.comparisons import Operand, compare, is_in
+from lineal.formula.nodes import Level, Node
+from lineal.formula.numbers import as_number, divide, in_numpy
+
+_Schema = Mapping[str, pl.DataType]
+_Binary = Callable[[pl.Expr, pl.Expr], pl.Expr]
+
+# NumPy does what Polars rounds twice: there 49 // 49 can be 0, and log10(1000) less than 3.
+_ARITHMETIC: dict[str, _Binary] = {
+    "*": operator.mul,
+    "/": divide,
+    "//": partial(in_numpy, "floor_divide"),
+    "%": partial(in_numpy, "remainder"),
+    "**": operator.pow,
+}
+_IN_NUMPY = ("log2", "log10")
+_RUN = 16
+
+
+def compile_tree(root: Node, schema: _Schema) -> pl.Expr:
+    """An expression with one value for each row."""
+    expr = _compile(root, schema).expr
+    is_constant = next(nodes.column_uses(root), None) is None
+    return pl.repeat(expr, pl.len()) if is_constant else expr
+
+
+def _compile(node: Node, schema: _Schema) -> Operand:
+    match node:
+        case nodes.Column(name):
+            if name not in schema:
+                raise DataError(f"There is no column {name!r}.{did_you_mean(name, schema)}")
+            return Operand(node, _column(name), schema[name])
+        case nodes.Constant(str(text)):
+            return Operand(node, pl.lit(text), pl.String())
+        case nodes.Constant(bool(truth)):
+            expr = pl.lit(truth)
+            return Operand(node, expr, pl.Boolean())
+        case nodes.Constant(number):
+            expr = pl.lit(float(number), dtype=pl.Float64)
+        case nodes.Call(function, operand):
+            expr = _number(_compile(operand, schema))
+            expr = in_numpy(function, expr) if function in _IN_NUMPY else getattr(expr, function)()
+        case nodes.Negation(operand):
+            expr = -_number(_compile(operand, schema))
+        case nodes.Not(operand):
+            expr = ~_condition(_compile(operand, schema))
+        case nodes.Membership(operand, values, negated):
+            expr = is_in(_compile(operand, schema), values)
+            expr = ~expr if negated else expr
+        case nodes.Chain():
+            expr = _chain(node, [_compile(operand, schema) for operand in node.operands])
+    return Operand(node, expr, pl.Float64() if nodes.level_of(node) >= Level.SUM else pl.Boolean())
+
+
+def _column(name: str) -> pl.Expr:
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        # Polars takes these for patterns, so give it a pattern that matches only this name.
+        escaped = re.sub(r"[^\w]", lambda match: f"\\x{{{ord(match[0]):x}}}", name)
+        return pl.col(f"^{escaped}$")
+    return pl.col(name)
+
+
+def _chain(node: nodes.Chain, operands: list[Operand]) -> pl.Expr:
+    if node.level == Level.COMPARISON:
+        return _fold(operator.and_, list(map(compare, operands, node.operators, operands[1:])))
+    if node.level in (Level.OR, Level.AND):
+        join = operator.or_ if node.level == Level.OR else operator.and_
+        return _fold(join, list(map(_condition, operands)))
+    result, *rest = map(_number, operands)
+    steps = zip(node.operators, rest, strict=True)
+    if node.level == Level.SUM:
+        return _fold(operator.add, [result, *(-x if sign == "-" else x for sign, x in steps)])
+    for symbol, operand in steps:
+        result = _ARITHMETIC[symbol](result, operand)
+    return result
+
+
+def _fold(join: _Binary, items: list[pl.Expr]) -> pl.Expr:
+    """Join left to right, in runs: Polars is slow on a tree thousands deep."""
+    while len(items) > 1:
+        items = [reduce(join, items[i : i + _RUN]) for i in range(0, len(items), _RUN)]
+    return items[0]
+
+
+def _number(operand: Operand) -> pl.Expr:
+    if isinstance(operand.node, nodes.Column) and operand.kind == "text":
+        raise DataError(
+            f"Column {operand.node.name!r} holds text, but is used as a number. Convert it to "
+            "numbers, or use it as a category or in a comparison."
+        )
+    return operand.expr if operand.dtype == pl.Float64 else as_number(operand.expr, operand.dtype)
+
+
+def _condition(operand: Operand) -> pl.Expr:
+    if operand.dtype not in (pl.Boolean, pl.Null):
+        raise DataError(
+            f"'and', 'or' and 'not' need conditions, but {operand.label} is {operand.kind}. "
+            "Compare it with a value, as in x != 0."
+        )
+    return operand.expr.cast(pl.Boolean)

@@ -1,0 +1,82 @@
+"""A computation on the columns of one row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from lineal.formula.arithmetic import read_expression
+from lineal.formula.nodes import Column, Constant, Node, column_uses
+from lineal.formula.spelling import spell, spell_name
+from lineal.formula.tokens import Tokens, shorten
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A parsed expression. Two are equal when their canonical spellings are.
+
+    >>> Expression.of_column("Ad spend")
+    Expression(text='`Ad spend`')
+    """
+
+    text: str
+    node: Node = field(compare=False, repr=False)
+
+    @classmethod
+    def of_column(cls, name: str) -> "Expression":
+        return cls(spell_name(name), Column(name))
+
+    @classmethod
+    def of_node(cls, node: Node) -> "Expression":
+        return cls(spell(node), node)
+
+    @property
+    def column(self) -> str | None:
+        """The column's name, if the expression is nothing more."""
+        return self.node.name if isinstance(self.node, Column) else None
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns it reads, in order of appearance."""
+        return tuple(dict.fromkeys(name for name, _ in column_uses(self.node)))
+
+    @cached_property
+    def numeric_columns(self) -> frozenset[str]:
+        """The columns used in arithmetic or a function, rather than bare or only compared."""
+        return frozenset(name for name, numeric in column_uses(self.node) if numeric)
+
+    def to_polars(self, schema: "Mapping[str, pl.DataType]") -> "pl.Expr":
+        """A bare column as it is, a condition as Boolean, and anything else as Float64."""
+        from lineal.formula.compiler import compile_tree
+
+        return compile_tree(self.node, schema)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expression, (self.text, self.node)
+
+
+def parse_expression(text: str, role: str = "expression") -> Expression:
+    """Parse arithmetic or a condition. `role` is what messages call it.
+
+    >>> parse_expression("1/np.sqrt(n)^2").text
+    '1 / sqrt(n)**2'
+    """
+    tokens = Tokens(text, role)
+    expression = read_argument(tokens)
+    if tokens.current.kind != "end":
+        raise tokens.unexpected("an operator")
+    return expression
+
+
+def read_argument(tokens: Tokens) -> Expression:
+    """Read an expression whose value is used, which therefore cannot be a lone string."""
+    start = tokens.current.start
+    node = read_expression(tokens)
+    if isinstance(node, Constant) and isinstance(node.value, str):
+        raise tokens.error(
+            f"quotes make text, not a column. Write {spell_name(shorten(node.value))}.", start
+        )
+    return Expression.of_node(node)

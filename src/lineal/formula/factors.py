@@ -1,0 +1,178 @@
+"""Reads one operand of a formula: a column, or a call with its options."""
+
+from dataclasses import dataclass
+
+from lineal.errors import FormulaError, did_you_mean
+from lineal.formula.arithmetic import TERM_FUNCTIONS, read_operand, read_value, read_values
+from lineal.formula.expression import Expression, read_argument
+from lineal.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
+from lineal.formula.nodes import Chain, Column, Constant, Level, Value
+from lineal.formula.terms import Factor
+from lineal.formula.tokens import Tokens, shorten
+
+_Option = Value | tuple[Value, ...]
+
+# For each function, the options that may be given by position, then those that need their name.
+_OPTIONS = {
+    "C": (("reference",), ()),
+    "poly": (("degree",), ("raw",)),
+    "bs": (("df",), ("knots", "degree")),
+}
+
+
+@dataclass(frozen=True)
+class Offset:
+    expression: Expression
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A call of one of the functions that make terms, before its options are checked."""
+
+    tokens: Tokens
+    start: int
+    function: str
+    expression: Expression
+    options: dict[str, _Option]
+
+    def error(self, problem: str) -> FormulaError:
+        return self.tokens.error(problem, self.start)
+
+    def whole(self, option: str, default: int, least: int, most: int) -> int:
+        value = self.options.get(option, default)
+        if type(value) is not int or not least <= value <= most:
+            raise self.error(
+                f"the {option} of {self.function}() is {shorten(repr(value))}, but must be a whole "
+                f"number from {least} to the limit of {most:,}."
+            )
+        return value
+
+
+def column_factor(name: str) -> Factor:
+    return Factor(name, "plain", Expression.of_column(name))
+
+
+def read_factor(tokens: Tokens) -> Factor | Offset:
+    """Read the operand that starts at the current name."""
+    token = tokens.current
+    if token.kind == "quoted":
+        return column_factor(tokens.take().text[1:-1])
+    if tokens.following.text != "(":
+        return column_factor(tokens.take().text)
+    if token.text in TERM_FUNCTIONS:
+        return _term_function(_read_call(tokens))
+    if token.text == "I":
+        return _identity(_read_call(tokens).expression)
+    node = read_operand(tokens)
+    if isinstance(node, Column):
+        return column_factor(node.name)
+    expression = Expression.of_node(node)
+    return Factor(expression.text, "plain", expression)
+
+
+def _identity(expression: Expression) -> Factor:
+    name = f"I({expression.text})"
+    match expression.node:
+        case Chain(Level.POWER, (Column(base), Constant(int(degree)))) if 2 <= degree <= MAX_DEGREE:
+            return Factor(name, "power", Expression.of_column(base), degree)
+    return Factor(name, "plain", expression)
+
+
+def _read_call(tokens: Tokens) -> _Call:
+    name, opening = tokens.take(), tokens.take()
+    positional, keywords = _OPTIONS.get(name.text, ((), ()))
+    known = (*positional, *keywords)
+    with tokens.nested():
+        expression = read_argument(tokens)
+    options: dict[str, _Option] = {}
+    while tokens.accept(",") and tokens.current.text not in (")", ""):
+        token = tokens.current
+        if not known:
+            raise tokens.error(f"{name.text}() takes one argument.", token.start)
+        if token.kind == "name" and tokens.following.text == "=":
+            option = tokens.take().text
+            tokens.take()
+        elif not options:
+            option = positional[0]
+        else:
+            raise tokens.error(f"this option needs its name: {', '.join(known)}.", token.start)
+        if option not in known:
+            raise tokens.error(
+                f"{name.text}() has no option {shorten(option)!r}."
+                f"{did_you_mean(shorten(option), known)} It takes {', '.join(known)}.",
+                token.start,
+            )
+        if option in options:
+            raise tokens.error(f"{option} is given twice.", token.start)
+        options[option] = _read_option(tokens, option)
+    tokens.close(opening)
+    return _Call(tokens, name.start, name.text, expression, options)
+
+
+def _read_option(tokens: Tokens, option: str) -> _Option:
+    if option == "knots":
+        return read_values(tokens)
+    if (
+        option == "reference"
+        and tokens.current.text == "Treatment"
+        and tokens.following.text == "("
+    ):
+        tokens.take()
+        opening = tokens.take()
+        if tokens.accept("reference") and not tokens.accept("="):
+            raise tokens.unexpected("'='")
+        value = read_value(tokens)
+        tokens.close(opening)
+        return value
+    return read_value(tokens)
+
+
+def _term_function(call: _Call) -> Factor | Offset:
+    name = f"{call.function}({call.expression.text})"
+    match call.function:
+        case "offset":
+            return Offset(call.expression)
+        case "center":
+            return Factor(name, "center", call.expression)
+        case "scale":
+            return Factor(name, "scale", call.expression)
+        case "poly":
+            return _poly(call)
+        case "bs":
+            return _spline(call)
+    reference = call.options.get("reference")
+    assert not isinstance(reference, tuple)
+    return Factor(name, "category", call.expression, reference=reference)
+
+
+def _poly(call: _Call) -> Factor:
+    if "degree" not in call.options:
+        raise call.error(f"poly() needs a degree, as in poly({shorten(call.expression.text)}, 2).")
+    degree = call.whole("degree", 1, 1, MAX_DEGREE)
+    raw = call.options.get("raw", False)
+    if not isinstance(raw, bool):
+        raise call.error("raw must be True or False.")
+    name = f"poly({call.expression.text}, {degree}{', raw=True' if raw else ''})"
+    return Factor(name, "poly", call.expression, degree, raw=raw)
+
+
+def _spline(call: _Call) -> Factor:
+    """A B-spline basis without its constant has degree + (inner knots) columns, as in R's bs."""
+    degree = call.whole("degree", 3, 1, MAX_DEGREE)
+    arguments = [call.expression.text]
+    knots = None
+    if isinstance(given := call.options.get("knots"), tuple):
+        numbers = sorted(knot for knot in given if not isinstance(knot, str | bool))
+        if len(numbers) < len(given):
+            raise call.error("the knots of bs() must be numbers.")
+        knots = tuple(map(float, numbers))
+        arguments.append(f"knots={numbers}")
+    implied = degree + len(knots or ())
+    df = call.whole("df", implied, degree, MAX_SPLINE_COLUMNS)
+    if knots is not None and df != implied:
+        raise call.error(f"the knots and degree of bs() give df={implied}, not {df}. Leave df out.")
+    if knots is None and "df" in call.options:
+        arguments.append(f"df={df}")
+    if degree != 3:
+        arguments.append(f"degree={degree}")
+    return Factor(f"bs({', '.join(arguments)})", "bs", call.expression, degree, df=df, knots=knots)

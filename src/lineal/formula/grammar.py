@@ -1,0 +1,251 @@
+"""The grammar of formulas, with R's precedence: ``**``, a sign, ``:``, ``*``, then ``+`` and ``-``."""
+
+from dataclasses import replace
+
+from lineal.errors import FormulaError
+from lineal.formula.expansion import Dot, Power, Product, Sum, Tree
+from lineal.formula.expression import Expression
+from lineal.formula.factors import Offset, read_factor
+from lineal.formula.limits import MAX_DEGREE
+from lineal.formula.nodes import Chain, Column, Constant, Level
+from lineal.formula.spelling import spell_name
+from lineal.formula.terms import Factor
+from lineal.formula.tokens import Tokens, shorten, string_value
+
+_ARITHMETIC = ("-", "*", "/", "//", "%", "**", "^", "<", "<=", ">", ">=", "==", "!=", "&", "(")
+_COMPARE = "a comparison goes inside I(), as in I(x > 0)."
+_REFUSED = {
+    "|": "'|' is reserved. For fixed effects add C(g) as a term; for 'or', write I(a | b).",
+    "~": "there is a second '~'. A formula has one, between the response and the terms.",
+    "/": "'/' is not an operator on terms. To divide, write I(a / b); to nest, write a + a:b.",
+    "%in%": "'%in%' is not an operator on terms. To nest b in a, write a + a:b.",
+    "%": "arithmetic goes inside I(), as in I(a % b). A name with '%' in it goes in backticks.",
+    "//": "arithmetic goes inside I(), as in I(a // b).",
+    ",": "terms are joined with '+', not ','.",
+    "=": "'=' is not an operator on terms. To compare, write I(a == b).",
+    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!=", "&"), _COMPARE),
+}
+
+
+class FormulaReader:
+    """Reads a formula once, left to right, noting what does not depend on the data."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens = Tokens(text, "formula")
+        self.columns: dict[str, None] = {}
+        self.offsets: list[Expression] = []
+        self.intercept = True
+        self.has_dot = False
+        self._removing = False
+        self.responses = self._left_side()
+        self.tree = self._sum()
+        if self.tokens.current.kind != "end":
+            raise self._stray()
+
+    def _left_side(self) -> tuple[Factor, ...]:
+        tokens = self.tokens
+        if "~" not in tokens.text or tokens.current.text == "~":
+            raise tokens.error(
+                "expected a response, '~' and the terms, as in 'y ~ x'.",
+                max(0, tokens.text.find("="), tokens.text.find("~")),
+            )
+        responses: dict[str, Factor] = {}
+        while not responses or tokens.accept("+"):
+            start = tokens.current.start
+            response = self._response()
+            if response.name in responses:
+                raise tokens.error(f"the response {tokens.since(start)} is named twice.", start)
+            responses[response.name] = response
+        if not tokens.accept("~"):
+            raise self._bad_response("'~'")
+        return tuple(responses.values())
+
+    def _response(self) -> Factor:
+        tokens, start = self.tokens, self.tokens.current.start
+        if tokens.current.kind not in ("name", "quoted"):
+            raise self._bad_response("a response")
+        factor = self._factor()
+        if isinstance(factor, Offset) or factor.kind in ("category", "poly", "bs"):
+            raise tokens.error(
+                f"{tokens.since(start)} cannot be a response, which is one column of numbers. "
+                "It belongs on the right of '~'.",
+                start,
+            )
+        if factor.kind != "power":
+            return factor
+        assert isinstance(factor.expression.node, Column)
+        power = Chain(Level.POWER, (factor.expression.node, Constant(factor.degree)), ("**",))
+        return replace(factor, kind="plain", expression=Expression.of_node(power), degree=1)
+
+    def _bad_response(self, expected: str) -> FormulaError:
+        tokens, token = self.tokens, self.tokens.current
+        if token.kind == "string":
+            return self._quotes()
+        if token.text in _ARITHMETIC or (
+            token.kind == "number"
+            and tokens.following.text in (*_ARITHMETIC, "~")
+            and tokens.previous.kind != "name"
+        ):
+            left = shorten(tokens.text.partition("~")[0].strip())
+            return tokens.error(
+                f"arithmetic on the response goes inside I(): write I({left}). "
+                "A column's name with such characters goes in backticks.",
+                token.start,
+            )
+        if token.kind == "number" and tokens.previous.kind != "name":
+            tokens.take()
+        return tokens.unexpected(expected)
+
+    def _factor(self) -> Factor | Offset:
+        factor = read_factor(self.tokens)
+        self.columns.update(dict.fromkeys(factor.expression.columns))
+        return factor
+
+    def _sum(self) -> Tree:
+        parts = [(True, self._product("*"))]
+        while self.tokens.accept("+", "-"):
+            added = self.tokens.previous.text == "+"
+            self._removing ^= not added
+            start, offsets = self.tokens.current.start, len(self.offsets)
+            parts.append((added, self._product("*")))
+            self._removing ^= not added
+            if not added:
+                self._refuse_offsets(offsets, start)
+        return parts[0][1] if len(parts) == 1 else Sum(tuple(parts))
+
+    def _product(self, operator: str) -> Tree:
+        tokens = self.tokens
+        start, offsets = tokens.current.start, len(self.offsets)
+        operands: list[Tree] = []
+        while not operands or tokens.accept(operator):
+            operands.append(self._product(":") if operator == "*" else self._signed())
+        if len(operands) == 1:
+            return operands[0]
+        self._refuse_offsets(offsets, start)
+        if not all(map(_adds_terms, operands)):
+            raise tokens.error(
+                f"one side of '{operator}' has no term. To multiply, write I({tokens.since(start)}).",
+                start,
+            )
+        return Product(tuple(operands), crossed=operator == "*")
+
+    def _signed(self) -> Tree:
+        tokens = self.tokens
+        start, offsets = tokens.current.start, len(self.offsets)
+        if not tokens.accept("+", "-"):
+            return self._power()
+        added = tokens.previous.text == "+"
+        self._removing ^= not added
+        with tokens.nested():
+            tree = self._signed()
+        self._removing ^= not added
+        if not added:
+            self._refuse_offsets(offsets, start)
+        return Sum(((added, tree),))
+
+    def _power(self) -> Tree:
+        tokens = self.tokens
+        start, offsets = tokens.current.start, len(self.offsets)
+        base = self._atom()
+        written = tokens.text[start : tokens.previous.end]
+        if not tokens.accept("**", "^"):
+            return base
+        self._refuse_offsets(offsets, start)
+        position = tokens.current.start
+        sign = "-" if tokens.accept("-") else ""
+        exponent = tokens.take_number() if tokens.current.kind == "number" else None
+        if len(_leaves(base)) < 2 and Dot() not in _leaves(base):
+            power = f"{shorten(written)}**{sign}{2 if exponent is None else exponent}"
+            remedy = f"write I({power})"
+            if isinstance(base, Factor) and base.kind not in ("plain", "power"):
+                remedy = "write I(x**2) or poly(x, 2) on the column itself"
+            raise tokens.error(
+                f"a power crosses terms, and one term crossed with itself is unchanged. "
+                f"For arithmetic, {remedy}.",
+                start,
+            )
+        if sign or not isinstance(exponent, int) or not 1 <= exponent <= MAX_DEGREE:
+            raise tokens.error(
+                f"the power of a sum of terms must be a whole number from 1 to the limit of "
+                f"{MAX_DEGREE}. For arithmetic, use I().",
+                position,
+            )
+        return Power(base, exponent)
+
+    def _atom(self) -> Tree:
+        tokens, token = self.tokens, self.tokens.current
+        if token.kind in ("name", "quoted"):
+            factor = self._factor()
+            if isinstance(factor, Factor):
+                return factor
+            self.offsets.append(factor.expression)
+            return Sum()
+        if token.kind == "number":
+            return self._number()
+        if token.kind == "string":
+            raise self._quotes()
+        if tokens.accept("."):
+            self.has_dot = True
+            return Dot()
+        if not tokens.accept("("):
+            raise self._stray() if token.text in ("~", "|") else tokens.unexpected("a term")
+        with tokens.nested():
+            tree = self._sum()
+        if tokens.current.text in _REFUSED:
+            raise self._stray()
+        tokens.close(token)
+        return tree
+
+    def _number(self) -> Tree:
+        tokens, token = self.tokens, self.tokens.current
+        value = tokens.take_number()
+        if tokens.current.kind == "name":
+            raise self._stray()
+        if value not in (0, 1):
+            text = shorten(token.text)
+            raise tokens.error(
+                f"{text} is not a term: only 0 and 1 are, for the intercept. Arithmetic goes "
+                f"inside I(), as in I({text} * x), and a column of that name in backticks.",
+                token.start,
+            )
+        self.intercept = (value == 1) != self._removing
+        return Sum()
+
+    def _refuse_offsets(self, known: int, start: int) -> None:
+        if len(self.offsets) > known:
+            raise self.tokens.error(
+                "offset() can only be added. Put any sign or product inside it, as in offset(-x).",
+                start,
+            )
+
+    def _quotes(self) -> FormulaError:
+        token = self.tokens.current
+        name = spell_name(shorten(string_value(token)))
+        return self.tokens.error(f"quotes make text, not a column. Write {name}.", token.start)
+
+    def _stray(self) -> FormulaError:
+        token = self.tokens.current
+        if token.text in _REFUSED:
+            return self.tokens.error(_REFUSED[token.text], token.start)
+        return self.tokens.unexpected("an operator such as '+'")
+
+
+def _adds_terms(tree: Tree) -> bool:
+    return not isinstance(tree, Sum) or any(add and _adds_terms(part) for add, part in tree.parts)
+
+
+def _leaves(tree: Tree) -> set[Tree]:
+    """The parts that a sum adds, through any parentheses. An interaction is one part."""
+    match tree:
+        case Sum(parts):
+            return set().union(*(_leaves(part) for added, part in parts if added))
+        case Product(operands, crossed=True):
+            return set().union(*map(_leaves, operands))
+        case Product(operands):
+            widest = [
+                leaves for leaves in map(_leaves, operands) if len(leaves) > 1 or Dot() in leaves
+            ]
+            return widest[0] if widest else {tree}
+        case Power(base):
+            return _leaves(base)
+    return {tree}

@@ -1,0 +1,18 @@
+"""The sizes past which a formula is refused."""
+
+MAX_LENGTH = 500_000
+"""Characters in a formula or an expression."""
+MAX_NESTING = 32
+"""Parentheses, calls, signs and powers inside one another."""
+MAX_COMPARISON_NESTING = 3
+"""Comparisons inside one another: each copies its operands, so their cost is exponential."""
+MAX_PRODUCT = 100
+"""Operands in one run of ``*``, ``/``, ``//`` and ``%``, which cannot be regrouped."""
+MAX_DEGREE = 20
+"""The degree of `poly`, `bs` and an exact power, and the number of factors in a term."""
+MAX_SPLINE_COLUMNS = 5_000
+"""Columns of one `bs`."""
+MAX_TERMS = 50_000
+"""Terms after expansion, and at each step of it."""
+MAX_EXPANSION_STEPS = 1_000_000
+"""Terms formed while expanding, repeats included."""

@@ -1,0 +1,53 @@
+"""Writes a syntax tree in its one canonical spelling, which parses back to the same tree."""
+
+import math
+
+from lineal.formula import nodes
+from lineal.formula.nodes import Level, Node, Value
+from lineal.formula.tokens import is_plain_name
+
+_RESERVED = frozenset({"and", "or", "not", "in", "True", "False", "np.pi", "numpy.pi"})
+TRIGONOMETRIC = ("sin", "cos")
+"""The functions inside which ``pi`` is the number. Elsewhere it is a column, often inflation."""
+
+
+def spell_name(name: str) -> str:
+    if is_plain_name(name) and name not in _RESERVED:
+        return name
+    if name and name.isprintable() and "`" not in name:
+        return f"`{name}`"
+    return f"Q({spell_value(name)})"
+
+
+def spell_value(value: Value) -> str:
+    if not isinstance(value, str):
+        return repr(value)
+    return '"' + "".join('\\"' if char == '"' else repr(char)[1:-1] for char in value) + '"'
+
+
+def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
+    """The node's text, in parentheses if it binds more loosely than `least`."""
+    match node:
+        case nodes.Column(name):
+            return "`pi`" if in_angle and name == "pi" else spell_name(name)
+        case nodes.Constant(value):
+            text = "pi" if in_angle and value == math.pi else spell_value(value)
+        case nodes.Call(function, operand):
+            text = f"{function}({spell(operand, Level.OR, in_angle or function in TRIGONOMETRIC)})"
+        case nodes.Negation(operand):
+            text = "-" + spell(operand, Level.SIGN, in_angle)
+        case nodes.Not(operand):
+            text = "not " + spell(operand, Level.NOT, in_angle)
+        case nodes.Membership(operand, values, negated):
+            listed = ", ".join(map(spell_value, values))
+            text = (
+                f"{spell(operand, Level.SUM, in_angle)} {'not in' if negated else 'in'} [{listed}]"
+            )
+        case nodes.Chain(Level.POWER, (base, exponent)):
+            text = f"{spell(base, Level.ATOM, in_angle)}**{spell(exponent, Level.SIGN, in_angle)}"
+        case nodes.Chain(level, operands, operators):
+            parts = [spell(operands[0], level + 1, in_angle)]
+            for operator, operand in zip(operators, operands[1:], strict=True):
+                parts += operator, spell(operand, level + 1, in_angle)
+            text = " ".join(parts)
+    return f"({text})" if nodes.level_of(node) < least else text
