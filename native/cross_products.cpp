@@ -1,0 +1,382 @@
+// Weighted cross-products of shifted columns. The twin is lineal/kernels/cross_products.py.
+//
+// Rows are packed a tile at a time, column by column, so that every cross-product is a dot product
+// in cache. A lane adds at most RUN terms before its sum moves into double-double.
+#include <cmath>
+
+#include "columns.hpp"
+
+namespace {
+
+constexpr int RUN = 64;
+constexpr int TILE = LANES == 2 ? 2 * RUN : 4 * RUN;
+constexpr int STRIDE = TILE + 8;           // an odd count of cache lines keeps columns in other sets
+constexpr int LEFT = 4;                    // a block of LEFT x RIGHT sums stays in registers
+constexpr int RIGHT = LANES == 8 ? 4 : 3;
+constexpr int PANEL = 96;                  // columns that stay in the second-level cache
+constexpr int MAX_AHEAD = 4096;            // cache lines of the next tile worth fetching early
+
+using Quad = double __attribute__((vector_size(32)));
+using Codes = std::optional<In<int32_t>>;
+using TableSpec = std::tuple<In<int32_t>, Codes, int64_t, In<int32_t>, In<int32_t>, int64_t>;
+
+struct Table {
+    const int32_t *row_cell, *column_cell;
+    int64_t column_cells;
+    const int32_t *left, *right;
+    int64_t n_left, n_right, offset;
+};
+
+struct Job {
+    std::vector<Column> columns;
+    std::vector<Column> streams;  // one for each run of memory; `row_bytes` of it belong to a row
+    std::vector<int64_t> row_bytes;
+    const int64_t* index;
+    const double *weights, *origin, *scale;
+    double weight_scale;
+    const int32_t* products;
+    int width, padded;
+    std::vector<Table> tables;
+    int64_t table_size;
+    bool extended;
+};
+
+INLINE Quad sum_each(Vec a, Vec b, Vec c, Vec d) {
+    auto pairs = [](Vec u, Vec v, int k) {
+        return Quad{u[k], v[k], u[k + 2], v[k + 2]} + Quad{u[k + 1], v[k + 1], u[k + 3], v[k + 3]};
+    };
+    if (LANES == 2) return Quad{a[0], b[0], c[0], d[0]} + Quad{a[1], b[1], c[1], d[1]};
+    Quad ab = pairs(a, b, 0), cd = pairs(c, d, 0);
+    if (LANES == 8) ab += pairs(a, b, LANES - 4), cd += pairs(c, d, LANES - 4);
+    return Quad{ab[0], ab[1], cd[0], cd[1]} + Quad{ab[2], ab[3], cd[2], cd[3]};
+}
+
+// One thread's scratch space and running sums.
+class Accumulator {
+   public:
+    Planes dense, tables;
+    std::vector<Vec> low, high;  // of each column, then of the weights
+    Wide<double> log_weights{0, 0};
+
+    explicit Accumulator(const Job& job)
+        : low(job.columns.size() + 1, splat(INFINITY)),
+          high(job.columns.size() + 1, splat(-INFINITY)),
+          job(job),
+          ahead(MAX_AHEAD + 2 * TILE, reinterpret_cast<const char*>(&job)) {
+        int64_t square = int64_t(job.padded) * job.padded, tile = int64_t(job.padded) * STRIDE;
+        int copies = (job.weights ? 2 : 1) * (job.extended ? 2 : 1);
+        memory.resize(8 + copies * tile + 2 * (square + job.table_size));
+        double* next = memory.data() + (-reinterpret_cast<uintptr_t>(memory.data()) % 64) / 8;
+        auto take = [&](int64_t size, bool both) {
+            Planes taken{next, both ? next + size : next};
+            next = taken.lo + size;
+            return taken;
+        };
+        plain = take(tile, job.extended);
+        weighted = job.weights ? take(tile, job.extended) : plain;
+        dense = take(square, true);
+        tables = take(job.table_size, true);
+    }
+
+    void add_rows(int64_t begin, int64_t end) {
+        for (int64_t first = begin; first < end; first += TILE) {
+            count = int(std::min<int64_t>(TILE, end - first));
+            length = (count + LANES - 1) / LANES * LANES;
+            in_place = !job.index && count == length;
+            if (!in_place || !job.tables.empty())
+                for (int r = 0; r < length; ++r) rows[r] = row(first + std::min(r, count - 1));
+            plan_prefetch(first + TILE, std::min(first + 2 * TILE, end));
+            job.extended ? add_tile<true>(first) : add_tile<false>(first);
+        }
+    }
+
+   private:
+    const Job& job;
+    std::vector<double> memory;
+    Planes plain, weighted;
+    std::vector<const char*> ahead;
+    int n_ahead = 0, fetched = 0;
+    int64_t rows[TILE];  // the last row repeats to fill the last vector
+    int count = 0, length = 0;
+    bool in_place = false;
+
+    int64_t row(int64_t position) const { return job.index ? job.index[position] : position; }
+
+    // List the next tile's cache lines. The dot products fetch them, so memory and arithmetic overlap.
+    void plan_prefetch(int64_t begin, int64_t end) {
+        int listed = 0;
+        const char** lines = ahead.data();
+        auto list = [&](const char* from, int64_t bytes) {
+            int n = int(std::min<int64_t>((bytes + 63) / 64, MAX_AHEAD - listed));
+            for (int k = 0; k < n; ++k) lines[listed + k] = from + 64 * k;
+            listed += n;
+        };
+        for (size_t s = 0; s < job.streams.size() && begin < end; ++s) {
+            const Column& stream = job.streams[s];
+            if (!job.index && stream.stride > 0 && stream.stride <= job.row_bytes[s] + 64)
+                list(stream.data + begin * stream.stride, (end - begin) * stream.stride);
+            else
+                for (int64_t r = begin; r < end && listed < MAX_AHEAD; ++r)
+                    list(stream.data + row(r) * stream.stride, job.row_bytes[s]);
+        }
+        n_ahead = listed, fetched = 0;
+    }
+
+    // Call use(r, values) for each vector of a column's rows, and widen its range.
+    template <class T, class Use>
+    INLINE void read(const Column& column, size_t j, int64_t first, Use use) {
+        Vec least = low[j], most = high[j];
+        const int64_t stride = column.stride;
+        const int n = length;
+        auto each = [&](auto address) {
+            for (int r = 0; r < n; r += LANES) {
+                Vec x = gather([&](int k) { return double(load<T>(address(r, k))); });
+                least = x < least ? x : least;
+                most = x > most ? x : most;
+                use(r, x);
+            }
+        };
+        const char *data = column.data, *start = data + (in_place ? first * stride : 0);
+        if (!in_place)
+            each([&](int r, int k) { return data + rows[r + k] * stride; });
+        else if (stride == sizeof(T))
+            each([&](int r, int k) { return start + r * sizeof(T) + k * sizeof(T); });
+        else
+            each([&](int r, int k) { return start + r * stride + k * stride; });
+        low[j] = least, high[j] = most;
+    }
+
+    template <bool Extended>
+    static INLINE void multiply(Planes to, Planes a, Planes b, int length) {
+        for (int r = 0; r < length; r += LANES)
+            if (Extended)
+                to.set(r, normalized(a.get<Vec>(r) * b.get<Vec>(r)));
+            else
+                store(to.hi + r, load(a.hi + r) * load(b.hi + r));
+    }
+
+    // Column 0 is the constant, then come the shifted columns, then their products.
+    template <bool Extended>
+    void pack(int64_t first) {
+        const int atoms = int(job.columns.size());
+        std::fill_n(plain.hi, length, 1.0);
+        for (int j = 0; j < atoms; ++j) {
+            const Planes to = plain + (j + 1) * STRIDE;
+            const Vec scale = splat(job.scale[j]), shift = splat(-job.origin[j] * job.scale[j]);
+            with_type(job.columns[j], [&](auto item) {
+                read<decltype(item)>(job.columns[j], j, first, [=](int r, Vec x) {
+                    if (Extended)
+                        to.set(r, two_sum(x * scale, shift));
+                    else
+                        store(to.hi + r, mul_add(x, scale, shift));
+                });
+            });
+        }
+        for (int j = 0; j <= atoms; ++j)
+            for (int r = count; r < length; ++r) plain.set(j * STRIDE + r, Wide<double>{0, 0});
+        for (int j = atoms + 1; j < job.width; ++j) {
+            const int32_t* pair = job.products + 2 * (j - atoms - 1);
+            multiply<Extended>(plain + j * STRIDE, plain + pair[0] * STRIDE,
+                               plain + pair[1] * STRIDE, length);
+        }
+        if (!job.weights) return;
+        pack_weights(first);
+        for (int j = 1; j < job.width; ++j)
+            multiply<Extended>(weighted + j * STRIDE, plain + j * STRIDE, weighted, length);
+    }
+
+    // The sum of logarithms costs one logarithm a lane: multiply mantissas, add exponents.
+    void pack_weights(int64_t first) {
+        constexpr int64_t FRACTION = (int64_t(1) << 52) - 1, ONE = int64_t(1023) << 52;
+        Vec mantissas = splat(1.0), scale = splat(job.weight_scale);
+        Bits exponents{};
+        const double* ones = plain.hi;
+        double* to = weighted.hi;
+        Column column{reinterpret_cast<const char*>(job.weights), sizeof(double), {}};
+        read<double>(column, job.columns.size(), first, [&](int r, Vec w) {
+            Vec present = load(ones + r);
+            store(to + r, w * scale * present);
+            Bits bits = Bits(present > 0 ? w : splat(1.0));
+            mantissas *= Vec((bits & FRACTION) | ONE);
+            exponents += (bits >> 52) - 1023;
+        });
+        double product = 1, exponent = 0;
+        for (int k = 0; k < LANES; ++k) product *= mantissas[k], exponent += double(exponents[k]);
+        log_weights = log_weights + Wide<double>{std::log(product) + exponent * M_LN2, 0};
+    }
+
+    void add_block(int i, int j) {
+        const double *a = weighted.hi + i * STRIDE, *b = plain.hi + j * STRIDE;
+        Vec sum[RIGHT][LEFT] = {};
+        auto step = [&](int r) {
+            Vec right[RIGHT];
+#pragma GCC unroll 4
+            for (int v = 0; v < RIGHT; ++v) right[v] = load(b + v * STRIDE + r);
+#pragma GCC unroll 4
+            for (int u = 0; u < LEFT; ++u) {
+                Vec left = load(a + u * STRIDE + r);
+#if defined(__AVX2__) && !defined(LINEAL_EIGHT_LANES)
+                asm("" : "+v"(left));  // or it is loaded again for every product
+#endif
+#pragma GCC unroll 4
+                for (int v = 0; v < RIGHT; ++v) sum[v][u] = mul_add(left, right[v], sum[v][u]);
+            }
+        };
+        const int n = length;
+        if (fetched < n_ahead) {
+            const char* const* line = ahead.data() + fetched;
+            for (int r = 0; r < n; r += LANES) __builtin_prefetch(*line++, 0, 2), step(r);
+            fetched += n / LANES;
+        } else {
+            for (int r = 0; r < n; r += LANES) step(r);
+        }
+#pragma GCC unroll 4
+        for (int v = 0; v < RIGHT; ++v) {
+            int64_t at = int64_t(j + v) * job.padded + i;
+            Wide<Quad> total =
+                two_sum(load<Quad>(dense.hi + at), sum_each(sum[v][0], sum[v][1], sum[v][2], sum[v][3]));
+            dense.set(at, Wide<Quad>{total.hi, total.lo + load<Quad>(dense.lo + at)});
+        }
+    }
+
+    void add_extended_block(int i, int j) {
+        const Planes a = weighted + i * STRIDE, b = plain + j * STRIDE;
+        Wide<Vec> sum[LEFT] = {};
+        for (int r = 0, n = length; r < n; r += LANES) {
+            Wide<Vec> right = b.get<Vec>(r);
+#pragma GCC unroll 4
+            for (int u = 0; u < LEFT; ++u)
+                sum[u] = loose_sum(sum[u], a.get<Vec>(u * STRIDE + r) * right);
+        }
+        int64_t at = int64_t(j) * job.padded + i;
+        Wide<Quad> total{};
+#pragma GCC unroll 8
+        for (int k = 0; k < LANES; ++k)
+            total = loose_sum(total, {Quad{sum[0].hi[k], sum[1].hi[k], sum[2].hi[k], sum[3].hi[k]},
+                                      Quad{sum[0].lo[k], sum[1].lo[k], sum[2].lo[k], sum[3].lo[k]}});
+        dense.add(at, total);
+    }
+
+    // Add left x right, for as many right columns as T has lanes, to each row's own cell.
+    template <bool Extended, class T>
+    INLINE void scatter(Planes to, const int64_t* cell, Planes left, const int32_t* right) {
+        constexpr int N = sizeof(T) / sizeof(double);
+        int64_t offset[N];
+        for (int k = 0; k < N; ++k) offset[k] = int64_t(right[k]) * STRIDE;
+        auto across = [&](const double* row) {
+            if constexpr (N == 1)
+                return row[offset[0]];
+            else
+                return gather([&](int k) { return row[offset[k]]; });
+        };
+        const Planes tile = plain;
+        for (int r = 0, n = count; r < n; ++r)
+            if (Extended) {
+                Wide<T> factor{splat<T>(left.hi[r]), splat<T>(left.lo[r])};
+                to.add(cell[r], factor * Wide<T>{across(tile.hi + r), across(tile.lo + r)});
+            } else {
+                Wide<T> sum = two_sum(load<T>(to.hi + cell[r]), left.hi[r] * across(tile.hi + r));
+                to.set(cell[r], Wide<T>{sum.hi, sum.lo + load<T>(to.lo + cell[r])});
+            }
+    }
+
+    template <bool Extended>
+    void add_table(const Table& table) {
+        int64_t cell[TILE], line = table.column_cells * table.n_right;
+        for (int r = 0; r < count; ++r)
+            cell[r] = table.row_cell[rows[r]] * table.n_left * line +
+                      (table.column_cell ? table.column_cell[rows[r]] * table.n_right : 0);
+        for (int64_t u = 0; u < table.n_left; ++u) {
+            Planes to = tables + (table.offset + u * line), left = weighted + table.left[u] * STRIDE;
+            int64_t v = 0;
+            for (; v + LANES <= table.n_right; v += LANES)
+                scatter<Extended, Vec>(to + v, cell, left, table.right + v);
+            for (; v < table.n_right; ++v) scatter<Extended, double>(to + v, cell, left, table.right + v);
+        }
+    }
+
+    template <bool Extended>
+    void add_tile(int64_t first) {
+        pack<Extended>(first);
+        for (int panel = 0; panel < job.width; panel += PANEL)
+            for (int i = panel; i < job.width; i += LEFT) {
+                int end = std::min({panel + PANEL, i + LEFT, job.width});
+                for (int j = panel; j < end; j += Extended ? 1 : RIGHT)
+                    Extended ? add_extended_block(i, j) : add_block(i, j);
+            }
+        for (const Table& table : job.tables) add_table<Extended>(table);
+    }
+};
+
+void find_streams(Job& job) {
+    for (const Column& column : job.columns) {
+        int64_t item = column.type.bits / 8;
+        if (!job.streams.empty() && column.stride == job.streams.back().stride &&
+            column.data == job.streams.back().data + job.row_bytes.back()) {
+            job.row_bytes.back() += item;
+        } else {
+            job.streams.push_back(column);
+            job.row_bytes.push_back(item);
+        }
+    }
+}
+
+void collect(const Job& job, const Accumulator& part, Planes gram, Planes tables, double* range) {
+    auto tidy = [](Wide<double> sum) { return two_sum(sum.hi, sum.lo); };
+    for (int64_t j = 0; j < job.width; ++j)
+        for (int64_t i = j; i < job.width; ++i)
+            gram.add(j * job.width + i, tidy(part.dense.get(j * job.padded + i)));
+    for (int64_t i = 0; i < job.table_size; ++i) tables.add(i, tidy(part.tables.get(i)));
+    size_t n = part.low.size();
+    for (size_t j = 0; j < n; ++j)
+        for (int k = 0; k < LANES; ++k) {
+            range[j] = std::min(range[j], part.low[j][k]);
+            range[n + j] = std::max(range[n + j], part.high[j][k]);
+        }
+}
+
+double cross_products(const std::vector<AnyArray>& arrays, int64_t n, std::optional<In<int64_t>> index,
+                      std::optional<In<double>> weights, double weight_scale, In<double> origin,
+                      In<double> scale, In<int32_t> products, const std::vector<TableSpec>& tables,
+                      bool extended, int threads, Out<double> gram, Out<double> table_sums,
+                      Out<double> range) {
+    int width = int(gram.shape(1));
+    Job job{columns_of(arrays), {}, {}, index ? index->data() : nullptr,
+            weights ? weights->data() : nullptr, origin.data(), scale.data(), weight_scale,
+            products.data(), width, (width + 11) / 12 * 12, {}, int64_t(table_sums.shape(1)), extended};
+    find_streams(job);
+    int64_t row_cost = int64_t(width) * width + 32;
+    for (const auto& [row_cell, column_cell, column_cells, left, right, offset] : tables) {
+        job.tables.push_back({row_cell.data(), column_cell ? column_cell->data() : nullptr, column_cells,
+                              left.data(), right.data(), int64_t(left.size()), int64_t(right.size()),
+                              offset});
+        row_cost += 16 * left.size() * right.size();
+    }
+
+    std::vector<Accumulator> parts;
+    parts.reserve(threads);
+    for (int thread = 0; thread < threads; ++thread) parts.emplace_back(job);
+    int64_t share = (n + threads - 1) / threads;
+    int64_t slice_rows = TILE * (1 + (extended ? 200'000 : 1'000'000) / row_cost);
+    run_slices(threads, [&](int thread, int64_t slice) {
+        int64_t begin = thread * share + slice * slice_rows, end = std::min(n, (thread + 1) * share);
+        parts[thread].add_rows(begin, std::min(end, begin + slice_rows));
+        return begin + slice_rows < end;
+    });
+
+    double log_weights = 0;
+    Planes total = planes(gram);
+    std::fill_n(range.data(), range.size() / 2, INFINITY);
+    std::fill_n(range.data() + range.size() / 2, range.size() / 2, -INFINITY);
+    for (const Accumulator& part : parts) {
+        collect(job, part, total, planes(table_sums), range.data());
+        log_weights += part.log_weights.hi;
+    }
+    for (int64_t i = 0; i < width; ++i)
+        for (int64_t j = 0; j < i; ++j) total.set(i * width + j, total.get(j * width + i));
+    return log_weights;
+}
+
+Registration registered([](nb::module_& module) { module.def("cross_products", &cross_products); });
+
+}  // namespace

@@ -1,0 +1,162 @@
+// Vectors of doubles as wide as this build's instruction set, and double-double arithmetic on them.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#if defined(__FMA__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define INLINE inline __attribute__((always_inline))
+
+#if defined(__AVX512F__) || defined(LINEAL_EIGHT_LANES)  // the second tests this width anywhere
+constexpr int LANES = 8;
+#elif defined(__AVX2__)
+constexpr int LANES = 4;
+#else
+constexpr int LANES = 2;
+#endif
+
+#if defined(__FMA__) || defined(__aarch64__)
+constexpr bool HAS_FMA = true;
+#else
+constexpr bool HAS_FMA = false;
+#endif
+
+using Vec = double __attribute__((vector_size(LANES * 8)));
+using Bits = int64_t __attribute__((vector_size(LANES * 8)));
+
+template <class T = Vec>
+INLINE T load(const void* from) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <class T>
+INLINE void store(double* to, T value) {
+    std::memcpy(to, &value, sizeof value);
+}
+
+template <class T = Vec>
+INLINE T splat(double value) {
+    return value - T{};
+}
+
+// The vector whose lane k is lane_value(k).
+template <class F>
+INLINE Vec gather(F lane_value) {
+    Vec value{};
+#pragma GCC unroll 8
+    for (int k = 0; k < LANES; ++k) value[k] = lane_value(k);
+    return value;
+}
+
+INLINE double sum_lanes(Vec v) {
+    double sum = v[0];
+    for (int k = 1; k < LANES; ++k) sum += v[k];
+    return sum;
+}
+
+// a * b + c, with one rounding where the processor can.
+INLINE double mul_add(double a, double b, double c) {
+    return HAS_FMA ? __builtin_fma(a, b, c) : a * b + c;
+}
+
+INLINE Vec mul_add(Vec a, Vec b, Vec c) {
+#if defined(LINEAL_EIGHT_LANES)
+    return gather([&](int k) { return mul_add(a[k], b[k], c[k]); });
+#elif defined(__AVX512F__)
+    return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_pd(a, b, c);
+#elif defined(__FMA__)
+    return _mm_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f64(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+// The unevaluated sum hi + lo: about 32 digits (Dekker 1971). T is double or Vec.
+template <class T>
+struct Wide {
+    T hi, lo;
+};
+
+template <class T>
+INLINE Wide<T> two_sum(T a, T b) {
+    T sum = a + b, part = sum - a;
+    return {sum, (a - (sum - part)) + (b - part)};
+}
+
+template <class T>
+INLINE Wide<T> two_product(T a, T b) {
+    T product = a * b;
+    if (HAS_FMA) return {product, mul_add(a, b, -product)};
+    T ta = a * 134217729.0, ah = ta - (ta - a), al = a - ah;
+    T tb = b * 134217729.0, bh = tb - (tb - b), bl = b - bh;
+    return {product, ((ah * bh - product) + ah * bl + al * bh) + al * bl};
+}
+
+template <class T>
+INLINE Wide<T> normalized(Wide<T> a) {
+    T sum = a.hi + a.lo;
+    return {sum, a.lo - (sum - a.hi)};
+}
+
+// Not normalised: a product is nearly always added to something next.
+template <class T>
+INLINE Wide<T> operator*(Wide<T> a, Wide<T> b) {
+    Wide<T> p = two_product(a.hi, b.hi);
+    return {p.hi, mul_add(a.hi, b.lo, mul_add(a.lo, b.hi, p.lo))};
+}
+
+// A sum whose low part may drift; good for a short run of terms.
+template <class T>
+INLINE Wide<T> loose_sum(Wide<T> a, Wide<T> b) {
+    Wide<T> s = two_sum(a.hi, b.hi);
+    return {s.hi, a.lo + (s.lo + b.lo)};
+}
+
+template <class T>
+INLINE Wide<T> operator+(Wide<T> a, Wide<T> b) {
+    return normalized(loose_sum(a, b));
+}
+
+template <class T>
+INLINE Wide<T> operator-(Wide<T> a) {
+    return {-a.hi, -a.lo};
+}
+
+INLINE Wide<double> reciprocal(Wide<double> a) {
+    double guess = 1 / a.hi;
+    Wide<double> miss = Wide<double>{1, 0} + -(a * Wide<double>{guess, 0});
+    return normalized(Wide<double>{guess, guess * miss.hi});
+}
+
+// A double-double array, kept as two planes so that both load as vectors.
+struct Planes {
+    double *hi, *lo;
+
+    Planes operator+(int64_t offset) const { return {hi + offset, lo + offset}; }
+
+    template <class T = double>
+    INLINE Wide<T> get(int64_t i) const {
+        return {load<T>(hi + i), load<T>(lo + i)};
+    }
+
+    template <class T>
+    INLINE void set(int64_t i, Wide<T> value) const {
+        store(hi + i, value.hi);
+        store(lo + i, value.lo);
+    }
+
+    template <class T>
+    INLINE void add(int64_t i, Wide<T> value) const {
+        set(i, get<T>(i) + value);
+    }
+};

@@ -1,0 +1,199 @@
+"""Weighted cross-products of shifted columns, in all and within the cells of categories."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.kernels import backend
+from lineal.kernels import double_double as dd
+from lineal.kernels.arrays import Array, Wide, side_by_side
+
+_WORK_PER_THREAD = 4_000_000
+"""Multiplications below which a thread costs more to start than it saves."""
+
+
+class Table(NamedTuple):
+    """Asks for Σ w z[left] z[right] within each pair of cells. All arrays are int32."""
+
+    row_cell: Array
+    row_cells: int
+    left: Array
+    column_cell: "Array | None"
+    column_cells: int
+    right: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.row_cells * len(self.left), self.column_cells * len(self.right)
+
+
+class Packing(NamedTuple):
+    """How a row becomes z: 1, then each (x - origin) scale, then products of earlier entries."""
+
+    origin: Array
+    scale: Array
+    products: Array
+    weight_scale: float
+
+
+class CrossProducts(NamedTuple):
+    gram: Wide
+    tables: list[Wide]
+    range: Array
+    """The least and the greatest of each column, and last of the weights. NaN is passed over."""
+    log_weights: float
+
+
+def cross_products(
+    arrays: Sequence[Array],
+    weights: "Array | None",
+    packing: Packing,
+    tables: Sequence[Table] = (),
+    *,
+    index: "Array | None" = None,
+    extended: bool = False,
+    threads: int = 1,
+) -> CrossProducts:
+    """Σ w z zᵀ over the rows of `arrays`, or over those in `index`, and each of `tables`.
+
+    Short runs are summed in float64 and the runs in double-double. With `extended`, the shift,
+    the weighting and every product are in double-double too.
+    """
+    n = len(arrays[0] if index is None else index)
+    width = 1 + len(packing.origin) + len(packing.products)
+    offsets = [0]
+    for table in tables:
+        offsets.append(offsets[-1] + table.shape[0] * table.shape[1])
+    gram, flat = np.zeros((2, width, width)), np.zeros((2, offsets[-1]))
+    limits = np.empty((2, len(packing.origin) + 1))
+    sums = [
+        flat[:, start:end].reshape(2, *table.shape)
+        for table, start, end in zip(tables, offsets, offsets[1:], strict=False)
+    ]
+    out = CrossProducts(gram, sums, limits, 0.0)
+    if backend.native is None:
+        with np.errstate(all="ignore"):
+            return _cross_products(arrays, n, index, weights, packing, tables, extended, out)
+
+    work = n * (width * width + 64 * (1 + len(tables))) * (5 if extended else 1)
+    # Each thread has sums of its own, which must be worth clearing and adding up.
+    threads = max(1, min(threads, work // (_WORK_PER_THREAD + 256 * (gram.size + flat.size))))
+    specs = [
+        (table.row_cell, table.column_cell, table.column_cells, table.left, table.right, offset)
+        for table, offset in zip(tables, offsets, strict=False)
+    ]
+    log_weights = backend.native.cross_products(
+        arrays, n, index, weights, packing.weight_scale, packing.origin, packing.scale,
+        packing.products, specs, extended, threads, gram, flat, limits,
+    )  # fmt: skip
+    if weights is not None and 0 < limits[0, -1] < 1e-300:  # subnormal: no exponent to read off
+        log_weights = float(np.log(weights if index is None else weights[index]).sum())
+    return CrossProducts(gram, sums, limits, log_weights)
+
+
+def rounding(extended: bool) -> float:
+    """A cautious ε for the sums: the error of Σ w zᵢ zⱼ is taken to be ε ‖zᵢ‖ ‖zⱼ‖.
+
+    Rounding errors mostly cancel, but not where a column repeats a few inexact values. BLAS, which
+    the twin uses, adds longer runs than the native kernel.
+    """
+    if extended:
+        return 2.0**-102
+    return 2.0**-50 if backend.native else 2.0**-48
+
+
+def pack(values: Array, packing: Packing) -> Array:
+    """The rows' z, column-major."""
+    atoms = values.shape[1]
+    z = np.empty((len(values), 1 + atoms + len(packing.products)), order="F")
+    z[:, 0] = 1
+    np.multiply(values, packing.scale, out=z[:, 1 : 1 + atoms])
+    z[:, 1 : 1 + atoms] -= packing.origin * packing.scale
+    for j, (a, b) in enumerate(packing.products, 1 + atoms):
+        np.multiply(z[:, a], z[:, b], out=z[:, j])
+    return z
+
+
+def pack_extended(values: Array, packing: Packing) -> Wide:
+    """The rows' z, in double-double."""
+    atoms = values.shape[1]
+    z = np.zeros((2, len(values), 1 + atoms + len(packing.products)))
+    z[0, :, 0] = 1
+    z[:, :, 1 : 1 + atoms] = dd.two_sum(values * packing.scale, -packing.origin * packing.scale)
+    for j, (a, b) in enumerate(packing.products, 1 + atoms):
+        z[:, :, j] = dd.multiply(z[:, :, a], z[:, :, b])
+    return z
+
+
+def _cross_products(
+    arrays: Sequence[Array],
+    n: int,
+    index: "Array | None",
+    weights: "Array | None",
+    packing: Packing,
+    tables: Sequence[Table],
+    extended: bool,
+    out: CrossProducts,
+) -> CrossProducts:
+    out.range[:] = [[np.inf], [-np.inf]]
+    log_weights, step = 0.0, 2048
+    for start in range(0, n, step):
+        rows = slice(start, start + step) if index is None else index[start : start + step]
+        values = np.asfortranarray(side_by_side(arrays, rows))
+        w = np.ones(1) if weights is None else weights[rows]
+        out.range[0] = np.fmin(out.range[0], np.append(np.fmin.reduce(values), np.fmin.reduce(w)))
+        out.range[1] = np.fmax(out.range[1], np.append(np.fmax.reduce(values), np.fmax.reduce(w)))
+        log_weights += float(np.log(w).sum())
+        w = w[:, None] * packing.weight_scale
+        if extended:
+            z = pack_extended(values, packing)
+            wz = z if weights is None else dd.multiply(z, dd.widen(w))
+            products = dd.total(dd.widen(np.array([u.T @ v for u, v in _slice_pairs(wz, z)])))
+        else:
+            z = pack(values, packing)[None]
+            wz = z if weights is None else z * w
+            products = dd.widen(wz[0].T @ z[0])
+        out.gram[:] = dd.add(out.gram, products)
+        for table, sums in zip(tables, out.tables, strict=True):
+            _add_table(table, rows, wz, z, sums)
+    out.gram[:] = np.triu(out.gram) + np.triu(out.gram, 1).transpose(0, 2, 1)
+    return out._replace(log_weights=log_weights)
+
+
+def _slices(values: Wide, count: int) -> list[Array]:
+    """Parts that add up to `values`. All but the last have 20 bits on a grid for each column.
+
+    Products of such parts, and sums of 2,048 of those, are exact in float64 (Ozaki, Ogita, Oishi
+    and Rump 2012), so BLAS can do the work of double-double.
+    """
+    grid = np.ldexp(1.5, np.frexp(abs(values[0]).max(axis=0))[1] + 32)
+    parts = []
+    for _ in range(count - 1):
+        parts.append((values[0] + grid) - grid)
+        values, grid = dd.two_sum(values[0] - parts[-1], values[1]), grid * 2.0**-20
+    return [*parts, *values]
+
+
+def _slice_pairs(left: Wide, right: Wide) -> Iterable[tuple[Array, Array]]:
+    parts = _slices(left, 5)
+    return itertools.product(parts, parts if right is left else _slices(right, 5))
+
+
+def _add_table(table: Table, rows: "slice | Array", wz: Array, z: Array, sums: Wide) -> None:
+    """`wz` and `z` have two planes in extended precision, and otherwise one."""
+    cell = table.row_cell[rows].astype(np.int64) * table.column_cells
+    if table.column_cell is not None:
+        cell += table.column_cell[rows]
+    order = np.argsort(cell, kind="stable")
+    cells, starts, counts = np.unique(cell[order], return_index=True, return_counts=True)
+    left, right = wz[:, order][:, :, table.left, None], z[:, order][:, :, None, table.right]
+    terms = dd.multiply(left, right) if len(z) == 2 else dd.widen(left[0] * right[0])
+    # Each cell gets its own power-of-two scale, so that a light cell keeps all its digits.
+    size = np.frexp(np.maximum.reduceat(abs(terms[0]), starts))[1]
+    parts = _slices(np.ldexp(terms, -size.repeat(counts, axis=0)), 2 * len(z))
+    added = np.ldexp(dd.total(dd.widen(np.add.reduceat(parts, starts, axis=1))), size)
+    grid = sums.reshape(2, table.row_cells, len(table.left), table.column_cells, -1).swapaxes(2, 3)
+    at = slice(None), *np.divmod(cells, table.column_cells)
+    grid[at] = dd.add(grid[at], added)

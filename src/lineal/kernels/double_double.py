@@ -1,0 +1,115 @@
+"""Double-double arithmetic: about 32 digits from pairs of float64 (Dekker 1971)."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.kernels import backend
+from lineal.kernels.arrays import Array, Wide
+
+
+def widen(values: Array) -> Wide:
+    wide = np.zeros((2, *np.shape(values)))
+    wide[0] = values
+    return wide
+
+
+def from_fractions(values: Iterable[Fraction]) -> Wide:
+    pairs = [(high := float(value), float(value - Fraction(high))) for value in values]
+    return np.array(pairs).reshape(-1, 2).T.copy()
+
+
+def to_fractions(values: Wide) -> list[Fraction]:
+    return [Fraction(high) + Fraction(low) for high, low in values.T.tolist()]
+
+
+def two_sum(a: Array, b: Array) -> Wide:
+    """a + b, exactly (Knuth)."""
+    total = a + b
+    part = total - a
+    return np.array([total, (a - (total - part)) + (b - part)])
+
+
+def two_product(a: Array, b: Array) -> Wide:
+    """a b, exactly, from halves of 26 bits (Veltkamp and Dekker)."""
+    product = a * b
+    a_big, b_big = a * 134217729.0, b * 134217729.0
+    a_high, b_high = a_big - (a_big - a), b_big - (b_big - b)
+    a_low, b_low = a - a_high, b - b_high
+    error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    return np.array([product, error])
+
+
+def add(a: Wide, b: Wide) -> Wide:
+    high, low = two_sum(a[0], b[0])
+    return two_sum(high, low + (a[1] + b[1]))
+
+
+def multiply(a: Wide, b: Wide) -> Wide:
+    high, low = two_product(a[0], b[0])
+    return two_sum(high, low + (a[0] * b[1] + a[1] * b[0]))
+
+
+def divide(a: Wide, b: Wide) -> Wide:
+    guess = a[0] / b[0]
+    return two_sum(guess, add(a, -multiply(b, widen(guess)))[0] / b[0])
+
+
+def total(terms: Wide) -> Wide:
+    """The sum along the first axis of the values, by halves."""
+    if terms.shape[1] == 0:
+        return np.zeros((2, *terms.shape[2:]))
+    while (count := terms.shape[1]) > 1:
+        half = count // 2
+        paired = add(terms[:, :half], terms[:, half : 2 * half])
+        terms = np.concatenate([paired, terms[:, 2 * half :]], axis=1)
+    return terms[:, 0]
+
+
+class Sparse(NamedTuple):
+    """A double-double matrix by rows: row j has its entries at ``starts[j]:starts[j + 1]``."""
+
+    starts: Array
+    indices: Array
+    values: Wide
+
+    @classmethod
+    def of(cls, matrix: Wide) -> "Sparse":
+        rows, indices = np.nonzero(matrix[0])
+        starts = np.searchsorted(rows, np.arange(matrix.shape[1] + 1))
+        return cls(starts, indices.copy(), np.ascontiguousarray(matrix[:, rows, indices]))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.starts) - 1
+
+    def row_of_entries(self) -> Array:
+        return np.arange(self.n_rows).repeat(self.starts[1:] - self.starts[:-1])
+
+    def dense(self, width: int) -> Wide:
+        matrix = np.zeros((2, self.n_rows, width))
+        matrix[:, self.row_of_entries(), self.indices] = self.values
+        return matrix
+
+    def transposed(self, width: int) -> "Sparse":
+        order = np.argsort(self.indices, kind="stable")
+        starts = np.searchsorted(self.indices[order], np.arange(width + 1))
+        return Sparse(starts, self.row_of_entries()[order], self.values.take(order, axis=1))
+
+    def times(self, matrix: Wide) -> Wide:
+        """This matrix times an array, along the first axis of the array's values."""
+        flat = np.ascontiguousarray(matrix).reshape(2, matrix.shape[1], -1)
+        out = np.zeros((2, self.n_rows, flat.shape[2]))
+        (backend.native.sparse_product if backend.native else _sparse_product)(*self, flat, out)
+        return out.reshape(2, self.n_rows, *matrix.shape[2:])
+
+
+def _sparse_product(starts: Array, indices: Array, values: Wide, matrix: Wide, out: Wide) -> None:
+    lengths = np.diff(starts)
+    for position in range(lengths.max(initial=0)):
+        rows = np.flatnonzero(lengths > position)
+        entries = starts[rows] + position
+        terms = multiply(values[:, entries, None], matrix[:, indices[entries]])
+        out[:, rows] = add(out[:, rows], terms)
