@@ -17,7 +17,7 @@ def full_dummies(
     >>> from lineal.formula import parse_formula
     >>> formula = parse_formula("y ~ a + a:b").expand()
     >>> [[factor.name for factor in full] for full in full_dummies(formula, lambda _: True)]
-    [[], ['b']]
+    [[], ['a']]
     """
     # Terms come in order of size, so an earlier term that contains the rest of this one is that
     # rest exactly, or has one factor more. A set of those replaces R's search of earlier terms.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lineal.formula.arithmetic import read_expression
 from lineal.formula.nodes import Column, Constant, Node, column_uses
@@ -53,9 +53,6 @@ class Expression:
         from lineal.formula.compiler import compile_tree
 
         return compile_tree(self.node, schema)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Expression, (self.text, self.node)
 
 
 def parse_expression(text: str, role: str = "expression") -> Expression:

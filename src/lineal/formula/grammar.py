@@ -1,4 +1,4 @@
-"""The grammar of formulas, with R's precedence: ``**``, a sign, ``:``, ``*``, then ``+`` and ``-``."""
+"""The grammar of formulas, with R's precedence: ``**``, a sign, ``:``, ``*``, then a sum."""
 
 from dataclasses import replace
 
@@ -124,7 +124,8 @@ class FormulaReader:
         self._refuse_offsets(offsets, start)
         if not all(map(_adds_terms, operands)):
             raise tokens.error(
-                f"one side of '{operator}' has no term. To multiply, write I({tokens.since(start)}).",
+                f"one side of '{operator}' has no term. "
+                f"To multiply, write I({tokens.since(start)}).",
                 start,
             )
         return Product(tuple(operands), crossed=operator == "*")
