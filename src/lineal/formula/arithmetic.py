@@ -43,7 +43,10 @@ def read_operand(tokens: Tokens) -> Node:
 def read_value(tokens: Tokens) -> Value:
     """Read a string, a signed number, True or False."""
     if tokens.current.kind == "string":
-        return string_value(tokens.take())
+        text = string_value(tokens.take())
+        if any("\ud800" <= char <= "\udfff" for char in text):
+            raise tokens.error("this text is not valid Unicode. Retype it.", tokens.previous.start)
+        return text
     if tokens.accept("True", "TRUE", "False", "FALSE"):
         return tokens.previous.text.startswith("T")
     negative = tokens.accept("-", "+") and tokens.previous.text == "-"
@@ -70,6 +73,12 @@ def _comparison_depth(node: Node) -> int:
     return inner + (nodes.level_of(node) == Level.COMPARISON)
 
 
+def _product_depth(node: Node) -> int:
+    inner = max(map(_product_depth, nodes.children(node)), default=0)
+    is_product = isinstance(node, Chain) and node.level == Level.PRODUCT
+    return inner + (len(nodes.children(node)) - 1 if is_product else 0)
+
+
 class _Reader:
     """A precedence-climbing parser."""
 
@@ -84,6 +93,12 @@ class _Reader:
             raise self.tokens.error(
                 f"comparisons are nested more than {MAX_COMPARISON_NESTING} deep, which is the "
                 "limit. Join them with 'and' or 'or'.",
+                start,
+            )
+        if _product_depth(node) > MAX_PRODUCT:
+            raise self.tokens.error(
+                f"more than {MAX_PRODUCT} multiplications or divisions follow one another, which "
+                "is the limit. Compute the value as a column of the data.",
                 start,
             )
         return node
@@ -111,12 +126,6 @@ class _Reader:
         if isinstance(first, Chain) and first.level == level != Level.COMPARISON:
             operands, operators = list(first.operands), list(first.operators)
         while _LEVELS.get(text := tokens.current.text) == level and text not in ("in", "not"):
-            if level == Level.PRODUCT and len(operands) >= MAX_PRODUCT:
-                raise tokens.error(
-                    f"a product has more than {MAX_PRODUCT} operands, which is the limit. "
-                    "Compute it as a column of the data.",
-                    tokens.current.start,
-                )
             tokens.take()
             operators.append(_SYNONYMS.get(text, text))
             operands.append(self.expression(level + 1))

@@ -12,12 +12,8 @@ from lineal.formula.tokens import Tokens, shorten
 
 _Option = Value | tuple[Value, ...]
 
-# For each function, the options that may be given by position, then those that need their name.
-_OPTIONS = {
-    "C": (("reference",), ()),
-    "poly": (("degree",), ("raw",)),
-    "bs": (("df",), ("knots", "degree")),
-}
+# For each function, its options. Only the first may be given without its name.
+_OPTIONS = {"C": ("reference",), "poly": ("degree", "raw"), "bs": ("df", "knots", "degree")}
 
 
 @dataclass(frozen=True)
@@ -80,8 +76,7 @@ def _identity(expression: Expression) -> Factor:
 
 def _read_call(tokens: Tokens) -> _Call:
     name, opening = tokens.take(), tokens.take()
-    positional, keywords = _OPTIONS.get(name.text, ((), ()))
-    known = (*positional, *keywords)
+    known: tuple[str, ...] = _OPTIONS.get(name.text, ())
     with tokens.nested():
         expression = read_argument(tokens)
     options: dict[str, _Option] = {}
@@ -93,7 +88,7 @@ def _read_call(tokens: Tokens) -> _Call:
             option = tokens.take().text
             tokens.take()
         elif not options:
-            option = positional[0]
+            option = known[0]
         else:
             raise tokens.error(f"this option needs its name: {', '.join(known)}.", token.start)
         if option not in known:

@@ -7,7 +7,7 @@ MAX_NESTING = 32
 MAX_COMPARISON_NESTING = 3
 """Comparisons inside one another: each copies its operands, so their cost is exponential."""
 MAX_PRODUCT = 100
-"""Operands in one run of ``*``, ``/``, ``//`` and ``%``, which cannot be regrouped."""
+"""Steps of ``*``, ``/``, ``//`` and ``%`` that each wait for the last. Polars is slow on more."""
 MAX_DEGREE = 20
 """The degree of `poly`, `bs` and an exact power, and the number of factors in a term."""
 MAX_SPLINE_COLUMNS = 5_000
