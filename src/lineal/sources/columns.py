@@ -135,9 +135,7 @@ def _from_objects(
         return pl.Series(values, dtype=pl.Float64 if float in types else pl.String)
     if types - {int, bool}:
         absent = getattr(sys.modules.get("pandas"), "NA", None)
-        values = [
-            None if v is absent or (_object_kind(type(v)) and v != v) else v for v in values
-        ]
+        values = [None if v is absent or (_object_kind(type(v)) and v != v) else v for v in values]
         types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(values, dtype=pl.Null)

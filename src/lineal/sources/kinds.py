@@ -49,3 +49,13 @@ def is_blank(column: pl.Series) -> bool:
         return False
     first = column[0]
     return (first is None or first != first) and column.is_nan().sum() + nulls == len(column)
+
+
+def require_same_columns(first: list[str], first_in: str, names: list[str], where: str) -> None:
+    """Refuse tables that give ``.`` different meanings. The order may differ."""
+    if names != first and (odd := sorted(set(first) ^ set(names))):
+        has, lacks = (first_in, where) if odd[0] in first else (where, first_in)
+        raise DataError(
+            f"The columns disagree: {has} has {quote(odd[0])}, but {lacks} does not. Give all the "
+            "same columns, or name the ones to use in place of '.'."
+        )

@@ -1,0 +1,33 @@
+"""Reads a Polars lazy frame in batches."""
+
+import polars as pl
+
+from lineal.sources.base import Batch, Wanted
+from lineal.sources.kinds import usable
+from lineal.sources.names import match
+from lineal.sources.places import rows_from
+from lineal.sources.regroup import batch_rows
+from lineal.sources.stream import Pieces
+
+
+def read_lazy(
+    query: pl.LazyFrame, wanted: Wanted, name: str, word: str = "row", total: int | None = None
+) -> Pieces:
+    """The wanted columns of a query, which has `total` rows if that is known."""
+    names = query.collect_schema().names()
+    positions = match(wanted, names, name)
+    # Some column must be read, to count the rows.
+    query = query.select([pl.nth(i).alias(key) for key, i in positions.items()] or pl.nth(0))
+
+    def batch(frame: pl.DataFrame, start: int) -> Batch:
+        columns = [usable(frame[key], key in wanted.labels, name) for key in positions]
+        frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
+        progress = (start + frame.height) / total if total else None
+        return Batch(frame, start, rows_from(start, frame.height, word), progress)
+
+    start = 0
+    for frame in query.collect_batches(chunk_size=batch_rows(len(positions))):
+        yield batch(frame, start)
+        start += frame.height
+    if not start:
+        yield batch(pl.DataFrame(schema=query.collect_schema()), 0)

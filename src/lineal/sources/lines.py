@@ -1,0 +1,78 @@
+"""Reads a text file as blocks of whole lines in UTF-8."""
+
+import codecs
+from collections.abc import Iterator
+
+import numpy as np
+
+from lineal.errors import DataError
+from lineal.sources.options import option
+from lineal.sources.unpack import Opened
+
+FIRST_BLOCK = 1 << 20
+"""The first block is small, because it is read slowly, as text, to learn the columns' kinds."""
+BLOCK = 1 << 24
+MAX_RECORD = 1 << 24
+
+
+def blocks(file: Opened, encoding: str | None) -> Iterator[bytes]:
+    r"""Blocks in which every line, the last too, ends in ``\n``; with no byte-order mark."""
+    pending, at_start = b"", True
+    for chunk in _chunks(file, encoding):
+        # A final \r may be half of a line end.
+        cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", max(len(chunk) - 65536, 0), -1)) + 1
+        cut = cut or chunk.rfind(b"\r", 0, -1) + 1
+        if not cut:
+            pending += chunk
+            if len(pending) > MAX_RECORD:
+                raise DataError(
+                    f"{file.name} has a line longer than {MAX_RECORD >> 20} MB. "
+                    f"Check that it is a table, or set {option('format')}."
+                )
+            continue
+        block, pending = b"".join((pending, memoryview(chunk)[:cut])), chunk[cut:]
+        del chunk
+        yield _tidy(block, at_start)
+        at_start = False
+    if pending:
+        yield _tidy(pending + b"\n", at_start)
+
+
+def require_utf8(block: bytes, name: str, first_line: int) -> str:
+    """The block as text, or an error that names the line and the option."""
+    try:
+        return block.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + block.count(b"\n", 0, error.start)
+        raise DataError(
+            f"{name}, line {line} is not UTF-8 text: it has the byte 0x{block[error.start]:02x}. "
+            f"Name the file's encoding with {option('encoding')}; files from Windows are often "
+            "'cp1252' or 'utf-16'."
+        ) from None
+
+
+def _chunks(file: Opened, encoding: str | None) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+    size = FIRST_BLOCK
+    try:
+        while chunk := file.stream.read(size):
+            yield decoder.decode(chunk).encode() if decoder else chunk
+            size = BLOCK
+        if decoder:
+            yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        raise DataError(
+            f"{file.name} is not {encoding} text ({error}). "
+            f"Name the right encoding with {option('encoding')}."
+        ) from None
+
+
+def _tidy(block: bytes, at_start: bool) -> bytes:
+    if at_start:
+        block = block.removeprefix(codecs.BOM_UTF8)
+    if b"\r" not in block:
+        return block
+    data = np.frombuffer(block, np.uint8)
+    if data[-1] != 13 and (data[np.flatnonzero(data == 13) + 1] == 10).all():
+        return block.replace(b"\r", b"")  # Several times faster than replacing a pair of bytes.
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

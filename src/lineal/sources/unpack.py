@@ -1,0 +1,182 @@
+"""Opens a file or a pipe as a stream of bytes, decompressed."""
+
+import io
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from lineal.errors import DataError, LinealError, UnavailableError
+
+_SUFFIXES = {
+    "parquet": (".parquet", ".pq"),
+    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
+    "excel": (".xlsx", ".xlsm", ".xlsb", ".ods"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+}
+_SIGNATURES = {
+    "parquet": (b"PAR1\x15",),
+    "arrow": (b"ARROW1\0", b"\xff\xff\xff\xff"),
+    "excel": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    "jsonl": (b'{"',),
+}
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_PEEK = 16
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A file whose bytes are ready to be read from the start."""
+
+    name: str
+    format: str
+    stream: IO[bytes]
+    path: str | None
+    """Where the same bytes can be read at will; None for a pipe or a compressed file."""
+    progress: Callable[[], float | None]
+
+
+def display(path: str) -> str:
+    """What a message calls the file."""
+    return "standard input" if path == "-" else path
+
+
+def is_pipe(path: str) -> bool:
+    """Whether the file can be read only once."""
+    return path == "-" or not os.path.isfile(path) or path.startswith(("/dev/fd/", "/dev/stdin"))
+
+
+def need_pyarrow(purpose: str) -> Any:
+    """The pyarrow module, or an error that says what it is needed for."""
+    try:
+        import pyarrow
+    except ImportError:
+        raise UnavailableError(f"{purpose} needs pyarrow. Run: pip install pyarrow") from None
+    return pyarrow
+
+
+class _Reader(io.RawIOBase):
+    """Puts back bytes that were read to identify a stream, and names the file in its errors."""
+
+    def __init__(self, head: bytes, stream: IO[bytes], name: str) -> None:
+        self._head, self._stream, self._name = head, stream, name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._head:
+            with reading(self._name):
+                return self._stream.readinto(buffer)  # type: ignore[attr-defined]
+        size = min(len(buffer), len(self._head))
+        buffer[:size], self._head = self._head[:size], self._head[size:]
+        return size
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a library's failure to read a file as a `DataError`. Each has errors of its own."""
+    try:
+        yield
+    except (LinealError, MemoryError, Warning):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        if isinstance(error, OSError) and error.strerror:
+            raise DataError(f"{name} cannot be read: {error.strerror}.") from error
+        reason = str(error).partition("\n")[0][:200]
+        raise DataError(
+            f"{name} cannot be read; it may be truncated or damaged ({reason!r}). "
+            "Copy or export it again."
+        ) from error
+
+
+@contextmanager
+def unpack(path: str, format: str | None) -> Iterator[Opened]:
+    """Open a file, and tell its format from its first bytes or its name."""
+    name = display(path)
+    with ExitStack() as stack:
+        with reading(name):
+            if path != "-":
+                raw: IO[bytes] = stack.enter_context(open(path, "rb"))
+            elif sys.stdin is None or sys.stdin.isatty():
+                raise DataError("Nothing is piped to standard input. Pipe data in, or name a file.")
+            elif hasattr(sys.stdin, "buffer"):
+                raw = sys.stdin.buffer
+            else:
+                raw = io.BytesIO(sys.stdin.read().encode())
+            size = 0 if is_pipe(path) else os.fstat(raw.fileno())[stat.ST_SIZE]
+            head, stream = _peek(raw, name)
+            inner = _decompress(head, stream, path, stack)
+            if inner is not None:
+                head, stream = _peek(stack.enter_context(inner), name)
+        if not head:
+            raise DataError(f"{name} is empty. Check the step that wrote it.")
+        yield Opened(
+            name,
+            format or _format(path, head),
+            stream,
+            path if size and inner is None else None,
+            lambda: min(raw.tell() / size, 1.0) if size else None,
+        )
+
+
+@contextmanager
+def on_disk(file: Opened) -> Iterator[str]:
+    """A path to the file's bytes, for a format that is not read from front to back."""
+    if file.path is not None:
+        yield os.path.abspath(file.path)
+        return
+    with tempfile.TemporaryDirectory(prefix="lineal-", ignore_cleanup_errors=True) as folder:
+        path = os.path.join(folder, "data")
+        with reading(file.name), open(path, "wb") as copy:
+            shutil.copyfileobj(file.stream, copy)
+        yield path
+
+
+def _peek(stream: IO[bytes], name: str) -> tuple[bytes, IO[bytes]]:
+    head = stream.read(_PEEK)
+    return head, io.BufferedReader(_Reader(head, stream, name))
+
+
+def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> Any:
+    if head.startswith(b"\x1f\x8b"):
+        import gzip
+
+        return gzip.open(stream)
+    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
+        import bz2
+
+        return bz2.open(stream)
+    if head.startswith(b"\xfd7zXZ\0"):
+        import lzma
+
+        return lzma.open(stream)
+    if head.startswith(b"\x28\xb5\x2f\xfd"):
+        pyarrow = need_pyarrow(f"Reading {display(path)}, which is compressed with Zstandard,")
+        return pyarrow.CompressedInputStream(stream, "zstd")
+    if path.lower().endswith(".zip"):
+        import zipfile
+
+        archive = stack.enter_context(zipfile.ZipFile(path))
+        members = [m for m in archive.namelist() if not (m.endswith("/") or "__MACOSX/" in m)]
+        if len(members) != 1:
+            raise DataError(f"{path} holds {len(members)} files, not one. Unzip it first.")
+        return archive.open(members[0])
+    return None
+
+
+def _format(path: str, head: bytes) -> str:
+    for format, signatures in _SIGNATURES.items():
+        if head.startswith(signatures):
+            return format
+    stem, suffix = os.path.splitext(path.lower())
+    if suffix in _PACKED:
+        suffix = os.path.splitext(stem)[1]
+    return next((format for format, known in _SUFFIXES.items() if suffix in known), "csv")
