@@ -30,7 +30,7 @@ def read_columnar(
         with on_disk(file) as path:
             scan = pl.scan_parquet if file.format == "parquet" else pl.scan_ipc
             query = scan(path, glob=False, hive_partitioning=False)
-            total = query.select(pl.len()).collect().item() if file.format == "parquet" else None
+            total = query.select(pl.len()).collect().item()
             schema = query.collect_schema()
             names = schema.names()
             used = {names[i] for i in match(wanted, names, file.name).values()}
@@ -41,7 +41,7 @@ def read_columnar(
                 key for key in names if key in used and schema[key] == pl.Categorical
             ]:
                 query = query.cast(_orders(path, file, categories, note))  # type: ignore[arg-type]
-            yield from read_lazy(query, wanted, file.name, word, total)
+            yield from read_lazy(query, wanted, file.name, word, total, file.format == "arrow")
 
 
 def _orders(

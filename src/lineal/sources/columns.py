@@ -5,6 +5,7 @@ import decimal
 import numbers
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,8 @@ _OBJECT_KINDS: tuple[tuple[Any, str], ...] = (
 )
 
 
-def _object_kind(of: type) -> str | None:
+@cache
+def _object_kind(of: Any) -> str | None:
     return next((word for base, word in _OBJECT_KINDS if issubclass(of, base)), None)
 
 
@@ -148,8 +150,8 @@ def _from_objects(
         return _each(str.__str__, values, pl.String)
     if kinds != {"numbers"}:
         if types <= {np.datetime64, np.timedelta64}:
-            return _from_numpy(np.array([types.copy().pop()("NaT") if v is None else v
-                                         for v in values]), name)  # fmt: skip
+            missing = next(iter(types))("NaT")
+            return _from_numpy(np.array([missing if v is None else v for v in values]), name)
         return pl.Series(values, strict=False)
     if types <= {bool, np.bool_}:
         return _each(bool, values, pl.Boolean)

@@ -11,14 +11,17 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Wanted
-from lineal.sources.cells import Style
 from lineal.sources.grid import Grid
 from lineal.sources.layout import Layout, find_layout, select
 from lineal.sources.lines import blocks, require_utf8
 from lineal.sources.options import Files, option
 from lineal.sources.records import Splitter, overlong, squeeze
 from lineal.sources.stream import Pieces
+from lineal.sources.style import Style
 from lineal.sources.unpack import Opened, reading
+
+_SPECIAL_STARTS = b"\n\x1fx(\xef"
+"""Polars may take these for a blank line, compressed data or a byte-order mark."""
 
 
 def read_delimited(
@@ -30,7 +33,7 @@ def read_delimited(
         source = map(squeeze, source)
     head = next(source, b"")
     text = require_utf8(head, file.name, 1)
-    if "\0" in text[:200]:
+    if "\0" in text[:200].partition("\n")[0]:
         raise DataError(
             f"{file.name} is not UTF-8 text: it has zero bytes. Set {option('encoding')}, perhaps "
             f"to 'utf-16-le', or {option('format')} if it is not text."
@@ -38,7 +41,7 @@ def read_delimited(
     layout = find_layout(text, wanted, options, file.name)
     positions = select(layout, wanted, options, file.name)
     splitter = Splitter(layout.separator, file.name)
-    block: bytes | None = head.split(b"\n", layout.skip)[-1].removesuffix(b"\x1a\n")
+    block: bytes | None = head.split(b"\n", layout.skip)[-1]
     line, grid = layout.skip + 1, None
     while block is not None:
         records = splitter.split(block, line)
@@ -61,20 +64,21 @@ def read_delimited(
 def _parse(block: bytes, layout: Layout, plain: set[int], name: str, line: int) -> pl.DataFrame:
     """Every column, since Polars lets a row with too many fields pass when given only some."""
     keys = [f"c{i}" for i in range(len(layout.names))]
-    # With a header of ours, Polars takes nothing from the block's first row or first bytes.
-    data = (layout.separator.join(keys) + "\n").encode() + block
 
-    def parse(numbers: set[int], ragged: bool) -> pl.DataFrame:
+    def parse(numbers: set[int], bare: bool = False, ragged: bool = False) -> pl.DataFrame:
+        # With a header of ours, Polars infers nothing from the block's first row or first bytes.
         return pl.read_csv(
-            data,
+            block if bare else (layout.separator.join(keys) + "\n").encode() + block,
+            has_header=not bare,
             separator=layout.separator,
             schema={key: pl.Float64 if i in numbers else pl.String for i, key in enumerate(keys)},
             truncate_ragged_lines=ragged,
         )
 
-    for numbers in (plain, set()) if plain else (plain,):
-        with suppress(pl.exceptions.PolarsError):
-            return parse(numbers, ragged=False)
+    with suppress(pl.exceptions.PolarsError):
+        return parse(plain, bare=block[:1] not in _SPECIAL_STARTS)
+    with suppress(pl.exceptions.PolarsError):
+        return parse(set())
     require_utf8(block, name, line)
     for error in overlong(block, layout.separator, len(keys), name, line):
         raise error

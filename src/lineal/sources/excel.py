@@ -7,13 +7,13 @@ import polars as pl
 
 from lineal.errors import DataError, did_you_mean
 from lineal.sources.base import Wanted
-from lineal.sources.cells import Style
 from lineal.sources.grid import Grid
 from lineal.sources.layout import SEARCHED, Layout, find_header, make_row, no_header, select
 from lineal.sources.names import fold, quote
 from lineal.sources.numerals import marks_shown
 from lineal.sources.options import Files, option
 from lineal.sources.stream import Pieces
+from lineal.sources.style import Style
 from lineal.sources.unpack import Opened, reading
 
 
@@ -26,8 +26,7 @@ def read_excel(file: Opened, wanted: Wanted, options: Files, note: Callable[[str
         sheet, layout = _choose(book, wanted, options, file.name)
         name = f"{file.name}, sheet {quote(sheet)}"
         positions = select(layout, wanted, options, name)
-        cells, shown = _cells(book, sheet, layout, options.decimal)
-    style = Style(options, shown, note, "\t")
+        cells, style = _cells(book, sheet, layout, options, note)
     # A value to the right of the header is a column with no name.
     names = layout.names + [""] * (cells.width - len(layout.names))
     grid = Grid(names, positions, wanted, style, name)
@@ -77,9 +76,9 @@ def _choose(book: Any, wanted: Wanted, options: Files, name: str) -> tuple[str, 
 
 
 def _cells(
-    book: Any, sheet: str, layout: Layout, decimal: str | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Every cell below the header as text; and only those that are stored as text.
+    book: Any, sheet: str, layout: Layout, options: Files, note: Callable[[str], None]
+) -> tuple[pl.DataFrame, Style]:
+    """Every cell below the header as text, and the style of those that are stored as text.
 
     fastexcel rounds a number that it gives as text, and parses text that it gives as a number.
     Only real numbers and Booleans have a value as Booleans, which tells the two apart.
@@ -88,22 +87,25 @@ def _cells(
         _load(book, sheet, dtype).to_polars().slice(layout.skip)
         for dtype in ("string", "float", "boolean")
     )
-    cells, typed_in = [], []
-    for written, number, truth in zip(text, numbers, truths, strict=True):
-        real = truth.is_not_null() & ~written.is_in(["true", "false"]).fill_null(False)
-        typed = written.clear(len(written)).zip_with(real, written)
+    reals = [
+        truth.is_not_null() & ~written.is_in(["true", "false"]).fill_null(False)
+        for written, truth in zip(text, truths, strict=True)
+    ]
+    typed = pl.DataFrame([each.set(real, None) for each, real in zip(text, reals, strict=True)])
+    style = Style(options, typed, note, "\t")
+    cells = []
+    for written, number, real in zip(text, numbers, reals, strict=True):
         exact = number.cast(pl.String).str.strip_suffix(".0")
-        # Real numbers are spelled as the column's typed ones are, and never like a thousand.
-        exact = exact.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
-        sample = typed.drop_nulls().head(1000).to_frame()
-        if decimal == "," or (not decimal and sample.height and marks_shown(sample) == {","}):
-            exact = exact.str.replace(".", ",", literal=True)
+        if "," in style.shown:
+            # Beside text with decimal commas, a real 1.234 must not pass for a thousand.
+            exact = exact.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
+            if options.decimal or marks_shown(typed[:1000, [written.name]]) == {","}:
+                exact = exact.str.replace(".", ",", literal=True)
         column = exact.zip_with(real, written).alias(written.name)
         # A workbook stores a date as a datetime at midnight.
         if (column.str.ends_with(" 00:00:00") | ~column.str.contains(":", literal=True)).all():
             column = column.str.strip_suffix(" 00:00:00")
         cells.append(column)
-        typed_in.append(typed)
     blank = pl.Series(dtype=pl.String).clear(text.height)
     cells += [blank.alias(f"c{i}") for i in range(len(cells), len(layout.names))]
-    return pl.DataFrame(cells), pl.DataFrame(typed_in)
+    return pl.DataFrame(cells), style

@@ -7,10 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lineal.sources.base import Batch, Wanted
-from lineal.sources.cells import Column, Style
+from lineal.sources.cells import Column
 from lineal.sources.names import match
 from lineal.sources.options import option
 from lineal.sources.places import Numbered
+from lineal.sources.style import Style
 
 
 class Grid:

@@ -1,5 +1,6 @@
 """Reads tables that arrive one after another."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -28,6 +29,8 @@ def read_tables(data: Any, wanted: Wanted, name: str, word: str = "row") -> Piec
             pieces = read_lazy(item, wanted, where)
         elif (table := as_table(item, wanted, where)) is not None:
             pieces = table.pieces(rows, word)
+        elif isinstance(item, str | os.PathLike):
+            raise DataError(f"Item {number} of {name} is a path. Give paths alone, in a list.")
         else:
             raise DataError(
                 f"Item {number} of {name} is a {type(item).__name__}, not a table. Give frames or "

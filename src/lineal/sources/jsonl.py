@@ -9,12 +9,12 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Wanted
-from lineal.sources.cells import Style
 from lineal.sources.grid import Grid
 from lineal.sources.lines import blocks, require_utf8
 from lineal.sources.names import match, quote
 from lineal.sources.options import Files
 from lineal.sources.stream import Pieces
+from lineal.sources.style import Style
 from lineal.sources.unpack import Opened, reading
 
 

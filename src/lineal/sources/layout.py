@@ -88,7 +88,9 @@ def find_layout(text: str, wanted: Wanted, options: Files, name: str) -> Layout:
         data = [row.cells for row in rows if row.first_line > layout.skip]
         if options.header is not False and _has_row_names(text, layout, data):
             layout = replace(layout, names=["", *layout.names])
-        if len(layout.names) == 1 and not options.separator and options.header is not False:
+        header = text.split("\n", layout.skip)[layout.skip - 1]
+        alone = len(layout.names) == 1 and layout.skip and separator not in header
+        if alone and not options.separator:
             separator = "\x1f"  # Nothing separates one column, so its commas belong to values.
         layouts.append(replace(layout, separator=separator))
     if not layouts:

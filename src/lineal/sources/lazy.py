@@ -1,5 +1,7 @@
 """Reads a Polars lazy frame in batches."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from lineal.sources.base import Batch, Wanted
@@ -11,9 +13,17 @@ from lineal.sources.stream import Pieces
 
 
 def read_lazy(
-    query: pl.LazyFrame, wanted: Wanted, name: str, word: str = "row", total: int | None = None
+    query: pl.LazyFrame,
+    wanted: Wanted,
+    name: str,
+    word: str = "row",
+    total: int | None = None,
+    mapped: bool = False,
 ) -> Pieces:
-    """The wanted columns of a query, which has `total` rows if that is known."""
+    """The wanted columns of a query, which has `total` rows if that is known.
+
+    The pages of a `mapped` file count as memory until its query ends, so it gets one per slice.
+    """
     names = query.collect_schema().names()
     positions = match(wanted, names, name)
     # Some column must be read, to count the rows.
@@ -25,8 +35,14 @@ def read_lazy(
         progress = (start + frame.height) / total if total else None
         return Batch(frame, start, rows_from(start, frame.height, word), progress)
 
+    frames: Iterable[pl.DataFrame]
+    if mapped:
+        step = batch_rows(len(positions), in_memory=True)
+        frames = (query.slice(offset, step).collect() for offset in range(0, total or 0, step))
+    else:
+        frames = query.collect_batches(chunk_size=batch_rows(len(positions)))
     start = 0
-    for frame in query.collect_batches(chunk_size=batch_rows(len(positions))):
+    for frame in frames:
         yield batch(frame, start)
         start += frame.height
     if not start:

@@ -30,11 +30,11 @@ def blocks(file: Opened, encoding: str | None) -> Iterator[bytes]:
                     f"Check that it is a table, or set {option('format')}."
                 )
             continue
-        block, pending = b"".join((pending, memoryview(chunk)[:cut])), chunk[cut:]
-        del chunk
-        yield _tidy(block, at_start)
+        if pending or cut < len(chunk):
+            chunk, pending = b"".join((pending, memoryview(chunk)[:cut])), chunk[cut:]
+        yield _tidy(chunk, at_start)
         at_start = False
-    if pending:
+    if pending := pending.removesuffix(b"\x1a"):  # The end-of-file mark of DOS programs.
         yield _tidy(pending + b"\n", at_start)
 
 
@@ -55,7 +55,7 @@ def _chunks(file: Opened, encoding: str | None) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     size = FIRST_BLOCK
     try:
-        while chunk := file.stream.read(size):
+        while chunk := file.stream.read(_to_line_end(file, size)):
             yield decoder.decode(chunk).encode() if decoder else chunk
             size = BLOCK
         if decoder:
@@ -65,6 +65,17 @@ def _chunks(file: Opened, encoding: str | None) -> Iterator[bytes]:
             f"{file.name} is not {encoding} text ({error}). "
             f"Name the right encoding with {option('encoding')}."
         ) from None
+
+
+def _to_line_end(file: Opened, size: int) -> int:
+    """Reading up to a line end saves copying the block to cut it, a sixth of the whole time."""
+    if file.path is None:
+        return size
+    start = file.stream.tell()
+    file.stream.seek(start + size)
+    size += len(file.stream.readline(1 << 16))
+    file.stream.seek(start)
+    return size
 
 
 def _tidy(block: bytes, at_start: bool) -> bytes:

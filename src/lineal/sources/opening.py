@@ -10,7 +10,6 @@ import polars as pl
 from lineal.errors import DataError
 from lineal.sources.base import Source, Wanted
 from lineal.sources.columns import library
-from lineal.sources.files import open_files
 from lineal.sources.iterables import not_data, read_tables, unchanging
 from lineal.sources.options import Files, read
 from lineal.sources.stream import Pieces, Stream
@@ -40,6 +39,8 @@ def open_source(data: Any, wanted: Wanted, *, replay: bool = False) -> Source:
     ):
         data = read(data)
     if isinstance(data, Files):
+        from lineal.sources.files import open_files  # Slow to load, for a table of twelve rows.
+
         return open_files(data, wanted, replay)
     if is_dask(data) or isinstance(data, io.IOBase | bytes) or library(data) == "numpy":
         raise not_data(data)

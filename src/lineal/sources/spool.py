@@ -23,7 +23,6 @@ class Spool:
 
     def append(self, batch: Batch) -> None:
         arrow = io.BytesIO()
-        # Arrow cannot count the rows of a table with no columns.
         batch.frame.write_ipc(arrow)
         record = (arrow.getvalue(), batch.frame.height, batch.start, batch.locate, batch.progress)
         try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from weakref import WeakSet
 
 import polars as pl
 
@@ -37,7 +38,8 @@ class Stream(Source):
         self._read, self._labels, self._one_shot = read, wanted.labels, one_shot
         self._spool = Spool()
         self._started = False
-        self._reader = read()
+        self._failure: BaseException | None = None
+        self._readers: WeakSet[Pieces] = WeakSet()
         try:
             self._unread: Iterator[Batch] = self._look_ahead()
         except BaseException:
@@ -48,7 +50,10 @@ class Stream(Source):
         """Settle the schema, and return the pieces of the first pass that are not in the spool."""
         self.schema = {}
         self._origins: dict[str, Callable[[int], str]] = {}
-        for index, piece in enumerate(self._reader):
+        # Only a table or a file is sure to start again from its first row, and costs no disk.
+        restart = not self._one_shot and (self.n_rows is not None or bool(self.paths))
+        reader = self._open()
+        for index, piece in enumerate(reader):
             for column in piece.frame.get_columns():
                 name = column.name
                 if name in self._origins:
@@ -58,18 +63,23 @@ class Stream(Source):
                 elif self.schema.get(name, pl.Null) == pl.Null:
                     self.schema[name] = column.dtype
             if piece.frame.height and len(self._origins) == len(self.schema):
-                if index == 0 or self._one_shot:
-                    return chain([piece], self._reader)
+                if index == 0 or not restart:
+                    return chain([piece], reader)
                 break
-            if self._one_shot:
+            if not restart:
                 self._spool.append(piece)
         for name, dtype in self.schema.items():
             if dtype == pl.Null:
                 self.schema[name] = pl.Float64()
-        if not self._one_shot:
-            self._reader.close()
-            self._reader = self._read()
-        return self._reader
+        if not restart:
+            return reader
+        reader.close()
+        return self._open()
+
+    def _open(self) -> Pieces:
+        reader = self._read()
+        self._readers.add(reader)
+        return reader
 
     def batches(self) -> Iterator[Batch]:
         batches = self._conform(self._pieces())
@@ -85,14 +95,20 @@ class Stream(Source):
         if not self.replayable and again:
             raise DataError(f"{self.name} can be read only once, and has been read already.")
         if not self._one_shot:
-            yield from self._read() if again else self._unread
+            yield from self._open() if again else chain(self._spool, self._unread)
             return
+        if self._failure:
+            raise self._failure
         # A pass that stopped early left the rest unread; the next one carries on from there.
         yield from self._spool
-        for piece in self._unread:
-            if self.replayable:
-                self._spool.append(piece)
-            yield piece
+        try:
+            for piece in self._unread:
+                if self.replayable:
+                    self._spool.append(piece)
+                yield piece
+        except (Exception, KeyboardInterrupt) as error:
+            self._failure = error  # Or the next pass would take the rows so far for all of them.
+            raise
 
     def _conform(self, pieces: Iterable[Batch]) -> Iterator[Batch]:
         names, dtypes = list(self.schema), list(self.schema.values())
@@ -123,5 +139,6 @@ class Stream(Source):
         )
 
     def close(self) -> None:
-        self._reader.close()
+        for reader in list(self._readers):
+            reader.close()
         self._spool.close()

@@ -116,6 +116,9 @@ def unpack(path: str, format: str | None) -> Iterator[Opened]:
             inner = _decompress(head, stream, path, stack)
             if inner is not None:
                 head, stream = _peek(stack.enter_context(inner), name)
+            elif size:
+                raw.seek(0)
+                stream = raw
         if not head:
             raise DataError(f"{name} is empty. Check the step that wrote it.")
         yield Opened(

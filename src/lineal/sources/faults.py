@@ -1,0 +1,38 @@
+"""Messages about a cell that cannot be read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.sources.names import quote
+from lineal.sources.options import option
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Reports on one block of one column."""
+
+    name: str
+    cells: pl.Series
+    locate: Callable[[int], str]
+    may_be_labels: bool
+
+    def cell(self, row: int) -> str:
+        """The cell's place and its value as written."""
+        return f"{self.locate(row)}, column {quote(self.name)}: {quote(self.cells[row])}"
+
+    def require(self, values: pl.Series, text: pl.Series, fault: str, remedy: str = "") -> None:
+        """Refuse the first cell that has text but was given no value."""
+        if values.null_count() > text.null_count():
+            raise self.error((values.is_null() & text.is_not_null()).arg_true()[0], fault, remedy)
+
+    def error(self, row: int, fault: str, remedy: str = "") -> DataError:
+        """The error for a cell that does not fit its column."""
+        remedy = remedy or f"Correct it, or list it in {option('na')} if it marks a missing value."
+        if self.may_be_labels:
+            name = self.name if self.name.isidentifier() else f"`{self.name}`"
+            remedy += f" If the column holds labels, write C({name})"
+            remedy += f" or list it in {option('text')}."
+        return DataError(f"{self.cell(row)} {fault}. {remedy}")
