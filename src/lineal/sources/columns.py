@@ -5,7 +5,6 @@ import decimal
 import numbers
 import sys
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -124,8 +123,7 @@ _OBJECT_KINDS: tuple[tuple[Any, str], ...] = (
 )
 
 
-@cache
-def _object_kind(of: Any) -> str | None:
+def _object_kind(of: type) -> str | None:
     return next((word for base, word in _OBJECT_KINDS if issubclass(of, base)), None)
 
 
@@ -137,7 +135,8 @@ def _from_objects(
         return pl.Series(values, dtype=pl.Float64 if float in types else pl.String)
     if types - {int, bool}:
         absent = getattr(sys.modules.get("pandas"), "NA", None)
-        values = [None if v is absent or (_object_kind(type(v)) and v != v) else v for v in values]
+        scalars = {each for each in types if _object_kind(each)}
+        values = [None if v is absent or (type(v) in scalars and v != v) else v for v in values]
         types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(values, dtype=pl.Null)

@@ -19,16 +19,19 @@ _SHAPE = (
     r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?\s*(?<half>[ap])?(?:m|\.m\.)?"
     r"\s*(?:z|utc|gmt)?(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
-_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_ISO = {
+    _ISO_DATE + "$": "%Y-%m-%d",
+    _ISO_DATE + r"[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?Z?$": "%Y-%m-%d %H:%M:%S%.f",
+}
 
 
 def iso(text: pl.Series) -> pl.Series | None:
-    """The cells as datetimes, quickly, if all have one of the plainest forms."""
-    lengths = text.str.len_bytes()
-    form = _ISO.get(lengths.max())  # type: ignore[arg-type]
-    if form is None or lengths.min() != lengths.max():
+    """The cells as datetimes, quickly, if all have the same form of ISO 8601."""
+    form = next((form for shape, form in _ISO.items() if text.str.contains(shape).all()), None)
+    if form is None:
         return None
-    text = text.str.replace("T", " ", literal=True)
+    text = text.str.replace("T", " ", literal=True).str.strip_suffix("Z")
     values = text.str.to_datetime(form, time_unit="us", strict=False)
     return values if values.null_count() == text.null_count() else None
 

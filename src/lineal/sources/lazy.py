@@ -37,7 +37,7 @@ def read_lazy(
 
     frames: Iterable[pl.DataFrame]
     if mapped:
-        step = batch_rows(len(positions), in_memory=True)
+        step = 4 * batch_rows(len(positions))
         frames = (query.slice(offset, step).collect() for offset in range(0, total or 0, step))
     else:
         frames = query.collect_batches(chunk_size=batch_rows(len(positions)))
