@@ -40,6 +40,7 @@ class Column:
         elif name in wanted.labels:
             self._kind = "labels"
         self._numbers, self._dates = NumberColumn(style), DateColumn(style.options.date_order)
+        self._missing = ["", *(MISSING_TEXT if style.options.na is None else style.options.na)]
         self._words = self._numerals = 0
         self._typo: DataError | None = None
 
@@ -69,6 +70,8 @@ class Column:
         if cells.null_count() == len(cells):
             return cells.cast(pl.Null)
         na = self._style.options.na
+        if self._kind in ("verbatim", "labels", "text"):
+            return self._text(cells, faults)
         if self._kind in (None, "numbers") and not na:
             values = self._numbers.bare(cells, MISSING_TEXT if self._kind else ())
             if values is not None and (self._kind or values.is_not_nan().any()):
@@ -76,9 +79,7 @@ class Column:
                 return values
         self._numbers.plain = False
         cells = cells.str.strip_chars()
-        text = _without(cells, cells.is_in(["", *(MISSING_TEXT if na is None else na)]))
-        if self._kind in ("verbatim", "labels", "text"):
-            return self._text(text, cells, faults)
+        text = _without(cells, cells.is_in(self._missing))
         values = _without(text, text.str.to_lowercase().is_in(MISSING_VALUE))
         if values.null_count() == len(values):
             # A column of nothing but "None" so far is more likely to be labels than numbers.
@@ -87,7 +88,7 @@ class Column:
                 return values.cast(pl.Null)
         self._kind = self._kind or self._choose(values.drop_nulls())
         if self._kind == "text":
-            return self._text(text, cells, faults)
+            return self._text(cells, faults)
         if self._kind == "numbers":
             return self._numbers.read(values, faults)
         if self._kind == "dates":
@@ -113,8 +114,13 @@ class Column:
                     return "dates"
         return "numbers" if self._must_be_numbers else "text"
 
-    def _text(self, text: pl.Series, cells: pl.Series, faults: Faults) -> pl.Series:
-        distinct = cells.unique().drop_nulls()
+    def _text(self, text: pl.Series, faults: Faults) -> pl.Series:
+        # A category has few distinct values, and they show what the whole column needs.
+        distinct = text.unique().drop_nulls()
+        if not (trimmed := distinct.str.strip_chars()).equals(distinct):
+            text, distinct = text.str.strip_chars(), trimmed
+        if distinct.is_in(self._missing).any():
+            text = _without(text, text.is_in(self._missing))
         if (
             self._style.options.na is None
             and 2 < len(distinct) <= _TWO_LETTER_CODES

@@ -70,6 +70,8 @@ def _is_empty(cells: pl.Series) -> pl.Series:
 def _empty_rows(cells: pl.DataFrame) -> pl.Series | None:
     empty = None
     for column in sorted(cells.get_columns(), key=lambda column: column.dtype == pl.String):
+        if column.dtype != pl.String and not column.has_nulls():
+            return None
         empty = _is_empty(column) if empty is None else empty & _is_empty(column)
         if not empty.any():
             return None
