@@ -14,6 +14,10 @@ INLINE void add_multiple(Planes to, Wide<double> factor, Planes from, int64_t n)
     for (; i < n; ++i) to.add(i, factor * from.get(i));
 }
 
+void add_into(Out<double> to, In<double> from) {
+    add_multiple(planes(to), {1, 0}, planes(from), to.size() / 2);
+}
+
 void sparse_product(In<int64_t> starts, In<int64_t> indices, In<double> values, In<double> matrix,
                     Out<double> out) {
     int64_t rows = out.shape(1), n = out.shape(2), row = 0;
@@ -85,8 +89,8 @@ class GramSchmidt {
     }
 };
 
-void gram_schmidt(In<double> gram, In<double> noise, Out<double> vectors, Out<bool> kept,
-                  Out<double> mixes, Out<double> loadings, Out<double> norms) {
+void gram_schmidt(In<double> gram, In<double> floors, In<double> noise, Out<double> vectors,
+                  Out<bool> kept, Out<double> mixes, Out<double> loadings, Out<double> norms) {
     int64_t size = gram.shape(1), rows = vectors.shape(1), columns = kept.size(), j = 0;
     GramSchmidt process(planes(gram), size, columns, planes(vectors), planes(mixes), norms.data());
     run_slices(1, [&](int, int64_t) {
@@ -98,7 +102,8 @@ void gram_schmidt(In<double> gram, In<double> noise, Out<double> vectors, Out<bo
             double floor = 0;
             for (int64_t i = 0; i < size; ++i)
                 floor += std::abs(vectors.data()[j * size + i]) * noise.data()[i];
-            kept.data()[j] &= norm.hi > std::max(floor * floor, 1e-290);
+            floor = std::max(floor, floors.data()[j]);
+            kept.data()[j] = norm.hi > std::max(floor * floor, 1e-290);
             if (kept.data()[j]) process.keep(j, norm);
         }
         return j < rows;
@@ -106,6 +111,7 @@ void gram_schmidt(In<double> gram, In<double> noise, Out<double> vectors, Out<bo
 }
 
 Registration registered([](nb::module_& module) {
+    module.def("add_into", &add_into);
     module.def("sparse_product", &sparse_product);
     module.def("gram_schmidt", &gram_schmidt);
 });

@@ -104,15 +104,21 @@ def rounding(extended: bool) -> float:
     return 2.0**-50 if backend.native else 2.0**-48
 
 
-def pack(values: Array, packing: Packing) -> Array:
-    """The rows' z, column-major."""
-    atoms = values.shape[1]
-    z = np.empty((len(values), 1 + atoms + len(packing.products)), order="F")
+def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
+    """The rows' z. Where `arrays` stop short of the variables, the rest stand at their origin."""
+    atoms = len(packing.origin)
+    by_rows = any(array.ndim == 2 and array.strides[0] > array.strides[1] for array in arrays)
+    z = np.empty((count, 1 + atoms + len(packing.products)), order="C" if by_rows else "F")
     z[:, 0] = 1
-    np.multiply(values, packing.scale, out=z[:, 1 : 1 + atoms])
-    z[:, 1 : 1 + atoms] -= packing.origin * packing.scale
-    for j, (a, b) in enumerate(packing.products, 1 + atoms):
-        np.multiply(z[:, a], z[:, b], out=z[:, j])
+    j = 0
+    for array in arrays:
+        columns = array.reshape(count, -1)
+        own = slice(j, j := j + columns.shape[1])
+        np.multiply(columns, packing.scale[own], out=z[:, 1:][:, own])
+    z[:, 1 : 1 + j] -= packing.origin[:j] * packing.scale[:j]
+    z[:, 1 + j : 1 + atoms] = 0
+    for k, (a, b) in enumerate(packing.products, 1 + atoms):
+        np.multiply(z[:, a], z[:, b], out=z[:, k])
     return z
 
 
@@ -152,7 +158,7 @@ def _cross_products(
             wz = z if weights is None else dd.multiply(z, dd.widen(w))
             products = dd.total(dd.widen(np.array([u.T @ v for u, v in _slice_pairs(wz, z)])))
         else:
-            z = pack(values, packing)[None]
+            z = pack([values], len(values), packing)[None]
             wz = z if weights is None else z * w
             products = dd.widen(wz[0].T @ z[0])
         out.gram[:] = dd.add(out.gram, products)

@@ -43,6 +43,10 @@ def two_product(a: Array, b: Array) -> Wide:
 
 
 def add(a: Wide, b: Wide) -> Wide:
+    if backend.native and a.shape == b.shape:
+        out = np.array(a, order="C")
+        backend.native.add_into(out, np.ascontiguousarray(b))
+        return out
     high, low = two_sum(a[0], b[0])
     return two_sum(high, low + (a[1] + b[1]))
 
@@ -87,6 +91,12 @@ class Sparse(NamedTuple):
 
     def row_of_entries(self) -> Array:
         return np.arange(self.n_rows).repeat(self.starts[1:] - self.starts[:-1])
+
+    def take(self, rows: Array) -> "Sparse":
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        entries = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
+        return Sparse(starts, self.indices[entries], self.values.take(entries, axis=1))
 
     def dense(self, width: int) -> Wide:
         matrix = np.zeros((2, self.n_rows, width))

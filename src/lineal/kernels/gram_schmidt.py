@@ -23,27 +23,34 @@ class Orthogonalized(NamedTuple):
     """vⱼᵀ G vⱼ."""
 
 
-def gram_schmidt(gram: Wide, vectors: Wide, candidates: Array, noise: Array) -> Orthogonalized:
-    """Orthogonalise `vectors` (overwritten) in order. Those past `candidates` are never kept.
+def gram_schmidt(gram: Wide, vectors: Wide, floors: Array, noise: Array) -> Orthogonalized:
+    """Orthogonalise `vectors` (overwritten) in order. Those with a floor are candidates.
 
-    A candidate marked True is kept when ‖v‖ > Σ abs(vᵢ) noiseᵢ. Projections are removed again
+    A candidate is kept when ‖v‖ exceeds its floor and Σ abs(vᵢ) noiseᵢ. Projections are removed again
     until they are small, so a vector may be far longer than its remainder, as the cube of a
     timestamp is: only the vectors cancel, never the entries of G.
     """
-    rows, columns = vectors.shape[1], len(candidates)
+    rows, columns = vectors.shape[1], len(floors)
     out = Orthogonalized(
         vectors,
-        candidates.copy(),
+        np.zeros(columns, dtype=bool),
         np.zeros((2, rows, columns)),
         np.zeros((rows, columns)),
         np.zeros(rows),
     )
-    (backend.native.gram_schmidt if backend.native else _gram_schmidt)(gram, noise, *out)
+    (backend.native.gram_schmidt if backend.native else _gram_schmidt)(gram, floors, noise, *out)
     return out
 
 
 def _gram_schmidt(
-    gram: Wide, noise: Array, vectors: Wide, kept: Array, mixes: Wide, loadings: Array, norms: Array
+    gram: Wide,
+    floors: Array,
+    noise: Array,
+    vectors: Wide,
+    kept: Array,
+    mixes: Wide,
+    loadings: Array,
+    norms: Array,
 ) -> None:
     def combine(factors: Wide, rows: Wide) -> Wide:
         return dd.total(dd.multiply(factors[:, :, None], rows))
@@ -63,6 +70,6 @@ def _gram_schmidt(
         norm = dd.total(dd.multiply(v, image))
         norms[j] = norm[0]
         if j < len(kept):
-            kept[j] &= norm[0] > max((abs(v[0]) @ noise) ** 2, 1e-290)
+            kept[j] = norm[0] > max(max(floors[j], abs(v[0]) @ noise) ** 2, 1e-290)
             if kept[j]:
                 duals[:, :, j] = dd.divide(image, norm[:, None])

@@ -46,6 +46,8 @@ class Source(ABC):
     """What a message calls it: ``sales.csv`` or ``the data``."""
     schema: dict[str, pl.DataType]
     """The wanted columns under the caller's spelling; with `Wanted.everything`, all in order."""
+    blank: frozenset[str] = frozenset()
+    """The columns with no value at all, whose type in `schema` says nothing."""
     replayable: bool = True
     """Whether `batches` may be called more than once."""
     n_rows: int | None = None

@@ -68,6 +68,7 @@ class Stream(Source):
                 break
             if not restart:
                 self._spool.append(piece)
+        self.blank = frozenset(self.schema).difference(self._origins)
         for name, dtype in self.schema.items():
             if dtype == pl.Null:
                 self.schema[name] = pl.Float64()

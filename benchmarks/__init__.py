@@ -1,0 +1,1 @@
+"""Races lineal against its peers. Run ``make bench``, or ``python -m benchmarks [NAME ...]``."""

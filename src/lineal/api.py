@@ -1,0 +1,111 @@
+"""The functions that make a `Fit`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypedDict, Unpack
+
+from lineal.engine.fitting import fit_model
+from lineal.engine.matrix_feed import open_arrays
+from lineal.engine.options import read_options
+from lineal.errors import FormulaError, OptionError
+from lineal.fitted import Fit, announced
+from lineal.inference.vcov import Vcov
+
+
+class FitOptions(TypedDict, total=False):
+    """The keyword options of every fitting function; `fit` describes them."""
+
+    weights: Any
+    frequency: Any
+    where: str | None
+    vcov: Vcov
+    solver: Any
+    penalty: Any
+    precision: Literal["auto", "extended"]
+    missing: Literal["drop", "error"]
+    threads: int | None
+    progress: bool | None
+
+
+def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
+    """Fit a formula to data of any size.
+
+    `data` is a path, glob or list of paths; a Polars, pandas or Arrow table; a dict of columns; a
+    list or iterator of tables, or a function that returns one; a Dask frame; or `lineal.read(...)`.
+
+    - `weights`: inverse variances, as a column, an expression or an array. Weight 0 means absent.
+    - `frequency`: repeat counts, given in the same ways.
+    - `where`: a condition on the columns, such as ``"year >= 2010"``.
+    - `vcov`: ``"iid"``, ``"HC0"`` to ``"HC3"``, `Cluster` or `NeweyWest`.
+    - `solver`: ``"auto"``, ``"normal"``, ``"qr"``, ``"pinv"``, ``"gd"``, ``"sgd"``, ``"lsmr"``,
+      `GradientDescent` or `SGD`.
+    - `penalty`: `L2`, `L1` or `L1L2`.
+    - `precision`: ``"auto"``, or ``"extended"`` for double-double throughout.
+    - `missing`: ``"drop"`` counts incomplete rows and leaves them out; ``"error"`` refuses them.
+    - `threads`: by default, the cores that this process may use.
+    - `progress`: by default, a bar on a terminal after one second.
+
+    >>> fit("y ~ x + g", {"x": [0, 1, 2, 3], "g": list("abab"), "y": [1, 13, 5, 17]}).equation
+    'y = 1 + 2·x + 10·g[b]'
+    """
+    from lineal.engine.table_feed import open_formula
+
+    chosen = read_options(**options)
+    with open_formula(
+        formula, data, chosen.selection, chosen.running, replay=chosen.rereads
+    ) as feed:
+        if len(feed.plan.responses) > 1:
+            raise FormulaError(
+                "The formula has several responses, and a fit has one. Use lineal.fit_many, or "
+                "for their sum write I(a + b)."
+            )
+        return announced(fit_model(feed, chosen))
+
+
+def fit_arrays(
+    X: Any,
+    y: Any,
+    intercept: bool = True,
+    names: Sequence[str] | None = None,
+    **options: Unpack[FitOptions],
+) -> Fit:
+    """Fit y to the columns of X: NumPy arrays, lists or a SciPy sparse matrix. X is not copied.
+
+    The terms are ``x0``, ``x1``, ... unless `names` is given or X is a frame. The options are
+    those of `fit`, with weights and cluster labels as arrays.
+
+    >>> fit_arrays([1, 2, 3], [6, 11, 16]).predict(4)
+    array([21.])
+    """
+    chosen = read_options(**options)
+    return announced(
+        fit_model(open_arrays(X, y, intercept, names, chosen.selection, chosen.running), chosen)
+    )
+
+
+def merge(fits: Iterable[Fit]) -> Fit:
+    """The fit to all the rows of several fits of one formula, without reading any row again.
+
+    >>> merge([fit_arrays([1, 2], [6, 11]), fit_arrays([3, 4], [17, 21])]).coef
+    array([1. , 5.1])
+    """
+    from lineal.engine.combining import merge_models
+
+    parts = list(fits) if isinstance(fits, Iterable) else []
+    if not parts or not all(isinstance(part, Fit) for part in parts):
+        raise OptionError("merge takes a list of one or more fits: lineal.merge([first, second]).")
+    return announced(merge_models([part._model for part in parts]))
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Open a model that `Fit.save` wrote. The file is data; nothing in it is run.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit_arrays([1, 2, 3], [6, 11, 16]).save(path := pathlib.Path(folder, "model.json"))
+    ...     load(path).equation
+    'y = 1 + 5·x0'
+    """
+    from lineal.model.file import load
+
+    return Fit(load(path))

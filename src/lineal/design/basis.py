@@ -1,0 +1,94 @@
+"""The well-conditioned columns in which everything is accumulated, solved and predicted."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lineal.design.plan import MAX_COLUMNS, Plan
+from lineal.errors import DataError
+from lineal.kernels.arrays import Array
+from lineal.kernels.cross_products import Packing
+
+Levels = tuple[tuple[str, ...], ...]
+"""For each category, the levels seen, in order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The columns z: the plan's monomials in u = (x - origin) / 2**exponent, then its blocks.
+
+    A block has, for each cell of its categories (the last varying fastest), its own monomials
+    times that cell's indicator. Every level is present; the reference is chosen when solving.
+    """
+
+    plan: Plan
+    levels: Levels
+    origin: Array
+    exponent: Array
+    weight_exponent: int
+    """Weights are divided by 2 to this even power."""
+    low: Array
+    high: Array
+
+    @cached_property
+    def scale(self) -> Array:
+        return np.ldexp(1.0, -self.exponent)
+
+    @property
+    def packing(self) -> Packing:
+        return Packing(self.origin, self.scale, self.plan.products, 2.0**-self.weight_exponent)
+
+    @cached_property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        return block_shapes(self.plan, self.levels)
+
+    @cached_property
+    def starts(self) -> tuple[int, ...]:
+        """Where each block begins, and last the number of columns."""
+        starts = [self.plan.width]
+        for block, shape in zip(self.plan.blocks, self.shapes, strict=True):
+            starts.append(starts[-1] + math.prod(shape) * len(block.monomials))
+        return tuple(starts)
+
+    @property
+    def size(self) -> int:
+        return self.starts[-1]
+
+    def span(self, block: int | None) -> slice:
+        """The columns of a block; with None, those that belong to no category."""
+        return (
+            slice(0, self.plan.width) if block is None else slice(*self.starts[block : block + 2])
+        )
+
+    @cached_property
+    def monomial_of(self) -> Array:
+        """For each column, the position of its monomial in the plan."""
+        parts = [np.arange(self.plan.width)]
+        for block, shape in zip(self.plan.blocks, self.shapes, strict=True):
+            parts.append(np.tile(block.monomials, math.prod(shape)))
+        return np.concatenate(parts)
+
+
+def block_shapes(plan: Plan, levels: Levels) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(len(levels[c]) for c in block.categories) for block in plan.blocks)
+
+
+def check_size(plan: Plan, counts: tuple[int, ...], limit: int = MAX_COLUMNS) -> None:
+    """Refuse more than `limit` columns, given the number of levels of each category."""
+    cells = [math.prod(counts[c] for c in block.categories) for block in plan.blocks]
+    sizes = [count * len(block.monomials) for count, block in zip(cells, plan.blocks, strict=True)]
+    numeric = plan.width - 1 - len(plan.responses)
+    if numeric + sum(sizes) <= limit:
+        return
+    remedy = 'solver="lsmr" (--solver lsmr), which gives no standard errors'
+    if not sizes or numeric > max(sizes):
+        cause, remedy = f"The model has {numeric + sum(sizes):,} columns", f"Use fewer, or {remedy}"
+    else:
+        largest = sizes.index(max(sizes))
+        block = plan.blocks[largest]
+        what = "levels" if len(block.categories) == 1 else "combinations of levels"
+        cause = f"The term {block.name!r} has at least {cells[largest]:,} {what}"
+        remedy = f"If it is an identifier, remove it; otherwise group its levels, or use {remedy}"
+    raise DataError(f"{cause}, and a summary holds at most {limit:,} columns. {remedy}.")

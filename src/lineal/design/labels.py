@@ -1,0 +1,68 @@
+"""Labels of categories: their codes within a batch, their text, and their order."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lineal.design.plan import Category
+from lineal.design.rows import Labels
+from lineal.kernels.factorize import factorize, factorize_present, factorize_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def encode(column: "pl.Series") -> Labels:
+    """The column as codes. NaN is missing, like null."""
+    import polars as pl
+
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    physical = column.to_physical()
+    if physical.dtype.base_type() in (pl.String, pl.Int128, pl.UInt128, pl.Null):
+        codes, firsts = factorize_text(column.cast(pl.String))
+    else:
+        if physical.dtype.is_float():  # adding 0 makes -0 into 0
+            values = (physical.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)
+        else:
+            values = physical.fill_null(strategy="zero").to_numpy().astype(np.int64, copy=False)
+        if column.has_nulls():
+            codes, firsts = factorize_present(values, column.is_not_null().to_numpy())
+        else:
+            codes, firsts = factorize(values)
+    names = column.gather(firsts)
+    is_coded = column.dtype.base_type() in (pl.Categorical, pl.Enum)
+    return Labels(codes, names.cast(pl.String) if is_coded else names)
+
+
+def as_text(names: "pl.Series") -> "pl.Series":
+    """Labels in one spelling whatever their type, so that 1 and 1.0 are the same level."""
+    import polars as pl
+
+    if isinstance(names.dtype, pl.Boolean | pl.Datetime | pl.Duration):
+        return pl.Series([str(name) for name in names.to_list()], dtype=pl.String)
+    if names.dtype.is_float():
+        whole = (names == names.floor()) & (names.abs() < 1e18)
+        digits = names.cast(pl.Int64, strict=False).cast(pl.String)
+        return digits.zip_with(whole, names.cast(pl.String))
+    return names.cast(pl.String)
+
+
+def in_order(levels: Iterable[str], category: Category) -> tuple[str, ...]:
+    """Declared levels in their own order, then numbers by value, then text by code point."""
+    declared = {level: i for i, level in enumerate(category.order)}
+
+    def key(level: str) -> tuple[float, float, str]:
+        return declared.get(level, math.inf), _value(level) if category.by_value else 0, level
+
+    return tuple(sorted(levels, key=key))
+
+
+def _value(level: str) -> float:
+    try:
+        value = int(level) if level.isdecimal() else float(level)
+    except ValueError:
+        return math.inf
+    return value if value == value else math.inf

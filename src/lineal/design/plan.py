@@ -1,0 +1,187 @@
+"""What a model needs from each row, and how its terms are made from that.
+
+A row is reduced to *variables* (numbers) and *categories* (labels). Every numeric part of a term is
+a polynomial in the variables, so the plan lists the *monomials* to accumulate. Each list holds the
+divisors of its members, which makes moving a variable's origin an exact linear map.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from lineal.formula import Expression
+from lineal.kernels.arrays import Array
+
+MAX_COLUMNS = 5_000
+"""Columns in a summary, counting every level of a category but not the constant or a response."""
+
+Monomial = tuple[int, ...]
+"""A product of variables, as their sorted indices: x₀²x₃ is (0, 0, 3)."""
+
+ColumnKind = Literal["number", "float32", "boolean", "date", "datetime", "duration", "text"]
+
+
+class ColumnType(NamedTuple):
+    name: str
+    kind: ColumnKind
+    order: tuple[str, ...] = ()
+    """The levels of an ordered categorical type."""
+
+
+class Variable(NamedTuple):
+    name: str
+    expression: Expression | None
+    """None for a column of an array, and for the columns that a spline makes."""
+    single: bool = False
+    """Whether it comes from float32 data, and so has only 7 digits."""
+
+
+class Spline(NamedTuple):
+    name: str
+    expression: Expression
+    degree: int
+    knots: tuple[float, ...]
+    """The inner knots, between the two ends of the training range."""
+    first: int
+    """The first of its variables."""
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) - 2 + self.degree
+
+
+class Category(NamedTuple):
+    name: str
+    expression: Expression
+    by_value: bool
+    """Whether its labels sort as numbers."""
+    order: tuple[str, ...]
+    reference: str | None
+
+
+class Numeric(NamedTuple):
+    """A factor with `size` columns, each a polynomial in one variable (or, for bs, a variable)."""
+
+    name: str
+    kind: Literal["linear", "power", "raw_poly", "poly", "center", "scale", "bs"]
+    variable: int
+    degree: int = 1
+    size: int = 1
+
+
+class Coded(NamedTuple):
+    """A factor that is a category."""
+
+    category: int
+    all_levels: bool
+
+
+class PlanTerm(NamedTuple):
+    name: str
+    factors: tuple[Numeric | Coded, ...]
+    block: int | None = None
+
+
+class Block(NamedTuple):
+    """Monomials that are accumulated within each cell of some categories."""
+
+    name: str
+    categories: tuple[int, ...]
+    monomials: tuple[int, ...]
+    """Positions in `Plan.monomials`, ascending."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    formula: str
+    from_arrays: bool
+    columns: tuple[ColumnType, ...]
+    """The input columns that it reads."""
+    intercept: bool
+    variables: tuple[Variable, ...]
+    """The responses come last."""
+    terms: tuple[PlanTerm, ...]
+    responses: tuple[Numeric, ...]
+    offsets: tuple[int, ...] = ()
+    splines: tuple[Spline, ...] = ()
+    categories: tuple[Category, ...] = ()
+    higher: tuple[Monomial, ...] = ()
+    """The monomials of degree 2 and more, each after its divisors."""
+    blocks: tuple[Block, ...] = ()
+
+    @cached_property
+    def monomials(self) -> tuple[Monomial, ...]:
+        return ((), *((i,) for i in range(len(self.variables))), *self.higher)
+
+    @cached_property
+    def position(self) -> dict[Monomial, int]:
+        return {monomial: i for i, monomial in enumerate(self.monomials)}
+
+    @cached_property
+    def products(self) -> Array:
+        """For each higher monomial, the positions of two earlier ones whose product it is."""
+        pairs = [(self.position[monomial[:-1]], 1 + monomial[-1]) for monomial in self.higher]
+        return np.array(pairs, dtype=np.int32).reshape(-1, 2)
+
+    @cached_property
+    def width(self) -> int:
+        return 1 + len(self.variables) + len(self.higher)
+
+    @cached_property
+    def degree(self) -> int:
+        return len(self.higher[-1]) if self.higher else 1
+
+    @cached_property
+    def n_predictors(self) -> int:
+        """The number of variables before the responses."""
+        return len(self.variables) - len(self.responses)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the terms are just the variables, in order, as they are for arrays."""
+        simple = [(Numeric(v.name, "linear", i),) for i, v in enumerate(self.variables)]
+        return simple == [term.factors for term in self.terms] + [(y,) for y in self.responses]
+
+    @cached_property
+    def precisions(self) -> Array:
+        """τ for each variable: the relative size of the rounding that its values may carry."""
+        return np.array([1.2e-7 if variable.single else 1e-14 for variable in self.variables])
+
+    @cached_property
+    def predictor_columns(self) -> tuple[str, ...]:
+        """The input columns that a prediction needs."""
+        if self.from_arrays:
+            return tuple(variable.name for variable in self.variables[: self.n_predictors])
+        parts = (*self.variables[: self.n_predictors], *self.splines, *self.categories)
+        used = {name for part in parts if part.expression for name in part.expression.columns}
+        return tuple(column.name for column in self.columns if column.name in used)
+
+
+@lru_cache(maxsize=8)
+def array_plan(
+    names: int | tuple[str, ...],
+    intercept: bool,
+    singles: bool | tuple[bool, ...] = False,
+    responses: tuple[str, ...] = ("y",),
+) -> Plan:
+    """The plan for a matrix with that many columns, or columns of those names."""
+    if isinstance(names, int):
+        names = tuple(f"x{i}" for i in range(names))
+    if isinstance(singles, bool):
+        singles = (singles,) * len(names)
+    variables = [Variable(name, None, single) for name, single in zip(names, singles, strict=True)]
+    variables += [Variable(name, None) for name in responses]
+    factors = [Numeric(variable.name, "linear", i) for i, variable in enumerate(variables)]
+    shown = names if len(names) <= 8 else (*names[:2], "…", names[-1])
+    right = " + ".join(shown if intercept else ("0", *shown)) or "1"
+    return Plan(
+        formula=f"{' + '.join(responses)} ~ {right}",
+        from_arrays=True,
+        columns=tuple(ColumnType(v.name, "float32" if v.single else "number") for v in variables),
+        intercept=intercept,
+        variables=tuple(variables),
+        terms=tuple(PlanTerm(factor.name, (factor,)) for factor in factors[: len(names)]),
+        responses=tuple(factors[len(names) :]),
+    )

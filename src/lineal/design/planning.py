@@ -1,0 +1,183 @@
+"""Makes a plan from a formula and the types of its columns."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+from lineal.design.plan import (
+    MAX_COLUMNS,
+    Block,
+    Category,
+    Coded,
+    ColumnType,
+    Monomial,
+    Numeric,
+    Plan,
+    PlanTerm,
+    Spline,
+    Variable,
+)
+from lineal.errors import DataError, FormulaError
+from lineal.formula import Expression, Factor, Formula, Term, full_dummies
+
+
+def make_plan(
+    formula: Formula, columns: Sequence[ColumnType], knots: Mapping[str, tuple[float, ...]]
+) -> Plan:
+    """`knots` has, under the name of each ``bs``, its inner knots between its two ends."""
+    if not formula.terms and not formula.intercept:
+        raise FormulaError("The formula has no terms and no intercept. Add a term right of '~'.")
+    planner = _Planner(columns, knots)
+    full = full_dummies(formula, planner.is_category)
+    terms = [planner.term(term, whole) for term, whole in zip(formula.terms, full, strict=True)]
+    offsets = tuple(map(planner.variable, formula.offsets))
+    responses = tuple(map(planner.response, formula.responses))
+
+    higher = sorted(planner.higher, key=lambda monomial: (len(monomial), monomial))
+    singles = ((i,) for i in range(len(planner.variables)))
+    position = {monomial: i for i, monomial in enumerate([(), *singles, *higher])}
+    blocks = [
+        Block(name, categories, tuple(sorted(position[monomial] for monomial in monomials)))
+        for categories, (_, name, monomials) in planner.blocks.items()
+    ]
+    return Plan(
+        formula=formula.text,
+        from_arrays=False,
+        columns=tuple(columns),
+        intercept=formula.intercept,
+        variables=tuple(planner.variables),
+        terms=tuple(terms),
+        responses=responses,
+        offsets=offsets,
+        splines=tuple(planner.splines.values()),
+        categories=tuple(planner.categories),
+        higher=tuple(higher),
+        blocks=tuple(blocks),
+    )
+
+
+class _Planner:
+    def __init__(
+        self, columns: Sequence[ColumnType], knots: Mapping[str, tuple[float, ...]]
+    ) -> None:
+        self.types = {column.name: column for column in columns}
+        self.knots = knots
+        self.variables: list[Variable] = []
+        self.categories: list[Category] = []
+        self.splines: dict[str, Spline] = {}
+        self.higher: set[Monomial] = set()
+        self.blocks: dict[tuple[int, ...], tuple[int, str, set[Monomial]]] = {}
+        self._variable_of: dict[Expression, int] = {}
+        self._category_of: dict[str, int] = {}
+
+    def is_text(self, expression: Expression) -> bool:
+        return expression.column is not None and self.types[expression.column].kind == "text"
+
+    def is_category(self, factor: Factor) -> bool:
+        return factor.kind == "category" or (
+            factor.kind == "plain" and self.is_text(factor.expression)
+        )
+
+    def term(self, term: Term, all_levels: frozenset[Factor]) -> PlanTerm:
+        factors = tuple(
+            Coded(self.category(f), f in all_levels) if self.is_category(f) else self.numeric(f)
+            for f in term.factors
+        )
+        monomials = _monomials([f for f in factors if isinstance(f, Numeric)], term.name)
+        self.higher.update(monomial for monomial in monomials if len(monomial) > 1)
+        if len(self.higher) > MAX_COLUMNS:
+            raise _too_many_products(term.name)
+        categories = tuple(sorted(f.category for f in factors if isinstance(f, Coded)))
+        if not categories:
+            return PlanTerm(term.name, factors)
+        block = self.blocks.setdefault(categories, (len(self.blocks), term.name, set()))
+        block[2].update(monomials)
+        return PlanTerm(term.name, factors, block[0])
+
+    def category(self, factor: Factor) -> int:
+        if factor.name not in self._category_of:
+            self._category_of[factor.name] = len(self.categories)
+            column = factor.expression.column
+            reference = factor.reference
+            if isinstance(reference, float) and reference.is_integer():
+                reference = int(reference)
+            self.categories.append(
+                Category(
+                    factor.name,
+                    factor.expression,
+                    by_value=not self.is_text(factor.expression),
+                    order=() if column is None else self.types[column].order,
+                    reference=None if reference is None else str(reference),
+                )
+            )
+        return self._category_of[factor.name]
+
+    def numeric(self, factor: Factor) -> Numeric:
+        if factor.kind == "bs":
+            spline = self.spline(factor)
+            return Numeric(factor.name, "bs", spline.first, size=spline.size)
+        return _polynomial(factor, self.variable(factor.expression))
+
+    def spline(self, factor: Factor) -> Spline:
+        if factor.name not in self.splines:
+            knots, first = self.knots[factor.name], len(self.variables)
+            spline = Spline(factor.name, factor.expression, factor.degree, knots, first)
+            self.splines[factor.name] = spline
+            self.variables += [Variable(factor.name, None)] * spline.size
+        return self.splines[factor.name]
+
+    def variable(self, expression: Expression) -> int:
+        if expression not in self._variable_of:
+            self._variable_of[expression] = self._new_variable(expression)
+        return self._variable_of[expression]
+
+    def response(self, factor: Factor) -> Numeric:
+        if self.is_text(factor.expression):
+            raise DataError(
+                f"The response {factor.name!r} holds text, and a linear regression needs numbers. "
+                f"For a 0 or 1 response, compare it with a label: I({factor.expression.text} == "
+                '"yes").'
+            )
+        # A variable of its own, even if a term uses the same column, since prediction lacks it.
+        return _polynomial(factor, self._new_variable(factor.expression))
+
+    def _new_variable(self, expression: Expression) -> int:
+        bare = () if expression.column is None else (expression.column,)
+        single = any(self.types[c].kind == "float32" for c in (*bare, *expression.numeric_columns))
+        self.variables.append(Variable(expression.column or expression.text, expression, single))
+        return len(self.variables) - 1
+
+
+def _polynomial(factor: Factor, variable: int) -> Numeric:
+    match factor.kind:
+        case "poly":
+            kind = "raw_poly" if factor.raw else "poly"
+            return Numeric(factor.name, kind, variable, factor.degree, factor.degree)  # type: ignore[arg-type]
+        case "power" | "center" | "scale":
+            return Numeric(factor.name, factor.kind, variable, factor.degree)
+    return Numeric(factor.name, "linear", variable)
+
+
+def _monomials(factors: Sequence[Numeric], term: str) -> set[Monomial]:
+    """Every monomial in the product of the factors' columns, with its divisors."""
+    monomials: set[Monomial] = {()}
+    for factor in factors:
+        choices: Iterable[Monomial]
+        if factor.kind == "bs":
+            choices = [(), *((factor.variable + i,) for i in range(factor.size))]
+        else:
+            choices = [(factor.variable,) * power for power in range(factor.degree + 1)]
+        product: set[Monomial] = set()
+        for a, b in itertools.product(monomials, choices):
+            product.add(tuple(sorted(a + b)))
+            if len(product) > MAX_COLUMNS + 1:
+                raise _too_many_products(term)
+        monomials = product
+    return monomials
+
+
+def _too_many_products(term: str) -> FormulaError:
+    return FormulaError(
+        f"With the term {term!r} the formula has more than {MAX_COLUMNS:,} powers and products, "
+        "counting the lower-order ones that each is computed from. Use fewer interactions or a "
+        "lower degree, or multiply the columns inside I(...)."
+    )

@@ -1,0 +1,113 @@
+"""A batch of rows, reduced to what a plan needs."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lineal.kernels.arrays import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Labels(NamedTuple):
+    """A column of labels, as int32 positions in `names`; -1 where a label is missing."""
+
+    codes: Array
+    names: "pl.Series"
+    """Distinct, in the column's own type and in no set order. Some may be unused."""
+
+    def take(self, rows: "Array | slice") -> "Labels":
+        return Labels(self.codes[rows], self.names)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Where the rows that were read went. Each is counted once, under the first cause here."""
+
+    read: int = 0
+    excluded: int = 0
+    weightless: int = 0
+    dropped: int = 0
+    missing: Mapping[str, int] = field(default_factory=dict)
+    """Among the dropped rows, how many lack each column."""
+
+    @property
+    def used(self) -> int:
+        return self.read - self.excluded - self.weightless - self.dropped
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.read + other.read,
+            self.excluded + other.excluded,
+            self.weightless + other.weightless,
+            self.dropped + other.dropped,
+            dict(Counter(self.missing) + Counter(other.missing)),
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    values: tuple[Any, ...]
+    """The plan's variables, side by side: arrays of one or two dimensions, or first a CSR matrix.
+
+    They may be the user's own, of any numeric type, so are never written to.
+    """
+    count: int
+    categories: tuple[Labels, ...] = ()
+    weights: "Array | None" = None
+    """Inverse variances times repeat counts."""
+    frequency: "Array | None" = None
+    keys: tuple[Labels, ...] = ()
+    """Cluster, group or fold labels."""
+    start: int = 0
+    """How many rows of the source came before this batch."""
+    positions: "Array | None" = None
+    """Where in the batch each row stood, if some were left out."""
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.values) and not isinstance(self.values[0], np.ndarray)
+
+    def source_rows(self) -> Array:
+        """Each row's number in the source, from 0."""
+        return self.start + (np.arange(self.count) if self.positions is None else self.positions)
+
+    def take(self, rows: "Array | slice") -> "Rows":
+        """The rows at those positions."""
+        if self.positions is not None:
+            positions = self.positions[rows]
+        else:
+            positions = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
+        return Rows(
+            tuple(array[rows] for array in self.values),
+            len(positions),
+            tuple(labels.take(rows) for labels in self.categories),
+            None if self.weights is None else self.weights[rows],
+            None if self.frequency is None else self.frequency[rows],
+            tuple(labels.take(rows) for labels in self.keys),
+            self.start,
+            positions,
+        )
+
+    def densified(self) -> "Rows":
+        if not self.is_sparse:
+            return self
+        return replace(self, values=(self.values[0].toarray(), *self.values[1:]))
+
+
+class Evaluated(NamedTuple):
+    """Every row of an input batch, before any is left out. Missing numbers are NaN."""
+
+    rows: Rows
+    """Its `weights` are not yet multiplied by `frequency`."""
+    condition: "Array | None"
+    """1, 0, or NaN where ``where`` cannot be decided."""
+    gaps: Callable[[Array], Mapping[str, Array]]
+    """For some rows' positions, which of them lack each input column."""
+    locate: Callable[[int], str]
+    progress: float | None = None
+    carried: "pl.DataFrame | None" = None

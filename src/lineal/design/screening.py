@@ -1,0 +1,117 @@
+"""Sorts a batch's rows into those to use, those to leave out and count, and those to refuse."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lineal.design.plan import Plan
+from lineal.design.rows import Evaluated, Rows, Tally
+from lineal.design.selection import Selection
+from lineal.errors import DataError
+from lineal.kernels.arrays import Array
+
+
+def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Tally]:
+    """The usable rows, with their weights and repeat counts multiplied together."""
+    rows, size = batch.rows, batch.rows.count
+    factors = {"weight": rows.weights, "frequency": rows.frequency}
+    given = {name: array for name, array in factors.items() if array is not None}
+    if len(given) == 2:
+        rows = replace(rows, weights=given["weight"] * given["frequency"])
+    elif rows.frequency is not None:
+        rows = replace(rows, weights=rows.frequency)
+    unusable = incomplete(rows)
+    if unusable is None and batch.condition is None and not given:
+        return rows, Tally(size)
+
+    if unusable is None:
+        unusable = np.zeros(size, dtype=bool)
+    wanted = np.ones(size, dtype=bool)
+    if batch.condition is not None:
+        wanted = batch.condition != 0
+        unusable |= np.isnan(batch.condition)
+    excluded = size - np.count_nonzero(wanted)
+    for name, array in given.items():
+        check_weights(name, array, wanted, batch)
+        unusable |= np.isnan(array)
+    for array in given.values():
+        wanted &= array != 0
+    weightless = size - excluded - np.count_nonzero(wanted)
+    dropped = np.flatnonzero(wanted & unusable)
+    missing = _count_missing(dropped, batch, plan, selection) if len(dropped) else {}
+    tally = Tally(size, int(excluded), int(weightless), len(dropped), missing)
+    return (rows if tally.used == size else rows.take(np.flatnonzero(wanted & ~unusable))), tally
+
+
+def incomplete(rows: Rows) -> "Array | None":
+    """Which rows lack a label or a finite number; None if no row does."""
+    masks = [_not_finite(array) for array in rows.values]
+    masks += [labels.codes < 0 for labels in (*rows.categories, *rows.keys)]
+    found = [mask for mask in masks if mask is not None and mask.any()]
+    return np.logical_or.reduce(found) if found else None
+
+
+def _not_finite(array: Any) -> "Array | None":
+    if array.dtype.kind != "f":
+        return None
+    if not isinstance(array, np.ndarray):
+        mask = np.zeros(array.shape[0], dtype=bool)
+        entries = np.flatnonzero(~np.isfinite(array.data))
+        mask[np.searchsorted(array.indptr, entries, side="right") - 1] = True
+        return mask
+    finite = np.isfinite(array)
+    if finite.all():
+        return None
+    return ~finite if array.ndim == 1 else ~finite.all(axis=1)
+
+
+def check_weights(name: str, array: Array, wanted: Any, batch: Evaluated) -> None:
+    wrong = (array < 0) | (array == np.inf)
+    rule = "Weights must be finite, and 0 or more"
+    if name == "frequency":
+        wrong |= np.floor(array) < array
+        rule = "Repeat counts must be whole numbers, 0 or more (for other weights use weights=)"
+    if (wrong := wrong & wanted).any():
+        row = int(wrong.argmax())
+        kind = (
+            "negative" if array[row] < 0 else "infinite" if np.isinf(array[row]) else "fractional"
+        )
+        raise DataError(
+            f"The {name} at {batch.locate(row)} is {kind} ({array[row]:g}). {rule}: correct it, "
+            "or leave the row out with where= (--where)."
+        )
+
+
+def _count_missing(
+    dropped: Array, batch: Evaluated, plan: Plan, selection: Selection
+) -> dict[str, int]:
+    gaps = {name: mask for name, mask in batch.gaps(dropped).items() if mask.any()}
+    explained = np.logical_or.reduce([np.zeros(len(dropped), dtype=bool), *gaps.values()])
+    if not explained.all():
+        raise _not_a_number(int(dropped[explained.argmin()]), batch, plan)
+    if selection.missing == "error":
+        name = next(name for name, mask in gaps.items() if mask[0])
+        raise DataError(
+            f"{name!r} is missing at {batch.locate(int(dropped[0]))}. Fill it in, or use "
+            'missing="drop" to leave such rows out.'
+        )
+    return {name: int(np.count_nonzero(mask)) for name, mask in gaps.items()}
+
+
+def _not_a_number(row: int, batch: Evaluated, plan: Plan) -> DataError:
+    """The error for a row that has all its inputs, but an infinite or undefined result."""
+    one = batch.rows.take(slice(row, row + 1)).densified()
+    values = [value for array in one.values for value in np.ravel(array)]
+    name, value = "A weight, label or condition", np.nan
+    for variable, candidate in zip(plan.variables, values, strict=False):
+        if not np.isfinite(candidate):
+            name, value = repr(variable.name), candidate
+            break
+    cause = "infinite" if np.isinf(value) else "undefined"
+    if "log" in name or "sqrt" in name:
+        cause += ": log needs values above 0, and sqrt values of 0 or more"
+    return DataError(
+        f"At {batch.locate(row)}, {name[0].lower()}{name[1:]} is {cause}. Correct the value, or "
+        "leave such rows out with where= (--where)."
+    )

@@ -1,0 +1,84 @@
+"""The options that say which rows a fit uses and how much each one counts."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from lineal.errors import DataError, FormulaError, OptionError
+from lineal.formula import Expression, parse_expression
+from lineal.kernels.arrays import Array
+
+PerRow = Any
+"""An `Expression`, an array with a value for each input row, or None."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    weights: PerRow = None
+    frequency: PerRow = None
+    where: Expression | None = None
+    missing: Literal["drop", "error"] = "drop"
+    keys: tuple[PerRow, ...] = ()
+    """Labels to carry with each row: clusters, groups or folds. A row without one is dropped."""
+    required: tuple[str, ...] = ()
+    """Other columns without which a row is dropped."""
+    carried: tuple[str, ...] = ()
+    """Columns to hand on untouched, beside predictions."""
+
+    def expressions(self) -> list[Expression]:
+        parts = (self.weights, self.frequency, self.where, *self.keys)
+        return [part for part in parts if isinstance(part, Expression)]
+
+    def arrays(self) -> dict[str, Any]:
+        """What was given row by row, under its name in messages."""
+        parts = {"weights": self.weights, "frequency": self.frequency}
+        parts |= {f"labels ({i + 1})" if i else "labels": key for i, key in enumerate(self.keys)}
+        return {
+            name: part
+            for name, part in parts.items()
+            if part is not None and not isinstance(part, Expression)
+        }
+
+    def check_length(self, rows: int, complete: bool = True) -> None:
+        """Refuse arrays that do not match the data's `rows`: all its rows, or those so far."""
+        for name, array in self.arrays().items():
+            if len(array) < rows or (complete and len(array) > rows):
+                raise DataError(
+                    f"The data has {'' if complete else 'at least '}{rows:,} rows, but there are "
+                    f"{len(array):,} {name}. Give one for each row, rows with missing values too."
+                )
+
+
+def read_weights(given: Any, role: str) -> PerRow:
+    """A column's name, an expression, or an array of numbers."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        try:
+            return parse_expression(given, role)
+        except FormulaError:
+            if given.strip() and not set(given) & set("*/+^`"):  # a name such as "pop (1000s)"
+                return Expression.of_column(given)
+            raise
+    try:
+        array: Array = np.ma.filled(np.asanyarray(given, dtype=np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"{role}= must hold numbers: {error}.") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise OptionError(
+            f"{role}= has shape {array.shape}. Give a column's name, an expression such as "
+            '"1/sd**2", or one number for each row.'
+        )
+    return np.require(array, requirements="CA")
+
+
+def read_where(given: Any) -> Expression | None:
+    if given is not None and not isinstance(given, str):
+        raise OptionError(
+            f'where= must be a condition in a string, such as "year >= 2010", not a '
+            f"{type(given).__name__}."
+        )
+    return None if given is None else parse_expression(given, "where condition")

@@ -1,0 +1,133 @@
+"""The basis columns of some rows, for every pass that needs the rows themselves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lineal.design.basis import Basis, Levels
+from lineal.design.labels import as_text
+from lineal.design.plan import Plan
+from lineal.design.rows import Labels, Rows
+from lineal.errors import DataError
+from lineal.kernels.arrays import Array
+from lineal.kernels.cross_products import pack
+
+MISSING, UNSEEN = -1, -2
+_TILE_CELLS = 100_000
+"""A tile of this many numbers stays in cache."""
+
+
+def level_codes(labels: Labels, levels: Sequence[str]) -> Array:
+    """Each row's position in `levels`, or MISSING, or UNSEEN."""
+    position = {level: i for i, level in enumerate(levels)}
+    found = [position.get(name, UNSEEN) for name in as_text(labels.names).to_list()]
+    return np.array([*found, MISSING], dtype=np.int32).take(labels.codes)
+
+
+def block_cells(plan: Plan, levels: Levels, codes: Sequence[Array]) -> list[Array]:
+    """Each row's cell in each block, from its level codes."""
+    cells = []
+    for block in plan.blocks:
+        cell = codes[block.categories[0]]
+        for category in block.categories[1:]:
+            cell = cell * len(levels[category]) + codes[category]
+        cells.append(cell)
+    return cells
+
+
+def known_codes(basis: Basis, rows: Rows) -> list[Array]:
+    """The level codes of rows that must be among those fitted."""
+    codes = list(map(level_codes, rows.categories, basis.levels))
+    for category, labels, code in zip(basis.plan.categories, rows.categories, codes, strict=True):
+        if code.min(initial=0) < 0:
+            label = labels.names[int(labels.codes[code.argmin()])]
+            raise DataError(
+                f"{category.name} has the level {label!r}, which the fit never saw. "
+                "Give the data that was fitted."
+            )
+    return codes
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A few thousand rows of z. Categories stay as codes until `dense` is called."""
+
+    basis: Basis
+    window: slice
+    """Which of the batch's rows these are."""
+    z: Array
+    """The monomials. Those of an absent response are 0."""
+    cells: list[Array]
+    weights: "Array | None"
+    """In the basis's scale."""
+
+    def entries(self) -> Iterator[tuple[Array, "Array | None"]]:
+        """For each monomial of each block, every row's column and its value there (None for 1)."""
+        basis = self.basis
+        for block, cell, start in zip(basis.plan.blocks, self.cells, basis.starts, strict=False):
+            first = start + cell.astype(np.intp) * len(block.monomials)
+            for i, monomial in enumerate(block.monomials):
+                yield first + i, self.z[:, monomial] if monomial else None
+
+    def times(self, matrix: Array) -> Array:
+        """Z times a vector or a matrix."""
+        product = self.z @ matrix[: self.z.shape[1]]
+        for columns, values in self.entries():
+            chosen = matrix.take(columns, axis=0)
+            if values is not None:
+                chosen *= values if matrix.ndim == 1 else values[:, None]
+            product += chosen
+        return product
+
+    def grouped_sums(self, vector: Array, groups: Array, count: int) -> Array:
+        """Σ vector z within each of `count` groups, one group to a row."""
+        size = self.basis.size
+        first, sums = groups.astype(np.intp) * size, np.zeros(count * size)
+        for columns, values in self.entries():
+            sums += np.bincount(
+                first + columns, vector if values is None else vector * values, len(sums)
+            )
+        sums, groups = sums.reshape(count, size), groups.astype(np.intp)
+        for j, column in enumerate(self.z.T):
+            sums[:, j] = np.bincount(groups, vector * column, count)
+        return sums
+
+    def dense(self) -> Array:
+        """Z itself, with a dummy column for every level."""
+        if not self.cells:
+            return self.z
+        dense = np.zeros((len(self.z), self.basis.size), order="F")
+        dense[:, : self.z.shape[1]] = self.z
+        for columns, values in self.entries():
+            dense[np.arange(len(dense)), columns] = 1 if values is None else values
+        return dense
+
+
+def tiles(
+    basis: Basis, rows: Rows, width: int = 0, codes: Sequence[Array] | None = None, least: int = 512
+) -> Iterator[Tile]:
+    """The rows in tiles, small enough for work that makes `width` more columns from each."""
+    plan, packing = basis.plan, basis.packing
+    cells = block_cells(plan, basis.levels, known_codes(basis, rows) if codes is None else codes)
+    step = max(_TILE_CELLS // (plan.width + width), least)
+    bare = replace(rows, categories=(), keys=())
+    for start in range(0, rows.count, step):
+        window = slice(start, min(start + step, rows.count))
+        part = bare.take(window).densified()
+        z = pack(part.values, part.count, packing)
+        weights = None if part.weights is None else part.weights * packing.weight_scale
+        yield Tile(basis, window, z, [cell[window] for cell in cells], weights)
+
+
+def combine_columns(
+    basis: Basis, rows: Rows, vector: Array, codes: Sequence[Array] | None = None
+) -> Array:
+    """Z times a vector, for a whole batch. Sparse rows stay sparse."""
+    if not rows.is_sparse:
+        return np.concatenate([tile.times(vector) for tile in tiles(basis, rows, codes=codes)])
+    slopes, width = vector[1:] * basis.scale, basis.plan.n_predictors
+    product = rows.values[0] @ slopes[:width] + (vector[0] - basis.origin[:width] @ slopes[:width])
+    if len(rows.values) > 1:
+        product += (rows.values[1] - basis.origin[width]) * slopes[width]
+    return product

@@ -1,0 +1,135 @@
+"""Runs a fold on the partitions of a Dask frame. Only its results travel, combined in a tree."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import dask
+import polars as pl
+
+from lineal.design.frames import FrameEvaluator
+from lineal.design.rows import Evaluated, Rows, Tally
+from lineal.design.screening import screen
+from lineal.engine.feed import Feed, fold_in_order
+from lineal.errors import DataError, OptionError, UnavailableError
+from lineal.sources import Batch, Source, Wanted, open_source
+from lineal.sources.names import match
+
+T = TypeVar("T")
+_FAN_IN = 8
+
+
+class DaskSource(Source):
+    """The wanted columns of a Dask frame. `batches` brings the partitions here, one at a time."""
+
+    name = "the Dask frame"
+
+    def __init__(self, frame: Any, wanted: Wanted) -> None:
+        if not hasattr(frame, "columns") or not hasattr(frame, "to_delayed"):
+            raise DataError(f"A Dask {type(frame).__name__} is not a table. Give a Dask DataFrame.")
+        names = list(frame.columns)
+        positions = match(wanted, list(map(str, names)), self.name)
+        frame = frame[[names[i] for i in dict.fromkeys(positions.values())]]
+        self.partitions = frame.to_delayed()
+        self.wanted = replace(wanted, columns=tuple(positions), everything=False)
+        # Dask's own record of the types cannot tell text from other objects; the values can.
+        self.schema, blank = {}, set(positions)
+        for partition in self.partitions:
+            schema, empty = dask.delayed(_types)(partition, self.wanted).compute()
+            self.schema |= {name: dtype for name, dtype in schema.items() if name in blank}
+            if not (blank := blank & empty):
+                break
+        self.blank = frozenset(blank)
+
+    def feed(self, evaluator: FrameEvaluator) -> "DaskFeed":
+        return DaskFeed(self, evaluator)
+
+    def batches(self) -> Iterator[Batch]:
+        start = 0
+        for number, partition in enumerate(self.partitions, 1):
+            for batch in _batches(partition.compute(), self.wanted, number):
+                yield replace(batch, start=start, progress=number / len(self.partitions))
+                start += batch.frame.height
+
+
+def _types(partition: Any, wanted: Wanted) -> tuple[dict[str, pl.DataType], frozenset[str]]:
+    with open_source(partition, wanted) as source:
+        return source.schema, source.blank
+
+
+def _batches(partition: Any, wanted: Wanted, number: int) -> Iterator[Batch]:
+    with open_source(partition, wanted) as source:
+        for batch in source.batches():
+            yield replace(
+                batch, locate=lambda row, own=batch.locate: f"partition {number}, {own(row)}"
+            )  # type: ignore[misc]
+
+
+@dataclass(frozen=True)
+class _Fold(Generic[T]):
+    """A result is a list of one value, or of none where there were no usable rows."""
+
+    wanted: Wanted
+    evaluator: FrameEvaluator
+    step: Callable[[Rows], T]
+    combine: Callable[[T, T], T]
+
+    def of_partition(self, partition: Any, number: int, start: int) -> tuple[list[T], Tally]:
+        plan, selection = self.evaluator.plan, self.evaluator.selection
+        batches = self.evaluator(_batches(partition, self.wanted, number), start)
+        screened = (screen(batch, plan, selection) for batch in batches)
+        return self.of_results(
+            *(([self.step(rows)] if rows.count else [], tally) for rows, tally in screened)
+        )
+
+    def of_results(self, *results: tuple[list[T], Tally]) -> tuple[list[T], Tally]:
+        values = (value for values, _ in results for value in values)
+        return fold_in_order(values, self.combine), sum((tally for _, tally in results), Tally())
+
+
+class DaskFeed(Feed):
+    is_remote = True
+
+    def __init__(self, source: DaskSource, evaluator: FrameEvaluator) -> None:
+        if evaluator.selection.arrays():
+            raise OptionError(
+                "With a Dask frame, weights and labels must be its columns, not separate arrays."
+            )
+        self.plan, self.selection, self.name = evaluator.plan, evaluator.selection, source.name
+        self._source, self._evaluator = source, evaluator
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        lengths = dask.compute(*map(dask.delayed(len), self._source.partitions))
+        return list(itertools.accumulate(lengths, initial=0))
+
+    def fold(
+        self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
+    ) -> T:
+        # As one node of the graph, the fold goes to each worker once, not once for each partition.
+        fold = dask.delayed(
+            [_Fold(self._source.wanted, self._evaluator, step, combine)], traverse=False
+        )[0]
+        level = [
+            dask.delayed(_Fold.of_partition)(
+                fold, partition, i + 1, self._starts[i] if numbered else 0
+            )
+            for i, partition in enumerate(self._source.partitions)
+        ]
+        while len(level) > 1:
+            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_Fold.of_results)(fold, *group) for group in groups]
+        values, tally = level[0].compute()
+        self.finish(tally)
+        return values[0]
+
+    def walk(self, purpose: str) -> Iterator[Rows]:
+        raise UnavailableError(
+            f"{purpose} goes through the rows in sequence, which the partitions of a Dask frame "
+            "do not allow. Give lineal the frame's files instead: it reads them in bounded memory."
+        )
+
+    def every_row(self) -> Iterator[Evaluated]:
+        return self._evaluator(self._source.batches())

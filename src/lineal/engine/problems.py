@@ -1,0 +1,103 @@
+"""Gives a solver its summary, in the precision that costs least overall."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NoReturn, TypeVar
+
+from lineal.design.rows import Rows, Tally
+from lineal.engine.feed import Feed
+from lineal.errors import UnavailableError, warn
+from lineal.kernels import backend
+from lineal.moments.accumulate import UnusableRowsError, summarize
+from lineal.moments.merging import merge
+from lineal.moments.summary import Summary
+from lineal.solvers.normal import looks_hard
+from lineal.solvers.problem import Problem
+
+T = TypeVar("T")
+
+SMALL = 100_000_000
+"""Rows times squared columns up to which extended precision is always used."""
+
+
+class FeedProblem(Problem):
+    def __init__(self, feed: Feed, extended: bool) -> None:
+        self.feed, self.plan, self.threads = feed, feed.plan, feed.threads
+        self.n_rows, self.nonzeros, self.extended = feed.n_rows, feed.nonzeros, extended
+        self._summary: Summary | None = None
+
+    def fold(
+        self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
+    ) -> T:
+        return self.feed.fold(step, combine, numbered=numbered)
+
+    def walk(self, purpose: str) -> Iterator[Rows]:
+        return self.feed.walk(purpose)
+
+    def starts_extended(self) -> bool:
+        """Whether a first pass should be in extended precision, whatever the data is like."""
+        if self.n_rows is None:
+            return self.extended or not self.feed.replayable or self.feed.is_remote
+        return self.extended or self.n_rows * (self.plan.width - 1) ** 2 <= SMALL
+
+    def summary(self, extended: bool = False) -> Summary:
+        if self._summary is None or (extended and not self._summary.extended):
+            self._summary = self._summarize(extended or self.starts_extended())
+            if backend.native is None and self._summary.n * self.plan.width**2 > 10 * SMALL:
+                _mention_twins()
+        return self._summary
+
+    def _summarize(self, extended: bool) -> Summary:
+        plan, threads = self.plan, self.threads
+        if (rows := self.feed.whole()) is not None:
+            try:
+                summary = summarize(plan, rows, extended=extended, threads=threads)
+            except UnusableRowsError:
+                pass  # the pass below finds those rows, and drops or refuses them
+            else:
+                self.feed.finish(Tally(rows.count))
+                return summary
+        if extended or self.n_rows is not None:  # in memory, where a second pass is cheap
+            return self.fold(
+                lambda rows: summarize(plan, rows, extended=extended, threads=threads), merge
+            )
+        return self._summarize_file()
+
+    def _summarize_file(self) -> Summary:
+        """Its start is read in extended precision, and shows whether the rest needs that too."""
+        summary, hard = None, None
+        for rows in self.feed.walk("A summary"):
+            seen = 0 if summary is None else summary.n
+            small = (seen + rows.count) * (self.plan.width - 1) ** 2 <= SMALL
+            if hard is None and summary is not None and not small:
+                hard = looks_hard(summary, 1 / (self.feed.share_read or 0.01))
+            part = summarize(self.plan, rows, extended=hard is not False, threads=self.threads)
+            summary = part if summary is None else merge(summary, part)
+        assert summary is not None
+        return summary
+
+
+class SummaryProblem(Problem):
+    """A summary whose rows are gone."""
+
+    def __init__(self, summary: Summary, extended: bool = False) -> None:
+        self.plan, self._summary, self.extended = summary.plan, summary, extended
+
+    def summary(self, extended: bool = False) -> Summary:
+        return self._summary
+
+    def fold(self, *args: object, **options: object) -> NoReturn:
+        self.walk("This solver")
+
+    def walk(self, purpose: str) -> NoReturn:
+        raise UnavailableError(
+            f"{purpose} needs the rows, and a fit keeps none. Fit all of them again."
+        )
+
+
+@cache
+def _mention_twins() -> None:
+    warn(
+        "This fit ran on the NumPy kernels. It would be several times as fast on the native ones: "
+        "install lineal again where a C++ compiler (GCC or Clang) is present."
+    )

@@ -1,0 +1,376 @@
+"""`Fit`: the public face of a fitted model. Every member delegates."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+import numpy as np
+
+from lineal.engine import fitting, predicting
+from lineal.engine.options import read_level
+from lineal.inference import statistics
+from lineal.inference.covariance import covariance_matrix
+from lineal.inference.vcov import Vcov, read_vcov
+from lineal.kernels.arrays import Array
+from lineal.model import estimates
+from lineal.model.record import Model
+from lineal.model.score import Score
+from lineal.solvers.info import SolverInfo
+from lineal.solvers.path import FittedPenalty
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from lineal.inference.diagnosis import Diagnosis
+    from lineal.inference.wald import WaldTest
+
+
+class Fit:
+    """A fitted model with one response. It is immutable, and holds no training rows.
+
+    What needs rows takes them as `data`: anything that `lineal.fit` takes or, for a fit made from
+    arrays, ``X``, or the tuple ``(X, y)`` or ``(X, y, weights)`` where the response is needed.
+    Where a method needs the fitted rows, `weights` repeats an array that the fit was given.
+
+    >>> import lineal
+    >>> fit = lineal.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]})
+    >>> fit.equation
+    'y = 1 + 5.1·x'
+    >>> fit.terms, fit.se.round(3)
+    (['Intercept', 'x'], array([0.725, 0.265]))
+    >>> fit.predict({"x": [5]})
+    array([26.5])
+    """
+
+    __slots__ = ("_model",)
+    _model: Model
+
+    def __init__(self, model: Model) -> None:
+        """Not for users: a `Fit` comes from `lineal.fit`, `lineal.fit_arrays` or `lineal.load`."""
+        object.__setattr__(self, "_model", model)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Fit is immutable, so {name!r} cannot be set.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self._model,)
+
+    def __repr__(self) -> str:
+        from lineal.present.summary import summary_text
+
+        return summary_text(self._model)
+
+    def _repr_html_(self) -> str:
+        from lineal.present.notebook import summary_html
+
+        return summary_html(self._model)
+
+    # The model and its coefficients
+
+    @property
+    def formula(self) -> str:
+        """As it was given."""
+        return self._model.plan.formula
+
+    @property
+    def equation(self) -> str:
+        """As it was fitted, for a reader, with polynomials in raw powers."""
+        from lineal.present.equation import equation
+
+        return equation(self._model.solution)
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the columns, in R's order."""
+        return list(self._model.solution.coding.names)
+
+    @property
+    def coef(self) -> Array:
+        """In the order of `terms`; NaN for a term that cannot be estimated."""
+        return self._model.solution.coef.copy()
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """From each term's name to its coefficient."""
+        return dict(zip(self.terms, self.coef.tolist(), strict=True))
+
+    @property
+    def se(self) -> Array:
+        """Standard errors, under the fit's covariance."""
+        return self._model.se.copy()
+
+    @property
+    def t(self) -> Array:
+        """Each coefficient over its standard error."""
+        return estimates.t_values(self._model)
+
+    @property
+    def p(self) -> Array:
+        """Two-sided p-values, from Student's t."""
+        return estimates.p_values(self._model)
+
+    @property
+    def cov(self) -> Array:
+        """The covariance matrix of the coefficients."""
+        return covariance_matrix(self._model.solution, self._model.covariance)
+
+    def confint(self, level: float = 0.95) -> Array:
+        """A row of lower and upper confidence limits for each term."""
+        return np.column_stack(estimates.limits(self._model, read_level(level)))
+
+    def table(self, level: float = 0.95) -> "pl.DataFrame":
+        """``term``, ``coef``, ``se``, ``t``, ``p``, ``lower`` and ``upper``; null where undefined."""
+        return _frame(
+            {"term": self.terms, **estimates.estimates(self._model, read_level(level))._asdict()}
+        )
+
+    # Statistics of the whole fit
+
+    @property
+    def n(self) -> int:
+        """The rows used, each as often as its `frequency`."""
+        return self._model.solution.n
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows left out for missing values."""
+        return self._model.tally.dropped
+
+    @property
+    def n_excluded(self) -> int:
+        """The rows left out by `where`."""
+        return self._model.tally.excluded
+
+    @property
+    def rank(self) -> int | None:
+        """The number of terms that are not redundant; None for a fit that made no summary."""
+        factors = self._model.solution.factors
+        return None if factors is None else factors.rank
+
+    @property
+    def aliased(self) -> list[str] | None:
+        """The terms that earlier ones make redundant; None for a fit that made no summary."""
+        factors = self._model.solution.factors
+        return (
+            None if factors is None else np.array(self.terms, dtype=object)[~factors.kept].tolist()
+        )
+
+    @property
+    def df_resid(self) -> int:
+        """`n` less `rank`."""
+        return statistics.df_resid(self._model.solution)
+
+    @property
+    def rss(self) -> float:
+        """The weighted residual sum of squares."""
+        return float(statistics.sum_of_squares(self._model.solution, self._model.solution.rss))
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error, √(`rss` / `df_resid`)."""
+        return statistics.sigma(self._model.solution)
+
+    @property
+    def r2(self) -> float:
+        """R², about the weighted mean; about zero if there is no intercept."""
+        return statistics.r2(self._model.solution)
+
+    @property
+    def adj_r2(self) -> float:
+        """R², adjusted for the number of terms."""
+        return statistics.adj_r2(self._model.solution)
+
+    @property
+    def f(self) -> float:
+        """The classical F statistic for all terms but the intercept, whatever the covariance."""
+        return statistics.f_statistic(self._model.solution)
+
+    @property
+    def f_p(self) -> float:
+        """The p-value of `f`."""
+        return statistics.f_p_value(
+            self.f, statistics.df_model(self._model.solution), self.df_resid
+        )
+
+    @property
+    def loglik(self) -> float:
+        """The Gaussian log-likelihood."""
+        return statistics.loglik(self._model.solution)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, which counts the variance as a parameter."""
+        return statistics.information_criterion(self._model.solution, 2)
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, which counts the variance as a parameter."""
+        return statistics.information_criterion(self._model.solution, math.log(self.n))
+
+    @property
+    def digits(self) -> float | None:
+        """A cautious estimate, 0 to 15, of the correct digits in the least accurate coefficient."""
+        return self._model.solution.digits
+
+    @property
+    def notes(self) -> list[str]:
+        """What the summary says in plain words."""
+        return [note.text for note in self._model.notes]
+
+    @property
+    def solver(self) -> SolverInfo:
+        """Its `name`, `reason`, `converged`, `iterations` and `history`."""
+        return self._model.solution.info
+
+    @property
+    def penalty(self) -> FittedPenalty | None:
+        """Its `alpha` as used, and its `path` after cross-validation."""
+        return self._model.solution.penalty
+
+    # New rows
+
+    def predict(self, data: Any) -> Array:
+        """One value for each row; NaN, with one warning that counts the causes, where there is none."""
+        return predicting.predict_values(self._model, data)
+
+    def predict_frame(
+        self,
+        data: Any,
+        interval: Literal["confidence", "prediction"] | None = None,
+        level: float = 0.95,
+        weights: Any = None,
+    ) -> "pl.DataFrame":
+        """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
+
+        In a prediction interval, a new row's error variance is `sigma`² over its `weights`.
+
+        >>> import lineal
+        >>> fit = lineal.fit("y ~ g", {"g": list("aabb"), "y": [1, 2, 5, 7]})
+        >>> fit.predict_frame({"g": ["b", "z"]}).rows()
+        [(6.0, 'ok', False), (None, 'unseen_level', False)]
+        """
+        import polars as pl
+
+        return pl.concat(predicting.predict_frames(self._model, data, interval, level, weights))
+
+    def residuals(self, data: Any) -> Array:
+        """The response less the prediction, for each row."""
+        return predicting.predict_values(self._model, data, residuals=True)
+
+    def score(self, data: Any, weights: Any = None) -> Score:
+        """`n`, `r2`, `mse`, `rmse` and `mae` on these rows, which count equally without `weights`.
+
+        >>> import lineal
+        >>> lineal.fit_arrays([1, 2, 3], [6, 11, 16]).score(([4, 5], [22, 25]))
+        Score(n=2, r2=0.5555555555555556, mse=1.0, rmse=1.0, mae=1.0)
+        """
+        return predicting.score(self._model, data, weights)
+
+    def update(self, data: Any, weights: Any = None) -> "Fit":
+        """The fit to the old rows and these together, under the same options.
+
+        >>> import lineal
+        >>> lineal.fit_arrays([1, 2], [6, 11]).update(([3, 4], [17, 21])).coef
+        array([1. , 5.1])
+        """
+        from lineal.engine.combining import update
+
+        return announced(update(self._model, data, weights))
+
+    # Inference
+
+    def with_vcov(self, vcov: Vcov, data: Any = None, weights: Any = None) -> "Fit":
+        """The same fit under another covariance. All but ``"iid"`` need the fitted rows."""
+        model = fitting.with_covariance(self._model, read_vcov(vcov), data, weights)
+        fitting.announce(model.covariance.notes)
+        return Fit(model)
+
+    def anova(self, type: Literal[1, 2] = 2) -> "pl.DataFrame":
+        """``term``, ``df``, ``sum_sq``, ``f`` and ``p``: classical tests, whatever the covariance."""
+        from lineal.inference.anova import anova
+
+        return _frame(anova(self._model.solution, type))
+
+    def vif(self) -> "pl.DataFrame":
+        """``term``, ``gvif``, ``df`` and ``gvif_adj``: how much the others inflate each variance."""
+        from lineal.inference.anova import vif
+
+        return _frame(vif(self._model.solution))
+
+    def test(self, hypotheses: str | Sequence[str], *more: str) -> "WaldTest":
+        """The joint F test of linear hypotheses, under the fit's covariance.
+
+        >>> import lineal
+        >>> fit = lineal.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]})
+        >>> round(fit.test("x = 5").p, 3), fit.test("x = 5, Intercept = 0").df1
+        (0.742, 2)
+        """
+        from lineal.inference.wald import wald_test
+
+        texts = [*hypotheses] if isinstance(hypotheses, list | tuple) else [hypotheses]
+        return wald_test(self._model.solution, self._model.covariance, [*texts, *more])
+
+    def influence(self, data: Any, weights: Any = None) -> "pl.DataFrame":
+        """How much each fitted row moves the fit; null for an input row that was not used."""
+        from lineal.engine.examining import influence_frame
+
+        return influence_frame(self._model, data, weights)
+
+    def diagnose(self, data: Any, weights: Any = None) -> "Diagnosis":
+        """Checks of the model's assumptions on the fitted rows. Print it for the findings."""
+        from lineal.engine.examining import diagnose
+
+        return diagnose(self._model, data, weights)
+
+    # Pictures and files
+
+    def plot(
+        self, data: Any = None, kind: str = "fit", *, ax: "Axes | None" = None, weights: Any = None
+    ) -> "Figure":
+        """Draw the fit on `data`, or a check of it.
+
+        `kind` is ``"fit"``, ``"residuals"``, ``"qq"``, ``"scale_location"``, ``"leverage"``, or
+        ``"coefficients"``, which needs no data.
+        """
+        from lineal.present.plots import plot
+
+        return plot(self._model, data, kind, ax, weights)
+
+    def plot_convergence(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw an iterative solver's excess loss and, for two coefficients, their path."""
+        from lineal.present.convergence import plot_convergence
+
+        return plot_convergence(self._model, ax)
+
+    def plot_path(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the coefficients and the cross-validated error against the penalty."""
+        from lineal.present.path import plot_path
+
+        return plot_path(self._model, ax)
+
+    def report(self, data: Any, path: str | os.PathLike[str], weights: Any = None) -> None:
+        """Write one self-contained HTML page about the fit and its rows, findings first."""
+        from lineal.present.report import write_report
+
+        write_report(self._model, data, path, weights)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `lineal.load`. A failed write leaves an old file whole."""
+        from lineal.model.file import save
+
+        save(self._model, path)
+
+
+def announced(model: Model) -> Fit:
+    """The `Fit` for a new model, after giving its warnings."""
+    fitting.announce(model.notes)
+    return Fit(model)
+
+
+def _frame(columns: dict[str, Any]) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame(columns).fill_nan(None)

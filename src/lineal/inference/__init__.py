@@ -1,0 +1,1 @@
+"""Covariances, tests, intervals and influence, all computed in the orthonormal basis."""

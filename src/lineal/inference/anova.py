@@ -1,0 +1,100 @@
+"""Sums of squares and variance inflation for each term, from the summary alone."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lineal.errors import OptionError, UnavailableError
+from lineal.inference import statistics
+from lineal.kernels.arrays import Array
+from lineal.solvers.factorize import factorize
+from lineal.solvers.factors import Factors
+from lineal.solvers.solution import Solution
+
+
+def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
+    """Type 1 adds the terms in order. Type 2 adds each after all that do not contain it."""
+    if kind not in (1, 2):
+        raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1 or type=2.")
+    factors = statistics.checked_factors(solution, "analysis of variance")
+    terms, spans = solution.coding.basis.plan.terms, solution.coding.spans
+    parts = [{getattr(f, "name", None) or f[0] for f in term.factors} for term in terms]
+    interactions = [i for i, term in enumerate(terms) if len(term.factors) > 1]
+    df, sums = [], []
+    for i, span in enumerate(spans):
+        relatives = [j for k in interactions if parts[i] < parts[k] for j in spans[k]]
+        found, own = factors, slice(span.start, span.stop)
+        if kind == 2 and len(span) == 1 and not relatives and factors.kept.all():
+            column = factors.inverse[:, span.start]
+            df.append(1)
+            sums.append(float(column @ factors.effects) ** 2 / float(column @ column))
+            continue
+        if kind == 2 and span:
+            found = _entered_last(solution, np.array(span), np.array(relatives, dtype=int))
+            own = slice(-len(span), None)
+        df.append(int(found.kept[own].sum()))
+        sums.append(float(found.effects[own] @ found.effects[own]))
+
+    variance, df_resid = statistics.error_variance(solution), statistics.df_resid(solution)
+    f = [
+        statistics.ratio(s / d, variance) if d else math.nan for s, d in zip(sums, df, strict=True)
+    ]
+    p = [statistics.f_p_value(value, d, df_resid) for value, d in zip(f, df, strict=True)]
+    return {
+        "term": [*(term.name for term in terms), "Residuals"],
+        "df": [*df, df_resid],
+        "sum_sq": statistics.sum_of_squares(solution, np.array([*sums, solution.rss])).tolist(),
+        "f": [*f, math.nan],
+        "p": [*p, math.nan],
+    }
+
+
+def _entered_last(solution: Solution, columns: Array, without: Array) -> Factors:
+    others = np.setdiff1d(np.arange(solution.coding.size), np.append(columns, without))
+    return _refactored(solution, np.append(others, columns))
+
+
+def _refactored(solution: Solution, columns: Array) -> Factors:
+    assert solution.summary is not None
+    return factorize(solution.summary, solution.coding.select(columns))
+
+
+def vif(solution: Solution) -> dict[str, list[Any]]:
+    """The generalised VIF (Fox and Monette 1992), over the columns that were kept.
+
+    It is the determinant of a term's Gram matrix after the intercept, over that after all the other
+    columns. Each determinant is a product of squared remainders.
+    """
+    factors = statistics.checked_factors(solution, "variance inflation factors")
+    summary, coding = solution.summary, solution.coding
+    assert summary is not None
+    plan = summary.plan
+    if not plan.terms:
+        raise UnavailableError("Variance inflation is about terms, and this model has none.")
+    first, left_out = np.arange(int(plan.intercept)), np.flatnonzero(~factors.kept)
+    gvif, df = [], []
+    for span in coding.spans:
+        columns = np.array([j for j in span if factors.kept[j]], dtype=int)
+        df.append(len(columns))
+        if not len(columns):
+            gvif.append(math.nan)
+            continue
+        if plan.is_plain and plan.intercept:
+            j, gram = span.start, summary.dense[0]
+            alone = np.array([gram[j, j] - gram[0, j] ** 2 / gram[0, 0]])
+        else:
+            alone = _refactored(solution, np.append(first, columns)).norms[len(first) :]
+        if len(columns) == 1:
+            last = 1 / (factors.inverse[:, columns] ** 2).sum(axis=0)
+        else:
+            last = _entered_last(solution, columns, left_out).norms[-len(columns) :]
+        with np.errstate(over="ignore", divide="ignore"):
+            gvif.append(float(np.log(alone / last).sum()))
+    with np.errstate(over="ignore"):
+        return {
+            "term": [term.name for term in plan.terms],
+            "gvif": np.exp(gvif).tolist(),
+            "df": df,
+            "gvif_adj": np.exp(np.array(gvif) / (2 * np.maximum(df, 1))).tolist(),
+        }

@@ -1,0 +1,107 @@
+"""Covariances that allow unequal variances, and serial correlation."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design.rows import Rows
+from lineal.errors import OptionError, UnavailableError
+from lineal.inference.covariance import Covariance
+from lineal.inference.scores import Check, Lens
+from lineal.inference.statistics import df_resid, ratio
+from lineal.kernels.arrays import Array
+from lineal.solvers.problem import Passes
+from lineal.solvers.solution import Note, Solution
+
+FULL_LEVERAGE = 1 - 1e-10
+
+
+class _Meat(NamedTuple):
+    matrix: Array
+    check: Check
+    pinned: int
+    """Rows of leverage 1."""
+
+    def plus(self, other: "_Meat") -> "_Meat":
+        return _Meat(
+            self.matrix + other.matrix, self.check.plus(other.check), self.pinned + other.pinned
+        )
+
+
+def finished(solution: Solution, meat: Array, factor: float) -> Array:
+    """The meat times its small-sample factor. Without residuals it is 0, or undefined."""
+    if df_resid(solution) <= 0:
+        return np.full_like(meat, np.nan)
+    return (meat + meat.T) * (factor / 2 if solution.rss else 0)
+
+
+def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance:
+    """meat = Σ (w e)² q qᵀ / (1 - h)ᵏ, with k = 1 for HC2 and 2 for HC3; HC1 is n / df times HC0.
+
+    MacKinnon and White (1985). A row of leverage 1 has no residual, and adds nothing.
+    """
+    lens, power = Lens.of(solution), {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0)
+
+    def step(rows: Rows) -> _Meat:
+        def parts() -> Iterator[_Meat]:
+            for view in lens.views(rows):
+                pinned = view.leverages > FULL_LEVERAGE
+                sizes = view.own_weights * view.residuals * ~pinned
+                if power:
+                    sizes /= np.where(pinned, 1, 1 - view.leverages) ** power
+                if view.repeats is not None:
+                    sizes *= np.sqrt(view.repeats)
+                scores = view.q * sizes[:, None]
+                yield _Meat(scores.T @ scores, view.check(), int(pinned.sum()))
+
+        return reduce(_Meat.plus, parts())
+
+    meat = passes.fold(step, _Meat.plus)
+    meat.check.verify(solution, "Robust errors")
+    notes: tuple[Note, ...] = ()
+    if meat.pinned and df_resid(solution) > 0:
+        rows = "1 row has" if meat.pinned == 1 else f"{meat.pinned:,} rows have"
+        text = (
+            f"{rows} leverage 1, as a level with a single row does. Its error cannot be seen, so "
+            "robust errors are too small for the terms that rest on it. Merge rare levels."
+        )
+        notes = (Note(text, warn=True),)
+    factor = ratio(solution.n, df_resid(solution)) if name == "HC1" else 1.0
+    return Covariance(name, finished(solution, meat.matrix, factor), notes=notes)
+
+
+def newey_west(lags: int, solution: Solution, passes: Passes) -> Covariance:
+    """meat = Σⱼ (1 - abs(j) / (L + 1)) Σₜ sₜ sₜ₋ⱼᵀ, times n / df (Newey and West 1987).
+
+    That equals Σₜ mₜ mₜᵀ / (L + 1), where mₜ is the sum of L + 1 consecutive scores, so the cost
+    does not grow with the lags.
+    """
+    if lags >= solution.n:
+        raise OptionError(
+            f"NeweyWest({lags}) has too many lags for {solution.n:,} rows. Use fewer."
+        )
+    lens, rank = Lens.of(solution), solution.n - df_resid(solution)
+    meat, recent, check = np.zeros((rank, rank)), np.zeros((lags + 1, rank)), Check()
+
+    def advance(scores: Array) -> None:
+        nonlocal meat, recent
+        window = np.concatenate([recent, scores])
+        running = np.cumsum(window, axis=0)
+        moving = running[lags + 1 :] - running[: len(scores)]
+        meat, recent = meat + moving.T @ moving, window[-lags - 1 :]
+
+    for rows in passes.walk("NeweyWest"):
+        if rows.frequency is not None:
+            raise UnavailableError(
+                "NeweyWest needs the rows in time order, which repeat counts (frequency=) do not "
+                "give. Repeat the rows themselves, or choose another vcov."
+            )
+        for view in lens.views(rows, least=max(512, lags)):
+            advance(view.q * (view.weights * view.residuals)[:, None])
+            check = check.plus(view.check())
+    advance(np.zeros((lags, rank)))
+    check.verify(solution, "Robust errors")
+    factor = ratio(solution.n, df_resid(solution)) / (lags + 1)
+    return Covariance("newey_west", finished(solution, meat, factor), lags=int(lags))

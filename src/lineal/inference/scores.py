@@ -1,0 +1,95 @@
+"""The residuals, leverages and scores of the fitted rows: what every second pass starts from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.design.rows import Rows
+from lineal.design.tiles import Tile, tiles
+from lineal.errors import DataError
+from lineal.kernels.arrays import Array
+from lineal.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Lens:
+    """The part of a solution that a pass needs, and so all that is sent to a worker."""
+
+    basis: Basis
+    residual: Array
+    orthonormal: "Array | None"
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Lens":
+        factors = solution.factors
+        return cls(solution.coding.basis, solution.residual[0], factors and factors.orthonormal)
+
+    def views(self, rows: Rows, *, with_q: bool = True, least: int = 512) -> Iterator["View"]:
+        width = self.orthonormal.shape[1] if with_q and self.orthonormal is not None else 0
+        for tile in tiles(self.basis, rows, width, least=least):
+            repeats = None if rows.frequency is None else rows.frequency[tile.window]
+            yield View(tile, tile.times(self.residual), repeats, self.orthonormal)
+
+
+@dataclass(frozen=True)
+class View:
+    """A tile of fitted rows, in solved units."""
+
+    tile: Tile
+    residuals: Array
+    repeats: "Array | None"
+    orthonormal: "Array | None"
+
+    @cached_property
+    def q(self) -> Array:
+        assert self.orthonormal is not None
+        return self.tile.times(self.orthonormal)
+
+    @property
+    def weights(self) -> "Array | float":
+        """Of each row with all its repeats."""
+        return 1.0 if self.tile.weights is None else self.tile.weights
+
+    @property
+    def own_weights(self) -> "Array | float":
+        """Of one repeat of each row."""
+        return self.weights if self.repeats is None else self.weights / self.repeats
+
+    @cached_property
+    def leverages(self) -> Array:
+        """h = w ‖q‖²."""
+        return np.einsum("ik,ik->i", self.q, self.q) * self.own_weights
+
+    def check(self) -> "Check":
+        n = len(self.residuals) if self.repeats is None else int(self.repeats.sum())
+        return Check(n, float((self.weights * self.residuals) @ self.residuals))
+
+
+class Check(NamedTuple):
+    """Enough to tell whether a pass saw the rows that were fitted."""
+
+    n: int = 0
+    rss: float = 0.0
+
+    def plus(self, other: "Check") -> "Check":
+        return Check(self.n + other.n, self.rss + other.rss)
+
+    def mismatch(self, solution: Solution) -> str | None:
+        if self.n != solution.n:
+            return f"it has {self.n:,} usable rows, and the fit had {solution.n:,}"
+        allowed = 1e-6 * solution.rss
+        if solution.summary is not None:
+            sizes = abs(solution.residual[0])
+            allowed += float(sizes @ (solution.summary.slack + 1e-11 * solution.summary.norms)) ** 2
+        return "its residuals are not the fit's" if abs(self.rss - solution.rss) > allowed else None
+
+    def verify(self, solution: Solution, what: str) -> None:
+        if cause := self.mismatch(solution):
+            raise DataError(
+                f"This is not the data that was fitted: {cause}. {what} can come only from the "
+                "same rows, with the same weights."
+            )

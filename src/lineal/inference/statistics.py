@@ -1,0 +1,96 @@
+"""The statistics of a whole fit, by R's definitions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lineal.errors import UnavailableError
+from lineal.kernels.arrays import Array
+from lineal.solvers.factors import Factors
+from lineal.solvers.solution import Solution
+
+
+def checked_factors(solution: Solution, what: str) -> Factors:
+    """The factors of a fit for which `what` is defined; otherwise an error that says why not."""
+    if solution.refusal is not None or solution.factors is None:
+        raise UnavailableError(f"This fit has no {what}. {solution.refusal}")
+    return solution.factors
+
+
+def df_resid(solution: Solution) -> int:
+    return solution.n - checked_factors(solution, "residual degrees of freedom").rank
+
+
+def error_variance(solution: Solution) -> float:
+    """σ² = RSS / (n - rank), in solved units."""
+    return ratio(solution.rss, df) if (df := df_resid(solution)) > 0 else math.nan
+
+
+def sum_of_squares(solution: Solution, solved: Any) -> Any:
+    """A weighted sum of squares of the response, in the user's units."""
+    with np.errstate(over="ignore"):
+        return np.ldexp(solved, 2 * solution.exponent + solution.coding.basis.weight_exponent)
+
+
+def sigma(solution: Solution) -> float:
+    exponent = solution.exponent + solution.coding.basis.weight_exponent // 2
+    return float(np.ldexp(math.sqrt(error_variance(solution)), exponent))
+
+
+def r2(solution: Solution) -> float:
+    return ratio(solution.ess, solution.ess + solution.rss)
+
+
+def adj_r2(solution: Solution) -> float:
+    df_total = solution.n - solution.coding.basis.plan.intercept
+    return 1 - ratio(error_variance(solution) * df_total, solution.ess + solution.rss)
+
+
+def df_model(solution: Solution) -> int:
+    return checked_factors(solution, "F statistic").rank - solution.coding.basis.plan.intercept
+
+
+def f_statistic(solution: Solution) -> float:
+    df = df_model(solution)
+    return ratio(solution.ess / df, error_variance(solution)) if df > 0 else math.nan
+
+
+def loglik(solution: Solution) -> float:
+    """(Σ log w - n (log 2π + 1 + log(RSS / n))) / 2."""
+    checked_factors(solution, "likelihood")
+    assert solution.summary is not None
+    if solution.rss == 0:
+        return math.inf
+    exponent = 2 * solution.exponent + solution.coding.basis.weight_exponent
+    log_variance = math.log(solution.rss / solution.n) + exponent * math.log(2)
+    return (solution.summary.log_weights - solution.n * (math.log(math.tau) + 1 + log_variance)) / 2
+
+
+def information_criterion(solution: Solution, cost: float) -> float:
+    """-2 loglik + cost (rank + 1): the variance counts as a parameter."""
+    return -2 * loglik(solution) + cost * (checked_factors(solution, "likelihood").rank + 1)
+
+
+def ratio(top: float, bottom: float) -> float:
+    """Division as float64 defines it, where Python would raise."""
+    return top / bottom if bottom else top * math.inf
+
+
+def t_p_values(t: Array, df: int) -> Array:
+    from scipy.special import stdtr
+
+    return 2 * stdtr(df, -abs(t))
+
+
+def t_quantile(level: float, df: int) -> float:
+    """The multiple of a standard error that gives a two-sided interval."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(df, (1 - level) / 2))
+
+
+def f_p_value(f: float, df1: int, df2: int) -> float:
+    from scipy.special import fdtrc
+
+    return float(fdtrc(df1, df2, f)) if df1 > 0 and df2 > 0 else math.nan

@@ -1,0 +1,1 @@
+"""The frozen record of a fit, prediction from it, and its file."""

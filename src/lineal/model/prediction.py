@@ -1,0 +1,136 @@
+"""Predictions for new rows. One bad row never spoils the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.design.rows import Rows
+from lineal.design.screening import incomplete
+from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
+from lineal.inference import statistics
+from lineal.inference.covariance import Covariance
+from lineal.kernels.arrays import Array
+from lineal.solvers.solution import Solution
+
+STATUSES = ("ok", "missing", "unseen_level", "not_estimable")
+OK, MISSING, UNSEEN_LEVEL, NOT_ESTIMABLE = range(4)
+
+Interval = Literal["confidence", "prediction"] | None
+
+
+class Predicted(NamedTuple):
+    """One entry for each row. `values` is NaN unless `status` is OK."""
+
+    values: Array
+    status: Array
+    margin: "Array | None" = None
+    """Half the width of the interval."""
+    extrapolated: "Array | None" = None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Computes predictions, or with `residuals` the response less those."""
+
+    solution: Solution
+    covariance: Covariance
+    residuals: bool = False
+    interval: Interval = None
+    level: float = 0.95
+    with_range: bool = False
+
+    def __call__(self, rows: Rows) -> Predicted:
+        solution, basis = self.solution, self.solution.coding.basis
+        codes = list(map(level_codes, rows.categories, basis.levels))
+        status = np.zeros(rows.count, dtype=np.int8)
+        for code in codes:
+            status[code == UNSEEN] = UNSEEN_LEVEL
+        if (lacking := incomplete(rows)) is not None:
+            status[lacking] = MISSING
+        codes = [np.maximum(code, 0) for code in codes]
+
+        # Rows without an answer go through the same arithmetic, and are blanked afterwards.
+        with np.errstate(all="ignore"):
+            vector = solution.residual[0] if self.residuals else solution.fitted
+            values = np.ldexp(combine_columns(basis, rows, vector, codes), solution.exponent)
+            if np.isnan(solution.coef).any():
+                status[(status == OK) & ~self._estimable(rows, codes)] = NOT_ESTIMABLE
+            status[(status == OK) & ~np.isfinite(values)] = NOT_ESTIMABLE
+            values[status != OK] = np.nan
+            margin = self._margins(rows, codes) if self.interval else None
+        return Predicted(values, status, margin, _outside(basis, rows) if self.with_range else None)
+
+    def _estimable(self, rows: Rows, codes: Sequence[Array]) -> Array:
+        """Whether each row keeps the relations that made terms redundant in the training rows."""
+        factors, summary = self.solution.factors, self.solution.summary
+        assert factors is not None and summary is not None
+        null = np.ascontiguousarray(factors.remainders[~factors.kept].T)
+        sizes = abs(null) * max(1e-10, 10 * summary.plan.precisions.max()) + 1e-13
+        # Any one training row may carry most of the rounding that the rank rule allowed.
+        allowed = factors.noise @ abs(null) * (10 / summary.total_weight**0.5)
+        allowed += np.sqrt(factors.norms[~factors.kept] * summary.n / summary.total_weight)
+        return np.concatenate(
+            [
+                (abs(tile.times(null)) <= allowed + replace(tile, z=abs(tile.z)).times(sizes)).all(
+                    axis=1
+                )
+                for tile in tiles(summary.basis, rows, null.shape[1], codes)
+            ]
+        )
+
+    def _margins(self, rows: Rows, codes: Sequence[Array]) -> Array:
+        """t √(qᵀ meat q), plus σ² / w under the root for a new observation."""
+        solution, basis = self.solution, self.solution.coding.basis
+        factors = statistics.checked_factors(solution, "intervals")
+        variances = np.concatenate(
+            [
+                self.covariance.variances(solution, tile.times(factors.orthonormal).T)
+                for tile in tiles(basis, rows, factors.rank, codes)
+            ]
+        )
+        if self.interval == "prediction":
+            weights = (
+                1.0 if rows.weights is None else np.where(rows.weights > 0, rows.weights, np.nan)
+            )
+            variances += statistics.error_variance(solution) / (
+                weights * basis.packing.weight_scale
+            )
+        if factors.rank < solution.coding.size and not np.isnan(solution.coef).any():
+            variances[~self._estimable(rows, codes)] = np.nan
+        multiple = statistics.t_quantile(self.level, self.covariance.df(solution))
+        return np.ldexp(multiple * np.sqrt(variances), solution.exponent)
+
+
+def _outside(basis: Basis, rows: Rows) -> Array:
+    """Whether any predictor of each row is outside its range in the training rows."""
+    plan, low, high = basis.plan, basis.low.copy(), basis.high.copy()
+    in_terms = (
+        {f.variable for term in plan.terms for f in term.factors if hasattr(f, "variable")}
+        if plan.offsets
+        else set()
+    )
+    for offset in set(plan.offsets) - in_terms:
+        low[offset], high[offset] = -np.inf, np.inf
+    for spline in plan.splines:  # B-splines stay within [0, 1] exactly while x is within the knots
+        own = slice(spline.first, spline.first + spline.size)
+        low[own], high[own] = -1e-14, 1 + 1e-14
+    outside, first = np.zeros(rows.count, dtype=bool), 0
+    for array in rows.values:
+        own = slice(first, first := first + (array.shape[1] if array.ndim == 2 else 1))
+        if isinstance(array, np.ndarray):
+            columns = array.reshape(rows.count, -1)
+            outside |= ((columns < low[own]) | (columns > high[own])).any(axis=1)
+        else:
+            outside |= _sparse_outside(array, low[own], high[own])
+    return outside
+
+
+def _sparse_outside(matrix: Any, low: Array, high: Array) -> Array:
+    rows, count = matrix.tocoo().row, matrix.shape[0]
+    beyond = (matrix.data < low[matrix.indices]) | (matrix.data > high[matrix.indices])
+    never_zero = (low > 0) | (high < 0)
+    stored = np.bincount(rows, never_zero[matrix.indices], count)
+    return (np.bincount(rows, beyond, count) > 0) | (stored < never_zero.sum())

@@ -1,0 +1,100 @@
+"""Everything that a fit knows. It holds no training rows."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lineal.design.plan import Plan
+from lineal.design.rows import Tally
+from lineal.design.selection import PerRow, Selection
+from lineal.formula import Expression
+from lineal.inference.covariance import Covariance, standard_errors
+from lineal.kernels.arrays import Array
+from lineal.solvers.cautions import listing
+from lineal.solvers.solution import Note, Solution
+
+ARRAY = "array"
+"""Stands for weights that were given row by row, and so are not kept."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    solution: Solution
+    covariance: Covariance
+    selection: Selection
+    """As `remembered` leaves it."""
+    tally: Tally
+
+    @property
+    def plan(self) -> Plan:
+        return self.solution.coding.basis.plan
+
+    @cached_property
+    def se(self) -> Array:
+        return standard_errors(self.solution, self.covariance)
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        solution = self.solution
+        return (
+            *solution.notes,
+            *self.covariance.notes,
+            *_level_notes(solution),
+            *_fit_notes(solution),
+        )
+
+
+def remembered(selection: Selection, tally: Tally) -> Selection:
+    """What picks the same rows again, without any array."""
+
+    def kept(weights: PerRow) -> PerRow:
+        return weights if weights is None or isinstance(weights, Expression) else ARRAY
+
+    if selection.weights is None and selection.frequency is None and not selection.keys:
+        return selection
+    keys = (c for key in selection.keys if isinstance(key, Expression) for c in key.columns)
+    return replace(
+        selection,
+        weights=kept(selection.weights),
+        frequency=kept(selection.frequency),
+        keys=(),
+        required=(*selection.required, *(name for name in keys if name in tally.missing)),
+    )
+
+
+def _level_notes(solution: Solution) -> Iterator[Note]:
+    basis = solution.coding.basis
+    for category, levels in zip(basis.plan.categories, basis.levels, strict=True):
+        if len(levels) == 1:
+            yield Note(
+                f"{category.name} has only one level, {levels[0]}, so there is nothing to compare."
+            )
+        alike = defaultdict(list)
+        for level in levels:
+            alike[unicodedata.normalize("NFKC", level).casefold().strip()].append(level)
+        if clashes := [group for group in alike.values() if len(group) > 1]:
+            shown = listing([" / ".join(map(ascii, group)) for group in clashes], 3)
+            yield Note(
+                f"{category.name} has labels that differ only in letter case, spaces or Unicode "
+                f"form, and are separate levels: {shown}. If they mean the same, spell them alike.",
+                warn=True,
+            )
+
+
+def _fit_notes(solution: Solution) -> Iterator[Note]:
+    if solution.factors is None or solution.refusal is not None:
+        return
+    if solution.n <= solution.factors.rank:
+        yield Note(
+            "There are as many coefficients as rows, so the fit is exact, there are no residual "
+            "degrees of freedom, and there are no standard errors."
+        )
+    elif solution.rss == 0 and solution.ess == 0:
+        yield Note("The response is constant, so the fit is perfect and R² is undefined.")
+    elif solution.rss <= 1e-28 * solution.ess:
+        yield Note(
+            f"The fit is perfect{', up to the rounding of the data' if solution.rss else ''}, so "
+            "the standard errors and p-values say nothing. Check that no term is the response itself."
+        )

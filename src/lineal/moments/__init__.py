@@ -1,0 +1,1 @@
+"""Design batches, reduced to one small summary that can be added to another."""

@@ -1,0 +1,152 @@
+"""Summarises one batch of rows, about an origin and in a scale of its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from lineal.design.basis import Basis, Levels, block_shapes, check_size
+from lineal.design.labels import as_text, in_order
+from lineal.design.plan import MAX_COLUMNS, Plan
+from lineal.design.rows import Rows
+from lineal.design.tiles import block_cells, level_codes
+from lineal.errors import DataError
+from lineal.kernels.arrays import Array, side_by_side
+from lineal.kernels.cross_products import Table, cross_products, rounding
+from lineal.moments.merging import merge
+from lineal.moments.rebasing import scale_exponents, weight_exponent
+from lineal.moments.summary import Pair, Summary, column_norms, table_pairs
+
+_SAMPLE = 63
+_DENSE_CELLS = 8_000_000
+"""How much of a sparse matrix is made dense at a time."""
+MAX_UNCROSSED_COLUMNS = 10_000_000
+
+
+class UnusableRowsError(DataError):
+    """Rows that were not screened hold NaN, an infinity, or a weight that is not positive."""
+
+
+def summarize(
+    plan: Plan,
+    rows: Rows,
+    *,
+    extended: bool,
+    threads: int = 1,
+    index: "Array | None" = None,
+    crossed: bool = True,
+) -> Summary:
+    """The summary of the rows, or of those at the int64 positions in `index` (at least one).
+
+    Without `crossed` it leaves out the products between different blocks. That is not enough to
+    solve from, but gives every column's mean and spread however many levels there are.
+    """
+    levels = _levels(plan, rows, index, MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS)
+    if rows.is_sparse:
+        chosen = np.arange(rows.count) if index is None else index
+        pieces = np.array_split(chosen, -(-len(chosen) * plan.width // _DENSE_CELLS))
+        dense = (rows.take(piece).densified() for piece in pieces)
+        return reduce(
+            merge, (summarize(plan, d, extended=extended, threads=threads) for d in dense)
+        )
+
+    pairs = table_pairs(plan, crossed)
+    tables = _tables(plan, levels, rows, pairs) if pairs else []
+    basis = _from_sample(plan, levels, rows, index)
+    # The sample nearly always serves. If not, the sums show what the origin and scale should be.
+    for attempts_left in (2, 1, 0):
+        sums = cross_products(
+            rows.values, rows.weights, basis.packing, tables,
+            index=index, extended=extended, threads=threads,
+        )  # fmt: skip
+        better = _corrected(basis, sums.gram[0], sums.range, rows.weights is not None)
+        if better is None or not attempts_left:
+            break
+        basis = better
+    if not math.isfinite(sums.gram[0, 0].sum()):
+        raise UnusableRowsError("The data holds NaN or an infinity.")
+
+    basis = Basis(
+        plan, levels, basis.origin, basis.exponent, basis.weight_exponent, *sums.range[:, :-1]
+    )
+    by_pair = dict(zip(pairs, sums.tables, strict=True))
+    slack = column_norms(basis, sums.gram, by_pair) * math.sqrt(rounding(extended))
+    n, log_weights, weighted = (
+        len(index) if index is not None else rows.count,
+        sums.log_weights,
+        rows.weights is not None,
+    )
+    if rows.frequency is not None and rows.weights is not None:
+        at = slice(None) if index is None else index
+        repeats, weighted = rows.frequency[at], not np.array_equal(rows.weights, rows.frequency)
+        n, log_weights = int(repeats.sum()), float(repeats @ np.log(rows.weights[at] / repeats))
+    return Summary(basis, sums.gram, by_pair, slack, n, log_weights, weighted, extended, crossed)
+
+
+def _levels(plan: Plan, rows: Rows, index: "Array | None", limit: int) -> Levels:
+    """The levels that occur in these rows."""
+    used = []
+    for codes, names in rows.categories:
+        if index is not None or rows.positions is not None:
+            present = np.zeros(len(names), dtype=bool)
+            present[codes if index is None else codes[index]] = True
+            names = names.filter(present)
+        used.append(names)
+    if used or plan.width > MAX_COLUMNS:
+        check_size(plan, (0,) * len(used))
+        check_size(plan, tuple(map(len, used)), limit)
+    return tuple(
+        in_order(set(as_text(names)), category)
+        for names, category in zip(used, plan.categories, strict=True)
+    )
+
+
+def _tables(plan: Plan, levels: Levels, rows: Rows, pairs: Sequence[Pair]) -> list[Table]:
+    cells = block_cells(plan, levels, list(map(level_codes, rows.categories, levels)))
+    counts = [math.prod(shape) for shape in block_shapes(plan, levels)]
+    columns = [np.array(block.monomials, dtype=np.int32) for block in plan.blocks]
+    tables = []
+    for a, b in pairs:
+        right = np.arange(plan.width, dtype=np.int32) if b is None else columns[b]
+        other = (None, 1) if b is None or b == a else (cells[b], counts[b])
+        tables.append(Table(cells[a], counts[a], columns[a], *other, right))
+    return tables
+
+
+def _from_sample(plan: Plan, levels: Levels, rows: Rows, index: "Array | None") -> Basis:
+    """The origin is a median, which resists outliers and keeps whole numbers whole."""
+    spaced = slice(None, None, (rows.count if index is None else len(index)) // _SAMPLE | 1)
+    chosen = spaced if index is None else index[spaced]
+    sample = side_by_side(rows.values, chosen)
+    sample.sort(axis=0)
+    low, origin, high = sample[0], sample[len(sample) // 2], sample[-1]
+    heaviest = 1.0 if rows.weights is None else rows.weights[chosen].max()
+    if not (np.isfinite(sample[:: len(sample) - 1 or 1]).all() and 0 < heaviest < math.inf):
+        raise UnusableRowsError("The data holds NaN or an infinity.")
+    exponent = scale_exponents(origin, low, high)
+    return Basis(plan, levels, origin, exponent, weight_exponent(heaviest), low, high)
+
+
+def _corrected(basis: Basis, gram: Array, limits: Array, weighted: bool) -> Basis | None:
+    """A better basis, if sums in this one may have overflowed, underflowed or cancelled."""
+    low, high = limits[:, :-1]
+    lightest, heaviest = limits[:, -1] if weighted else (1.0, 1.0)
+    if not (np.isfinite(limits[:, :-1]).all() and lightest > 0 and heaviest < math.inf):
+        raise UnusableRowsError("The data holds an infinity, or a weight that is not positive.")
+    exponent, heavy = scale_exponents(basis.origin, low, high), weight_exponent(heaviest)
+    if (
+        abs(exponent - basis.exponent).max() * basis.plan.degree > 60
+        or heavy > basis.weight_exponent + 60
+    ):
+        return replace(basis, exponent=exponent, weight_exponent=heavy)
+    if weighted:
+        own = slice(1, 1 + len(low))
+        mean = gram[0, own] / gram[0, 0]
+        off_centre = mean * gram[0, own] > 0.999 * gram.diagonal()[own]
+        if off_centre.any():
+            origin = (basis.origin + off_centre * mean / basis.scale).clip(low, high)
+            if not np.array_equal(origin, basis.origin):
+                return replace(basis, origin=origin)
+    return None

@@ -1,0 +1,111 @@
+"""Moves a summary to another origin, scale and set of levels, in double-double."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.kernels import double_double as dd
+from lineal.kernels.arrays import Array, Wide
+from lineal.moments.summary import Summary
+
+
+def scale_exponents(origin: Array, low: Array, high: Array) -> Array:
+    """Powers of two that bring x - origin near 1, since squares overflow at 1e160."""
+    half = origin * 0.5  # halves cannot overflow when subtracted
+    reach = np.maximum(high * 0.5 - half, half - low * 0.5)
+    return np.maximum(np.frexp(np.where(reach > 0, reach, half))[1], -1000)
+
+
+def weight_exponent(heaviest: float) -> int:
+    """Even, so that the square root of the weights' scale is exact too."""
+    return max((math.frexp(heaviest)[1] - 1) & ~1, -1000)
+
+
+def rebase(summary: Summary, basis: Basis) -> Summary:
+    """The same rows' summary in a basis that has at least this one's levels: G → S G Sᵀ."""
+    old, plan = summary.basis, summary.plan
+    shift = _shift_matrix(old, basis)
+    shrink = old.weight_exponent - basis.weight_exponent
+
+    def change(array: Array, block: int | None, one_cell: bool = False) -> Array:
+        """Apply S along the first axis of the values, and move each cell to its new place."""
+        if block is None:
+            return array if shift is None else shift.times(array)
+        monomials = plan.blocks[block].monomials
+        cells = array.reshape(2, -1, len(monomials), array.shape[2])
+        if shift is not None and len(monomials) > 1:
+            cells = _restricted(shift, monomials).times(cells.swapaxes(1, 2)).swapaxes(1, 2)
+        if not one_cell:
+            cells = _placed(cells, old, basis, block)
+        return cells.reshape(2, -1, array.shape[2])
+
+    def both_ways(table: Wide, a: int | None, b: int | None) -> Wide:
+        half = change(table.swapaxes(1, 2), b, one_cell=a == b).swapaxes(1, 2)
+        whole = np.ascontiguousarray(change(half, a))
+        return np.ldexp(whole, shrink) if shrink else whole
+
+    dense = both_ways(summary.dense, None, None)
+    tables = {pair: both_ways(table, *pair) for pair, table in summary.tables.items()}
+    if shift is not None:  # errors add whatever their signs
+        shift = shift._replace(values=dd.widen(abs(shift.values[0])))
+    slack = dd.widen(summary.slack[:, None] * 2.0 ** (shrink // 2))
+    parts = [change(slack[:, old.span(b)], b)[0, :, 0] for b in (None, *range(len(plan.blocks)))]
+    return replace(summary, basis=basis, dense=dense, tables=tables, slack=np.concatenate(parts))
+
+
+def _shift_matrix(old: Basis, new: Basis) -> dd.Sparse | None:
+    """S, whose rows give each new monomial in the old ones; None if they are the same.
+
+    With u' = a + b u, the binomial theorem gives u'ᵏ = Σᵢ C(k, i) aᵏ⁻ⁱ bⁱ uⁱ for each variable.
+    """
+    if np.array_equal(old.origin, new.origin) and np.array_equal(old.exponent, new.exponent):
+        return None
+    plan, count = old.plan, len(old.origin)
+    a = dd.two_sum(old.origin * new.scale, -new.origin * new.scale)
+    # A variable that is constant has u = 0, and a scale that means nothing.
+    constant = (old.low == old.origin) & (old.high == old.origin)
+    b = np.ldexp(1.0 * ~constant, old.exponent - new.exponent)
+    linear = np.stack([a, dd.widen(b)], axis=2).reshape(2, -1)
+    starts = [0, *range(1, 2 * count + 2, 2)]
+    indices = [0, *(i for variable in range(count) for i in (0, 1 + variable))]
+
+    entries = []
+    if plan.higher:
+        shifts = dd.to_fractions(a)
+        ratios = dd.to_fractions(dd.widen(b))
+    for monomial in plan.higher:
+        powers = Counter(monomial)
+        for lower in product(*(range(k + 1) for k in powers.values())):
+            parts = list(zip(powers.items(), lower, strict=True))
+            indices.append(plan.position[tuple(v for (v, _), i in parts for _ in range(i))])
+            entries.append(
+                math.prod(
+                    math.comb(k, i) * shifts[v] ** (k - i) * ratios[v] ** i for (v, k), i in parts
+                )
+            )
+        starts.append(len(indices))
+    values = np.concatenate([[[1.0], [0.0]], linear, dd.from_fractions(entries)], axis=1)
+    return dd.Sparse(np.array(starts), np.array(indices), values)
+
+
+def _restricted(shift: dd.Sparse, monomials: Sequence[int]) -> dd.Sparse:
+    """S among a block's monomials, which include their own divisors."""
+    rows = shift.take(np.array(monomials))
+    return rows._replace(indices=np.searchsorted(monomials, rows.indices))
+
+
+def _placed(cells: Array, old: Basis, new: Basis, block: int) -> Array:
+    if old.shapes[block] == new.shapes[block] and old.levels == new.levels:
+        return cells
+    places = []
+    for category in old.plan.blocks[block].categories:
+        position = {level: i for i, level in enumerate(new.levels[category])}
+        places.append([position[level] for level in old.levels[category]])
+    placed = np.zeros((2, math.prod(new.shapes[block]), *cells.shape[2:]))
+    placed[:, np.ravel_multi_index(np.ix_(*places), new.shapes[block]).ravel()] = cells
+    return placed

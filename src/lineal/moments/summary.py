@@ -1,0 +1,119 @@
+"""The mergeable summary: weighted cross-products of the basis columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.design.plan import Plan
+from lineal.kernels.arrays import Array, Wide
+
+Pair = tuple[int, int | None]
+"""A block, and an earlier block, itself, or None for the columns that belong to no category."""
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """G = Σ w z zᵀ in double-double, kept as blocks so that categories never become dummies."""
+
+    basis: Basis
+    dense: Wide
+    """The part of G among the columns that belong to no category."""
+    tables: Mapping[Pair, Wide]
+    """The other parts. A block with itself keeps only the products within each cell."""
+    slack: Array
+    """Rounding: entry (i, j) of G is taken to be off by at most slack[i] slack[j]."""
+    n: int
+    log_weights: float
+    """Σ log w, for the likelihood."""
+    weighted: bool
+    """Whether there are inverse-variance weights. If not, the counts in G are exact."""
+    extended: bool
+    crossed: bool = True
+    """Whether it has the products between different blocks, without which it cannot be solved."""
+
+    @property
+    def plan(self) -> Plan:
+        return self.basis.plan
+
+    @property
+    def total_weight(self) -> float:
+        """Σ w, in the basis's scale."""
+        return float(self.dense[0, 0, 0])
+
+    @cached_property
+    def norms(self) -> Array:
+        """‖zᵢ‖ for each column."""
+        return column_norms(self.basis, self.dense, self.tables)
+
+    @property
+    def sums(self) -> Wide:
+        """Σ w z: the first row of G."""
+        margins = [self.tables[block, None][:, :, 0] for block in range(len(self.plan.blocks))]
+        return np.concatenate([self.dense[:, 0], *margins], axis=1)
+
+    def gram(self) -> Wide:
+        """G in full. Not to be written to."""
+        if not self.tables:
+            return self.dense
+        basis = self.basis
+        gram = np.zeros((2, basis.size, basis.size))
+        gram[:, basis.span(None), basis.span(None)] = self.dense
+        for (a, b), table in self.tables.items():
+            if a == b:
+                rows, columns = within_cells(basis, a)
+                gram[:, rows, columns] = table
+            else:
+                gram[:, basis.span(a), basis.span(b)] = table
+                gram[:, basis.span(b), basis.span(a)] = table.swapaxes(1, 2)
+        return gram
+
+    def for_response(self, index: int, plan: Plan) -> "Summary":
+        """The summary for `plan`, which is this one's with only one of the responses."""
+        old, count = self.basis, self.plan.n_predictors
+        variables = np.append(np.arange(count), count + index)
+        higher = np.arange(1 + len(self.plan.variables), old.size)
+        columns = np.concatenate([[0], 1 + variables, higher])
+        dense = columns[: plan.width]
+        basis = replace(
+            old,
+            plan=plan,
+            origin=old.origin[variables],
+            exponent=old.exponent[variables],
+            low=old.low[variables],
+            high=old.high[variables],
+        )
+        return replace(
+            self,
+            basis=basis,
+            dense=self.dense.take(dense, axis=1).take(dense, axis=2),
+            tables={
+                pair: table.take(dense, axis=2) if pair[1] is None else table
+                for pair, table in self.tables.items()
+            },
+            slack=self.slack[columns],
+        )
+
+
+def table_pairs(plan: Plan, crossed: bool = True) -> list[Pair]:
+    """The tables of a summary. Without `crossed`, none between two different blocks."""
+    blocks = range(len(plan.blocks))
+    return [(a, b) for a in blocks for b in (None, *range(0 if crossed else a, a + 1))]
+
+
+def within_cells(basis: Basis, block: int) -> tuple[Array, Array]:
+    """The rows and columns of G at which a block's table with itself lies."""
+    span, size = basis.span(block), len(basis.plan.blocks[block].monomials)
+    rows = np.arange(span.start, span.stop)[:, None]
+    return rows, rows - (rows - span.start) % size + np.arange(size)
+
+
+def column_norms(basis: Basis, dense: Wide, tables: Mapping[Pair, Wide]) -> Array:
+    squares = dense[0].diagonal()
+    for index, block in enumerate(basis.plan.blocks):
+        size = len(block.monomials)
+        cells = tables[index, index][0].reshape(-1, size, size)
+        squares = np.append(squares, cells.diagonal(axis1=1, axis2=2))
+    return np.sqrt(abs(squares))

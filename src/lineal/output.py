@@ -1,0 +1,71 @@
+"""Writes files so that a failure leaves the old one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lineal.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a path that cannot be written, or is one of `inputs`. Call it before long work."""
+    target = Path(path).expanduser()
+    for source in inputs:
+        if target.is_file() and os.path.exists(source) and target.samefile(source):
+            raise OutputError(f"{path} is an input, and would be overwritten. Choose another path.")
+    if not _is_stream(target):
+        with _reported(path):
+            _scratch_beside(target).unlink()
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A scratch path to write to. It takes the place of `path` if the block ends well."""
+    target = Path(path).expanduser()
+    with _reported(path):
+        if _is_stream(target):
+            yield target
+            return
+        scratch = _scratch_beside(target)
+        try:
+            yield scratch
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target.resolve())
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def _is_stream(target: Path) -> bool:
+    """Such as /dev/null or a named pipe, which must be written to and not replaced."""
+    return target.is_char_device() or target.is_fifo()
+
+
+def _scratch_beside(target: Path) -> Path:
+    if target.is_dir():
+        raise IsADirectoryError(0, "It is a folder")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(0, "It is read-only")
+    scratch = target.resolve().with_name(f".lineal-{secrets.token_hex(6)}{target.suffix}")
+    scratch.touch(exist_ok=False)
+    return scratch
+
+
+@contextmanager
+def _reported(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (OutputError, BrokenPipeError):
+        raise
+    except OSError as error:
+        cause = (
+            "Its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        )
+        raise OutputError(f"Cannot write {path}. {cause or error}. Choose another path.") from error

@@ -1,0 +1,1 @@
+"""Records, made into text, HTML and pictures."""

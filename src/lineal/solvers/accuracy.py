@@ -1,0 +1,84 @@
+"""A first-order estimate of how far rounding in the summary can move the answer.
+
+With G off by δG, the coefficient bⱼ moves by hⱼᵀ δG r, its variance by hⱼᵀ δG hⱼ and the residual
+sum of squares by rᵀ δG r. Here r is the residual and hⱼ is row j of (XᵀWX)⁻¹Xᵀ, both in basis
+coordinates, so that cancellation in the intercept and in the residual is counted.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.kernels.arrays import Array
+from lineal.moments.coding import Coding
+from lineal.moments.summary import Summary
+from lineal.solvers.factors import Factors
+from lineal.solvers.rank import is_decided
+
+ENOUGH_DIGITS = 9.5
+"""The estimate runs 1 to 3 digits low, so this much leaves 10 true ones."""
+ENOUGH_FOR_ERRORS = 2e-9
+
+
+class Accuracy(NamedTuple):
+    digits: float
+    se_error: float
+    """The relative error of the standard errors."""
+    decided: bool
+    """Whether the rank is beyond doubt."""
+    perfect: bool
+    """Whether the residual sum of squares is within its own rounding of 0."""
+    negligible: Array
+    """The coefficients that are only the rounding of a zero."""
+    target_norm: float
+
+    @property
+    def is_enough(self) -> bool:
+        return self.decided and self.digits >= ENOUGH_DIGITS and self.se_error <= ENOUGH_FOR_ERRORS
+
+
+def assess(summary: Summary, coding: Coding, factors: Factors) -> Accuracy:
+    """`digits` is the least -log10(errorⱼ / max(abs(bⱼ), seⱼ, 1e-8 ‖y‖ / ‖xⱼ‖))."""
+    inverse, slack = factors.inverse, summary.slack
+    influence = inverse.T @ factors.orthonormal.T
+    influence *= influence
+    reach = influence @ (slack * slack)
+    # The tiny addition keeps columns that were left out from dividing by zero.
+    variances = np.einsum("kj,kj->j", inverse, inverse) + 1e-300
+    weighted = factors.residual[0] * slack
+    doubt = float(weighted @ weighted)
+    perfect = factors.rss <= 2 * doubt
+    df = summary.n - factors.rank
+    variance = 0.0 if perfect or df <= 0 else factors.rss / df
+
+    lengths = _column_lengths(summary, coding)
+    sizes = abs(factors.coef)
+    yardsticks = np.maximum(
+        np.maximum(sizes, np.sqrt(variance * variances)),
+        1e-8 * lengths[-1] / (lengths[:-1] + 1e-150),
+    )
+    error = math.sqrt(doubt) * float((np.sqrt(reach) / (yardsticks + 1e-300)).max())
+    if factors.rounding:
+        reach += influence @ summary.norms**2 * factors.rounding
+    se_error = float((reach / variances).max())
+    if df > 0 and not (perfect and summary.extended) and doubt:
+        se_error += doubt / max(factors.rss, doubt)
+    # Past first order the estimate means nothing.
+    digits = 0.0 if not error < 1 else min(15.0, -math.log10(error + 1e-300))
+    return Accuracy(
+        digits,
+        se_error,
+        is_decided(summary, coding, factors),
+        perfect,
+        sizes <= 1e-18 * yardsticks,
+        float(lengths[-1]),
+    )
+
+
+def _column_lengths(summary: Summary, coding: Coding) -> Array:
+    """‖xⱼ‖ and last ‖y‖, near enough: shifted columns are close to orthogonal to the constant."""
+    matrix = coding.matrix
+    return np.hypot.reduceat(
+        abs(matrix.values[0]) * summary.norms[matrix.indices], matrix.starts[:-1]
+    )

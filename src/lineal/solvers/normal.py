@@ -1,0 +1,101 @@
+"""The normal equations, from the summary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lineal.errors import DataError
+from lineal.kernels.cross_products import rounding
+from lineal.moments.coding import Coding, code
+from lineal.moments.summary import Summary
+from lineal.solvers.accuracy import Accuracy, assess
+from lineal.solvers.cautions import accuracy_notes, collinearity_notes, redundancy_notes
+from lineal.solvers.factorize import WIDE, factorize_extended, factorize_quickly
+from lineal.solvers.factors import Factors
+from lineal.solvers.info import SolverInfo
+from lineal.solvers.problem import Problem
+from lineal.solvers.solution import Solution, in_user_units
+
+
+@dataclass(frozen=True)
+class Normal:
+    """One pass and O(np² + p³) work. The fastest way to the exact answer for up to 5,000 columns."""
+
+    reason: str = "It was asked for."
+
+    def rereads(self) -> bool:
+        return False
+
+    def solve(self, problem: Problem) -> Solution:
+        solution = least_squares(problem, SolverInfo("normal", self.reason))
+        return with_redundancy_notes(solution)
+
+
+def least_squares(problem: Problem, info: SolverInfo) -> Solution:
+    """The exact solution, in as much precision as it turns out to need."""
+    summary = problem.summary()
+    coding = code(summary)
+    found = None if problem.extended else _quickly(summary, coding)
+    if (
+        not (found and found[1].is_enough)
+        and (better := problem.summary(extended=True)) is not summary
+    ):
+        summary, coding = better, code(better)
+        found = _quickly(summary, coding)
+    if not found or (found[0].rounding and not found[1].is_enough):
+        factors = factorize_extended(summary, coding)
+        found = factors, assess(summary, coding, factors)
+    return solution_of(summary, coding, *found, info)
+
+
+def _quickly(summary: Summary, coding: Coding) -> tuple[Factors, Accuracy] | None:
+    factors = factorize_quickly(summary, coding)
+    return None if factors is None else (factors, assess(summary, coding, factors))
+
+
+def solution_of(
+    summary: Summary, coding: Coding, factors: Factors, accuracy: Accuracy, info: SolverInfo
+) -> Solution:
+    coef = in_user_units(coding, np.where(accuracy.negligible, 0.0, factors.coef))
+    if factors.rank < coding.size:
+        coef[~factors.kept] = np.nan
+    explained = factors.effects[int(summary.plan.intercept) :]
+    ess = float(explained @ explained)
+    return Solution(
+        coding,
+        coef,
+        factors.residual,
+        rss=0.0 if accuracy.perfect or summary.n <= factors.rank else factors.rss,
+        ess=ess if ess**0.5 > 1e-26 * accuracy.target_norm else 0.0,
+        n=summary.n,
+        info=info,
+        summary=summary,
+        factors=factors,
+        digits=accuracy.digits,
+        notes=(
+            *collinearity_notes(summary, coding, factors),
+            *accuracy_notes(summary, factors, accuracy),
+        ),
+    )
+
+
+def with_redundancy_notes(solution: Solution) -> Solution:
+    """The solution, with a note on the terms that it leaves out."""
+    assert solution.summary is not None and solution.factors is not None
+    notes = redundancy_notes(solution.summary, solution.coding, solution.factors)
+    return replace(solution, notes=(*notes, *solution.notes)) if notes else solution
+
+
+def looks_hard(first: Summary, growth: float) -> bool:
+    """Whether data that begins like this, and is `growth` times as long, needs extended precision."""
+    if first.basis.size > WIDE:
+        return False
+    # Standard errors, the yardstick for a coefficient near 0, shrink with the root of the rows.
+    fast = replace(
+        first, slack=first.norms * (rounding(False) * growth**0.5) ** 0.5, extended=False
+    )
+    try:
+        coding = code(fast)
+    except DataError:  # later rows may mend it, by bringing the reference level
+        return False
+    return not assess(fast, coding, factorize_extended(fast, coding)).is_enough
