@@ -9,7 +9,7 @@ from lineal.sources import dates, numerals
 from lineal.sources.base import Wanted
 from lineal.sources.date_column import DateColumn
 from lineal.sources.faults import Faults
-from lineal.sources.names import fold, quote
+from lineal.sources.names import AS_WRITTEN, fold, quote
 from lineal.sources.number_column import NumberColumn
 from lineal.sources.options import option
 from lineal.sources.style import Style
@@ -51,6 +51,8 @@ class Column:
 
     def convert(self, cells: pl.Series, locate: Callable[[int], str]) -> pl.Series:
         """The next block of cells, with the column's type."""
+        if self.name.endswith(AS_WRITTEN):
+            return cells.alias(self.name)
         na = self._style.options.na
         if cells.dtype == pl.String:
             faults = Faults(self.name, cells, locate, not self._must_be_numbers)

@@ -1,13 +1,11 @@
 """Reads files one after another as one table."""
 
-import glob
 import os
-import re
 from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
 
-from lineal.errors import DataError, OptionError, did_you_mean, warn
+from lineal.errors import DataError, OptionError, warn
 from lineal.sources.ahead import read_ahead
 from lineal.sources.base import Source, Wanted
 from lineal.sources.columnar import read_columnar
@@ -17,6 +15,7 @@ from lineal.sources.jsonl import read_jsonl
 from lineal.sources.kinds import require_same_columns
 from lineal.sources.names import fold
 from lineal.sources.options import Files, option
+from lineal.sources.paths import expand
 from lineal.sources.stream import Pieces, Stream
 from lineal.sources.totals import watch_totals
 from lineal.sources.unpack import display, is_pipe, unpack
@@ -33,9 +32,7 @@ _READERS = {
 
 def open_files(options: Files, wanted: Wanted, replay: bool) -> Source:
     """The files as one source."""
-    paths = [path for pattern in options.paths for path in _expand(pattern)]
-    if paths.count("-") > 1:
-        raise DataError("Standard input is named twice, but can be read only once. Give one '-'.")
+    paths = expand(options.paths)
     name = display(paths[0])
     if len(paths) > 1:
         name += f" and {len(paths) - 1:,} more file{'s' * (len(paths) > 2)}"
@@ -114,35 +111,3 @@ def _stamp(path: str) -> tuple[int, ...] | None:
         return None
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns, status.st_ino
-
-
-def _expand(pattern: str) -> list[str]:
-    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", pattern):
-        raise DataError(
-            f"{pattern} is a URL, and lineal reads local files only. Download it first."
-        )
-    path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
-    if os.path.isdir(path):
-        example = os.path.join(pattern, "*.csv")
-        raise DataError(f"{pattern} is a folder. Name its files, with a glob such as {example!r}.")
-    if path == "-" or os.path.exists(path):
-        return [path]
-    if "\0" not in path and re.search(r"[*?[]", path):
-        found = [each for each in glob.glob(path, recursive=True) if not os.path.isdir(each)]
-        # Excel keeps a lock file named ~$book.xlsx beside an open workbook.
-        found = [each for each in found if not os.path.basename(each).startswith("~$")]
-        if not found:
-            raise DataError(f"No file matches {pattern!r}. Check the folder and the pattern.")
-        return sorted(found, key=_natural)
-    try:
-        nearby = os.listdir(os.path.dirname(path) or ".")
-    except (OSError, ValueError):
-        nearby = []
-    hint = did_you_mean(os.path.basename(path)[:200], nearby[:10_000]) or " Check the path."
-    raise DataError(f"There is no file {pattern!r:.300}.{hint}")
-
-
-def _natural(path: str) -> tuple[list[str | int], str]:
-    """A sort key that puts part2 before part10."""
-    parts = re.split(r"([0-9]+)", path)
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from lineal.errors import DataError, did_you_mean
 from lineal.sources.base import Wanted
 
+AS_WRITTEN = "\x1f"
+"""Ends a wanted name to ask for a copy of that column with no cell changed. `fold` ignores it."""
 _NAMES_SHOWN = 12
 
 
@@ -35,6 +37,7 @@ def match(wanted: Wanted, names: Sequence[str], where: str, hint: str = "") -> d
             loose[fold(name)].append(position)
 
     def find(name: str) -> int:
+        name = name.removesuffix(AS_WRITTEN)
         found = exact.get(name) or loose.get(fold(name))
         if not found:
             raise DataError(_unknown(name, names, where) + hint)

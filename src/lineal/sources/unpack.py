@@ -41,8 +41,15 @@ class Opened:
     progress: Callable[[], float | None]
 
 
+class Copy(str):
+    """The path of a pipe's temporary copy, which messages call by the pipe's name."""
+
+    original: str
+
+
 def display(path: str) -> str:
     """What a message calls the file."""
+    path = path.original if isinstance(path, Copy) else path
     return "standard input" if path == "-" else path
 
 
@@ -97,20 +104,23 @@ def reading(name: str) -> Iterator[None]:
         ) from error
 
 
+def open_bytes(path: str, stack: ExitStack) -> IO[bytes]:
+    """The file or standard input, as it is stored."""
+    if path != "-":
+        with reading(path):
+            return stack.enter_context(open(path, "rb"))
+    if sys.stdin is None or sys.stdin.isatty():
+        raise DataError("Nothing is piped to standard input. Pipe data in, or name a file.")
+    return sys.stdin.buffer
+
+
 @contextmanager
 def unpack(path: str, format: str | None) -> Iterator[Opened]:
     """Open a file, and tell its format from its first bytes or its name."""
     name = display(path)
     with ExitStack() as stack:
         with reading(name):
-            if path != "-":
-                raw: IO[bytes] = stack.enter_context(open(path, "rb"))
-            elif sys.stdin is None or sys.stdin.isatty():
-                raise DataError("Nothing is piped to standard input. Pipe data in, or name a file.")
-            elif hasattr(sys.stdin, "buffer"):
-                raw = sys.stdin.buffer
-            else:
-                raw = io.BytesIO(sys.stdin.read().encode())
+            raw = open_bytes(path, stack)
             size = 0 if is_pipe(path) else os.fstat(raw.fileno())[stat.ST_SIZE]
             head, stream = _peek(raw, name)
             inner = _decompress(head, stream, path, stack)

@@ -1,0 +1,39 @@
+"""The ``lineal`` command. Nothing heavy is imported until a subcommand runs."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from lineal.cli import terminal
+from lineal.cli.app import app
+from lineal.errors import LinealError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    terminal.prepare_streams()
+    if arguments is None:
+        for name in signal.Signals.__members__.keys() & {"SIGTERM", "SIGHUP"}:
+            if signal.getsignal(signal.Signals[name]) is signal.SIG_DFL:  # not under nohup
+                signal.signal(signal.Signals[name], _unwind)
+        arguments = sys.argv[1:]
+    try:
+        with terminal.tidy_warnings():
+            command = typer.main.get_command(app)
+            return command.main([*arguments] or ["--help"], "lineal", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        terminal.say("error", f"{error.format_message()} See --help.")
+        return 2
+    except (LinealError, OSError) as error:
+        terminal.say("error", terminal.with_flags(error))
+    except MemoryError:
+        terminal.say("error", "There is not enough memory. Use fewer terms, levels or threads.")
+    return 1
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    """Leave by an exception, as Ctrl-C does, so that temporary files are removed."""
+    sys.exit(128 + number)

@@ -1,0 +1,117 @@
+"""The subcommands and their arguments. Each imports its work only when it runs."""
+
+import os
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+import lineal
+from lineal.cli.flags import Json, Modelling, Outputs, Reading, Text, Texts, with_groups
+from lineal.cli.terminal import emit
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+_FILES = typer.Argument(
+    metavar="FILE...",
+    help="CSV, Excel, Parquet, Arrow or JSON Lines; a glob; - for standard input.",
+)
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from lineal fit --save.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from lineal.kernels.backend import describe
+
+        emit(f"lineal {lineal.__version__}, kernels: {describe()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _lineal(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and the kernels.")
+    ] = False,
+) -> None:
+    """Fast, exact linear regression for data of any size.
+
+    Try: lineal fit 'y ~ x + group' data.csv
+    """
+
+
+@app.command()
+@with_groups
+def fit(
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help="In single quotes: 'log(y) ~ x + group'.")
+    ],
+    files: Annotated[list[str], _FILES],
+    modelling: Modelling,
+    outputs: Outputs,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Fit a formula to files, and print the summary."""
+    if modelling.threads and "polars" not in sys.modules:  # It sizes its pool as it loads.
+        os.environ["POLARS_MAX_THREADS"] = str(min(modelling.threads, os.cpu_count() or 1))
+    from lineal.cli.fitting import run_fit
+
+    run_fit(formula, files, reading, modelling, outputs, as_json)
+
+
+@app.command()
+@with_groups
+def predict(
+    model: ModelFile,
+    reading: Reading,
+    files: Annotated[Texts, _FILES] = None,
+    at: Annotated[
+        Texts, typer.Option(metavar="NAME=VALUE", help="A predictor's value, in place of a file.")
+    ] = None,
+    output: Annotated[
+        Text, typer.Option("--output", "-o", metavar="FILE", help="Write CSV or Parquet here.")
+    ] = None,
+    interval: Annotated[
+        Literal["confidence", "prediction"] | None,
+        typer.Option(metavar="KIND", help="Add limits: confidence or prediction."),
+    ] = None,
+    level: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The interval's level; 0.95 by default.")
+    ] = None,
+    weights: Annotated[
+        Text, typer.Option(metavar="COL", help="For a prediction interval; may be a number.")
+    ] = None,
+    keep: Annotated[
+        Texts, typer.Option(metavar="COL", help="Carry a column along. May be repeated.")
+    ] = None,
+) -> None:
+    """Predict new rows with a saved model, as CSV."""
+    from lineal.cli.predicting import run_predict
+
+    run_predict(model, files or [], reading, at or [], output, interval, level, weights, keep or [])
+
+
+@app.command()
+@with_groups
+def score(
+    model: ModelFile,
+    files: Annotated[list[str], _FILES],
+    reading: Reading,
+    weights: Annotated[
+        Text, typer.Option(metavar="COL", help="Without it, rows count equally.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how well a saved model predicts some rows."""
+    from lineal.cli.predicting import run_score
+
+    run_score(model, files, reading, weights, as_json)
+
+
+@app.command()
+def show(model: ModelFile, as_json: Json = False) -> None:
+    """Print a saved model's summary."""
+    from lineal.cli.results import fit_object, to_json
+
+    loaded = lineal.load(model)
+    emit(to_json(fit_object(loaded)) if as_json else repr(loaded))

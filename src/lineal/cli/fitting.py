@@ -1,0 +1,107 @@
+"""``lineal fit``."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import polars as pl
+
+import lineal
+from lineal.cli.flags import Modelling, Outputs, Reading, given, refuse
+from lineal.cli.paths import check_outputs, input_files
+from lineal.cli.results import fit_object, frame_text, to_json
+from lineal.cli.settings import chooses_alpha, fit_options
+from lineal.cli.tables import check_table_path, write_table
+from lineal.cli.terminal import emit
+from lineal.engine.options import read_options
+from lineal.formula import parse_formula
+from lineal.present.text import number
+from lineal.sources import Files
+from lineal.sources.paths import rereadable
+
+_MOST_LINES = 200
+
+
+def run_fit(
+    formula: str,
+    paths: Sequence[str],
+    reading: Reading,
+    flags: Modelling,
+    outputs: Outputs,
+    as_json: bool,
+) -> None:
+    options, data = fit_options(flags), input_files(paths, reading)
+    read_options(**options)  # A mistake in these must not wait until a pipe has been copied.
+    several = len(parse_formula(formula).expand().responses) > 1
+    validates = flags.cv is not None and not chooses_alpha(flags)
+    if several or flags.by:
+        cause = "several responses make" if several else "--by makes"
+        single = given(outputs, "save", "plot", "report") | ({"cv": flags.cv} if validates else {})
+        if several:
+            single |= given(flags, "by")
+        refuse(single, f"is for one fit, and {cause} many. Leave it out, or fit one at a time.")
+    if outputs.table is not None:
+        check_table_path(outputs.table)
+    check_outputs(given(outputs), paths)
+    if outputs.plot is not None:
+        from lineal.present.plots import check_plot_path
+
+        check_plot_path(outputs.plot)
+
+    if flags.by:
+        fits = lineal.fit_groups(formula, data, by=flags.by, **options)
+    elif several:
+        fits = lineal.fit_many(formula, data, **options)
+    else:
+        rereads = validates or outputs.plot or outputs.report
+        with rereadable(data) if rereads else nullcontext(data) as data:
+            folds = _validate(formula, data, flags, options) if validates else None
+            _finish(lineal.fit(formula, data, **options), folds, data, outputs, as_json)
+        return
+    table = fits.table()
+    if as_json:
+        emit(to_json({"formula": formula, "table": table.to_dicts()}))
+    else:
+        emit("\n\n\n".join(map(repr, fits.values())) if several else _groups_text(table))
+    if outputs.table is not None:
+        write_table([table], outputs.table)
+
+
+def _validate(formula: str, data: Files, flags: Modelling, options: dict[str, Any]) -> pl.DataFrame:
+    apart_from_errors = {name: value for name, value in options.items() if name != "vcov"}
+    return lineal.cross_validate(formula, data, flags.cv, flags.seed or 0, **apart_from_errors)
+
+
+def _finish(
+    fit: lineal.Fit, folds: pl.DataFrame | None, data: Files, outputs: Outputs, as_json: bool
+) -> None:
+    """The model and the summary come first, so that a failed picture does not lose a long fit."""
+    if outputs.save is not None:
+        fit.save(outputs.save)
+    if outputs.table is not None:
+        write_table([fit.table()], outputs.table)
+    if as_json:
+        validation = {} if folds is None else {"cross_validate": folds.to_dicts()}
+        emit(to_json(fit_object(fit) | validation))
+    else:
+        emit(repr(fit) if folds is None else f"{fit!r}\n\n{_folds_text(folds)}")
+    if outputs.plot is not None:
+        from lineal.present.plots import save_plot
+
+        save_plot(fit._model, data, outputs.plot)
+    if outputs.report is not None:
+        fit.report(data, outputs.report)
+
+
+def _folds_text(folds: pl.DataFrame) -> str:
+    mean: Any = folds["rmse"].mean()
+    rmse = number(math.nan if mean is None else mean)
+    return f"Cross-validation: mean RMSE {rmse} over {folds.height:,} folds\n{frame_text(folds)}"
+
+
+def _groups_text(table: pl.DataFrame) -> str:
+    text = frame_text(table.drop("lower", "upper").head(_MOST_LINES))
+    if (more := table.height - _MOST_LINES) > 0:
+        text += f"\n… and {more:,} more lines; --table and --json give them all"
+    return text

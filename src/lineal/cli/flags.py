@@ -1,0 +1,145 @@
+"""The flags that come in groups. Each group is a record, whose fields are the flags."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import partial, wraps
+from typing import Annotated, Any, Literal
+
+import typer
+
+from lineal.errors import OptionError
+
+
+def _flag(panel: str, help: str, metavar: str | None = None, *names: str, **limits: Any) -> Any:
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False, **limits
+    )
+
+
+_rows, _errors, _solver, _penalty, _many, _output, _file = (
+    partial(_flag, panel)
+    for panel in ("Rows", "Standard errors", "Solver", "Penalty", "Many fits", "Output", "Reading")
+)
+Text = str | None
+Texts = list[str] | None
+Json = Annotated[bool, _output("Print one JSON object.", None, "--json")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of `lineal.read`."""
+
+    format: Annotated[Text, _file("csv, excel, parquet, arrow or jsonl.", "NAME")] = None
+    sheet: Annotated[Text, _file("A sheet's name, or its number from 1.", "NAME")] = None
+    encoding: Annotated[Text, _file("Such as cp1252. The default is UTF-8.", "NAME")] = None
+    separator: Annotated[Text, _file("One character, or tab.", "CHAR")] = None
+    decimal: Annotated[Text, _file("The decimal mark: '.' or ','.", "CHAR")] = None
+    date_order: Annotated[Text, _file("dmy, mdy or ymd.", "ORDER")] = None
+    header: Annotated[int | None, _file("The header's line; 0 for none.", "LINE", min=0)] = None
+    names: Annotated[Texts, _file("Names for the columns.", "A,B,...")] = None
+    na: Annotated[Texts, _file("A mark for a missing value. May be repeated.", "TEXT")] = None
+    text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", "--text")] = None
+
+
+@dataclass(frozen=True)
+class Modelling:
+    """How to fit."""
+
+    weights: Annotated[Text, _rows("Inverse variances: a column or expression.", "COL")] = None
+    frequency: Annotated[Text, _rows("Repeat counts: a column or expression.", "COL")] = None
+    where: Annotated[Text, _rows("Use rows that meet it: 'year >= 2010'.", "CONDITION")] = None
+    missing: Annotated[
+        Literal["drop", "error"], _rows("Incomplete rows: drop (default) or error.", "ACTION")
+    ] = "drop"
+    vcov: Annotated[
+        Literal["iid", "HC0", "HC1", "HC2", "HC3"] | None,
+        _errors("iid (default), or robust: HC0 to HC3.", "NAME", case_sensitive=False),
+    ] = None
+    cluster: Annotated[Texts, _errors("Clustered; twice for two-way.", "COL")] = None
+    newey_west: Annotated[int | None, _errors("Newey-West, in row order.", "LAGS", min=0)] = None
+    solver: Annotated[
+        Literal["auto", "normal", "qr", "pinv", "gd", "sgd", "lsmr"],
+        _solver("auto (default), normal, qr, pinv, gd, sgd or lsmr.", "NAME"),
+    ] = "auto"
+    learning_rate: Annotated[float | None, _solver("For gd and sgd.", "RATE")] = None
+    max_iter: Annotated[int | None, _solver("Most steps of gd, or epochs of sgd.", "N")] = None
+    tol: Annotated[float | None, _solver("When gd or sgd stops; 0 runs every step.", "X")] = None
+    seed: Annotated[int | None, _solver("For sgd and for folds.", "N", min=0)] = None
+    precision: Annotated[
+        Literal["auto", "extended"], _solver("auto (default) or extended.", "NAME")
+    ] = "auto"
+    threads: Annotated[int | None, _solver("The default is every core.", "N", min=1)] = None
+    ridge: Annotated[Text, _penalty("Ridge: a number, or cv to choose it.", "ALPHA")] = None
+    lasso: Annotated[Text, _penalty("Lasso: a number, or cv to choose it.", "ALPHA")] = None
+    l1_ratio: Annotated[
+        float | None, _penalty("Elastic net: the lasso's share of ALPHA.", "SHARE", min=0, max=1)
+    ] = None
+    standardize: Annotated[
+        bool, _penalty("Penalise in standard deviations.", None, "--standardize")
+    ] = False
+    by: Annotated[Texts, _many("A fit for each value. May be repeated.", "COL")] = None
+    cv: Annotated[
+        int | None, _many("Cross-validate in K folds, or choose ALPHA in K.", "K", min=2)
+    ] = None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files that a fit writes."""
+
+    table: Annotated[Text, _output("Write the coefficients as CSV or Parquet.", "FILE")] = None
+    save: Annotated[Text, _output("Write the model, for predict, score and show.", "FILE")] = None
+    plot: Annotated[Text, _output("Draw the fit, as PNG, SVG or PDF.", "FILE")] = None
+    report: Annotated[Text, _output("Write an HTML page of checks and pictures.", "FILE")] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each record among a command's parameters, in its place."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
+    flat = [
+        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in parameters
+        for each in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
+    ]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run
+
+
+def given(group: Any, *names: str) -> dict[str, Any]:
+    """The group's flags that were set, by field: all of them, or those among `names`."""
+    return {
+        field.name: value
+        for field in fields(group)
+        if (value := getattr(group, field.name)) != field.default
+        and field.name in (names or [field.name])
+    }
+
+
+def spelled(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def refuse(names: dict[str, Any], reason: str) -> None:
+    """Refuse the first of these flags, if there is one, since it would be ignored."""
+    for name in names:
+        raise OptionError(f"{spelled(name)} {reason}")
+
+
+def at_most_one(names: dict[str, Any], remedy: str) -> None:
+    if len(names) > 1:
+        first, second, *_ = map(spelled, names)
+        raise OptionError(f"{first} and {second} contradict each other. {remedy}")

@@ -1,0 +1,122 @@
+"""``lineal predict`` and ``lineal score``."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+import lineal
+from lineal.cli.flags import Reading, given, refuse
+from lineal.cli.paths import check_outputs, input_files
+from lineal.cli.points import read_points
+from lineal.cli.results import score_text, to_json
+from lineal.cli.tables import check_table_path, print_table, write_table
+from lineal.cli.terminal import emit, say
+from lineal.design.plan import Plan
+from lineal.engine.predicting import predict_frames
+from lineal.errors import OptionError, warn
+from lineal.sources.names import AS_WRITTEN, quote
+
+
+def run_predict(
+    model_path: str,
+    paths: Sequence[str],
+    reading: Reading,
+    at: Sequence[str],
+    output: str | None,
+    interval: str | None,
+    level: float | None,
+    weights: str | None,
+    keep: Sequence[str],
+) -> None:
+    if bool(paths) == bool(at):
+        raise OptionError(
+            "Give either a file of rows (- for standard input) or values such as --at x=4"
+            + (", not both. Each value needs an --at of its own." if at else ".")
+        )
+    if level is not None and not interval:
+        raise OptionError("--level is the level of an interval. Add --interval, or leave it out.")
+    if at:
+        refuse(given(reading) | ({"keep": keep} if keep else {}), "is for a file, not for --at.")
+    output = None if output == "-" else output
+    if output is not None:
+        check_table_path(output)
+        check_outputs({"output": output}, paths, model_path)
+    model = lineal.load(model_path)._model
+    data = read_points(at, model.plan) if at else input_files(paths, reading)
+    carried = tuple(dict.fromkeys(name + AS_WRITTEN for name in keep))
+    counts: Counter[str] = Counter()
+    frames: Any = predict_frames(
+        model, data, interval, 0.95 if level is None else level, _weights(weights), carried
+    )
+    with closing(frames):
+        named = _named(_counted(frames, counts))
+        if output is not None:
+            write_table(named, output)
+        elif not print_table(named):
+            return
+    _note_scale(model.plan, "Predictions")
+    _warn_of(counts)
+
+
+def run_score(
+    model_path: str, paths: Sequence[str], reading: Reading, weights: str | None, as_json: bool
+) -> None:
+    fit = lineal.load(model_path)
+    score = fit.score(input_files(paths, reading), weights)
+    emit(to_json(asdict(score)) if as_json else score_text(score))
+    _note_scale(fit._model.plan, "Errors")
+
+
+def _weights(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _counted(frames: Iterable[pl.DataFrame], counts: Counter[str]) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        counts["rows"] += frame.height
+        counts["extrapolated"] += int(frame["extrapolated"].sum())
+        if frame["fit"].has_nulls():
+            counts.update(frame["status"].filter(frame["fit"].is_null()).to_list())
+        yield frame
+
+
+def _named(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Give kept columns their names, but for one that a column of the predictions has."""
+    names: dict[str, str] = {}
+    for frame in frames:
+        for key in frame.columns:
+            if key.endswith(AS_WRITTEN) and key not in names:
+                name = asked = key.removesuffix(AS_WRITTEN)
+                while name in frame.columns or (name != asked and name + AS_WRITTEN in frame):
+                    name += "_input"
+                if name != asked:
+                    warn(f"Predictions have a column {quote(asked)}, so yours is {quote(name)}.")
+                names[key] = name
+        yield frame.rename(names)
+
+
+def _note_scale(plan: Plan, subject: str) -> None:
+    [response] = plan.responses
+    expression = plan.variables[response.variable].expression
+    if expression is not None and (expression.column is None or response.kind != "linear"):
+        say(
+            "note",
+            f"{subject} are on the transformed scale of {response.name}, not in the units of "
+            f"{' or '.join(expression.columns)}.",
+        )
+
+
+def _warn_of(counts: Counter[str]) -> None:
+    rows, extrapolated = counts.pop("rows"), counts.pop("extrapolated")
+    if counts:
+        causes = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+        warn(f"{counts.total():,} of {rows:,} rows have no prediction: {causes}.")
+    if extrapolated:
+        say("note", f"{extrapolated:,} of {rows:,} rows lie outside the range that was fitted.")

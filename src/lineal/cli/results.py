@@ -1,0 +1,80 @@
+"""Results as JSON, and as text where the library has no summary of its own."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lineal.errors import UnavailableError
+from lineal.fitted import Fit
+from lineal.model.score import Score
+from lineal.present.text import number, p_value, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MEMBERS = (
+    *("formula", "equation", "terms", "coef", "coefficients", "se", "t", "p", "confint", "cov"),
+    *("n", "n_dropped", "n_excluded", "rank", "aliased", "df_resid", "rss", "sigma", "r2"),
+    *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty", "notes"),
+)
+
+
+def fit_object(fit: Fit) -> dict[str, Any]:
+    """The fit's members by name, with None for those that it refuses."""
+
+    def member(name: str) -> Any:
+        try:
+            return fit.confint() if name == "confint" else getattr(fit, name)
+        except UnavailableError:
+            return None
+
+    return {name: member(name) for name in _MEMBERS}
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(_plain(value), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        public = (field.name for field in fields(value) if not field.name.startswith("_"))
+        return {name: _plain(getattr(value, name)) for name in public}
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def score_text(score: Score) -> str:
+    sizes = {"R²": score.r2, "MSE": score.mse, "RMSE": score.rmse, "MAE": score.mae}
+    lines = (f"{label:<11}{number(size)}" for label, size in sizes.items())
+    return "\n".join([f"{'Rows':<11}{score.n:,} scored", *lines])
+
+
+def frame_text(frame: "pl.DataFrame") -> str:
+    """Aligned columns: text to the left, numbers to the right."""
+    from rich.cells import cell_len
+
+    def padded(column: "pl.Series") -> Iterator[str]:
+        cells = [printable(column.name), *(_cell(column.name, value) for value in column)]
+        width = max(map(cell_len, cells))
+        for cell in cells:
+            gap = " " * (width - cell_len(cell))
+            yield gap + cell if column.dtype.is_numeric() else cell + gap
+
+    return "\n".join("  ".join(row).rstrip() for row in zip(*map(padded, frame), strict=True))
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, float):
+        return p_value(value) if name == "p" else number(value)
+    return "-" if value is None else printable(str(value))

@@ -1,0 +1,64 @@
+"""Turns the flags of ``lineal fit`` into the library's options."""
+
+from typing import Any
+
+import lineal
+from lineal.cli.flags import Modelling, at_most_one, given, refuse, spelled
+from lineal.errors import OptionError
+
+
+def fit_options(flags: Modelling) -> dict[str, Any]:
+    if not (flags.solver == "sgd" or flags.cv or chooses_alpha(flags)):
+        refuse(
+            given(flags, "seed"),
+            "has no use here. It is for --solver sgd, --cv and an alpha of cv.",
+        )
+    plain = given(flags, "weights", "frequency", "where", "missing", "precision", "threads")
+    return {**plain, "vcov": _vcov(flags), "solver": _solver(flags), "penalty": _penalty(flags)}
+
+
+def chooses_alpha(flags: Modelling) -> bool:
+    return "cv" in (flags.ridge, flags.lasso)
+
+
+def _vcov(flags: Modelling) -> Any:
+    at_most_one(given(flags, "vcov", "cluster", "newey_west"), "Choose one kind of standard error.")
+    if flags.cluster:
+        if len(flags.cluster) > min(len(set(flags.cluster)), 2):
+            raise OptionError("--cluster takes one column or, given twice, two different ones.")
+        return lineal.Cluster(*flags.cluster)
+    if flags.newey_west is not None:
+        return lineal.NeweyWest(flags.newey_west)
+    return flags.vcov or "iid"
+
+
+def _solver(flags: Modelling) -> Any:
+    settings = given(flags, "learning_rate", "max_iter", "tol")
+    if flags.solver == "gd":
+        return lineal.GradientDescent(**settings)
+    if flags.solver == "sgd":
+        if "max_iter" in settings:
+            settings["epochs"] = settings.pop("max_iter")
+        return lineal.SGD(**settings, **given(flags, "seed"))
+    refuse(settings, "is a setting of descent. Add --solver gd or --solver sgd, or leave it out.")
+    return flags.solver
+
+
+def _penalty(flags: Modelling) -> Any:
+    asked = given(flags, "ridge", "lasso")
+    at_most_one(asked, "For an elastic net, give --lasso ALPHA with --l1-ratio.")
+    if not asked:
+        refuse(given(flags, "l1_ratio", "standardize"), "needs a penalty. Add --lasso or --ridge.")
+        return None
+    [(name, text)] = asked.items()
+    alpha = lineal.CV(flags.cv or 10, flags.seed or 0) if text == "cv" else _alpha(name, text)
+    if flags.l1_ratio is not None:
+        return lineal.L1L2(alpha, flags.l1_ratio, standardize=flags.standardize)
+    return (lineal.L2 if name == "ridge" else lineal.L1)(alpha, standardize=flags.standardize)
+
+
+def _alpha(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise OptionError(f"{spelled(name)} takes a number or cv, not {text!r}.") from None

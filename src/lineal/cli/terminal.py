@@ -1,0 +1,84 @@
+"""Writes results to standard output, and messages to standard error."""
+
+import codecs
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lineal.errors import FormulaError, LinealWarning, OutputError
+from lineal.present.text import printable
+
+_PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
+_READ_OPTION = re.compile(r"\w+=(?:'[^']*')? in lineal\.read \((--[^)]*)\)|where= \((--where)\)")
+_KEYWORD = re.compile(
+    r"(?<![^\s(])(weights|frequency|where|missing|interval|solver|precision|max_iter|learning_rate)"
+    r"""=(?:["'](\w+)["']|(?=[\s.,)]))"""
+)
+
+
+def prepare_streams() -> None:
+    """Make a character that the terminal lacks come out in ASCII."""
+    codecs.register_error("lineal", _respell)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="lineal")
+
+
+def _respell(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_PLAIN.get(c) or ascii(c)[1:-1] for c in lacking), error.end
+
+
+def emit(result: str | bytes) -> bool:
+    """Write to standard output; False if its reader has gone, as `head` does."""
+    try:
+        if isinstance(result, bytes):
+            sys.stdout.buffer.write(result)
+        else:
+            sys.stdout.write(_inert(result) + "\n")
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes once more as it exits, and would report the failure again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return False
+        raise OutputError(f"Cannot write to standard output. {error.strerror}.") from error
+    return True
+
+
+def say(kind: str, message: str) -> None:
+    print(f"lineal: {kind}: {_inert(message)}", file=sys.stderr, flush=True)
+
+
+def _inert(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def with_flags(problem: Warning | Exception | str) -> str:
+    """A message of the library's, with the options that it names spelled as flags."""
+    if isinstance(problem, FormulaError):  # It quotes the user's text, with a pointer beneath.
+        return str(problem)
+    text = _READ_OPTION.sub(lambda found: found[1] or found[2], str(problem))
+    text = _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".strip(), text)
+    return text.replace("predict_frame gives", "lineal predict gives")
+
+
+@contextmanager
+def tidy_warnings() -> Iterator[None]:
+    """Give each warning once, on one line, however many passes meet it."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, *place: object, **more: object) -> None:
+        if (line := " ".join(with_flags(message).split())) not in seen:
+            seen.add(line)
+            say("warning", line)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", LinealWarning)
+        warnings.showwarning = show
+        yield
