@@ -208,3 +208,16 @@ def test_formatted_amounts_are_read_back(column, cents, marks, unit):
     local = str.maketrans(",.", marks)
     cells = [unit.format(f"{each / 100:,.2f}".translate(local)) for each in cents]
     assert column(cells, ";") == [each / 100 for each in cents]
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_a_late_date_settles_the_order(column, small_blocks, form):
+    days = [dt.date(2020, 1, day) for day in range(1, 15) for _ in range(30)]
+    assert column([f"{day:{form}}" for day in days]) == days
+    with pytest.raises(DataError, match="line 32.*is ambiguous"):
+        column([f"{day:{form}}" for day in days[:360]])
+
+
+def test_dates_that_contradict_the_stated_order_are_not_labels(column):
+    with pytest.raises(DataError, match="'24/03/2020' is not a date"):
+        column(["24/03/2020", "25/03/2020"], date_order="mdy")

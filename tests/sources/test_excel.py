@@ -1,4 +1,5 @@
 import datetime as dt
+from pathlib import Path
 
 import pytest
 import xlsxwriter
@@ -79,3 +80,18 @@ def test_no_header_and_no_rows(load, book):
     assert load(book(Data=[["y", "x"]]), "x") == {"x": []}
     with pytest.raises(DataError, match="is empty"):
         load(book(Data=[]), "x")
+
+
+def test_a_row_of_error_cells_is_a_row(load, book):
+    rows = [[], ["y", "x"], [1, 2], ["#DIV/0!"], [], [3, 4], [None, "#DIV/0!"]]
+    assert load(book(Data=rows), "y", "x") == {"y": [1, None, 3, None], "x": [2, None, 4, None]}
+
+
+@pytest.mark.parametrize("name", ["sales.xls", "sales.ods"])
+def test_other_kinds_of_workbook(load, name):
+    assert load(Path(__file__).with_name(name), "y", ".") == {
+        "y": [0.1234567890123456, None, -2.5],
+        "day": [dt.date(2020, 3, day) for day in (4, 5, 6)],
+        "ok": [True, False, True],
+        "g": ["a", "Köln", "a"],
+    }

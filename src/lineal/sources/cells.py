@@ -111,8 +111,9 @@ class Column:
                 return "numbers"
             if sample.str.contains("[0-9].*[-/., ].*[0-9]").any():
                 read = dates.readings(sample)
-                order = self._style.options.date_order or dates.candidates(read)[0]
-                if 2 * read[order].count() >= len(sample):
+                # Dates that contradict the stated order are mistakes, and never labels.
+                orders = [self._style.options.date_order or "dmy", *dates.candidates(read)]
+                if 2 * max(read[order].count() for order in orders) >= len(sample):
                     return "dates"
         return "numbers" if self._must_be_numbers else "text"
 

@@ -1,11 +1,37 @@
 """Holds a column of dates to one order of day and month, from its first cell to its last."""
 
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
+
 import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources import dates
 from lineal.sources.faults import Faults
 from lineal.sources.options import option
+
+
+class AmbiguousDates(DataError):
+    """The dates read so far fit each of several `orders`."""
+
+    orders: tuple[str, ...] = ()
+
+
+def surviving_order(
+    orders: tuple[str, ...], read: Callable[[str], Generator[object, None, None]]
+) -> str | None:
+    """The only order under which a file can be read; it is read no further than that takes."""
+    with ExitStack() as stack:
+        trials = {order: stack.enter_context(closing(read(order))) for order in orders}
+        while len(trials) > 1:
+            for order, trial in list(trials.items()):
+                try:
+                    next(trial)
+                except DataError:
+                    del trials[order]
+                except StopIteration:
+                    return None
+        return next(iter(trials), None)
 
 
 class DateColumn:
@@ -27,11 +53,13 @@ class DateColumn:
             faults.require(values, cells, "is not a date like the column's others", remedy)
             for other in others:
                 if (rows := (values != other).arg_true()).len():
-                    raise DataError(
+                    error = AmbiguousDates(
                         f"{faults.cell(rows[0])} is ambiguous: it may be "
                         f"{values[rows[0]]:%d %B %Y} or {other[rows[0]]:%d %B %Y}. Set "
                         f"{option('date_order')} to {' or '.join(map(repr, orders))}."
                     )
+                    error.orders = tuple(orders)
+                    raise error
             if len(orders) == 1 and not read["dmy"].equals(read["mdy"]):
                 self._order = orders[0]
         if self._has_times is None:

@@ -1,14 +1,17 @@
 """Reads files one after another as one table."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import fields, replace
+from itertools import islice
 from pathlib import Path
 
 from lineal.errors import DataError, OptionError, warn
 from lineal.sources.ahead import read_ahead
 from lineal.sources.base import Source, Wanted
 from lineal.sources.columnar import read_columnar
+from lineal.sources.date_column import AmbiguousDates, surviving_order
 from lineal.sources.delimited import read_delimited
 from lineal.sources.excel import read_excel
 from lineal.sources.jsonl import read_jsonl
@@ -80,6 +83,27 @@ class _Reader:
 
     def _read_file(self, path: str) -> Pieces:
         note = self._notes.setdefault
+        with closing(self._read_in_date_order(path, note)) as pieces:
+            yield from watch_totals(pieces, note)
+
+    def _read_in_date_order(self, path: str, note: Callable[[str], None]) -> Pieces:
+        """Sorted dates may fit both orders for megabytes. The rest of the file then settles it."""
+        done = 0
+        try:
+            with closing(self._read_as(path, self._options.date_order, note)) as pieces:
+                for piece in pieces:
+                    yield piece
+                    done += 1
+        except AmbiguousDates as doubt:
+            if is_pipe(path):
+                raise
+            order = surviving_order(doubt.orders, lambda each: self._read_as(path, each, note))
+            if order is None:
+                raise
+            with closing(self._read_as(path, order, note)) as pieces:
+                yield from islice(pieces, done, None)
+
+    def _read_as(self, path: str, date_order: str | None, note: Callable[[str], None]) -> Pieces:
         with unpack(path, self._options.format) as file:
             read, allowed = _READERS[file.format]
             for field in fields(Files)[2:]:
@@ -89,8 +113,7 @@ class _Reader:
                         f"{option(field.name)} does not apply to {file.name}, which is read as "
                         f"{file.format}. Leave it out."
                     )
-            with closing(read(file, self._wanted, self._options, note)) as pieces:
-                yield from watch_totals(pieces, note)
+            yield from read(file, self._wanted, replace(self._options, date_order=date_order), note)
 
     def _warn(self) -> None:
         """Warn from the caller's thread, and only once however many passes there are."""

@@ -1,6 +1,6 @@
 """Turns blocks of untyped cells, from delimited text or a worksheet, into batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -38,11 +38,11 @@ class Grid:
         word: str,
         lines: range | NDArray[np.int64],
         progress: float | None,
-        keep_empty: bool = False,
+        are_rows: Callable[[], Sequence[int]] = tuple,
     ) -> Batch:
-        """The next block, which has every column of the file."""
-        empty = None if keep_empty else _empty_rows(cells)
-        if empty is not None:
+        """The next block, with every column. Empty lines go, but for those that `are_rows`."""
+        if (empty := _empty_rows(cells)) is not None:
+            empty &= ~pl.Series(np.isin(lines, are_rows()))
             cells, lines = cells.filter(~empty), np.asarray(lines)[~empty.to_numpy()]
         for i in self._unnamed:
             if not _is_empty(cells.to_series(i)).all():

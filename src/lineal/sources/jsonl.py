@@ -39,7 +39,7 @@ def read_jsonl(file: Opened, wanted: Wanted, options: Files, note: Callable[[str
                 f"{file.name} has the key {quote(late[0])} only after line {lines[0] - 1}, too "
                 "late for '.' to include it. Give the key on the first line too, as null."
             )
-        yield grid.batch(cells, f"{file.name}, line", lines, file.progress(), keep_empty=True)
+        yield grid.batch(cells, f"{file.name}, line", lines, file.progress(), lines.tolist)
     if grid is None:
         raise DataError(f"{file.name} is empty. Check the step that wrote it.")
     grid.finish()
