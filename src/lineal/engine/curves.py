@@ -1,0 +1,154 @@
+"""A model as curves against its one numeric predictor."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.design.plan import ColumnType, Plan
+from lineal.design.rows import Labels, Rows
+from lineal.design.selection import Selection
+from lineal.design.tiles import level_codes
+from lineal.formula import Expression, as_number
+from lineal.kernels.arrays import Array
+from lineal.model.prediction import Predictor
+from lineal.model.record import Model
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_STEPS = 300
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The column along the horizontal axis, and the levels that each get a curve."""
+
+    column: ColumnType
+    position: int | None
+    """Where `Rows.values` has the column as it is. If nowhere, it travels as the first key."""
+    group: str | None = None
+    levels: tuple[str, ...] = ("",)
+    flag: bool = False
+    """Whether the group is a Boolean column, which travels as the last key."""
+
+    @classmethod
+    def of(cls, basis: Basis) -> "Layout | None":
+        """None unless there is one numeric column, and at most one category or Boolean beside it."""
+        plan = basis.plan
+        if plan.from_arrays:
+            return cls(plan.columns[0], 0) if plan.n_predictors == 1 else None
+        parts = (*plan.variables[: plan.n_predictors], *plan.splines)
+        used = {name for part in parts if part.expression for name in part.expression.columns}
+        columns = [column for column in plan.columns if column.name in used]
+        flags = [column.name for column in columns if column.kind == "boolean"]
+        columns = [column for column in columns if column.kind != "boolean"]
+        if len(columns) != 1 or columns[0].kind == "text" or len(flags) + len(plan.categories) > 1:
+            return None
+        layout = cls(columns[0], _position(plan, columns[0]))
+        if flags:
+            return replace(layout, group=flags[0], levels=("False", "True"), flag=True)
+        if plan.categories:
+            category = plan.categories[0]
+            name = category.expression.column or category.name
+            return replace(layout, group=name, levels=basis.levels[0])
+        return layout
+
+    @property
+    def keys(self) -> tuple[Expression, ...]:
+        names = [self.column.name] if self.position is None else []
+        return tuple(map(Expression.of_column, names + [self.group or ""] * self.flag))
+
+    def x(self, rows: Rows) -> Array:
+        if self.position is not None:
+            return np.ravel(rows.densified().values[self.position]).astype(np.float64)
+        return _numbers(rows.keys[0])
+
+    def dtype(self, rows: Rows) -> "pl.DataType | None":
+        """The type of a column of times, which knows their unit and zone."""
+        is_time = self.column.kind in ("date", "datetime", "duration")
+        return rows.keys[0].names.dtype if is_time else None
+
+    def groups(self, rows: Rows) -> Array:
+        if self.flag:
+            return _numbers(rows.keys[-1]).astype(np.int32)
+        if self.group is None:
+            return np.zeros(rows.count, dtype=np.int32)
+        return level_codes(rows.categories[0], self.levels)
+
+
+def _position(plan: Plan, column: ColumnType) -> int | None:
+    names = [v.expression and v.expression.column for v in plan.variables[: plan.n_predictors]]
+    is_there = column.name in names and column.kind in ("number", "float32") and not plan.splines
+    return names.index(column.name) if is_there else None
+
+
+def _numbers(labels: Labels) -> Array:
+    import polars as pl
+
+    names = labels.names.to_frame().select(as_number(pl.first(), labels.names.dtype))
+    return names.to_series().to_numpy()[labels.codes]
+
+
+class Reach(NamedTuple):
+    """For each level, its rows and the range of x that they cover."""
+
+    counts: Array
+    low: Array
+    high: Array
+    dtype: Any
+
+    @classmethod
+    def of(cls, x: Array, groups: Array, counts: Array, size: int, dtype: Any) -> "Reach":
+        finite = np.isfinite(x)
+        x, groups, counts = x[finite], groups[finite], counts[finite]
+        low, high = np.full(size, np.inf), np.full(size, -np.inf)
+        np.minimum.at(low, groups, x)
+        np.maximum.at(high, groups, x)
+        return cls(np.bincount(groups, counts, size), low, high, dtype)
+
+    def plus(self, other: "Reach") -> "Reach":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Reach(self.counts + other.counts, low, high, self.dtype)
+
+
+class Curve(NamedTuple):
+    x: Array
+    y: Array
+    margin: "Array | None"
+    """Half the width of the 95% confidence band."""
+
+
+def curve(model: Model, layout: Layout, reach: Reach, level: int, band: bool) -> Curve:
+    """The prediction for one level, over that level's own range."""
+    low, high = reach.low[level], reach.high[level]
+    x = np.linspace(low, high, _STEPS)
+    if low > 0 and high / 30 > low:  # log(x) and 1/x bend within the first even step
+        x = np.append(x, np.geomspace(low, high, _STEPS))
+    x = np.unique(np.rint(x) if layout.column.kind == "date" else x)
+    predictor = Predictor(model.solution, model.covariance, interval="confidence" if band else None)
+    predicted = predictor(_rows(model.plan, layout, x, level, reach.dtype))
+    return Curve(x, predicted.values, predicted.margin)
+
+
+def _rows(plan: Plan, layout: Layout, x: Array, level: int, dtype: Any) -> Rows:
+    if plan.from_arrays:
+        return Rows((x[:, None],), len(x))
+    import polars as pl
+
+    from lineal.design.frames import FrameEvaluator
+    from lineal.formula.numbers import TICKS_PER_SECOND
+    from lineal.sources import Batch
+
+    column = pl.Series(layout.column.name, x)
+    if dtype is not None:
+        ticks = 1 if dtype == pl.Date else TICKS_PER_SECOND[dtype.time_unit]
+        column = (column * ticks).round().cast(pl.Int64).cast(dtype)
+    frame = column.to_frame()
+    if layout.flag:
+        frame = frame.with_columns(pl.lit(bool(level)).alias(layout.group or ""))
+    evaluate = FrameEvaluator(replace(plan, categories=()), Selection(), with_response=False)
+    (batch,) = evaluate([Batch(frame, 0, str)])
+    labels = Labels(np.zeros(len(x), dtype=np.int32), pl.Series([layout.levels[level]]))
+    return replace(batch.rows, categories=(labels,) * len(plan.categories))

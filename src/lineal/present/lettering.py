@@ -1,0 +1,55 @@
+"""Keeps labels legible when Matplotlib's font lacks some of their characters."""
+
+from functools import cache
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+
+def mend_labels(ax: Axes) -> None:
+    """Borrow each missing character from an installed font; if none has it, spell out its code."""
+    ticks = [label.get_text() for label in ax.get_yticklabels()]
+    for text in ax.findobj(Text):
+        if not text.get_text().isascii():
+            _mend(text)
+    # Tick labels are written afresh at each drawing, from the list that they were given.
+    if (spelled := [_spelled(tick, ax.yaxis.label) for tick in ticks]) != ticks:
+        ax.set_yticks(ax.get_yticks(), spelled)
+
+
+def _mend(text: Text) -> None:
+    own = _own_characters(text)
+    lenders = {_lender(c) for c in text.get_text() if ord(c) not in own and c != "\n"}
+    text.set_text(_spelled(text.get_text(), text))
+    text.set_fontfamily([*text.get_fontfamily(), *sorted(filter(None, lenders))])
+
+
+def _spelled(string: str, like: Text) -> str:
+    own = _own_characters(like)
+    return "".join(
+        c if c.isascii() or ord(c) in own or _lender(c) else ascii(c)[1:-1] for c in string
+    )
+
+
+def _own_characters(text: Text) -> frozenset[int]:
+    return _characters(font_manager.findfont(text.get_fontproperties()))
+
+
+@cache
+def _characters(path: str) -> frozenset[int]:
+    return frozenset(font_manager.get_font(path).get_charmap())
+
+
+@cache
+def _lender(character: str) -> str | None:
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
+        # A "last resort" font claims every character, and draws a box for each.
+        is_plain = font.style == "normal" and font.weight == 400
+        if is_plain and "lastresort" not in font.name.lower().replace(" ", ""):
+            try:
+                if font_manager.get_font(font.fname).get_char_index(ord(character)):
+                    return font.name
+            except (OSError, RuntimeError):  # removed or damaged since Matplotlib listed it
+                continue
+    return None
