@@ -1,0 +1,201 @@
+"""Many fits from one pass: a fit for each response, or for each group of rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from lineal.design.matrices import column_names
+from lineal.engine.groups import fit_each_group
+from lineal.engine.matrix_feed import open_arrays
+from lineal.engine.options import read_key, read_level, read_options
+from lineal.engine.responses import fit_responses
+from lineal.engine.table_feed import open_formula
+from lineal.errors import FormulaError, OptionError, UnavailableError, warn
+from lineal.fitted import Fit
+from lineal.model.collection import NO_ROWS, Collection, long_table, status_of
+from lineal.present.collection import collection_text, collection_warnings
+
+if TYPE_CHECKING:
+    from lineal.api import FitOptions
+
+
+class NoFitError(UnavailableError, KeyError):
+    """A group is in the table, but has no fit."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+class Fits(Mapping[Any, Fit]):
+    """A read-only mapping from each response or group to its `Fit`.
+
+    A group with the status ``no_rows`` or ``refused`` is in `table` but not in the mapping, and
+    looking it up raises a `KeyError` that says why.
+
+    >>> import lineal
+    >>> fits = lineal.fit_many("a + b ~ x", {"x": [1, 2, 3], "a": [3, 5, 7], "b": [0, 1, 2]})
+    >>> {key: fit.equation for key, fit in fits.items()}
+    {'a': 'a = 1 + 2·x', 'b': 'b = -1 + 1·x'}
+    """
+
+    def __init__(self, collection: Collection, tuples: bool = False) -> None:
+        """Not for users: `Fits` come from `lineal.fit_many` and `lineal.fit_groups`."""
+        self._collection, self._tuples = collection, tuples
+        self._index: dict[Any, int] | None = None
+
+    @property
+    def _members(self) -> dict[Any, int]:
+        if self._index is None:
+            keys = self._collection.keys
+            labels = keys.rows() if self._tuples else keys.to_series().to_list()
+            self._index = dict(zip(labels, self._collection.members.tolist(), strict=True))
+        return self._index
+
+    def __getitem__(self, key: Any) -> Fit:
+        collection, member = self._collection, self._members[key]
+        if key not in self:
+            cause = collection.refusals.get(member, "All its rows were dropped or excluded.")
+            raise NoFitError(f"The group {key!r} has no fit. {cause}")
+        return Fit(collection.model(member))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._members and bool(
+            self._collection.statuses[self._members[key]] < NO_ROWS
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return filter(self.__contains__, self._members)
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._collection.statuses < NO_ROWS))
+
+    def __repr__(self) -> str:
+        return collection_text(self._collection)
+
+    # Mapping would compare by building every fit, and fits are equal only to themselves.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @property
+    def n_dropped(self) -> int:
+        """All the rows left out for missing values, those without a key among them."""
+        return self._collection.n_dropped
+
+    def table(self, level: float = 0.95) -> pl.DataFrame:
+        """The key columns, those of `Fit.table`, and ``status``: a row for each term of each fit.
+
+        A group without a fit has one row of nulls. A key column that is named like one of the
+        others gets ``_key`` after its name.
+        """
+        return long_table(self._collection, read_level(level))
+
+
+def fit_many(
+    formula: Any,
+    data: Any,
+    *,
+    intercept: bool | None = None,
+    names: Sequence[str] | None = None,
+    **options: "Unpack[FitOptions]",
+) -> Fits:
+    """Fit several responses to the same terms. A row that lacks any of them is dropped for all.
+
+    Give a formula such as ``"y1 + y2 ~ x"`` and its data, or arrays X and Y with the `intercept`
+    and `names` of `fit_arrays`. The keys are the responses' names. The options are those of `fit`.
+
+    >>> fits = fit_many([1, 2, 3], [[6, 0], [11, 1], [16, 2]])
+    >>> fits["y0"].coef, fits["y1"].coef
+    (array([1., 5.]), array([-1.,  1.]))
+    """
+    chosen, labels = read_options(**options), None
+    selection, running = chosen.selection, chosen.running
+    if not isinstance(formula, str):
+        has_intercept, labels = intercept is None or intercept, column_names(data)
+        if labels and len(set(labels)) < len(labels):
+            raise OptionError("Two columns of Y have the same name. Give each its own.")
+        feed: Any = open_arrays(formula, data, has_intercept, names, selection, running, True)
+    elif intercept is not None or names is not None:
+        raise OptionError(
+            "intercept= and names= are for arrays. A formula names its terms, and drops the "
+            "intercept with '0 +'."
+        )
+    else:
+        feed = open_formula(formula, data, selection, running, replay=not _from_sums(options))
+    with feed:
+        models = fit_responses(feed, chosen, labels)
+    collection = Collection(
+        feed.plan.formula,
+        pl.DataFrame({"response": list(models)}),
+        np.arange(len(models)),
+        np.array([status_of(model) for model in models.values()]),
+        feed.tally.dropped,
+        dict(enumerate(models.values())),
+    )
+    for text in collection_warnings(collection, "response"):
+        warn(text)
+    return Fits(collection)
+
+
+def fit_groups(
+    formula: str, data: Any, by: str | Sequence[str], **options: "Unpack[FitOptions]"
+) -> Fits:
+    """Fit a formula to each group of rows that share the values of the columns `by`.
+
+    A group gets what `fit` gives on its rows, and one that cannot be fitted spoils no other. The
+    keys are the columns' values in order, as tuples if there are several columns. The data and
+    the options are those of `fit`.
+
+    >>> data = {"g": list("aaab"), "x": [1, 2, 3, 4], "y": [3, 5, 7, 1]}
+    >>> fits = fit_groups("y ~ x", data, by="g")
+    >>> fits["a"].equation
+    'y = 1 + 2·x'
+    >>> fits.table().select("g", "term", "coef", "status").rows()[2:]
+    [('b', 'Intercept', 1.0, 'no_residual_df'), ('b', 'x', None, 'no_residual_df')]
+    """
+    chosen, columns = read_options(**options), _read_by(by)
+    keys = (*chosen.selection.keys, *map(read_key, columns))
+    with open_formula(
+        formula,
+        data,
+        replace(chosen.selection, keys=keys),
+        chosen.running,
+        reserved=columns,
+        splines_refusal="Its knots would differ from group to group. Use poly(), or fit each "
+        "group with lineal.fit and where=.",
+    ) as feed:
+        if len(feed.plan.responses) > 1:
+            raise FormulaError(
+                "The formula has several responses, and fit_groups takes one. Call it for each."
+            )
+        collection, keyless = fit_each_group(feed, chosen, columns, _from_sums(options))
+    if keyless:
+        rows = "1 row has" if keyless == 1 else f"{keyless:,} rows have"
+        warn(
+            f"{rows} no value of {' or '.join(map(repr, columns))}, and so no group. Such rows "
+            "are left out; to fit them as a group, fill in a label."
+        )
+    for text in collection_warnings(collection, "group"):
+        warn(text)
+    return Fits(collection, tuples=len(columns) > 1)
+
+
+def _from_sums(options: "FitOptions") -> bool:
+    """Whether it is plain least squares, which needs nothing of the rows but their summary."""
+    return (
+        options.get("solver", "auto") in ("auto", "normal")
+        and options.get("penalty") is None
+        and options.get("vcov", "iid") == "iid"
+    )
+
+
+def _read_by(by: Any) -> list[str]:
+    columns = list(by) if isinstance(by, list | tuple) else [by]
+    if not columns or not all(isinstance(column, str) for column in columns):
+        raise OptionError(
+            'by= takes the name of a column, or a list of names: by=["region", "year"]. '
+            "Labels that are held apart must first be added to the data as a column."
+        )
+    if len(set(columns)) < len(columns):
+        raise OptionError(f"by={by!r} names a column twice. Name each once.")
+    return columns

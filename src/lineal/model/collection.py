@@ -1,0 +1,129 @@
+"""Many models under their keys, and the long table of their coefficients."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lineal.errors import LinealError
+from lineal.inference.statistics import t_p_values
+from lineal.kernels.arrays import Array
+from lineal.model.record import Model
+
+STATUSES = ("ok", "aliased", "no_residual_df", "no_rows", "refused")
+OK, ALIASED, NO_RESIDUAL_DF, NO_ROWS, REFUSED = range(len(STATUSES))
+_COLUMNS = ("term", "coef", "se", "t", "p", "lower", "upper", "status")
+_VALUES_PER_THREAD = 20_000
+
+
+class Bulk(NamedTuple):
+    """Members with the same terms that were solved together: a row for each."""
+
+    members: Array
+    terms: tuple[str, ...]
+    coef: Array
+    se: Array
+    df: Array
+    model: Callable[[int], Model]
+    """Builds a member's model from its sums."""
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """The members are numbered in no set order."""
+
+    formula: str
+    keys: pl.DataFrame
+    """In the order in which they are shown."""
+    members: Array
+    """The member that has each row of `keys`."""
+    statuses: Array
+    """For each member, a position in `STATUSES`."""
+    n_dropped: int
+    models: Mapping[int, Model]
+    refusals: Mapping[int, LinealError] = field(default_factory=dict)
+    bulk: Bulk | None = None
+    threads: int = 1
+
+    def model(self, member: int) -> Model:
+        return (
+            self.models[member]
+            if member in self.models or not self.bulk
+            else self.bulk.model(member)
+        )
+
+
+def status_of(model: Model) -> int:
+    solution = model.solution
+    if solution.factors is None or solution.penalty is not None:
+        return OK
+    if solution.n <= solution.factors.rank:
+        return NO_RESIDUAL_DF
+    return OK if solution.factors.kept.all() else ALIASED
+
+
+def long_table(collection: Collection, level: float) -> pl.DataFrame:
+    """A row for each term of each member; one row of nulls for a member that has no model."""
+    members = collection.members
+    terms, coef, se, df, starts, sizes = _stacked(collection)
+    sizes, starts = sizes[members], starts[members]
+    owners = np.arange(len(members), dtype=np.uint32).repeat(sizes)
+    at = np.arange(len(owners)) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    coef, se, df = coef[at], se[at], df[members]
+    with np.errstate(all="ignore"):
+        t, margin = coef / se, se * _quantiles(level, df).repeat(sizes)
+        numbers = coef, se, t, _p_values(t, df.repeat(sizes), collection.threads)
+        columns = [pl.Series(c, nan_to_null=True) for c in (*numbers, coef - margin, coef + margin)]
+    statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(owners)
+    table = dict(zip(_COLUMNS, (terms.gather(at), *columns, statuses), strict=True))
+    keys: dict[str, pl.Series] = {}
+    for key in collection.keys:
+        name = key.name
+        while name in table or name in keys or (name != key.name and name in collection.keys):
+            name += "_key"
+        keys[name] = key.gather(owners)
+    return pl.DataFrame(keys | table)
+
+
+def _stacked(collection: Collection) -> tuple[pl.Series, Array, Array, Array, Array, Array]:
+    """All terms, coefficients and errors end to end; then each member's df, start and size."""
+    count, bulk = len(collection.members), collection.bulk
+    df, starts, sizes = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
+    names: list[str | None] = [None]
+    coef, se = [np.full(1, np.nan)], [np.full(1, np.nan)]
+    for member, model in collection.models.items():
+        solution = model.solution
+        starts[member], sizes[member] = len(names), len(solution.coef)
+        names += solution.coding.names
+        coef.append(solution.coef)
+        se.append(np.full(len(solution.coef), np.nan) if solution.refusal else model.se)
+        df[member] = 0 if solution.refusal else model.covariance.df(solution)
+    terms = pl.Series(names, dtype=pl.String)
+    if bulk is not None:
+        size = sizes[bulk.members] = len(bulk.terms)
+        starts[bulk.members] = len(names) + size * np.arange(len(bulk.members))
+        df[bulk.members] = bulk.df
+        repeated = np.tile(np.arange(size, dtype=np.uint32), len(bulk.members))
+        terms = terms.append(pl.Series(bulk.terms).gather(repeated))
+        coef.append(bulk.coef.ravel())
+        se.append(bulk.se.ravel())
+    return terms, np.concatenate(coef), np.concatenate(se), df, starts, sizes
+
+
+def _quantiles(level: float, df: Array) -> Array:
+    from scipy.special import stdtrit
+
+    distinct = np.unique(df)
+    return -stdtrit(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
+
+
+def _p_values(t: Array, df: Array, threads: int) -> Array:
+    threads = min(threads, len(t) // _VALUES_PER_THREAD)
+    if threads < 2:
+        return t_p_values(t, df)  # type: ignore[arg-type]
+    with ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(t_p_values, np.array_split(t, threads), np.array_split(df, threads))
+        return np.concatenate(list(parts))
