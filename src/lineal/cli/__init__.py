@@ -1,5 +1,7 @@
 """The ``lineal`` command. Nothing heavy is imported until a subcommand runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -16,9 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     terminal.prepare_streams()
     if arguments is None:
-        for name in signal.Signals.__members__.keys() & {"SIGTERM", "SIGHUP"}:
-            if signal.getsignal(signal.Signals[name]) is signal.SIG_DFL:  # not under nohup
-                signal.signal(signal.Signals[name], _unwind)
+        _own_the_process()
         arguments = sys.argv[1:]
     try:
         with terminal.tidy_warnings():
@@ -32,6 +32,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         terminal.say("error", "There is not enough memory. Use fewer terms, levels or threads.")
     return 1
+
+
+def _own_the_process() -> None:
+    # Searching the imported packages for garbage, then again at exit, is a sixth of a small fit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    for name in signal.Signals.__members__.keys() & {"SIGTERM", "SIGHUP"}:
+        if signal.getsignal(signal.Signals[name]) is signal.SIG_DFL:  # not under nohup
+            signal.signal(signal.Signals[name], _unwind)
 
 
 def _unwind(number: int, frame: object) -> NoReturn:

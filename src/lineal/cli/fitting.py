@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ from lineal.cli.tables import check_table_path, write_table
 from lineal.cli.terminal import emit
 from lineal.engine.options import read_options
 from lineal.formula import parse_formula
-from lineal.present.text import number
+from lineal.present.text import number, printable
 from lineal.sources import Files
 from lineal.sources.paths import rereadable
 
@@ -49,23 +50,14 @@ def run_fit(
 
         check_plot_path(outputs.plot)
 
-    if flags.by:
-        fits = lineal.fit_groups(formula, data, by=flags.by, **options)
-    elif several:
-        fits = lineal.fit_many(formula, data, **options)
-    else:
-        rereads = validates or outputs.plot or outputs.report
-        with rereadable(data) if rereads else nullcontext(data) as data:
-            folds = _validate(formula, data, flags, options) if validates else None
-            _finish(lineal.fit(formula, data, **options), folds, data, outputs, as_json)
+    if several or flags.by:
+        fit_all = partial(lineal.fit_groups, by=flags.by) if flags.by else lineal.fit_many
+        _finish_many(formula, fit_all(formula, data, **options), several, outputs, as_json)
         return
-    table = fits.table()
-    if as_json:
-        emit(to_json({"formula": formula, "table": table.to_dicts()}))
-    else:
-        emit("\n\n\n".join(map(repr, fits.values())) if several else _groups_text(table))
-    if outputs.table is not None:
-        write_table([table], outputs.table)
+    rereads = validates or outputs.plot or outputs.report
+    with rereadable(data) if rereads else nullcontext(data) as data:
+        folds = _validate(formula, data, flags, options) if validates else None
+        _finish(lineal.fit(formula, data, **options), folds, data, outputs, as_json)
 
 
 def _validate(formula: str, data: Files, flags: Modelling, options: dict[str, Any]) -> pl.DataFrame:
@@ -100,8 +92,24 @@ def _folds_text(folds: pl.DataFrame) -> str:
     return f"Cross-validation: mean RMSE {rmse} over {folds.height:,} folds\n{frame_text(folds)}"
 
 
-def _groups_text(table: pl.DataFrame) -> str:
-    text = frame_text(table.drop("lower", "upper").head(_MOST_LINES))
-    if (more := table.height - _MOST_LINES) > 0:
-        text += f"\n… and {more:,} more lines; --table and --json give them all"
-    return text
+def _finish_many(
+    formula: str, fits: "lineal.Fits", by_response: bool, outputs: Outputs, as_json: bool
+) -> None:
+    """Responses are few, and each is shown whole. Groups may be millions, and are one table."""
+    table = fits.table()
+    if outputs.table is not None:
+        write_table([table], outputs.table)
+    if as_json:
+        whole = {"formula": formula, "n_dropped": fits.n_dropped, "table": table.to_dicts()}
+        if by_response:
+            whole["fits"] = {response: fit_object(fit) for response, fit in fits.items()}
+        emit(to_json(whole))
+    elif by_response:
+        emit("\n\n\n".join(f"{'Response':<11}{printable(y)}\n{fit!r}" for y, fit in fits.items()))
+    else:
+        lines = [frame_text(table.drop("lower", "upper").head(_MOST_LINES))]
+        if (more := table.height - _MOST_LINES) > 0:
+            lines.append(f"… and {more:,} more lines; --table and --json give them all")
+        if fits.n_dropped:
+            lines.append(f"\nRows dropped for missing values: {fits.n_dropped:,}")
+        emit("\n".join(lines))

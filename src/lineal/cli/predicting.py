@@ -43,8 +43,8 @@ def run_predict(
         refuse(given(reading) | ({"keep": keep} if keep else {}), "is for a file, not for --at.")
     output = None if output == "-" else output
     if output is not None:
-        check_table_path(output)
         check_outputs({"output": output}, paths, model_path)
+        check_table_path(output)
     model = lineal.load(model_path)._model
     data = read_points(at, model.plan) if at else input_files(paths, reading)
     carried = tuple(dict.fromkeys(name + AS_WRITTEN for name in keep))

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,12 @@ _MEMBERS = (
     *("n", "n_dropped", "n_excluded", "rank", "aliased", "df_resid", "rss", "sigma", "r2"),
     *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty", "notes"),
 )
+_STATISTICS: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys(("coef", "se", "rmse", "r2"), number),
+    "t": lambda value: number(value, 4),
+    "p": p_value,
+}
+"""Any other number is a key, and is shown in full."""
 
 
 def fit_object(fit: Fit) -> dict[str, Any]:
@@ -49,8 +55,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if is_dataclass(value):
-        public = (field.name for field in fields(value) if not field.name.startswith("_"))
-        return {name: _plain(getattr(value, name)) for name in public}
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     return value if isinstance(value, str | int | None) else str(value)
 
 
@@ -76,5 +81,5 @@ def frame_text(frame: "pl.DataFrame") -> str:
 
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, float):
-        return p_value(value) if name == "p" else number(value)
+        return _STATISTICS.get(name, str)(value)
     return "-" if value is None else printable(str(value))

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -71,13 +72,13 @@ def _defused(column: pl.Series) -> pl.Series:
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
     """By way of a file for each frame, since Polars cannot add rows to a Parquet file."""
     with tempfile.TemporaryDirectory(prefix="lineal-") as folder:
-        parts, schemas = [], []
-        for i, frame in enumerate(frames):
-            if [frame.schema] != schemas[-1:]:
-                schemas.append(frame.schema)
-                parts.append(list[str]())
-            parts[-1].append(os.path.join(folder, f"{i}.parquet"))
-            frame.write_parquet(parts[-1][-1], compression="lz4")
-        scans = [pl.scan_parquet(alike, glob=False, hive_partitioning=False) for alike in parts]
+        scans = []
+        # A kept column's type may differ from one input file to the next.
+        for _, alike in groupby(enumerate(frames), key=lambda numbered: numbered[1].schema):
+            parts = []
+            for i, frame in alike:
+                parts.append(os.path.join(folder, f"{i}.parquet"))
+                frame.write_parquet(parts[-1], compression="lz4")
+            scans.append(pl.scan_parquet(parts, glob=False, hive_partitioning=False))
         with path.open("wb") as file:
             pl.concat(scans, how="vertical_relaxed").sink_parquet(file)
