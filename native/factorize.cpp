@@ -89,7 +89,13 @@ int32_t factorize(In<int64_t> values, Out<int32_t> codes, Out<int64_t> firsts) {
     const int64_t* value = values.data();
     int32_t* code = codes.data();
     for (int64_t i = 0, n = values.size(); i < n; ++i) {
-        if (numbering.count > 4096 && i + 16 < n) numbering.prefetch(value[i + 16], 0);
+        if (numbering.count > 256) {  // with few values, repeats are chance, and this mispredicts
+            if (value[i] == value[i - 1]) {
+                code[i] = code[i - 1];
+                continue;
+            }
+            if (i + 16 < n) numbering.prefetch(value[i + 16], 0);
+        }
         code[i] = numbering.code(value[i], 0, i, [](int32_t) { return true; });
     }
     return numbering.count;

@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,3 +24,25 @@ def kernels(request, monkeypatch):
     """Runs a test on each instruction set that this machine has, and on the NumPy twins."""
     monkeypatch.setattr(backend, "native", backend.load(request.param))
     return request.param
+
+
+@pytest.fixture
+def fast_path(monkeypatch):
+    """Makes small inputs start in float64, as large ones do."""
+    monkeypatch.setattr("lineal.engine.problems.SMALL", 0)
+    monkeypatch.setattr("lineal.engine.problems._mention_twins", lambda: None)
+
+
+@pytest.fixture(scope="session")
+def batches_of():
+    """A context in which tables and arrays are read that many rows at a time."""
+
+    @contextmanager
+    def resized(rows):
+        with pytest.MonkeyPatch.context() as patch:
+            for module in ("sources.stream", "sources.tables", "design.matrices"):
+                patch.setattr(f"lineal.{module}.batch_rows", lambda *args, **options: rows)
+            patch.setattr("lineal.design.matrices.Matrices.whole", lambda self: None)
+            yield
+
+    return resized

@@ -122,7 +122,7 @@ class Fit:
         return np.column_stack(estimates.limits(self._model, read_level(level)))
 
     def table(self, level: float = 0.95) -> "pl.DataFrame":
-        """``term``, ``coef``, ``se``, ``t``, ``p``, ``lower`` and ``upper``; null where undefined."""
+        """``term``, ``coef``, ``se``, ``t``, ``p``, ``lower``, ``upper``; null if undefined."""
         return _frame(
             {"term": self.terms, **estimates.estimates(self._model, read_level(level))._asdict()}
         )
@@ -233,7 +233,7 @@ class Fit:
     # New rows
 
     def predict(self, data: Any) -> Array:
-        """One value for each row; NaN, with one warning that counts the causes, where there is none."""
+        """One value for each row, or else NaN, with one warning that counts the causes."""
         return predicting.predict_values(self._model, data)
 
     def predict_frame(
@@ -289,13 +289,13 @@ class Fit:
         return Fit(model)
 
     def anova(self, type: Literal[1, 2] = 2) -> "pl.DataFrame":
-        """``term``, ``df``, ``sum_sq``, ``f`` and ``p``: classical tests, whatever the covariance."""
+        """``term``, ``df``, ``sum_sq``, ``f``, ``p``: classical tests, whatever the covariance."""
         from lineal.inference.anova import anova
 
         return _frame(anova(self._model.solution, type))
 
     def vif(self) -> "pl.DataFrame":
-        """``term``, ``gvif``, ``df`` and ``gvif_adj``: how much the others inflate each variance."""
+        """``term``, ``gvif``, ``df``, ``gvif_adj``: how much the others inflate each variance."""
         from lineal.inference.anova import vif
 
         return _frame(vif(self._model.solution))
@@ -310,7 +310,7 @@ class Fit:
         """
         from lineal.inference.wald import wald_test
 
-        texts = [*hypotheses] if isinstance(hypotheses, list | tuple) else [hypotheses]
+        texts = [hypotheses] if isinstance(hypotheses, str) else hypotheses
         return wald_test(self._model.solution, self._model.covariance, [*texts, *more])
 
     def influence(self, data: Any, weights: Any = None) -> "pl.DataFrame":

@@ -71,6 +71,10 @@ class Basis:
         return np.concatenate(parts)
 
 
+class TooWideError(DataError):
+    """The model has more columns than a summary holds."""
+
+
 def block_shapes(plan: Plan, levels: Levels) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(len(levels[c]) for c in block.categories) for block in plan.blocks)
 
@@ -91,4 +95,4 @@ def check_size(plan: Plan, counts: tuple[int, ...], limit: int = MAX_COLUMNS) ->
         what = "levels" if len(block.categories) == 1 else "combinations of levels"
         cause = f"The term {block.name!r} has at least {cells[largest]:,} {what}"
         remedy = f"If it is an identifier, remove it; otherwise group its levels, or use {remedy}"
-    raise DataError(f"{cause}, and a summary holds at most {limit:,} columns. {remedy}.")
+    raise TooWideError(f"{cause}, and a summary holds at most {limit:,} columns. {remedy}.")

@@ -48,7 +48,10 @@ def numbers(frame: pl.DataFrame, expression: Expression) -> Array:
         column.has_nulls() and not column.dtype.is_float()
     ):
         column = column.rename(expression.column or expression.text)
-        column = column.to_frame().select(as_number(pl.first(), column.dtype)).to_series()
+        one = column.to_frame()
+        column = one.select(
+            as_number(Expression.of_column(column.name).to_polars(one.schema), column.dtype)
+        ).to_series()
     return column.to_numpy()
 
 
@@ -93,7 +96,7 @@ class FrameEvaluator:
         frame = batch.frame if size == batch.frame.height else batch.frame.slice(offset, size)
         window = slice(start, start + frame.height)
 
-        def weights(given: PerRow) -> "Array | None":
+        def weights(given: PerRow) -> Array | None:
             if isinstance(given, Expression):
                 return np.ascontiguousarray(numbers(frame, given), dtype=np.float64)
             return None if given is None else given[window]

@@ -14,7 +14,10 @@ from lineal.design.selection import Selection
 from lineal.errors import DataError, OptionError, did_you_mean
 from lineal.kernels.arrays import Array
 
-_BATCH_CELLS = 2_000_000
+
+def batch_rows(row_cells: int) -> int:
+    """About 16 MB, but for wide rows enough that summarising them outweighs adding summaries."""
+    return max(2_000_000 // row_cells, min(4 * row_cells, 4096))
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -48,7 +51,7 @@ def as_numbers(given: Any, name: str) -> Any:
         return matrix
     try:
         if isinstance(given, np.ma.MaskedArray):
-            return given.astype(np.result_type(given, np.float32)).filled(np.nan)
+            return np.ma.filled(given.astype(np.result_type(given, np.float32)), np.nan)
         array = np.asarray(given)
         if array.dtype.kind == "O":
             if hasattr(given, "isna"):  # pandas' own missing value is no float
@@ -141,16 +144,14 @@ class Matrices:
         """
         selection = self.selection
         simple = selection.where is None and selection.frequency is None and not selection.keys
-        dense = isinstance(self.arrays[0], np.ndarray)
-        if simple and dense and self.n_rows and all(map(_is_readable, self.arrays)):
+        if simple and self.n_rows and all(map(_is_readable, self.arrays)):
             return Rows(self.arrays, self.n_rows, weights=selection.weights)
         return None
 
     def batches(self) -> Iterator[Evaluated]:
         matrix = self.arrays[0]
         dense = isinstance(matrix, np.ndarray)
-        row_cells = 1 + (matrix.shape[1] if dense else matrix.nnz // max(self.n_rows, 1))
-        step = max(_BATCH_CELLS // row_cells, min(4 * row_cells, 4096))
+        step = batch_rows(1 + (matrix.shape[1] if dense else matrix.nnz // max(self.n_rows, 1)))
         for start in range(0, self.n_rows, step):
             yield self._evaluate(slice(start, min(start + step, self.n_rows)))
 
@@ -175,7 +176,8 @@ class Matrices:
         )
 
     def _gaps(self, rows: Rows) -> Mapping[str, Array]:
-        gaps, first = {}, 0
+        gaps: dict[str, Array] = {}
+        first = 0
         for array in rows.values:
             if isinstance(array, np.ndarray):
                 at, columns = np.nonzero(np.isnan(array).reshape(rows.count, -1))

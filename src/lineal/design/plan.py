@@ -110,6 +110,8 @@ class Plan:
     higher: tuple[Monomial, ...] = ()
     """The monomials of degree 2 and more, each after its divisors."""
     blocks: tuple[Block, ...] = ()
+    dot: tuple[str, ...] = ()
+    """The columns that ``.`` in the formula stood for."""
 
     @cached_property
     def monomials(self) -> tuple[Monomial, ...]:
@@ -154,7 +156,8 @@ class Plan:
         """The input columns that a prediction needs."""
         if self.from_arrays:
             return tuple(variable.name for variable in self.variables[: self.n_predictors])
-        parts = (*self.variables[: self.n_predictors], *self.splines, *self.categories)
+        parts: list[Variable | Spline | Category] = [*self.splines, *self.categories]
+        parts += self.variables[: self.n_predictors]
         used = {name for part in parts if part.expression for name in part.expression.columns}
         return tuple(column.name for column in self.columns if column.name in used)
 

@@ -21,7 +21,10 @@ from lineal.formula import Expression, Factor, Formula, Term, full_dummies
 
 
 def make_plan(
-    formula: Formula, columns: Sequence[ColumnType], knots: Mapping[str, tuple[float, ...]]
+    formula: Formula,
+    columns: Sequence[ColumnType],
+    knots: Mapping[str, tuple[float, ...]],
+    dot: Sequence[str] = (),
 ) -> Plan:
     """`knots` has, under the name of each ``bs``, its inner knots between its two ends."""
     if not formula.terms and not formula.intercept:
@@ -52,6 +55,7 @@ def make_plan(
         categories=tuple(planner.categories),
         higher=tuple(higher),
         blocks=tuple(blocks),
+        dot=tuple(name for name in dot if name in planner.types),
     )
 
 

@@ -20,7 +20,7 @@ class Labels(NamedTuple):
     names: "pl.Series"
     """Distinct, in the column's own type and in no set order. Some may be unused."""
 
-    def take(self, rows: "Array | slice") -> "Labels":
+    def take(self, rows: Array | slice) -> "Labels":
         return Labels(self.codes[rows], self.names)
 
 
@@ -58,14 +58,14 @@ class Rows:
     """
     count: int
     categories: tuple[Labels, ...] = ()
-    weights: "Array | None" = None
+    weights: Array | None = None
     """Inverse variances times repeat counts."""
-    frequency: "Array | None" = None
+    frequency: Array | None = None
     keys: tuple[Labels, ...] = ()
     """Cluster, group or fold labels."""
     start: int = 0
     """How many rows of the source came before this batch."""
-    positions: "Array | None" = None
+    positions: Array | None = None
     """Where in the batch each row stood, if some were left out."""
 
     @property
@@ -76,7 +76,7 @@ class Rows:
         """Each row's number in the source, from 0."""
         return self.start + (np.arange(self.count) if self.positions is None else self.positions)
 
-    def take(self, rows: "Array | slice") -> "Rows":
+    def take(self, rows: Array | slice) -> "Rows":
         """The rows at those positions."""
         if self.positions is not None:
             positions = self.positions[rows]
@@ -104,7 +104,7 @@ class Evaluated(NamedTuple):
 
     rows: Rows
     """Its `weights` are not yet multiplied by `frequency`."""
-    condition: "Array | None"
+    condition: Array | None
     """1, 0, or NaN where ``where`` cannot be decided."""
     gaps: Callable[[Array], Mapping[str, Array]]
     """For some rows' positions, which of them lack each input column."""

@@ -1,6 +1,7 @@
 """Sorts a batch's rows into those to use, those to leave out and count, and those to refuse."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -44,15 +45,15 @@ def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Ta
     return (rows if tally.used == size else rows.take(np.flatnonzero(wanted & ~unusable))), tally
 
 
-def incomplete(rows: Rows) -> "Array | None":
+def incomplete(rows: Rows) -> Array | None:
     """Which rows lack a label or a finite number; None if no row does."""
     masks = [_not_finite(array) for array in rows.values]
     masks += [labels.codes < 0 for labels in (*rows.categories, *rows.keys)]
     found = [mask for mask in masks if mask is not None and mask.any()]
-    return np.logical_or.reduce(found) if found else None
+    return reduce(np.ndarray.__or__, found) if found else None
 
 
-def _not_finite(array: Any) -> "Array | None":
+def _not_finite(array: Any) -> Array | None:
     if array.dtype.kind != "f":
         return None
     if not isinstance(array, np.ndarray):

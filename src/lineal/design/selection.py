@@ -72,7 +72,7 @@ def read_weights(given: Any, role: str) -> PerRow:
             f"{role}= has shape {array.shape}. Give a column's name, an expression such as "
             '"1/sd**2", or one number for each row.'
         )
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])
 
 
 def read_where(given: Any) -> Expression | None:

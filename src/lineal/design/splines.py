@@ -8,7 +8,7 @@ from lineal.formula import Factor
 from lineal.kernels.arrays import Array
 
 
-def choose_knots(factor: Factor, values: Array, counts: "Array | None") -> tuple[float, ...]:
+def choose_knots(factor: Factor, values: Array, counts: Array | None) -> tuple[float, ...]:
     """The two ends of the range, and between them the given knots or equally spaced quantiles."""
     low, high = float(values.min()), float(values.max())
     inner = factor.knots
@@ -25,7 +25,7 @@ def choose_knots(factor: Factor, values: Array, counts: "Array | None") -> tuple
     return (low, *sorted(inner), high)
 
 
-def _quantiles(values: Array, counts: "Array | None", shares: Array) -> Array:
+def _quantiles(values: Array, counts: Array | None, shares: Array) -> Array:
     """R's default quantiles (type 7) of the values, each repeated `counts` times."""
     if counts is None:
         return np.quantile(values, shares)

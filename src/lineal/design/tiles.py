@@ -59,10 +59,10 @@ class Tile:
     z: Array
     """The monomials. Those of an absent response are 0."""
     cells: list[Array]
-    weights: "Array | None"
+    weights: Array | None
     """In the basis's scale."""
 
-    def entries(self) -> Iterator[tuple[Array, "Array | None"]]:
+    def entries(self) -> Iterator[tuple[Array, Array | None]]:
         """For each monomial of each block, every row's column and its value there (None for 1)."""
         basis = self.basis
         for block, cell, start in zip(basis.plan.blocks, self.cells, basis.starts, strict=False):
@@ -88,10 +88,10 @@ class Tile:
             sums += np.bincount(
                 first + columns, vector if values is None else vector * values, len(sums)
             )
-        sums, groups = sums.reshape(count, size), groups.astype(np.intp)
+        table, groups = sums.reshape(count, size), groups.astype(np.intp)
         for j, column in enumerate(self.z.T):
-            sums[:, j] = np.bincount(groups, vector * column, count)
-        return sums
+            table[:, j] = np.bincount(groups, vector * column, count)
+        return table
 
     def dense(self) -> Array:
         """Z itself, with a dummy column for every level."""

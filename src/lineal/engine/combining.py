@@ -1,6 +1,7 @@
 """Makes one model from several, or from one and more rows, by adding their summaries."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -20,12 +21,9 @@ from lineal.solvers.choice import solver_for_merged
 
 def update(model: Model, data: Any, weights: Any) -> Model:
     summary, solver = _summary_of(model), solver_for_merged([model.solution])
-    with open_fitted_rows(model, data, weights) as feed:
-        try:
-            # The old rows cannot be read again, so no second pass could make up for lost digits.
-            summary = merge(summary, FeedProblem(feed, extended=True).summary())
-        except NoRowsError:
-            pass
+    with open_fitted_rows(model, data, weights) as feed, suppress(NoRowsError):
+        # The old rows cannot be read again, so no second pass could make up for lost digits.
+        summary = merge(summary, FeedProblem(feed, extended=True).summary())
     solution = solver.solve(SummaryProblem(summary))
     return Model(solution, model.covariance, model.selection, model.tally + (feed.tally or Tally()))
 
@@ -48,8 +46,8 @@ def _summary_of(model: Model) -> Summary:
     summary = model.solution.summary
     if summary is None or not summary.crossed:
         raise UnavailableError(
-            f"A fit by {model.solution.info.name} keeps no summary to add rows to. Fit all the rows "
-            'again, or fit each part with solver="normal".'
+            f"A fit by {model.solution.info.name} keeps no summary to add rows to. Fit all the "
+            'rows again, or fit each part with solver="normal".'
         )
     if model.covariance.name != "iid":
         raise UnavailableError(

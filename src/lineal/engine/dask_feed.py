@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import dask
@@ -62,9 +62,11 @@ def _types(partition: Any, wanted: Wanted) -> tuple[dict[str, pl.DataType], froz
 def _batches(partition: Any, wanted: Wanted, number: int) -> Iterator[Batch]:
     with open_source(partition, wanted) as source:
         for batch in source.batches():
-            yield replace(
-                batch, locate=lambda row, own=batch.locate: f"partition {number}, {own(row)}"
-            )  # type: ignore[misc]
+            yield replace(batch, locate=partial(_located, number, batch.locate))
+
+
+def _located(number: int, locate: Callable[[int], str], row: int) -> str:
+    return f"partition {number}, {locate(row)}"
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class DaskFeed(Feed):
                 "With a Dask frame, weights and labels must be its columns, not separate arrays."
             )
         self.plan, self.selection, self.name = evaluator.plan, evaluator.selection, source.name
-        self._source, self._evaluator = source, evaluator
+        self.source, self._source, self._evaluator = source, source, evaluator
 
     @cached_property
     def _starts(self) -> list[int]:

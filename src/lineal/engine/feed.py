@@ -1,8 +1,9 @@
 """Runs a fold over a source's batches in this process."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from typing import Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, Rows, Tally
@@ -13,6 +14,9 @@ from lineal.engine.progress import with_progress
 from lineal.errors import DataError
 from lineal.solvers.problem import Passes
 
+if TYPE_CHECKING:
+    from lineal.sources import Source
+
 T = TypeVar("T")
 
 
@@ -21,6 +25,10 @@ class Feed(Passes):
 
     selection: Selection
     name: str = "the data"
+    source: "Source | None" = None
+    """None for arrays."""
+    paths: Sequence[Path] = ()
+    """The user's files that it reads."""
     replayable: bool = True
     is_remote: bool = False
     """Whether folds run on a cluster, where a second pass costs far more than precision does."""
@@ -32,10 +40,6 @@ class Feed(Passes):
     @abstractmethod
     def every_row(self) -> Iterator[Evaluated]:
         """The batches before any row is left out."""
-
-    def whole(self) -> Rows | None:
-        """Every row at once and unscreened, if that costs no copy."""
-        return None
 
     def close(self) -> None:
         pass

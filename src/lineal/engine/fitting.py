@@ -43,9 +43,10 @@ def estimate_covariance(vcov: Vcov, solution: Solution, passes: Passes) -> Covar
 
 def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
     if vcov == "iid":
-        return replace(model, covariance=_CLASSICAL)
+        return replace(model, covariance=_CLASSICAL, saved_se=None)
     with open_fitted_rows(model, data, weights, keys=cluster_keys(vcov)) as feed:
-        return replace(model, covariance=estimate_covariance(vcov, model.solution, feed))
+        covariance = estimate_covariance(vcov, model.solution, feed)
+    return replace(model, covariance=covariance, saved_se=None)
 
 
 def announce(notes: tuple[Note, ...]) -> None:

@@ -1,16 +1,19 @@
 """Opens arrays for a fit, or for a model that was fitted on arrays."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from lineal.design import matrices
 from lineal.design.plan import Plan, array_plan
-from lineal.design.rows import Rows
+from lineal.design.rows import Rows, Tally
 from lineal.design.selection import Selection
 from lineal.engine.feed import LocalFeed
 from lineal.engine.options import Running
 from lineal.errors import DataError, OptionError, did_you_mean
 from lineal.formula import Expression
+from lineal.moments.accumulate import UnusableRowsError
+
+T = TypeVar("T")
 
 
 class MatrixFeed(LocalFeed):
@@ -29,8 +32,17 @@ class MatrixFeed(LocalFeed):
         self.nonzeros = getattr(arrays[0], "nnz", None)
         selection.check_length(self.n_rows)
 
-    def whole(self) -> Rows | None:
-        return self._matrices.whole()
+    def in_place(self, work: Callable[[Rows], T], *, sparse: bool = True) -> T | None:
+        rows = self._matrices.whole()
+        screened_out = self.tally is not None and self.tally.used < self.tally.read
+        if rows is None or screened_out or (rows.is_sparse and not sparse):
+            return None
+        try:
+            result = work(rows)
+        except UnusableRowsError:
+            return None  # a fold finds those rows, and drops or refuses them
+        self.finish(Tally(rows.count))
+        return result
 
 
 def open_arrays(
@@ -72,7 +84,7 @@ def reopen_arrays(
                 "columns that the model was fitted on."
             )
         if not absent and not isinstance(X, dict):
-            X = X.select(names) if hasattr(X, "select") else X[list(names)]
+            X = X.select(names) if hasattr(X, "column_names") else X[list(names)]
     if isinstance(X, dict):
         X = matrices.as_numbers([X[name] for name in names], "X").reshape(len(names), -1).T
     matrix = matrices.as_predictors(X, len(names))

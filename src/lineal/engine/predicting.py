@@ -136,8 +136,8 @@ def score(model: Model, data: Any, weights: Any) -> Score:
             errors, counts = errors.plus(more), counts + counted
     if not errors.n:
         raise DataError(
-            f"None of the {counts.sum():,} rows in {feed.name} has both a response and a prediction, "
-            "so there is nothing to score. predict_frame gives each row's status."
+            f"None of the {counts.sum():,} rows in {feed.name} has both a response and a "
+            "prediction, so there is nothing to score. predict_frame gives each row's status."
         )
     _warn_of(counts, "were not scored")
     return errors.score(solution.exponent)

@@ -1,14 +1,14 @@
 """Gives a solver its summary, in the precision that costs least overall."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NoReturn, TypeVar
 
-from lineal.design.rows import Rows, Tally
+from lineal.design.rows import Rows
 from lineal.engine.feed import Feed
 from lineal.errors import UnavailableError, warn
 from lineal.kernels import backend
-from lineal.moments.accumulate import UnusableRowsError, summarize
+from lineal.moments.accumulate import summarize
 from lineal.moments.merging import merge
 from lineal.moments.summary import Summary
 from lineal.solvers.normal import looks_hard
@@ -24,6 +24,7 @@ class FeedProblem(Problem):
     def __init__(self, feed: Feed, extended: bool) -> None:
         self.feed, self.plan, self.threads = feed, feed.plan, feed.threads
         self.n_rows, self.nonzeros, self.extended = feed.n_rows, feed.nonzeros, extended
+        self.replayable = feed.replayable
         self._summary: Summary | None = None
 
     def fold(
@@ -31,11 +32,13 @@ class FeedProblem(Problem):
     ) -> T:
         return self.feed.fold(step, combine, numbered=numbered)
 
+    def in_place(self, work: Callable[[Rows], T], *, sparse: bool = True) -> T | None:
+        return self.feed.in_place(work, sparse=sparse)
+
     def walk(self, purpose: str) -> Iterator[Rows]:
         return self.feed.walk(purpose)
 
     def starts_extended(self) -> bool:
-        """Whether a first pass should be in extended precision, whatever the data is like."""
         if self.n_rows is None:
             return self.extended or not self.feed.replayable or self.feed.is_remote
         return self.extended or self.n_rows * (self.plan.width - 1) ** 2 <= SMALL
@@ -48,20 +51,10 @@ class FeedProblem(Problem):
         return self._summary
 
     def _summarize(self, extended: bool) -> Summary:
-        plan, threads = self.plan, self.threads
-        if (rows := self.feed.whole()) is not None:
-            try:
-                summary = summarize(plan, rows, extended=extended, threads=threads)
-            except UnusableRowsError:
-                pass  # the pass below finds those rows, and drops or refuses them
-            else:
-                self.feed.finish(Tally(rows.count))
-                return summary
-        if extended or self.n_rows is not None:  # in memory, where a second pass is cheap
-            return self.fold(
-                lambda rows: summarize(plan, rows, extended=extended, threads=threads), merge
-            )
-        return self._summarize_file()
+        if not extended and self.n_rows is None:
+            return self._summarize_file()
+        step = partial(summarize, self.plan, extended=extended, threads=self.threads)
+        return self.feed.fold_unscreened(step, merge)
 
     def _summarize_file(self) -> Summary:
         """Its start is read in extended precision, and shows whether the rest needs that too."""

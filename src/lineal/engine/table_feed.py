@@ -1,7 +1,7 @@
 """Opens a table or a file for a formula, or for a model that was fitted from one."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lineal.design.frames import FrameEvaluator, column_type
-from lineal.design.plan import Category, ColumnType, Plan
+from lineal.design.plan import Category, ColumnType, Plan, Spline, Variable
 from lineal.design.planning import make_plan
 from lineal.design.rows import Rows
 from lineal.design.selection import Selection
@@ -35,7 +35,7 @@ class TableFeed(LocalFeed):
         plan, selection = evaluator.plan, evaluator.selection
         super().__init__(plan, selection, running, lambda: evaluator(source.batches()))
         self.name, self.replayable, self.n_rows = source.name, source.replayable, source.n_rows
-        self._source = source
+        self.source, self._source, self.paths = source, source, source.paths
         if source.n_rows is not None:
             selection.check_length(source.n_rows)
 
@@ -81,7 +81,7 @@ def open_formula(
     running: Running,
     *,
     replay: bool = False,
-    reserved: Iterable[str] = (),
+    reserved: Collection[str] = (),
     splines_refusal: str | None = None,
 ) -> Feed:
     """`reserved` columns, like those of the weights, are no part of ``.``.
@@ -89,13 +89,15 @@ def open_formula(
     With `splines_refusal`, a ``bs`` term is an error that ends with that sentence.
     """
     parsed = parse_formula(text)
-    wanted = Wanted(parsed.columns, parsed.has_dot, parsed.numeric_columns, parsed.label_columns)
+    labels = parsed.label_columns | frozenset(reserved).difference(parsed.columns)
+    wanted = Wanted(parsed.columns, parsed.has_dot, parsed.numeric_columns, labels)
     replay = replay or re.search(r"\bbs\s*\(", text) is not None  # knots take a pass of their own
     source = _open(data, _with_selection(wanted, selection), replay)
     try:
         weights = (selection.weights, selection.frequency)
         apart = {*reserved, *(e.column for e in weights if isinstance(e, Expression))}
-        formula = parsed.expand([name for name in source.schema if name not in apart])
+        dot = [name for name in source.schema if name not in apart] if parsed.has_dot else []
+        formula = parsed.expand(dot)
         columns = _column_types(formula, source.schema)
         splines = list({f: None for term in formula.terms for f in term.factors if f.kind == "bs"})
         if splines and splines_refusal:
@@ -103,7 +105,9 @@ def open_formula(
         knots = (
             _find_knots(splines, formula, columns, source, selection, running) if splines else {}
         )
-        return _feed(source, FrameEvaluator(make_plan(formula, columns, knots), selection), running)
+        return _feed(
+            source, FrameEvaluator(make_plan(formula, columns, knots, dot), selection), running
+        )
     except BaseException:
         source.close()
         raise
@@ -161,7 +165,7 @@ def reopen_table(
     """The plan's columns, which must have the types that they had when it was fitted."""
     names = {c.name for c in plan.columns} if with_response else set(plan.predictor_columns)
     columns = [column for column in plan.columns if column.name in names]
-    parts = (*plan.variables, *plan.splines, *plan.categories)
+    parts: list[Variable | Spline | Category] = [*plan.variables, *plan.splines, *plan.categories]
     computed = {
         name
         for part in parts

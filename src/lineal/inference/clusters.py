@@ -67,7 +67,9 @@ def clustered(columns: tuple[str, ...], solution: Solution, passes: Passes) -> C
                 f"All rows are in a single cluster of {column!r}, and clustered errors compare "
                 'clusters. Cluster on a column with more values, or use vcov="HC1".'
             )
-    meat = sum(map(_outer, groupings), -_outer(cells.sums) if ways == 2 else 0)
+    meat = _outer(groupings[0])
+    if ways == 2:
+        meat += _outer(groupings[1]) - _outer(cells.sums)
     meat = finished(solution, meat, ratio(solution.n - 1, df_resid(solution)))
     covariance = Covariance("cluster", meat, columns, tuple(map(len, groupings)))
     return replace(covariance, notes=tuple(_cautions(solution, covariance)))

@@ -15,7 +15,7 @@ class Covariance:
 
     name: str = "iid"
     """``iid``, ``HC0`` to ``HC3``, ``cluster`` or ``newey_west``."""
-    meat: "Array | None" = None
+    meat: Array | None = None
     """None stands for σ² times the identity."""
     columns: tuple[str, ...] = ()
     clusters: tuple[int, ...] = ()

@@ -148,8 +148,8 @@ def _influence(top: "pl.DataFrame", pinned: int) -> Finding:
         )
     rows = [f"{row + 1:,}" for row in top.filter(top["cooks_d"] >= _COOKS)["row"]]
     text = (
-        f"The fit leans on data row{'s' if len(rows) > 1 else ''} {listing(rows)}, counting from 1: "
-        f"the largest Cook's distance is {largest:.2g}.{alone}"
+        f"The fit leans on data row{'s' if len(rows) > 1 else ''} {listing(rows)}, counting from "
+        f"1: the largest Cook's distance is {largest:.2g}.{alone}"
     )
     return Finding(topic, "problem", text, "Check for mistakes there, and compare a fit without.")
 
@@ -166,5 +166,5 @@ def _collinearity(table: "pl.DataFrame") -> Finding:
         f"Other terms overlap with {listing(names)}, and inflate a variance up to {largest:,.0f} "
         "times. Separate effects are hard to tell apart; predictions do not suffer."
     )
-    advice = "Remove or combine terms, center() those in powers and interactions, or use a ridge penalty."
+    advice = "Remove or combine terms, center() those in powers and products, or use a penalty."
     return Finding(topic, "problem", text, advice)

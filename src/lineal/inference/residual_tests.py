@@ -63,7 +63,7 @@ class Sums(NamedTuple):
     """Σ (eₜ - eₜ₋₁)²."""
     ends: tuple[float, float]
     top: Array
-    """The source row and measures of the rows with the largest Cook's distances, one to a column."""
+    """The number and measures of the rows with the largest Cook's distances, one to a column."""
     pinned: int
     check: Check
 

@@ -21,15 +21,17 @@ class Lens:
 
     basis: Basis
     residual: Array
-    orthonormal: "Array | None"
+    orthonormal: Array
+    """Without columns, for a fit that has no factors."""
 
     @classmethod
     def of(cls, solution: Solution) -> "Lens":
-        factors = solution.factors
-        return cls(solution.coding.basis, solution.residual[0], factors and factors.orthonormal)
+        basis, factors = solution.coding.basis, solution.factors
+        orthonormal = np.empty((basis.size, 0)) if factors is None else factors.orthonormal
+        return cls(basis, solution.residual[0], orthonormal)
 
     def views(self, rows: Rows, *, with_q: bool = True, least: int = 512) -> Iterator["View"]:
-        width = self.orthonormal.shape[1] if with_q and self.orthonormal is not None else 0
+        width = self.orthonormal.shape[1] if with_q else 0
         for tile in tiles(self.basis, rows, width, least=least):
             repeats = None if rows.frequency is None else rows.frequency[tile.window]
             yield View(tile, tile.times(self.residual), repeats, self.orthonormal)
@@ -41,21 +43,20 @@ class View:
 
     tile: Tile
     residuals: Array
-    repeats: "Array | None"
-    orthonormal: "Array | None"
+    repeats: Array | None
+    orthonormal: Array
 
     @cached_property
     def q(self) -> Array:
-        assert self.orthonormal is not None
         return self.tile.times(self.orthonormal)
 
     @property
-    def weights(self) -> "Array | float":
+    def weights(self) -> Array | float:
         """Of each row with all its repeats."""
         return 1.0 if self.tile.weights is None else self.tile.weights
 
     @property
-    def own_weights(self) -> "Array | float":
+    def own_weights(self) -> Array | float:
         """Of one repeat of each row."""
         return self.weights if self.repeats is None else self.weights / self.repeats
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from lineal.errors import UnavailableError
 from lineal.inference import statistics
 from lineal.inference.covariance import Covariance, identified
 from lineal.inference.hypotheses import read_hypotheses
+from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array
 from lineal.solvers.cautions import listing
+from lineal.solvers.factorize import factorize
 from lineal.solvers.solution import Solution
 
 
@@ -49,38 +51,66 @@ def wald_test(solution: Solution, covariance: Covariance, texts: str | Sequence[
     estimate = rows[:, :-1] @ np.nan_to_num(solution.coef) + rows[:, -1]
     se = np.sqrt(covariance.variances(solution, directions)) * units
 
-    # Orthonormal directions keep their digits where C V Cᵀ would not, as for powers of a year.
-    chosen = _independent(rows)
-    frame, triangle = np.linalg.qr(directions[:, chosen])
-    shifts = np.linalg.solve(triangle.T, (rows[:, -1] / units)[chosen])
-    distance = frame.T @ factors.effects[factors.kept] + shifts
-    spread, df = frame.T @ covariance.times(solution, frame), covariance.df(solution)
+    pivots, reduced = _reduced(rows)
+    count, df = len(pivots), covariance.df(solution)
     if df <= 0 or not solution.rss:
         f = math.inf if df > 0 and estimate.any() else math.nan
+    elif len(rows) == 1:
+        f = statistics.ratio(float(estimate[0]), float(se[0])) ** 2
     else:
-        sizes, axes = np.linalg.eigh(spread)
-        if sizes[0] <= 1e-12 * max(sizes[-1], statistics.error_variance(solution)):
-            raise UnavailableError(
-                f"The fit's robust covariance is singular for these {len(chosen)} hypotheses, as "
-                "with too few clusters. Test fewer at once, or choose another vcov."
-            )
-        f = float((axes.T @ distance) ** 2 @ (1 / sizes)) / len(chosen)
-    return WaldTest(f, len(chosen), df, statistics.f_p_value(f, len(chosen), df), estimate, se)
+        f = _joint_f(solution, covariance, pivots, reduced)
+    return WaldTest(f, count, df, statistics.f_p_value(f, count, df), estimate, se)
 
 
-def _independent(rows: Array) -> list[int]:
-    """The equations that do not follow from earlier ones."""
-    sizes = abs(rows[:, :-1]).max(axis=0)
-    reduced = rows / np.append(np.where(sizes > 0, sizes, 1), 1)
-    limits, chosen = 1e-12 * abs(reduced), []
+def _joint_f(
+    solution: Solution, covariance: Covariance, pivots: list[int], reduced: Array
+) -> float:
+    """Rewrites the model so that its last coefficients are the d's, and factorises it again.
+
+    C V Cᵀ itself can be singular in float64, as it is for the powers of a year.
+    """
+    summary, factors, coding = solution.summary, solution.factors, solution.coding
+    assert summary is not None and factors is not None
+    count, size = len(pivots), coding.size
+    # With d = b[pivots] + C b[others] - r, the columns become X - X[pivots] C, and y - X[pivots] r.
+    change = np.eye(size + 1)
+    shifts = np.ldexp(reduced, coding.exponents[pivots, None] - coding.exponents).T
+    change[:, pivots] = np.vstack([-shifts[:size], shifts[size]])
+    change[pivots, pivots] = 1
+    order = [*np.setdiff1d(np.flatnonzero(factors.kept), pivots), *pivots, size]
+    columns = dd.Sparse.of(dd.widen(change[order])).times(coding.matrix.dense(coding.basis.size))
+    rewritten = replace(coding, matrix=dd.Sparse.of(columns), exponents=coding.exponents[order])
+    found = factorize(summary, rewritten, np.ones(factors.rank, dtype=bool))
+
+    distance = found.effects[-count:]
+    if covariance.meat is None:
+        return float(distance @ distance) / count / statistics.error_variance(solution)
+    last = dd.Sparse.of(dd.widen(found.orthonormal.T[-count:]))
+    frame = last.times(summary.gram())[0] @ factors.orthonormal
+    sizes, axes = np.linalg.eigh(frame @ covariance.meat @ frame.T)
+    if sizes[0] <= 1e-12 * max(sizes[-1], statistics.error_variance(solution)):
+        raise UnavailableError(
+            f"The fit's robust covariance is singular for these {count} hypotheses, as with too "
+            "few clusters. Test fewer at once, or choose another vcov."
+        )
+    return float((distance @ axes) ** 2 @ (1 / sizes)) / count
+
+
+def _reduced(rows: Array) -> tuple[list[int], Array]:
+    """The independent equations, each solved for one coefficient (Gauss-Jordan), in their order."""
+    reduced, limits = rows.copy(), 1e-12 * abs(rows)
+    row_of = {}
     for i, row in enumerate(reduced):
+        row[abs(row) <= limits[i]] = 0
+        if not row[:-1].any():
+            if row[-1]:
+                raise UnavailableError("The hypotheses contradict one another. Remove one of them.")
+            continue
         pivot = int(abs(row[:-1]).argmax())
-        if abs(row[pivot]) > limits[i, :-1].max():
-            chosen.append(i)
-            later = i + 1 + np.flatnonzero(reduced[i + 1 :, pivot])
-            taken = np.outer(reduced[later, pivot] / row[pivot], row)
-            reduced[later] -= taken
-            limits[later] += 1e-12 * abs(taken)
-        elif abs(row[-1]) > limits[i, -1]:
-            raise UnavailableError("The hypotheses contradict one another. Remove one of them.")
-    return chosen
+        row_of[pivot] = i
+        row /= row[pivot]
+        others = np.setdiff1d(np.flatnonzero(reduced[:, pivot]), [i])
+        taken = np.outer(reduced[others, pivot], row)
+        reduced[others] -= taken
+        limits[others] += 1e-12 * abs(taken)
+    return sorted(row_of), reduced[[row_of[pivot] for pivot in sorted(row_of)]]

@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 Wide: TypeAlias = Array
 """Double-double numbers: shape ``(2, ...)``, whose value is the unevaluated ``a[0] + a[1]``."""
 
 
-def side_by_side(arrays: Sequence[Array], rows: "slice | Array" = slice(None)) -> Array:
+def side_by_side(arrays: Sequence[Array], rows: slice | Array = slice(None)) -> Array:
     """Some rows of one- and two-dimensional arrays, as the columns of a new float64 matrix."""
     parts = [array[rows] if array.ndim == 2 else array[rows, None] for array in arrays]
     return np.concatenate(parts, axis=1, dtype=np.float64)

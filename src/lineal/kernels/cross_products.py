@@ -20,7 +20,7 @@ class Table(NamedTuple):
     row_cell: Array
     row_cells: int
     left: Array
-    column_cell: "Array | None"
+    column_cell: Array | None
     column_cells: int
     right: Array
 
@@ -48,11 +48,11 @@ class CrossProducts(NamedTuple):
 
 def cross_products(
     arrays: Sequence[Array],
-    weights: "Array | None",
+    weights: Array | None,
     packing: Packing,
     tables: Sequence[Table] = (),
     *,
-    index: "Array | None" = None,
+    index: Array | None = None,
     extended: bool = False,
     threads: int = 1,
 ) -> CrossProducts:
@@ -96,12 +96,12 @@ def cross_products(
 def rounding(extended: bool) -> float:
     """A cautious ε for the sums: the error of Σ w zᵢ zⱼ is taken to be ε ‖zᵢ‖ ‖zⱼ‖.
 
-    Rounding errors mostly cancel, but not where a column repeats a few inexact values. BLAS, which
-    the twin uses, adds longer runs than the native kernel.
+    Rounding errors mostly cancel, and are then a hundred times less. This is what they reach where
+    rows repeat a few inexact values. BLAS, which the twin uses, adds longer runs.
     """
     if extended:
-        return 2.0**-102
-    return 2.0**-50 if backend.native else 2.0**-48
+        return 2.0**-98
+    return 2.0**-49 if backend.native else 2.0**-47
 
 
 def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
@@ -136,8 +136,8 @@ def pack_extended(values: Array, packing: Packing) -> Wide:
 def _cross_products(
     arrays: Sequence[Array],
     n: int,
-    index: "Array | None",
-    weights: "Array | None",
+    index: Array | None,
+    weights: Array | None,
     packing: Packing,
     tables: Sequence[Table],
     extended: bool,
@@ -187,7 +187,7 @@ def _slice_pairs(left: Wide, right: Wide) -> Iterable[tuple[Array, Array]]:
     return itertools.product(parts, parts if right is left else _slices(right, 5))
 
 
-def _add_table(table: Table, rows: "slice | Array", wz: Array, z: Array, sums: Wide) -> None:
+def _add_table(table: Table, rows: slice | Array, wz: Array, z: Array, sums: Wide) -> None:
     """`wz` and `z` have two planes in extended precision, and otherwise one."""
     cell = table.row_cell[rows].astype(np.int64) * table.column_cells
     if table.column_cell is not None:

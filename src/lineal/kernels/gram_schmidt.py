@@ -26,8 +26,8 @@ class Orthogonalized(NamedTuple):
 def gram_schmidt(gram: Wide, vectors: Wide, floors: Array, noise: Array) -> Orthogonalized:
     """Orthogonalise `vectors` (overwritten) in order. Those with a floor are candidates.
 
-    A candidate is kept when ‖v‖ exceeds its floor and Σ abs(vᵢ) noiseᵢ. Projections are removed again
-    until they are small, so a vector may be far longer than its remainder, as the cube of a
+    A candidate is kept when ‖v‖ exceeds its floor and Σ abs(vᵢ) noiseᵢ. Projections are removed
+    again until they are small, so a vector may be far longer than its remainder, as the cube of a
     timestamp is: only the vectors cancel, never the entries of G.
     """
     rows, columns = vectors.shape[1], len(floors)

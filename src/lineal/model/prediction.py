@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from lineal.design.basis import Basis
+from lineal.design.plan import Numeric
 from lineal.design.rows import Rows
 from lineal.design.screening import incomplete
 from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
@@ -26,9 +27,9 @@ class Predicted(NamedTuple):
 
     values: Array
     status: Array
-    margin: "Array | None" = None
+    margin: Array | None = None
     """Half the width of the interval."""
-    extrapolated: "Array | None" = None
+    extrapolated: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,12 @@ class Predictor:
 def _outside(basis: Basis, rows: Rows) -> Array:
     """Whether any predictor of each row is outside its range in the training rows."""
     plan, low, high = basis.plan, basis.low.copy(), basis.high.copy()
-    in_terms = (
-        {f.variable for term in plan.terms for f in term.factors if hasattr(f, "variable")}
-        if plan.offsets
-        else set()
-    )
-    for offset in set(plan.offsets) - in_terms:
-        low[offset], high[offset] = -np.inf, np.inf
+    if plan.offsets:
+        factors = (factor for term in plan.terms for factor in term.factors)
+        only_offsets = list(
+            {*plan.offsets} - {f.variable for f in factors if isinstance(f, Numeric)}
+        )
+        low[only_offsets], high[only_offsets] = -np.inf, np.inf
     for spline in plan.splines:  # B-splines stay within [0, 1] exactly while x is within the knots
         own = slice(spline.first, spline.first + spline.size)
         low[own], high[own] = -1e-14, 1 + 1e-14

@@ -26,6 +26,8 @@ class Model:
     selection: Selection
     """As `remembered` leaves it."""
     tally: Tally
+    saved_se: Array | None = None
+    """From a model file: computed again on another processor, the last bit might differ."""
 
     @property
     def plan(self) -> Plan:
@@ -33,6 +35,8 @@ class Model:
 
     @cached_property
     def se(self) -> Array:
+        if self.saved_se is not None:
+            return self.saved_se
         return standard_errors(self.solution, self.covariance)
 
     @cached_property
@@ -73,12 +77,15 @@ def _level_notes(solution: Solution) -> Iterator[Note]:
             )
         alike = defaultdict(list)
         for level in levels:
-            alike[unicodedata.normalize("NFKC", level).casefold().strip()].append(level)
+            alike[
+                "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".,;\0")
+            ].append(level)
         if clashes := [group for group in alike.values() if len(group) > 1]:
             shown = listing([" / ".join(map(ascii, group)) for group in clashes], 3)
             yield Note(
-                f"{category.name} has labels that differ only in letter case, spaces or Unicode "
-                f"form, and are separate levels: {shown}. If they mean the same, spell them alike.",
+                f"{category.name} has labels that differ only in letter case, spaces, a final stop "
+                f"or Unicode form, and are separate levels: {shown}. If they mean the same, spell "
+                "them alike.",
                 warn=True,
             )
 
@@ -96,5 +103,5 @@ def _fit_notes(solution: Solution) -> Iterator[Note]:
     elif solution.rss <= 1e-28 * solution.ess:
         yield Note(
             f"The fit is perfect{', up to the rounding of the data' if solution.rss else ''}, so "
-            "the standard errors and p-values say nothing. Check that no term is the response itself."
+            "the standard errors and p-values say nothing."
         )

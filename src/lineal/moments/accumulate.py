@@ -35,7 +35,7 @@ def summarize(
     *,
     extended: bool,
     threads: int = 1,
-    index: "Array | None" = None,
+    index: Array | None = None,
     crossed: bool = True,
 ) -> Summary:
     """The summary of the rows, or of those at the int64 positions in `index` (at least one).
@@ -85,7 +85,7 @@ def summarize(
     return Summary(basis, sums.gram, by_pair, slack, n, log_weights, weighted, extended, crossed)
 
 
-def _levels(plan: Plan, rows: Rows, index: "Array | None", limit: int) -> Levels:
+def _levels(plan: Plan, rows: Rows, index: Array | None, limit: int) -> Levels:
     """The levels that occur in these rows."""
     used = []
     for codes, names in rows.categories:
@@ -110,12 +110,12 @@ def _tables(plan: Plan, levels: Levels, rows: Rows, pairs: Sequence[Pair]) -> li
     tables = []
     for a, b in pairs:
         right = np.arange(plan.width, dtype=np.int32) if b is None else columns[b]
-        other = (None, 1) if b is None or b == a else (cells[b], counts[b])
-        tables.append(Table(cells[a], counts[a], columns[a], *other, right))
+        other, other_count = (None, 1) if b is None or b == a else (cells[b], counts[b])
+        tables.append(Table(cells[a], counts[a], columns[a], other, other_count, right))
     return tables
 
 
-def _from_sample(plan: Plan, levels: Levels, rows: Rows, index: "Array | None") -> Basis:
+def _from_sample(plan: Plan, levels: Levels, rows: Rows, index: Array | None) -> Basis:
     """The origin is a median, which resists outliers and keeps whole numbers whole."""
     spaced = slice(None, None, (rows.count if index is None else len(index)) // _SAMPLE | 1)
     chosen = spaced if index is None else index[spaced]

@@ -106,7 +106,7 @@ class Coding:
 
 
 def plain_coding(basis: Basis) -> Coding:
-    """The coding of a plan whose terms are just its variables: x = 2**exponent (origin scale + u)."""
+    """The coding of a plain plan, whose columns are x = 2**exponent (origin scale + u)."""
     first = int(basis.plan.intercept)
     starts, indices, template = _plain_pattern(len(basis.origin), first)
     values = template.copy()
@@ -259,5 +259,5 @@ def _refuse_identifiers(summary: Summary) -> None:
             raise DataError(
                 f"{category.name!r} has {len(levels):,} different values in {summary.n:,} rows, so "
                 "it looks like an identifier, and as a category would give each row a coefficient "
-                f"of its own. Remove it from the formula (after a dot: - {category.expression.text})."
+                f"of its own. Remove it (after a dot, write - {category.expression.text})."
             )

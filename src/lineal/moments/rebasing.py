@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def _shift_matrix(old: Basis, new: Basis) -> dd.Sparse | None:
     starts = [0, *range(1, 2 * count + 2, 2)]
     indices = [0, *(i for variable in range(count) for i in (0, 1 + variable))]
 
-    entries = []
+    entries: list[Any] = []
     if plan.higher:
         shifts = dd.to_fractions(a)
         ratios = dd.to_fractions(dd.widen(b))

@@ -4,7 +4,7 @@ import math
 
 
 def printable(text: str) -> str:
-    """Control characters are spelled out, so that a label cannot move the cursor or start a line."""
+    """Spells out control characters, so that a label cannot move the cursor or start a line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

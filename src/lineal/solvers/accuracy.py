@@ -16,15 +16,17 @@ from lineal.moments.summary import Summary
 from lineal.solvers.factors import Factors
 from lineal.solvers.rank import is_decided
 
-ENOUGH_DIGITS = 9.5
+ENOUGH_DIGITS = 9.3
 """The estimate runs 1 to 3 digits low, so this much leaves 10 true ones."""
 ENOUGH_FOR_ERRORS = 2e-9
 
 
 class Accuracy(NamedTuple):
     digits: float
-    se_error: float
-    """The relative error of the standard errors."""
+    variance_error: float
+    """The relative error of the diagonal of (XᵀWX)⁻¹."""
+    rss_error: float
+    """The relative error of the residual sum of squares."""
     decided: bool
     """Whether the rank is beyond doubt."""
     perfect: bool
@@ -32,6 +34,10 @@ class Accuracy(NamedTuple):
     negligible: Array
     """The coefficients that are only the rounding of a zero."""
     target_norm: float
+
+    @property
+    def se_error(self) -> float:
+        return self.variance_error + self.rss_error
 
     @property
     def is_enough(self) -> bool:
@@ -59,16 +65,13 @@ def assess(summary: Summary, coding: Coding, factors: Factors) -> Accuracy:
         1e-8 * lengths[-1] / (lengths[:-1] + 1e-150),
     )
     error = math.sqrt(doubt) * float((np.sqrt(reach) / (yardsticks + 1e-300)).max())
-    if factors.rounding:
-        reach += influence @ summary.norms**2 * factors.rounding
-    se_error = float((reach / variances).max())
-    if df > 0 and not (perfect and summary.extended) and doubt:
-        se_error += doubt / max(factors.rss, doubt)
+    settled = df <= 0 or not doubt or (perfect and summary.extended)
     # Past first order the estimate means nothing.
     digits = 0.0 if not error < 1 else min(15.0, -math.log10(error + 1e-300))
     return Accuracy(
         digits,
-        se_error,
+        float((reach / variances).max()) + factors.rounding,
+        0.0 if settled else doubt / max(factors.rss, doubt),
         is_decided(summary, coding, factors),
         perfect,
         sizes <= 1e-18 * yardsticks,

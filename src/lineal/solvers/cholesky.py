@@ -30,6 +30,9 @@ def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factors | None:
     pivots = factor.diagonal() * lengths
     steps = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
     steps /= lengths
+    rounding = 2.0**-52 * float(
+        (steps**2 @ (abs(shifted) @ summary.norms) ** 2)[kept].max(initial=1)
+    )
     steps *= (pivots / unshift.diagonal())[:, None]
     remainders, mixes = steps @ shifted, steps @ unshift
     norms = (pivots / unshift.diagonal()) ** 2
@@ -46,16 +49,19 @@ def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factors | None:
         return None
 
     inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=kept)
-    coef, effects = np.zeros((2, coding.size)), np.zeros(coding.size)
+    # With an intercept, the target's origin would only cancel out of every effect but the first.
+    target = coding.residual(coef := np.zeros((2, coding.size)))
+    first = remainders[0] @ _image(gram, target)[0]
+    target[:, 0] *= not summary.plan.intercept
+    effects = np.append(first, remainders[1:] @ _image(gram, target)[0]) * np.sqrt(inverse_norms)
     for _ in range(8):
         residual = coding.residual(coef)
         image, rss = _image(gram, residual)
         shares = remainders @ image * inverse_norms
         if shares**2 @ norms <= 1e-36 * abs(rss) + 1e-56 * (effects @ effects):
             return Factors(
-                kept, remainders, mixes, norms, effects, coef[0], residual, rss, noise, 2.0**-51
+                kept, remainders, mixes, norms, effects, coef[0], residual, rss, noise, rounding
             )
-        effects += shares * np.sqrt(norms)
         coef = dd.add(coef, dd.widen(shares @ mixes))
     return None
 

@@ -13,7 +13,7 @@ WIDE = 160
 """Columns past which LAPACK is tried first; double-double takes a few milliseconds there."""
 
 
-def factorize_extended(summary: Summary, coding: Coding, kept: "Array | None" = None) -> Factors:
+def factorize_extended(summary: Summary, coding: Coding, kept: Array | None = None) -> Factors:
     """In double-double. `kept` takes the place of the rank rule."""
     noise, size = data_noise(summary), coding.size
     if kept is None:
@@ -44,5 +44,9 @@ def factorize_quickly(summary: Summary, coding: Coding) -> Factors | None:
     return factorize_by_cholesky(summary, coding)
 
 
-def factorize(summary: Summary, coding: Coding) -> Factors:
-    return factorize_quickly(summary, coding) or factorize_extended(summary, coding)
+def factorize(summary: Summary, coding: Coding, kept: Array | None = None) -> Factors:
+    """By the quickest way that is accurate. `kept` takes the place of the rank rule."""
+    factors = factorize_quickly(summary, coding) if coding.size > WIDE else None
+    if factors and factors.rounding < 1e-9 and (kept is None or np.array_equal(factors.kept, kept)):
+        return factors
+    return factorize_extended(summary, coding, kept)

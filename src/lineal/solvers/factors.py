@@ -32,7 +32,7 @@ class Factors:
     noise: Array
     """The size of the rounding that the data itself may carry in each basis column."""
     rounding: float = 0.0
-    """The relative error that factorising added to the entries of G."""
+    """The relative error that factorising in float64 added to the variances."""
 
     @cached_property
     def rank(self) -> int:

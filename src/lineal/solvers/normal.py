@@ -8,18 +8,19 @@ from lineal.errors import DataError
 from lineal.kernels.cross_products import rounding
 from lineal.moments.coding import Coding, code
 from lineal.moments.summary import Summary
-from lineal.solvers.accuracy import Accuracy, assess
+from lineal.solvers.accuracy import ENOUGH_FOR_ERRORS, Accuracy, assess
 from lineal.solvers.cautions import accuracy_notes, collinearity_notes, redundancy_notes
 from lineal.solvers.factorize import WIDE, factorize_extended, factorize_quickly
 from lineal.solvers.factors import Factors
 from lineal.solvers.info import SolverInfo
 from lineal.solvers.problem import Problem
+from lineal.solvers.recount import recount_rss
 from lineal.solvers.solution import Solution, in_user_units
 
 
 @dataclass(frozen=True)
 class Normal:
-    """One pass and O(np² + p³) work. The fastest way to the exact answer for up to 5,000 columns."""
+    """One pass and O(np² + p³) work: the fastest exact answer, for up to 5,000 columns."""
 
     reason: str = "It was asked for."
 
@@ -42,10 +43,16 @@ def least_squares(problem: Problem, info: SolverInfo) -> Solution:
     ):
         summary, coding = better, code(better)
         found = _quickly(summary, coding)
-    if not found or (found[0].rounding and not found[1].is_enough):
+    if not found or (found[0].rounding and not found[1]._replace(rss_error=0).is_enough):
         factors = factorize_extended(summary, coding)
         found = factors, assess(summary, coding, factors)
-    return solution_of(summary, coding, *found, info)
+    factors, accuracy = found
+    # Residuals no larger than the response's own rounding are not worth another pass.
+    real = factors.rss > (4e-16 * accuracy.target_norm) ** 2
+    if accuracy.rss_error > ENOUGH_FOR_ERRORS and real and problem.replayable:
+        factors = replace(factors, rss=recount_rss(summary.basis, factors.residual, problem))
+        accuracy = accuracy._replace(rss_error=0)
+    return solution_of(summary, coding, factors, accuracy, info)
 
 
 def _quickly(summary: Summary, coding: Coding) -> tuple[Factors, Accuracy] | None:
@@ -87,7 +94,7 @@ def with_redundancy_notes(solution: Solution) -> Solution:
 
 
 def looks_hard(first: Summary, growth: float) -> bool:
-    """Whether data that begins like this, and is `growth` times as long, needs extended precision."""
+    """Whether data that begins like this, `growth` times as long, needs extended precision."""
     if first.basis.size > WIDE:
         return False
     # Standard errors, the yardstick for a coefficient near 0, shrink with the root of the rows.

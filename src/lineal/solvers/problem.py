@@ -17,6 +17,8 @@ class Passes(ABC):
 
     plan: Plan
     threads: int = 1
+    replayable: bool = False
+    """Whether the rows can be read more than once."""
     n_rows: int | None = None
     """The number of rows, usable or not, of data that is in memory."""
     nonzeros: int | None = None
@@ -31,6 +33,21 @@ class Passes(ABC):
         Ask for `numbered` if the step uses `Rows.start`, which costs a Dask frame a pass.
         """
 
+    def in_place(self, work: Callable[[Rows], T], *, sparse: bool = True) -> T | None:
+        """`work` on all the rows of arrays at once, without a copy or the pass that looks for NaN.
+
+        It must raise `UnusableRowsError` for NaN, an infinity or a weight that is not positive,
+        as `summarize` does. The result is None then, and for any other kind of data.
+        """
+        return None
+
+    def fold_unscreened(
+        self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
+    ) -> T:
+        """As `fold`, but `in_place` where that can be done."""
+        result = self.in_place(step, sparse=False)
+        return self.fold(step, combine, numbered=numbered) if result is None else result
+
     @abstractmethod
     def walk(self, purpose: str) -> Iterator[Rows]:
         """The batches in order, for work that is no fold. A Dask frame refuses `purpose`."""
@@ -40,9 +57,13 @@ class Problem(Passes):
     extended: bool = False
     """Whether ``precision="extended"`` was asked for."""
 
+    def starts_extended(self) -> bool:
+        """Whether a first pass should be in extended precision, whatever the data is like."""
+        return self.extended
+
     @abstractmethod
     def summary(self, extended: bool = False) -> Summary:
-        """The summary of all rows, made once. It is `extended` if asked and the rows can be read."""
+        """The summary of all rows, made once. It is `extended` if asked, while there are rows."""
 
 
 class Solver(Protocol):

@@ -1,0 +1,85 @@
+"""Reads and writes the model file: JSON with a version and a checksum. See docs/model-file.md."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from lineal import __version__
+from lineal.errors import ModelFileError
+from lineal.model.decoding import decode_model
+from lineal.model.encoding import encode_model
+from lineal.model.record import Model
+from lineal.output import PathLike, replacing
+
+FORMAT = "lineal-model"
+FORMAT_VERSION = 1
+MAX_BYTES = 2 * 10**9
+"""More than a model of 5,000 columns with robust errors takes."""
+
+
+def save(model: Model, path: PathLike) -> None:
+    head = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
+    body = encode_model(model)
+    entries = (head | {"checksum": checksum(body)} | body).items()
+    lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in entries)
+    with replacing(path) as scratch:
+        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="ascii")
+
+
+def load(path: PathLike) -> Model:
+    document = _read(path)
+    version = document.pop("format_version", None)
+    if type(version) is int and version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
+            f"lineal {__version__} reads. Upgrade lineal."
+        )
+    if type(version) is not int or version < 1:
+        raise _damaged(path, "it has no valid format_version")
+    expected = document.pop("checksum", None)
+    body = {key: value for key, value in document.items() if key not in ("format", "written_by")}
+    if checksum(body) != expected:
+        raise _damaged(path, "its contents do not match their checksum")
+    try:
+        return decode_model(body)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise _damaged(path, cause) from error
+
+
+def checksum(body: dict[str, Any]) -> str:
+    """Of the values, so that indenting the file or reordering its keys does not change it."""
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _read(path: PathLike) -> dict[str, Any]:
+    foreign = ModelFileError(
+        f"{path} is not a lineal model file. Give a file written by Fit.save or lineal fit --save."
+    )
+    try:
+        file = Path(path).expanduser()
+        if file.stat().st_size > MAX_BYTES:
+            raise ModelFileError(f"{foreign} It is larger than any, at over {MAX_BYTES:,} bytes.")
+        with file.open("rb") as stream:
+            start = stream.read(4096)
+            if b"{" not in start[:64]:  # such as a data file, which need not be read to its end
+                raise foreign
+            content = start + stream.read(MAX_BYTES if not file.is_file() else -1)
+    except OSError as error:
+        raise ModelFileError(f"Cannot read the model file {path}: {error.strerror}.") from error
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() in start:
+            raise _damaged(path, f"it is cut short or is not valid JSON ({error})") from error
+        raise foreign from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise foreign
+    return document
+
+
+def _damaged(path: PathLike, cause: str) -> ModelFileError:
+    return ModelFileError(
+        f"The model file {path} is damaged: {cause}. Restore a copy, or fit and save it again."
+    )
