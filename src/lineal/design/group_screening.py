@@ -1,4 +1,4 @@
-"""Screens a batch, keeping count of each group's rows. A row that is refused stops only its group."""
+"""Screens a batch, keeping count of each group's rows. A refused row stops only its group."""
 
 from collections import Counter
 from dataclasses import replace
@@ -24,29 +24,34 @@ class GroupedRows(NamedTuple):
     runs: Runs
 
 
+class GroupTallies:
+    """Where each group's rows went."""
+
+    def __init__(self) -> None:
+        self.fates = np.zeros((0, len(_FATES)), dtype=np.int64)
+        self.missing: dict[str, Counter[int]] = {}
+
+    def used(self, count: int) -> Array:
+        """The number of usable rows in each of the first `count` groups."""
+        return self.fates[:count, 0]
+
+    def __getitem__(self, group: int) -> Tally:
+        used, excluded, weightless, dropped = self.fates[group].tolist()
+        missing = {name: counts[group] for name, counts in self.missing.items() if group in counts}
+        return Tally(used + excluded + weightless + dropped, excluded, weightless, dropped, missing)
+
+
 class GroupScreen:
     def __init__(self, plan: Plan, selection: Selection) -> None:
         self._plan, self._selection = plan, selection
-        self._fates = np.zeros((0, len(_FATES)), dtype=np.int64)
-        self._missing: dict[str, Counter[int]] = {}
-        self.total = Tally()
+        self.tallies, self.total = GroupTallies(), Tally()
         self.keyless = 0
         """The rows that would count, had they a key."""
         self.refusals: dict[int, LinealError] = {}
 
-    def used(self, count: int) -> Array:
-        """The number of usable rows in each of the first `count` groups."""
-        return with_room(self._fates, count)[:count, 0]
-
-    def tally(self, group: int) -> Tally:
-        used, *others = self._fates[group].tolist()
-        missing = {name: counts[group] for name, counts in self._missing.items() if group in counts}
-        excluded, weightless, dropped = others
-        return Tally(used + sum(others), excluded, weightless, dropped, missing)
-
     def add(self, batch: Evaluated, codes: Array, groups: Array) -> GroupedRows:
         """`codes` and `groups` are as `Grouping.add` gives them."""
-        self._fates = with_room(self._fates, int(groups.max(initial=-1)) + 1)
+        self.tallies.fates = with_room(self.tallies.fates, int(groups.max(initial=-1)) + 1)
         try:
             rows, tally = screen(batch, self._plan, self._selection)
         except DataError:
@@ -57,7 +62,7 @@ class GroupScreen:
             self._count_unused(batch, rows.positions, np.append(groups, -1)[codes])
             codes = codes[rows.positions]
         runs = find_runs(codes, groups)
-        self._fates[runs.groups, 0] += runs.sizes
+        self.tallies.fates[:, 0][runs.groups] += runs.sizes
         return GroupedRows(rows, runs)
 
     def _count_unused(self, batch: Evaluated, used: Array, groups: Array) -> None:
@@ -71,10 +76,10 @@ class GroupScreen:
         unused = np.flatnonzero(fates)
         keyed, dropped = groups[unused] >= 0, fates[unused] == _FATES.index("dropped")
         self.keyless += int(np.count_nonzero(dropped & ~keyed))
-        np.add.at(self._fates, (groups[unused[keyed]], fates[unused[keyed]]), 1)
+        np.add.at(self.tallies.fates, (groups[unused[keyed]], fates[unused[keyed]]), 1)
         if len(at := unused[keyed & dropped]):
             for name, mask in batch.gaps(at).items():
-                self._missing.setdefault(name, Counter()).update(groups[at[mask]].tolist())
+                self.tallies.missing.setdefault(name, Counter()).update(groups[at[mask]].tolist())
 
     def _without_refused(self, batch: Evaluated, codes: Array, groups: Array) -> Evaluated:
         """Excludes the groups with a row that a fit refuses, and keeps its error for each."""

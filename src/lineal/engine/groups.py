@@ -1,60 +1,200 @@
 """Fits each group of rows, in one pass over the data.
 
-Least squares needs only each group's sums. Any other solver or covariance is run on the group's
-own rows, which the pass sets aside.
+Least squares needs only each group's sums. Any other solver or covariance is run on the group's own
+rows, which the pass sets aside.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from lineal.design.group_screening import GroupScreen
+from lineal.design.group_screening import GroupedRows, GroupScreen, GroupTallies
 from lineal.design.grouping import Grouping
+from lineal.design.rows import Evaluated, Tally
+from lineal.design.selection import Selection
 from lineal.engine.feed import Feed
 from lineal.engine.fitting import fit_model
 from lineal.engine.group_rows import GroupFeed, GroupRows
 from lineal.engine.options import Options
+from lineal.engine.problems import SummaryProblem
 from lineal.errors import LinealError
-from lineal.model.collection import NO_ROWS, REFUSED, Collection, status_of
+from lineal.inference.covariance import Covariance
+from lineal.kernels.arrays import Array
+from lineal.model import collection as status
+from lineal.model.collection import Bulk, Collection
+from lineal.model.record import Model, remembered
+from lineal.moments.accumulate import summarize
+from lineal.moments.grouped import GroupSums
+from lineal.moments.merging import merge
+from lineal.moments.summary import Summary
+from lineal.solvers.bulk import solve_in_bulk, suits_bulk
+from lineal.solvers.problem import Solver
+
+_CROWD = 50
+"""With more groups than this in each batch of a file, a summary of each costs more than the disk."""
+_TYPED_FILES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
 
-class Grouped(NamedTuple):
-    collection: Collection
-    keyless: int
+class _Batch(NamedTuple):
+    evaluated: Evaluated
+    codes: Array
+    groups: Array
+    usable: GroupedRows
 
 
-def fit_each_group(feed: Feed, options: Options, by: Sequence[str], from_sums: bool) -> Grouped:
-    grouping, screen = Grouping(len(by)), GroupScreen(feed.plan, feed.selection)
-    models = {}
-    with closing(GroupRows(feed, len(by))) as kept:
-        for batch in feed.every_row():
-            codes, groups = grouping.add(batch.rows.keys[-len(by) :])
-            grouped, places = screen.add(batch, codes, groups), kept.places(codes, groups)
-            if grouped.rows.count:
-                kept.add(grouped, places)
-        statuses = np.full(grouping.count, NO_ROWS)
-        for group in np.flatnonzero(screen.used(grouping.count)).tolist():
+def fit_each_group(
+    feed: Feed, options: Options, by: Sequence[str], from_sums: bool
+) -> tuple[Collection, int]:
+    """The fits, and the number of rows without a key. The feed's last keys are those of `by`."""
+    job = _Job(feed, options, by)
+    batches = job.batches()
+    first = next(batches)
+    crowded = feed.n_rows is None and len(first.groups) > _CROWD
+    if from_sums and (suits_bulk(feed.plan) or not crowded):
+        job.fit_from_sums(chain([first], batches))
+    else:
+        job.fit_from_rows(chain([first], batches))
+    return job.collection(), job.screen.keyless
+
+
+@dataclass(frozen=True)
+class _FromSums:
+    """Builds a group's model. It outlives the pass, so it holds neither rows nor their weights."""
+
+    sums: GroupSums
+    tallies: GroupTallies
+    solver: Solver
+    extended: bool
+    selection: Selection
+
+    def __call__(self, group: int, more: Summary | None = None) -> Model:
+        summary = more
+        if group < len(self.sums.counts) and self.sums.counts[group, 0]:
+            summary = merge(self.sums.summary(group), more) if more else self.sums.summary(group)
+        assert summary is not None
+        solution = self.solver.solve(SummaryProblem(summary, self.extended))
+        return Model(solution, Covariance(), self.selection, self.tallies[group])
+
+
+class _Job:
+    def __init__(self, feed: Feed, options: Options, by: Sequence[str]) -> None:
+        self.feed, self.options, self.by = feed, options, by
+        self.grouping, self.screen = Grouping(len(by)), GroupScreen(feed.plan, feed.selection)
+        self.refusals = self.screen.refusals
+        self.models: dict[int, Model] = {}
+        self.bulk: Bulk | None = None
+
+    def batches(self) -> Iterator[_Batch]:
+        for batch in self.feed.every_row():
+            codes, groups = self.grouping.add(batch.rows.keys[-len(self.by) :])
+            yield _Batch(batch, codes, groups, self.screen.add(batch, codes, groups))
+        if not self.refusals:
+            self.feed.finish(self.screen.total)
+
+    def fit_from_sums(self, batches: Iterable[_Batch]) -> None:
+        plan, threads = self.feed.plan, self.feed.threads
+        sums, in_bulk = GroupSums(plan), suits_bulk(plan)
+        summaries: dict[int, Summary] = {}
+        for batch in batches:
+            rows, runs = batch.usable
+            if in_bulk and rows.count:
+                if (count := self.grouping.count) > len(sums.counts):
+                    # Sorted keys bring new groups at a steady rate; room for them saves copying.
+                    sums.reserve(int(1.1 * count / max(batch.evaluated.progress or 1, 0.1)))
+                runs = sums.add(rows, runs, threads)
+            for group, index in runs.each():
+                try:
+                    part = summarize(plan, rows, extended=True, threads=threads, index=index)
+                    summaries[group] = merge(summaries[group], part) if group in summaries else part
+                except LinealError as error:
+                    self._refuse(group, error)
+
+        options, selection = self.options, remembered(self.feed.selection, Tally())
+        build = _FromSums(sums, self.screen.tallies, options.solver, options.extended, selection)
+        waiting = self._waiting()
+        if in_bulk and waiting.any():
+            sums.reserve(len(waiting))
+            terms, coef, se, ranks = solve_in_bulk(sums, len(waiting), threads)
+            solved = waiting & (ranks >= 0)
+            solved[list(summaries)] = False
+            df = sums.counts[: len(ranks), 1] - ranks
+            members = np.flatnonzero(solved)
+            at = slice(None) if solved.all() else members
+            self.bulk = Bulk(members, terms, coef[at], se[at], df[at], ranks[at], build)
+            waiting &= ~solved
+        self._fit(waiting, lambda group: build(group, summaries.get(group)))
+
+    def fit_from_rows(self, batches: Iterable[_Batch]) -> None:
+        feed, width, tallies = self.feed, len(self.by), self.screen.tallies
+        with closing(GroupRows(feed, width)) as kept:
+            for batch in batches:
+                places = kept.places(batch.codes, batch.groups)
+                if batch.usable.rows.count:
+                    kept.add(batch.usable, places)
+            self._fit(
+                self._waiting(),
+                lambda g: fit_model(GroupFeed(feed, kept, g, tallies[g], width), self.options),
+            )
+
+    def _waiting(self) -> Array:
+        """Which groups have rows, and no refusal."""
+        waiting: Array = self.screen.tallies.used(self.grouping.count) > 0
+        waiting[list(self.refusals)] = False
+        return waiting
+
+    def _fit(self, which: Array, fit: Callable[[int], Model]) -> None:
+        for group in np.flatnonzero(which).tolist():
             try:
-                models[group] = fit_model(
-                    GroupFeed(feed, kept, group, screen.tally(group), len(by)), options
-                )
-                statuses[group] = status_of(models[group])
+                self.models[group] = fit(group)
             except LinealError as error:
-                screen.refusals[group], statuses[group] = error, REFUSED
-    keys = pl.DataFrame([k.rename(n) for k, n in zip(grouping.keys(), by)])
-    order = keys.select(pl.arg_sort_by(list(by))).to_series().to_numpy()
-    return Grouped(
-        Collection(
-            feed.plan.formula,
-            keys[order],
-            order,
+                self._refuse(group, error)
+
+    def _refuse(self, group: int, error: LinealError) -> None:
+        error.__context__ = error.__cause__ = None  # tracebacks would keep rows in memory
+        self.refusals.setdefault(group, error.with_traceback(None))
+
+    def collection(self) -> Collection:
+        statuses = np.full(self.grouping.count, status.NO_ROWS, dtype=np.uint8)
+        statuses[list(self.refusals)] = status.REFUSED
+        statuses[list(self.models)] = list(map(status.status_of, self.models.values()))
+        if self.bulk is not None:
+            statuses[self.bulk.members] = self.bulk.statuses()
+        if statuses.min() >= status.NO_ROWS:  # then the fault is more likely in the call
+            raise next(iter(self.refusals.values()))
+        labels = [
+            _as_given(self.feed, *pair) for pair in zip(self.by, self.grouping.keys(), strict=True)
+        ]
+        numbered = pl.DataFrame({f"key{i}": column for i, column in enumerate(labels)})
+        order = numbered.select(pl.arg_sort_by(numbered.columns)).to_series()
+        return Collection(
+            self.feed.plan.formula,
+            pl.DataFrame([column.gather(order) for column in labels]),
+            order.to_numpy(),
             statuses,
-            screen.total.dropped,
-            models,
-            screen.refusals,
-        ),
-        screen.keyless,
-    )
+            self.screen.total.dropped,
+            self.models,
+            self.refusals,
+            self.bulk,
+            self.feed.threads,
+        )
+
+
+def _as_given(feed: Feed, name: str, labels: pl.Series) -> pl.Series:
+    """A key column in the type that it has in the data."""
+    assert feed.source is not None
+    dtype, labels = feed.source.schema[name], labels.rename(name)
+    if dtype == pl.Categorical or (
+        isinstance(dtype, pl.Enum) and set(labels).issubset(dtype.categories)
+    ):
+        return labels.cast(dtype)
+    # A text file's column is read as floats when something is computed from it.
+    untyped = feed.paths and feed.paths[0].suffix.lower() not in _TYPED_FILES
+    if untyped and labels.dtype == pl.Float64:
+        whole = (labels == labels.floor()) & (labels.abs() <= 2**53)
+        return labels.cast(pl.Int64) if whole.all() else labels
+    return labels

@@ -42,7 +42,7 @@ def find_runs(codes: Array, groups: Array) -> Runs:
     order = None
     if (codes[1:] >= codes[:-1]).all():
         bounds = codes.searchsorted(np.arange(len(groups) + 1, dtype=codes.dtype))
-    elif backend.native is None or not hasattr(backend.native, "counting_sort"):
+    elif backend.native is None:
         order = np.argsort(codes, kind="stable")
         bounds = np.append(0, np.bincount(codes, minlength=len(groups)).cumsum())
     else:

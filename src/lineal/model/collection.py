@@ -27,8 +27,13 @@ class Bulk(NamedTuple):
     coef: Array
     se: Array
     df: Array
+    ranks: Array
     model: Callable[[int], Model]
     """Builds a member's model from its sums."""
+
+    def statuses(self) -> Array:
+        redundant = np.where(self.ranks < len(self.terms), ALIASED, OK)
+        return np.where(self.df > 0, redundant, NO_RESIDUAL_DF)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +54,9 @@ class Collection:
     threads: int = 1
 
     def model(self, member: int) -> Model:
-        return (
-            self.models[member]
-            if member in self.models or not self.bulk
-            else self.bulk.model(member)
-        )
+        if self.bulk is None or member in self.models:
+            return self.models[member]
+        return self.bulk.model(member)
 
 
 def status_of(model: Model) -> int:

@@ -1,0 +1,219 @@
+// Many small regressions at once, in double-double. The twins are runs.py, group_sums.py and
+// group_solve.py in lineal/kernels.
+#include <cmath>
+#include <utility>
+
+#include "columns.hpp"
+
+namespace {
+
+constexpr int TILE = 16 * LANES;
+
+void counting_sort(In<int32_t> codes, Out<int64_t> bounds, Out<int64_t> order) {
+    nb::gil_scoped_release released;
+    const int32_t* code = codes.data();
+    int64_t n = codes.size(), *next = bounds.data() + 1, *row = order.data();
+    for (int64_t i = 0; i < n; ++i) ++next[code[i]];
+    for (int64_t c = 0, start = 0; c + 1 < int64_t(bounds.size()); ++c) start += std::exchange(next[c], start);
+    for (int64_t i = 0; i < n; ++i) row[next[code[i]]++] = i;
+}
+
+// Call visit(worker, i) for each i below count. Each thread has its own copy of the worker.
+template <class Worker, class Visit>
+void share_out(int64_t count, int64_t chunk, int threads, const Worker& worker, Visit visit) {
+    std::atomic<int64_t> next{0};
+    run_slices(threads, [&](int, int64_t) {
+        Worker own = worker;
+        int64_t first = next.fetch_add(chunk), last = std::min(first + chunk, count);
+        for (int64_t i = first; i < last; ++i) visit(own, i);
+        return last < count;
+    });
+}
+
+// The power of two that brings x - origin near 1.
+INLINE double scale_for(double origin, double low, double high) {
+    double half = origin * 0.5, reach = std::max(high * 0.5 - half, half - low * 0.5);
+    if (reach == 0) reach = half == 0 ? 0.5 : std::abs(half);
+    int64_t bits = load<int64_t>(&(reach = std::max(reach, 0x1p-1001))) & 0x7ff0000000000000;
+    return 0.5 / load<double>(&bits);
+}
+
+void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
+              std::optional<In<int64_t>> ordering, In<int64_t> groups, In<int64_t> starts, In<int64_t> ends,
+              In<int64_t> anchors, In<int32_t> products, int64_t chunk, int threads, Out<double> frames,
+              Out<double> sums) {
+    const std::vector<Column> columns = columns_of(arrays);
+    const int64_t* order = ordering ? ordering->data() : nullptr;
+    const int64_t count = columns.size(), width = 1 + count + products.shape(0), entries = sums.shape(2);
+    const int64_t last = ordering ? ordering->size() - 1 : 0, runs = groups.size();
+    const int32_t* pair = products.data() - 2 * (1 + count);
+    struct Scratch {
+        std::vector<double> memory, ratio;
+    } scratch{std::vector<double>(4 * width * TILE), std::vector<double>(width, 1.0)};
+
+    auto read = [&](const Column& column, int64_t first, int64_t n, double* to) {
+        with_type(column, [&](auto item) {
+            auto at = [&](int64_t row) { return column.data + row * column.stride; };
+            if (!order) for (int64_t r = 0; r < n; ++r) to[r] = load<decltype(item)>(at(first + r));
+            else for (int64_t r = 0; r < n; ++r) {
+                __builtin_prefetch(at(order[std::min(first + r + 32, last)]));
+                to[r] = load<decltype(item)>(at(order[first + r]));
+            }
+        });
+    };
+
+    share_out(runs, chunk, threads, scratch, [&](Scratch& own, int64_t run) {
+        const int64_t group = groups.data()[run], end = ends.data()[run];
+        const int64_t soon = groups.data()[std::min(run + 2, runs - 1)];
+        for (int64_t e = 0; e < 2 * entries; e += 8) __builtin_prefetch(sums.data() + 2 * entries * soon + e);
+        for (int64_t e = 0; e < 4 * count; e += 8) __builtin_prefetch(frames.data() + 4 * count * soon + e);
+        double *origin = frames.data() + 4 * count * group, *low = origin + count, *high = low + count;
+        double *scale = high + count, *ratio = own.ratio.data(), *memory = own.memory.data();
+        Planes total{sums.data() + 2 * entries * group, sums.data() + (2 * group + 1) * entries};
+        Planes z{memory, memory + width * TILE}, wz = weights ? z + 2 * width * TILE : z;
+        if (scale[0] == 0)
+            for (int64_t v = 0; v < count; ++v) {
+                double x[3];
+                for (int k = 0; k < 3; ++k) read(columns[v], anchors.data()[3 * run + k], 1, x + k);
+                origin[v] = low[v] = high[v] = std::clamp(x[0], std::min(x[1], x[2]), std::max(x[1], x[2]));
+            }
+
+        for (int64_t first = starts.data()[run]; first < end; first += TILE) {
+            const int64_t n = std::min<int64_t>(TILE, end - first), padded = (n + LANES - 1) / LANES * LANES;
+            bool rescale = false;
+            for (int64_t v = 0; v < count; ++v) {
+                Planes u = z + (1 + v) * TILE;
+                read(columns[v], first, n, u.hi);
+                std::fill(u.hi + n, u.hi + padded, origin[v]);
+                Vec least = splat(low[v]), most = splat(high[v]);
+                for (int64_t r = 0; r < n; r += LANES) {
+                    Vec x = load(u.hi + r);
+                    least = x < least ? x : least, most = x > most ? x : most;
+                }
+                bool varied = low[v] < high[v];
+                for (int k = 0; k < LANES; ++k) low[v] = std::min(low[v], least[k]), high[v] = std::max(high[v], most[k]);
+                double s = scale_for(origin[v], low[v], high[v]);
+                ratio[1 + v] = varied ? s / scale[v] : 1;
+                rescale |= ratio[1 + v] != 1, scale[v] = s;
+                for (int64_t r = 0; r < n; r += LANES) u.set(r, two_sum(load(u.hi + r) * s, splat(-origin[v] * s)));
+            }
+            for (int64_t r = 0; r < padded; ++r) z.hi[r] = r < n;
+            for (int64_t i = 1 + count; i < width; ++i) {
+                int64_t a = pair[2 * i], b = pair[2 * i + 1];
+                ratio[i] = ratio[a] * ratio[b];
+                for (int64_t r = 0; r < n; r += LANES)
+                    z.set(i * TILE + r, normalized(z.get<Vec>(a * TILE + r) * z.get<Vec>(b * TILE + r)));
+            }
+            if (weights) {
+                for (int64_t r = 0; r < padded; ++r) wz.hi[r] = r < n ? weights->data()[first + r] : 0;
+                for (int64_t i = 1; i < width; ++i)
+                    for (int64_t r = 0; r < n; r += LANES)
+                        wz.set(i * TILE + r, z.get<Vec>(i * TILE + r) * wz.get<Vec>(r));
+            }
+            for (int64_t i = 0, e = 0; i < width; ++i)
+                for (int64_t j = i; j < width; ++j, ++e) {
+                    Wide<Vec> sum = wz.get<Vec>(i * TILE) * z.get<Vec>(j * TILE);
+                    for (int64_t r = LANES; r < n; r += LANES)
+                        sum = loose_sum(sum, wz.get<Vec>(i * TILE + r) * z.get<Vec>(j * TILE + r));
+                    if (rescale) total.hi[e] *= ratio[i] * ratio[j], total.lo[e] *= ratio[i] * ratio[j];
+                    Wide<double> part{sum.hi[0], sum_lanes(sum.lo)};
+                    for (int k = 1; k < LANES; ++k) part = loose_sum(part, {sum.hi[k], 0});
+                    total.add(e, part);
+                }
+        }
+    });
+}
+
+INLINE Vec magnitude(Vec v) { return v < 0 ? -v : v; }
+
+// Each lane is a group.
+void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<double> factors,
+                  In<int32_t> columns, In<bool> closed, In<double> clearances, double rounding, int64_t chunk,
+                  int threads, Out<double> coef, Out<double> variances, Out<int64_t> ranks) {
+    const int64_t groups = ranks.size(), entries = sums.shape(2), p = columns.size() - 1, q = p + 1;
+    const int64_t width = std::sqrt(2.0 * entries), n_steps = steps.shape(0);
+    struct Scratch {
+        std::vector<Wide<Vec>> gram, chosen, mixes;
+        std::vector<Vec> leads, lengths, inverses, sizes;
+    } scratch;
+    scratch.gram.resize(width * width), scratch.chosen.resize(q * q), scratch.mixes.resize(q * q);
+    scratch.leads.resize(q), scratch.lengths.resize(width), scratch.inverses.resize(q), scratch.sizes.resize(q);
+
+    share_out((groups + LANES - 1) / LANES, chunk, threads, scratch, [&](Scratch& own, int64_t block) {
+        auto& [gram, chosen, mixes, leads, lengths, inverses, sizes] = own;
+        auto lanes = [&](const double* data, int64_t stride) {
+            return gather([&](int k) { return data[std::min(block * LANES + k, groups - 1) * stride]; });
+        };
+        const int32_t* column = columns.data();
+        const Vec zero{}, rows = lanes(counts.data(), 2), n = lanes(counts.data() + 1, 2);
+        for (int64_t i = 0, e = 0; i < width; ++i) {
+            for (int64_t j = i; j < width; ++j, ++e)
+                gram[i * width + j] = gram[j * width + i] = {lanes(sums.data() + e, 2 * entries),
+                                                             lanes(sums.data() + entries + e, 2 * entries)};
+            for (int k = 0; k < LANES; ++k) lengths[i][k] = std::sqrt(gram[i * width + i].hi[k]);
+        }
+        for (int64_t j = 0; j < q; ++j) leads[j] = gram[column[j] * (width + 1)].hi;
+        for (int64_t s = 0; s < n_steps; ++s) {
+            int64_t to = steps.data()[2 * s], from = steps.data()[2 * s + 1];
+            Wide<Vec> factor{lanes(factors.data() + s, n_steps), zero}, *row = &gram[to * width];
+            for (int64_t j = 0; j < width; ++j) row[j] = row[j] + factor * gram[from * width + j];
+            row[to] = row[to] + factor * row[from];
+            for (int64_t j = 0; j < width; ++j) gram[j * width + to] = row[j];
+            lengths[to] += magnitude(factor.hi) * lengths[from];
+        }
+        for (int64_t i = 0; i < q; ++i)
+            for (int64_t j = 0; j < q; ++j)
+                chosen[i * q + j] = gram[column[i] * width + column[j]], mixes[i * q + j] = {splat(i == j), zero};
+
+        Vec rank{}, rss{};
+        Bits sure = rows > 0;
+        for (int64_t j = 0; j < q; ++j) {
+            Wide<Vec> pivot = chosen[j * q + j];
+            sizes[j] = zero;
+            for (int64_t k = 0; k <= j; ++k) sizes[j] += magnitude(mixes[j * q + k].hi) * lengths[column[k]];
+            Vec floor = clearances.data()[j] * sizes[j];
+            Bits vanishes = (rank >= rows) | ((closed.data()[j] ? leads[j] : lengths[column[j]]) == 0);
+            Bits clear = (pivot.hi > floor * floor) & (pivot.hi > 1e-100) & (pivot.hi < 1e100) & ~vanishes;
+            sure &= vanishes | (j < p ? clear & (pivot.hi > 1e-6 * leads[j]) : clear);
+            if (j == p) {
+                rss = clear ? pivot.hi : zero;
+                break;
+            }
+            Vec guess = inverses[j] = clear ? 1 / pivot.hi : zero;
+            Vec miss = (Wide<Vec>{splat(1), zero} + -(pivot * Wide<Vec>{guess, zero})).hi;
+            rank += clear ? splat(1) : zero;
+            for (int64_t i = j + 1; i < q; ++i) {
+                Wide<Vec> share = -normalized(chosen[j * q + i] * Wide<Vec>{guess, guess * miss});
+                for (int64_t k = i; k < q; ++k) chosen[i * q + k] = chosen[i * q + k] + share * chosen[j * q + k];
+                for (int64_t k = 0; k <= j; ++k) mixes[i * q + k] = mixes[i * q + k] + share * mixes[j * q + k];
+            }
+        }
+        const int64_t first = block * LANES, filled = std::min<int64_t>(LANES, groups - first);
+        for (int64_t k = 0; k < p; ++k) {
+            Vec b = -mixes[p * q + k].hi, variance{}, error{};
+            for (int64_t j = k; j < p; ++j) {
+                Vec mix = magnitude(mixes[j * q + k].hi);
+                variance += mix * mix * inverses[j], error += mix * sizes[j] * inverses[j];
+            }
+            error *= rounding * sizes[p], variance *= rss / (n - rank);
+            Vec needed = 1e11 * error;
+            sure &= (needed <= magnitude(b)) | (needed * needed <= variance) |
+                    (needed * lengths[column[k]] <= 1e-8 * lengths[column[p]]);
+            b = magnitude(b) <= error ? zero : b;
+            for (int64_t l = 0; l < filled; ++l) {
+                coef.data()[(first + l) * p + k] = inverses[k][l] ? b[l] : NAN;
+                variances.data()[(first + l) * p + k] = inverses[k][l] ? variance[l] : NAN;
+            }
+        }
+        for (int64_t l = 0; l < filled; ++l) ranks.data()[first + l] = sure[l] ? int64_t(rank[l]) : -1;
+    });
+}
+
+Registration registered([](nb::module_& module) {
+    module.def("counting_sort", &counting_sort);
+    module.def("add_runs", &add_runs, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+               nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+    module.def("solve_groups", &solve_groups);
+});
+
+}  // namespace
