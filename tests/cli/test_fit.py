@@ -134,6 +134,8 @@ def test_labels_cannot_drive_the_terminal(run, folder):
         ("'y ~ x' data.csv --wieghts w", "--weights"),
         ("'y ~ x' data.csv --weights x-1", "negative"),
         ("'y ~ x' data.csv --vcov HC1 --cluster k", "--vcov and --cluster contradict"),
+        ("'y ~ x' data.csv --where 'x > 1' --where 'x < 9'", "--where is given 2 times"),
+        ("'y ~ x' data.csv --na \udcff", "not UTF-8"),
         ("'y ~ x' data.csv --cluster k --cluster k", "two different"),
         ("'y ~ x' data.csv --cluster k --where 'k == 1'", "cluster"),
         ("'y ~ x' data.csv --ridge 1 --lasso 1", "--l1-ratio"),

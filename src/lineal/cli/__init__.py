@@ -29,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except (LinealError, OSError) as error:
         terminal.say("error", terminal.with_flags(error))
+    except UnicodeEncodeError:
+        terminal.say("error", "An argument is not UTF-8 text. Check the terminal's encoding.")
     except MemoryError:
         terminal.say("error", "There is not enough memory. Use fewer terms, levels or threads.")
     return 1

@@ -7,7 +7,16 @@ from typing import Annotated, Literal
 import typer
 
 import lineal
-from lineal.cli.flags import Json, Modelling, Outputs, Reading, Text, Texts, with_groups
+from lineal.cli.flags import (
+    EachFlagOnce,
+    Json,
+    Modelling,
+    Outputs,
+    Reading,
+    Text,
+    Texts,
+    with_groups,
+)
 from lineal.cli.terminal import emit
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -39,7 +48,7 @@ def _lineal(
     """
 
 
-@app.command()
+@app.command(cls=EachFlagOnce)
 @with_groups
 def fit(
     formula: Annotated[
@@ -59,7 +68,7 @@ def fit(
     run_fit(formula, files, reading, modelling, outputs, as_json)
 
 
-@app.command()
+@app.command(cls=EachFlagOnce)
 @with_groups
 def predict(
     model: ModelFile,
@@ -91,7 +100,7 @@ def predict(
     run_predict(model, files or [], reading, at or [], output, interval, level, weights, keep or [])
 
 
-@app.command()
+@app.command(cls=EachFlagOnce)
 @with_groups
 def score(
     model: ModelFile,
@@ -108,7 +117,7 @@ def score(
     run_score(model, files, reading, weights, as_json)
 
 
-@app.command()
+@app.command(cls=EachFlagOnce)
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a saved model's summary."""
     from lineal.cli.results import fit_object, to_json

@@ -1,12 +1,14 @@
 """The flags that come in groups. Each group is a record, whose fields are the flags."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial, wraps
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from lineal.errors import OptionError
 
@@ -92,6 +94,17 @@ class Outputs:
     save: Annotated[Text, _output("Write the model, for predict, score and show.", "FILE")] = None
     plot: Annotated[Text, _output("Draw the fit, as PNG, SVG or PDF.", "FILE")] = None
     report: Annotated[Text, _output("Write an HTML page of checks and pictures.", "FILE")] = None
+
+
+class EachFlagOnce(TyperCommand):
+    """Refuses a second ``--where``, say, which would otherwise replace the first in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, order = self.make_parser(ctx).parse_args(list(args))
+        for flag, count in Counter(order).items():
+            if count > 1 and not flag.multiple:
+                raise OptionError(f"{flag.opts[0]} is given {count} times. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

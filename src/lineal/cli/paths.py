@@ -25,13 +25,17 @@ def check_outputs(outputs: Mapping[str, str], inputs: Sequence[str], *others: st
     """Each output, by its flag, can be written and is neither an input nor another output."""
     read_from = ["/dev/stdin" if path == "-" else path for path in expand(inputs)]
     read_from += map(os.path.expanduser, others)
-    flags: dict[str, str] = {}
+    taken = (
+        {os.path.realpath("/dev/stdout"): "standard output"}
+        if os.path.isfile("/dev/stdout")
+        else {}
+    )
     for name, path in outputs.items():
         if path in ("", "-"):
             raise OptionError(f"{spelled(name)} needs the name of a file, not {path!r}.")
         check_output(path, read_from)
-        first = flags.setdefault(os.path.realpath(os.path.expanduser(path)), name)
-        if first != name:
+        first = taken.setdefault(os.path.realpath(os.path.expanduser(path)), spelled(name))
+        if first != spelled(name):
             raise OutputError(
-                f"{spelled(first)} and {spelled(name)} both name {path}. Give each its own file."
+                f"{first} and {spelled(name)} both name {path}. Give each its own file."
             )

@@ -40,7 +40,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: str) -> None:
 
 def print_table(frames: Iterable[pl.DataFrame]) -> bool:
     """As UTF-8, unless a person is reading. False if the reader left before the end."""
-    to_person = sys.stdout.isatty()
+    to_person = sys.stdout is not None and sys.stdout.isatty()
     return all(emit(block[:-1] if to_person else block.encode()) for block in _csv(frames))
 
 

@@ -36,6 +36,8 @@ def _respell(error: UnicodeError) -> tuple[str, int]:
 
 def emit(result: str | bytes) -> bool:
     """Write to standard output; False if its reader has gone, as `head` does."""
+    if sys.stdout is None:
+        return False
     try:
         if isinstance(result, bytes):
             sys.stdout.buffer.write(result)
