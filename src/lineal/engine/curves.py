@@ -35,12 +35,13 @@ class Layout:
 
     @classmethod
     def of(cls, basis: Basis) -> "Layout | None":
-        """None unless there is one numeric column, and at most one category or Boolean beside it."""
+        """None unless there is one numeric column, with at most one category or Boolean."""
         plan = basis.plan
         if plan.from_arrays:
             return cls(plan.columns[0], 0) if plan.n_predictors == 1 else None
-        parts = (*plan.variables[: plan.n_predictors], *plan.splines)
-        used = {name for part in parts if part.expression for name in part.expression.columns}
+        expressions = [variable.expression for variable in plan.variables[: plan.n_predictors]]
+        expressions += [spline.expression for spline in plan.splines]
+        used = {name for expression in expressions if expression for name in expression.columns}
         columns = [column for column in plan.columns if column.name in used]
         flags = [column.name for column in columns if column.kind == "boolean"]
         columns = [column for column in columns if column.kind != "boolean"]

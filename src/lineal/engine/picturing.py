@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lineal.design.rows import Rows
+from lineal.design.selection import Selection
 from lineal.engine.curves import Layout, Reach
 from lineal.engine.feed import Feed
 from lineal.engine.reopening import open_fitted_rows
@@ -84,27 +86,32 @@ def open_rows(
 ) -> Feed:
     """The rows, chosen as the fit's were. For `ANY_ROWS`, as far as the data allows that."""
     layout = Layout.of(model.solution.coding.basis) if "fit" in kinds else None
-    keys, selection = layout.keys if layout else (), replace(model.selection, missing="drop")
+    keys = layout.keys if layout else ()
     if not set(kinds) <= set(ANY_ROWS):
         return open_fitted_rows(model, data, weights, keys=keys, replay=replay)
-    if weights is None and not (
-        model.plan.from_arrays and isinstance(data, tuple) and len(data) == 3
-    ):
-        absent = {
-            role: None for role in ("weights", "frequency") if getattr(selection, role) == ARRAY
-        }
-        selection = replace(selection, **absent)  # type: ignore[arg-type]
-    try:
+
+    def opened(selection: Selection) -> Feed:
         return open_fitted_rows(replace(model, selection=selection), data, weights, keys=keys)
-    except DataError as error:
-        # New rows need not have the columns that only weighted, chose or clustered the old ones.
-        if isinstance(data, Iterator) or not (selection.expressions() or selection.required):
-            raise
-        bare = replace(selection, weights=None, frequency=None, where=None, required=())
-        try:
-            return open_fitted_rows(replace(model, selection=bare), data, keys=keys)
-        except DataError:
-            raise error from None
+
+    own = replace(model.selection, missing="drop")
+    in_tuple = model.plan.from_arrays and isinstance(data, tuple) and len(data) == 3
+    if weights is not None or in_tuple:
+        return opened(own)
+    own = replace(
+        own,
+        weights=None if own.weights == ARRAY else own.weights,
+        frequency=None if own.frequency == ARRAY else own.frequency,
+    )
+    try:
+        return opened(own)
+    except DataError:
+        # New rows need not have the columns that only weighted, clustered or chose the old ones.
+        # An iterator has lost rows to the first try, so it gets no second.
+        if not isinstance(data, Iterator) and (own.expressions() or own.required):
+            for fewer in (Selection(where=own.where), Selection()):
+                with suppress(DataError):
+                    return opened(fewer)
+        raise
 
 
 def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | None = None) -> Scene:
@@ -114,8 +121,10 @@ def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | Non
     step = _Step(model, frozenset(kinds), layout)
     scene = feed.fold(step, Scene.plus, numbered="leverage" in kinds)
     if purpose or step.kinds.intersection(FITTED_ROWS):
-        # An iterative solver's own sum of squares is only as exact as its last pass.
-        check = scene.check if solution.refusal is None else Check(scene.check.n, solution.rss)
+        # A fit that refuses inference may have no summary to bound the rounding in its RSS.
+        allowed = 1e-6 * solution.rss + 1e-12 * abs(solution.ess)
+        is_near = solution.refusal is not None and abs(scene.check.rss - solution.rss) <= allowed
+        check = Check(scene.check.n, solution.rss) if is_near else scene.check
         check.verify(solution, purpose or "Standardised residuals")
     if not scene.check.n:
         raise DataError(

@@ -13,7 +13,7 @@ TAIL = 1_500
 
 
 class Ruler(NamedTuple):
-    """Cells whose width is a power of two, counted from zero, so finer ones nest in coarser ones."""
+    """Cells a power of two wide, counted from zero, so that finer ones nest in coarser ones."""
 
     width: float
     first: float

@@ -14,7 +14,7 @@ from lineal.present.canvas import COLOURS
 INK, MUTED, RULE = "#1f2933", "#5f6b76", "#e4e8ec"
 _BLUES = LinearSegmentedColormap.from_list("blues", ["#c3daec", "#5b9fcd", "#155a91", "#08233f"])
 _GREYS = LinearSegmentedColormap.from_list("greys", ["#dde1e5", "#858f99"])
-_NEIGHBOURS = 8
+_NEIGHBOURS = 6
 """A cell is a stray if at most this many of the 25 around it are occupied."""
 
 
@@ -29,7 +29,7 @@ def draw_cloud(
         _draw_density(ax, cloud, place, _BLUES if colours is None else _GREYS)
         return ["Shading counts the rows, and isolated ones are drawn as points."]
     count = len(cloud.x)
-    area = float(np.interp(count, (30, 400, 3_000), (30, 17, 6)))
+    area = float(np.interp(count, (30, 400, 3_000), (32, 22, 6)))
     repeated = count > 0 and cloud.counts.min() < cloud.counts.max()
     ax.scatter(
         place(cloud.x),
@@ -76,7 +76,7 @@ def _draw_density(
         c=cloud.counts[stray],
         cmap=shades,
         norm=norm,
-        edgecolors=[shades(0.8)],
+        edgecolors=[shades(0.8) if shades is _BLUES else MUTED],
         linewidths=0.5,
         rasterized=True,
         zorder=2,
@@ -106,7 +106,7 @@ def draw_trend(ax: Axes, cloud: Cloud) -> list[str]:
     if len(x) <= 12:
         means = sums / counts
     else:
-        wanted = min(0.7 * total, 10 * total**0.6)
+        wanted = min(0.7 * total, 4 * total**0.6)
         means = np.array([_local_mean((x - at) / span, counts, sums, wanted) for at in places])
     ax.plot(places, means, color=COLOURS[1], linewidth=1.8, zorder=4)
     return ["The orange line is the local mean."]

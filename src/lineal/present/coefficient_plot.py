@@ -1,13 +1,16 @@
 """The coefficients with their confidence intervals."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 
+from lineal.design.plan import Coded
 from lineal.kernels.arrays import Array
 from lineal.model.estimates import Estimates, estimates
 from lineal.model.record import Model
 from lineal.present.canvas import COLOURS, literal
-from lineal.present.clouds import MUTED
+from lineal.present.clouds import MUTED, RULE
 from lineal.present.text import number
 
 _MOST_TERMS = 40
@@ -28,10 +31,16 @@ def draw_coefficients(ax: Axes, model: Model) -> list[str]:
     sizes = np.fmax(abs(coef), np.fmax(abs(lower), abs(upper)))
     known, units = sizes[sizes > 0], np.ones(len(shown))
     if has_intervals and len(known) and known.max() / _WIDEST_RATIO > known.min():
-        units = np.where(sizes > 0, sizes, 1)
+        scales = _scales(model)[shown]
+        for i, scale in enumerate(np.unique(scales)):
+            own = np.flatnonzero(scales == scale)
+            units[own] = np.nan_to_num(sizes[own]).max() or 1
+            if i % 2:
+                ax.axhspan(own[0] - 0.5, own[-1] + 0.5, color=RULE, alpha=0.5, linewidth=0)
+        ax.grid(False)
         ax.set_xticks([-1, 0, 1], ["negative", "0", "positive"])
-        ax.set(xlim=(-1.1, 1.1), xlabel="Each term on its own scale")
-        caption.insert(0, "Sizes differ too much for one axis: compare signs and precision only.")
+        ax.set(xlim=(-1.1, 1.1), xlabel="Each stripe on its own scale")
+        caption.insert(0, "Units differ too much for one axis: compare sizes only within a stripe.")
     else:
         ax.set_xlabel("Coefficient, in each term's own units")
         ax.locator_params(axis="x", nbins=5)
@@ -42,7 +51,7 @@ def draw_coefficients(ax: Axes, model: Model) -> list[str]:
     if has_intervals:
         ax.hlines(rows, lower / units, upper / units, color=COLOURS[0], linewidth=1.6)
         lead = "Lines are 95% confidence intervals"
-        lead += "; a hollow point's includes zero." if unclear.any() else "."
+        lead += ", and a point is hollow where that includes zero." if unclear.any() else "."
     else:
         lead = "There are no intervals, as this fit has no standard errors."
     fills = ["white" if hollow else COLOURS[0] for hollow in unclear]
@@ -52,16 +61,35 @@ def draw_coefficients(ax: Axes, model: Model) -> list[str]:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     for row, value, margin in zip(rows, coef, (upper - lower) / 2, strict=True):
-        text = number(value, 4) + (f" ± {number(margin, 2)}" if np.isfinite(margin) else "")
         ax.text(
             1.02,
             float(row),
-            "redundant" if np.isnan(value) else text,
+            _in_figures(float(value), float(margin)),
             transform=ax.get_yaxis_transform(),
             va="center",
             fontsize="small",
         )
     return [lead, *caption]
+
+
+def _in_figures(value: float, margin: float) -> str:
+    """The estimate, down to the second digit of its margin."""
+    if math.isnan(value):
+        return "redundant"
+    if not 0 < margin < math.inf:
+        return number(value, 4)
+    extra = math.floor(math.log10(abs(value) or margin)) - math.floor(math.log10(margin))
+    return f"{number(value, min(max(2 + extra, 2), 15))} ± {number(margin, 2)}"
+
+
+def _scales(model: Model) -> Array:
+    """For each column, the first that shares its units: the levels of one term do."""
+    coding = model.solution.coding
+    scales = np.arange(coding.size)
+    for term, span in zip(model.plan.terms, coding.spans, strict=True):
+        if all(isinstance(f, Coded) or f.size == 1 or f.kind == "bs" for f in term.factors):
+            scales[span.start : span.stop] = span.start
+    return scales
 
 
 def _chosen(values: Estimates, intercept: bool) -> tuple[Array, list[str]]:

@@ -22,6 +22,8 @@ def headline(model: Model) -> str:
     rows = f"{solution.n:,} row{'s' * (solution.n != 1)}"
     if not plan.terms:
         return f"The model has no predictors: it fits one constant to {name}, over {rows}."
+    if plan.offsets:
+        name += " less its offset"
     if math.isnan(r2):
         return f"{name} does not vary over the {rows}, so there is nothing to explain."
     if r2 < 0:
@@ -45,7 +47,8 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None) -> Iterator[str]
     total = float(statistics.sum_of_squares(solution, solution.ess + solution.rss))
     if len(plan.terms) > 1 and 0 < total < math.inf:
         share = _share(anova["sum_sq"][best] / total)
-        yield f"{anova['term'][best]} adds the most beyond the other terms: {share} of the variation."
+        name = anova["term"][best]
+        yield f"{name} adds the most beyond the other terms: {share} of the variation."
     values = estimates(model)
     if step := _step(plan, plan.terms[best]):
         j = solution.coding.spans[best].start

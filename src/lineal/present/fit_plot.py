@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import matplotlib.dates
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
@@ -13,7 +13,9 @@ from lineal.engine.picturing import Scene
 from lineal.kernels.arrays import Array
 from lineal.model.record import Model
 from lineal.present.canvas import COLOURS, literal
-from lineal.present.clouds import MUTED, draw_cloud
+from lineal.present.clouds import MUTED, RULE, draw_cloud
+
+dates: Any = matplotlib.dates  # it has no type annotations
 
 _MOST_CURVES = 60
 _UNITS = {"date": "days since 1970", "datetime": "seconds since 1970", "duration": "seconds"}
@@ -77,7 +79,7 @@ def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: Layout) -> list[s
         )
     else:
         # A level keeps its colour from one set of rows to the next, where the palette allows.
-        order = range(len(layout.levels)) if len(layout.levels) <= len(COLOURS) else present
+        order = np.arange(len(layout.levels)) if len(layout.levels) <= len(COLOURS) else present
         colours = [MUTED] * len(layout.levels)
         for level, colour in zip(order, COLOURS, strict=False):
             colours[level] = colour
@@ -98,11 +100,12 @@ def _draw_with_bands(
     ax: Axes, model: Model, layout: Layout, reach: Reach, colours: list[str], place: Any
 ) -> str:
     present, handles, banded = np.flatnonzero(reach.counts), [], False
+    is_crowded = reach.counts.sum() > 1_000
+    halo = [withStroke(linewidth=3.2, foreground=ax.get_facecolor())] if is_crowded else []
     for level in present:
         line = curve(model, layout, reach, int(level), band=model.solution.refusal is None)
         line = line._replace(x=place(line.x))
         colour = colours[level] if layout.group else COLOURS[1]
-        halo = [withStroke(linewidth=3.4, foreground=ax.get_facecolor(), alpha=0.7)]
         handles.append(_draw_line(ax, line, colour, linewidth=2, path_effects=halo))
         if line.margin is not None and np.isfinite(line.margin).any():
             low, high, banded = line.y - line.margin, line.y + line.margin, True
@@ -110,7 +113,7 @@ def _draw_with_bands(
     if layout.group is not None:
         names = [literal(layout.levels[level] or '""', 24) for level in present]
         title = literal(layout.group, 24)
-        ax.legend(handles, names, title=title, alignment="left", loc="best", edgecolor="none")
+        ax.legend(handles, names, title=title, alignment="left", handlelength=1.2, edgecolor=RULE)
     if banded:
         return "The band is the 95% confidence interval of the mean."
     return "There is no confidence band, as this fit has no standard errors."

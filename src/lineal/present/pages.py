@@ -26,5 +26,5 @@ def _environment() -> jinja2.Environment:
 
 
 def _visible(value: Any) -> Any:
-    """Escaping leaves control characters, with which a label could hide or reorder its neighbours."""
+    """Escaping leaves control characters, with which a label could reorder its neighbours."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

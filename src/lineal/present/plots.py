@@ -117,7 +117,7 @@ def _draw_framed(ax: Axes, model: Model, scene: Scene | None, kind: str) -> None
         unused = f", and {scene.unused:,} left out" if scene.unused else ""
         caption = f"{count:,} row{'s' * (count != 1)}{unused}. {caption}"
     # About as many characters as span the axes, which in a caller's grid may be narrow.
-    room = max(int(ax.bbox.width / ax.figure.dpi * (10 if scene is None else 17)), 30)
+    room = max(int(ax.bbox.width / ax.figure.dpi * (12 if scene is None else 17)), 40)
     title = " ".join(model.plan.formula.split()) if kind == "fit" else TITLES[kind]
     ax.set_title(literal(title, max(room * 2 // 3, 30)), loc="left", fontsize="large", pad=10)
     ax.annotate(

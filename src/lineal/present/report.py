@@ -7,6 +7,7 @@ import warnings
 from typing import Any, NamedTuple
 
 from matplotlib import style
+from matplotlib.figure import Figure
 
 from lineal.engine import picturing
 from lineal.engine.curves import Layout
@@ -45,6 +46,8 @@ class Picture(NamedTuple):
     caption: str
     source: str = ""
     """A data URL; empty if there is no picture, and then the caption says why."""
+    narrow: str = ""
+    """The same picture laid out for a phone, if it needs that."""
 
 
 def write_report(model: Model, data: Any, path: PathLike, weights: Any = None) -> None:
@@ -92,24 +95,36 @@ def _picture(model: Model, scene: Scene, kind: str) -> Picture:
         return Picture(title, reason)
     if kind == "fit" and Layout.of(model.solution.coding.basis) is None:
         title = "Observed against fitted"
-    sizes = {"fit": (6.4, 4.1), "coefficients": (7.6, coefficient_height(model) - 0.5)}
-    figure, ax = plots.sheet(*sizes.get(kind, (5, 3.7)))
-    caption, svg = plots.draw(ax, model, scene, kind), io.BytesIO()
+    height = coefficient_height(model) - 0.5
+    sizes = {"fit": [(7.4, 4.4), (5, 3.9)], "coefficients": [(7.6, height), (5, height)]}
+    sources = []
+    for size in sizes.get(kind, [(5, 3.7)]):
+        figure, ax = plots.sheet(*size)
+        caption = plots.draw(ax, model, scene, kind)
+        sources.append(_data_url(figure))
+    return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), *sources)
+
+
+def _data_url(figure: Figure) -> str:
+    """For an image rather than inline SVG, so that nothing in a picture can act on the page."""
+    svg = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(svg, format="svg", dpi=180, metadata={"Date": None})
-    # As an image rather than inline, so that nothing in a picture can act on the page.
-    source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), source)
+        figure.savefig(svg, format="svg", dpi=160, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def _anova_rows(sums: dict[str, list[Any]]) -> list[list[str]]:
     columns = (sums[key] for key in ("term", "df", "sum_sq", "f", "p"))
     rows = [
-        [term, f"{df:,}", number(sum_sq), number(f, 4), p_value(p)]
+        [term, f"{df:,}", _grouped(sum_sq, 5), _grouped(f, 4), p_value(p)]
         for term, df, sum_sq, f, p in zip(*columns, strict=True)
     ]
     return [*rows[:-1][:_MOST_TERMS], [*rows[-1][:3], "", ""]]
+
+
+def _grouped(value: float, digits: int) -> str:
+    return f"{value:,.0f}" if 1e3 <= value < 1e12 else number(value, digits)
 
 
 def _influential_rows(diagnosis: Diagnosis) -> list[list[str]]:

@@ -79,7 +79,9 @@ def draw_leverage(ax: Axes, model: Model, scene: Scene) -> list[str]:
     halo = [withStroke(linewidth=2.5, foreground=ax.get_facecolor())]
     leaders = scene.sketches["leaders"].table
     # The labels fan out from top to bottom, since the rows may be side by side.
-    for rise, (_, row, x, y) in zip((7, 0, -7), leaders[np.argsort(-leaders[:, 3])], strict=False):
+    for rise, (_, row, x, y) in zip(
+        (11, 0, -11), leaders[np.argsort(-leaders[:, 3])], strict=False
+    ):
         ax.scatter([x], [y], 46, facecolors="none", edgecolors=COLOURS[1], zorder=5)
         leftward = x > right / 2
         ax.annotate(
