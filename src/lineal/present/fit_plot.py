@@ -113,7 +113,15 @@ def _draw_with_bands(
     if layout.group is not None:
         names = [literal(layout.levels[level] or '""', 24) for level in present]
         title = literal(layout.group, 24)
-        ax.legend(handles, names, title=title, alignment="left", handlelength=1.2, edgecolor=RULE)
+        ax.legend(
+            handles,
+            names,
+            title=title,
+            loc="best",
+            alignment="left",
+            handlelength=1.2,
+            edgecolor=RULE,
+        )
     if banded:
         return "The band is the 95% confidence interval of the mean."
     return "There is no confidence band, as this fit has no standard errors."
