@@ -13,7 +13,7 @@ import numpy as np
 
 from lineal.errors import OptionError
 
-MAX_FOLDS = 1_000
+MAX_FOLDS = 10_000
 """Each fold has a summary of its own, and all of them are held at once."""
 
 

@@ -1,0 +1,78 @@
+"""Solves (XᵀX + diag(l2)) step = pull among some columns of a quadratic."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lineal.kernels import double_double as dd
+from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.gram_schmidt import gram_schmidt
+from lineal.solvers.quadratic import Quadratic
+
+
+class Quick(NamedTuple):
+    """A Cholesky factor in float64, on a unit diagonal. Its steps need refining."""
+
+    factor: Array
+    lengths: Array
+    least: float
+    """An estimate of the least eigenvalue; 0 if the factorisation failed."""
+
+    def step(self, pull: Wide) -> Wide:
+        solved = lapack.dpotrs(self.factor, pull[0] / self.lengths, lower=1)[0]
+        return dd.widen(solved / self.lengths)
+
+
+class Exact(NamedTuple):
+    """Gram-Schmidt in double-double: row j of `mixes` has the squared length ``norms[j]``."""
+
+    mixes: Wide
+    norms: Array
+    kept: Array
+
+    def step(self, pull: Wide) -> Wide:
+        """Columns that are not kept stay where they are."""
+        rows = dd.Sparse.of(self.mixes[:, self.kept])
+        return rows.transposed(len(self.kept)).times(rows.times(pull) / self.norms[self.kept])
+
+
+def factor_quickly(quadratic: Quadratic, l2: Array, active: Array, jitter: float = 0.0) -> Quick:
+    """`jitter` is added to the unit diagonal, so that redundant columns have a factor too."""
+    lengths = np.sqrt(quadratic.gram.diagonal()[active] + l2[active])
+    if not len(active):
+        return Quick(np.zeros((0, 0)), lengths, 1.0)
+    matrix = quadratic.gram.take(active, axis=0).take(active, axis=1)
+    matrix /= lengths
+    matrix /= lengths[:, None]
+    np.fill_diagonal(matrix, 1 + jitter)
+    factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
+    return Quick(factor, lengths, 0.0 if failed else lapack.dpocon(factor, 1.0, uplo="L")[0])
+
+
+def factor_exactly(quadratic: Quadratic, l2: Array, active: Array) -> Exact:
+    """The penalty is a set of extra rows, so it is never rounded away against XᵀX."""
+    size, count = quadratic.summary.basis.size, len(active)
+    vectors = quadratic.columns.take(active).dense(size)
+    used = np.flatnonzero(vectors[0].any(axis=0))
+    extra = count if l2.any() else 0
+    gram = dd.widen(np.diag(np.concatenate([np.zeros(len(used)), l2[active][:extra]])))
+    gram[:, : len(used), : len(used)] = quadratic.moments[:, used][:, :, used]
+    vectors = np.concatenate([vectors[:, :, used], dd.widen(np.eye(count, extra))], axis=2)
+    # A pivot must stand well clear of the summary's rounding to be divided by.
+    noise = quadratic.basis_slack[used] * (2e3 if quadratic.summary.extended else 4)
+    found = gram_schmidt(
+        gram, np.ascontiguousarray(vectors), np.zeros(count), np.append(noise, np.zeros(extra))
+    )
+    return Exact(found.mixes, found.norms, found.kept)
+
+
+def pull_at(quadratic: Quadratic, l2: Array, theta: Wide) -> tuple[Wide, float]:
+    """Xᵀr - l2 θ, and rᵀr + Σ l2 θ²."""
+    slope, rss = quadratic.slope(theta)
+    shrinkage = dd.multiply(dd.widen(l2), theta)
+    return dd.add(slope, -shrinkage), rss + float(shrinkage[0] @ theta[0])
+
+
+def is_negligible(step: Wide, theta: Wide) -> bool:
+    return bool(abs(step[0]).max(initial=0) <= 1e-19 * abs(theta[0]).max(initial=0))

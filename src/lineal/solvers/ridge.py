@@ -1,0 +1,97 @@
+"""Ridge coefficients: θ = (XᵀX + diag(l2))⁻¹ Xᵀy (Hoerl and Kennard 1970)."""
+
+import numpy as np
+
+from lineal.kernels import double_double as dd
+from lineal.kernels.arrays import Array, Wide
+from lineal.solvers.factorize import factorize
+from lineal.solvers.newton import (
+    Exact,
+    Quick,
+    factor_exactly,
+    factor_quickly,
+    is_negligible,
+    pull_at,
+)
+from lineal.solvers.quadratic import Quadratic
+
+
+def ridge(quadratic: Quadratic, l2: Array) -> Wide:
+    """Where the penalty is 0 or lost in rounding, this is its limit: the solution of least norm."""
+    active = np.flatnonzero(quadratic.gram.diagonal())
+    if not len(active) or not quadratic.cross[-1]:
+        return np.zeros((2, quadratic.size))
+    if not l2.any():
+        return _unpenalised(quadratic)
+    if (quick := factor_quickly(quadratic, l2, active)).least > 1e-13:
+        return _refined(quadratic, l2, active, quick)
+    exact = factor_exactly(quadratic, l2, active)
+    null = np.zeros((np.count_nonzero(~exact.kept), quadratic.size))
+    null[:, active] = exact.mixes[0, ~exact.kept]
+    return _of_least_norm(quadratic, _refined(quadratic, l2, active, exact), null)
+
+
+def ridge_path(quadratic: Quadratic, alphas: Array) -> Wide:
+    """A column of θ for each alpha: from one eigendecomposition, where that keeps 9 digits."""
+    l2 = quadratic.strengths(alphas, 0.0).l2
+    thetas, done = np.zeros((2, quadratic.size, len(alphas))), np.zeros(len(alphas), dtype=bool)
+    active = np.flatnonzero(quadratic.gram.diagonal())
+    powers = quadratic.unit_exponents[active]
+    if len(active) and np.ptp(powers) < 30 and abs(powers).max() < 400:
+        spreads = np.ldexp(1 / quadratic.units[active], powers)
+        gram = quadratic.gram[np.ix_(active, active)] * spreads * spreads[:, None]
+        values, vectors = np.linalg.eigh(gram)
+        done = values[0] + alphas > 1e-7 * values[-1]
+        shares = (quadratic.cross[active] * spreads) @ vectors / (values + alphas[done, None])
+        thetas[0][np.ix_(active, done)] = spreads[:, None] * (vectors @ shares.T)
+    for i in np.flatnonzero(~done):
+        thetas[:, :, i] = ridge(quadratic, l2[i])
+    return thetas
+
+
+def _refined(quadratic: Quadratic, l2: Array, active: Array, system: Quick | Exact) -> Wide:
+    theta, last = np.zeros((2, quadratic.size)), np.inf
+    for _ in range(20):
+        step = system.step(pull_at(quadratic, l2, theta)[0][:, active])
+        theta[:, active] = dd.add(theta[:, active], step)
+        if is_negligible(step, theta) or (size := abs(step[0]).max()) >= last:
+            break
+        last = size
+    return theta
+
+
+def _unpenalised(quadratic: Quadratic) -> Wide:
+    """Least squares, under the rank rule of an ordinary fit."""
+    factors = factorize(quadratic.summary, quadratic.coding)
+    first, shifts, live = quadratic.first, quadratic.shifts, quadratic.gram.diagonal() > 0
+    theta = np.ldexp(factors.coef[first:], shifts[:-1] - shifts[-1]) * live
+    null = np.ldexp(factors.mixes[first:, first:][live & ~factors.kept[first:]], shifts[:-1]) * live
+    return _of_least_norm(quadratic, dd.widen(theta), null)
+
+
+def _of_least_norm(quadratic: Quadratic, theta: Wide, null: Array) -> Wide:
+    """θ, moved along the rows of `null` (which change no fitted value) to the least penalty."""
+    if not len(null):
+        return theta
+    from scipy import linalg, sparse
+
+    # Rounding in a null vector would count for much on a column whose units are far smaller. So
+    # would mixing the sums of columns that have nothing to do with each other.
+    null = np.where(abs(null) > 1e-13 * abs(null).max(axis=1, keepdims=True), null, 0.0)
+    pattern = sparse.csr_array(null != 0)
+    links = sparse.block_array([[None, pattern], [pattern.T, None]])
+    groups = sparse.csgraph.connected_components(links, directed=False)[1]
+    for group in np.unique(groups[: len(null)]):
+        at = np.flatnonzero(groups[len(null) :] == group)
+        vectors, powers = null[groups[: len(null)] == group][:, at].T, quadratic.unit_exponents[at]
+        weights = np.ldexp(quadratic.units[at], np.maximum(powers.min() - powers, -900))
+        vectors = vectors / abs(vectors * weights[:, None]).max(axis=0)
+        # Householder QR with pivoting, heavy rows first, is accurate whatever the weights.
+        order = np.argsort(-weights)
+        q, r, pivots = linalg.qr(
+            (vectors * weights[:, None])[order], mode="economic", pivoting=True
+        )
+        for _ in range(2):
+            amounts = linalg.solve_triangular(r, (theta[0, at] * weights)[order] @ q)
+            theta[:, at] = dd.add(theta[:, at], dd.widen(-vectors[:, pivots] @ amounts))
+    return theta
