@@ -30,6 +30,17 @@ void share_out(int64_t count, int64_t chunk, int threads, const Worker& worker, 
     });
 }
 
+// Rows of a column as float64, then `filler` up to a whole number of vectors.
+INLINE void read(const Column& column, int64_t first, int64_t n, double filler, double* to) {
+    with_type(column, [&](auto item) {
+        const char* from = column.data + first * column.stride;
+        auto at = [&](int64_t r) { return double(load<decltype(item)>(from + r * column.stride)); };
+        int64_t r = 0;
+        for (; r + LANES <= n; r += LANES) store(to + r, gather([&](int k) { return at(r + k); }));
+        if (r < n) store(to + r, gather([&](int k) { return r + k < n ? at(r + k) : filler; }));
+    });
+}
+
 // The power of two that brings x - origin near 1.
 INLINE double scale_for(double origin, double low, double high) {
     double half = origin * 0.5, reach = std::max(high * 0.5 - half, half - low * 0.5);
@@ -39,28 +50,18 @@ INLINE double scale_for(double origin, double low, double high) {
 }
 
 void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
-              std::optional<In<int64_t>> ordering, In<int64_t> groups, In<int64_t> starts, In<int64_t> ends,
+              In<int64_t> groups, In<int64_t> starts, In<int64_t> ends,
               In<int64_t> anchors, In<int32_t> products, int64_t chunk, int threads, Out<double> frames,
               Out<double> sums) {
     const std::vector<Column> columns = columns_of(arrays);
-    const int64_t* order = ordering ? ordering->data() : nullptr;
     const int64_t count = columns.size(), width = 1 + count + products.shape(0), entries = sums.shape(2);
-    const int64_t last = ordering ? ordering->size() - 1 : 0, runs = groups.size();
+    const int64_t runs = groups.size();
     const int32_t* pair = products.data() - 2 * (1 + count);
+    const Vec lane = gather([](int k) { return k; });
     struct Scratch {
         std::vector<double> memory, ratio;
-    } scratch{std::vector<double>(4 * width * TILE), std::vector<double>(width, 1.0)};
-
-    auto read = [&](const Column& column, int64_t first, int64_t n, double* to) {
-        with_type(column, [&](auto item) {
-            auto at = [&](int64_t row) { return column.data + row * column.stride; };
-            if (!order) for (int64_t r = 0; r < n; ++r) to[r] = load<decltype(item)>(at(first + r));
-            else for (int64_t r = 0; r < n; ++r) {
-                __builtin_prefetch(at(order[std::min(first + r + 32, last)]));
-                to[r] = load<decltype(item)>(at(order[first + r]));
-            }
-        });
-    };
+        std::vector<Wide<Vec>> parts;
+    } scratch{std::vector<double>(4 * width * TILE), std::vector<double>(width, 1.0), std::vector<Wide<Vec>>(entries)};
 
     share_out(runs, chunk, threads, scratch, [&](Scratch& own, int64_t run) {
         const int64_t group = groups.data()[run], end = ends.data()[run];
@@ -73,31 +74,31 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
         Planes z{memory, memory + width * TILE}, wz = weights ? z + 2 * width * TILE : z;
         if (scale[0] == 0)
             for (int64_t v = 0; v < count; ++v) {
-                double x[3];
-                for (int k = 0; k < 3; ++k) read(columns[v], anchors.data()[3 * run + k], 1, x + k);
+                double x[2 + LANES];
+                for (int k = 0; k < 3; ++k) read(columns[v], anchors.data()[3 * run + k], 1, 0, x + k);
                 origin[v] = low[v] = high[v] = std::clamp(x[0], std::min(x[1], x[2]), std::max(x[1], x[2]));
             }
 
         for (int64_t first = starts.data()[run]; first < end; first += TILE) {
-            const int64_t n = std::min<int64_t>(TILE, end - first), padded = (n + LANES - 1) / LANES * LANES;
+            const int64_t n = std::min<int64_t>(TILE, end - first);
             bool rescale = false;
+            for (int64_t r = 0; r < n; r += LANES) store(z.hi + r, lane < double(n - r) ? splat(1) : Vec{});
             for (int64_t v = 0; v < count; ++v) {
                 Planes u = z + (1 + v) * TILE;
-                read(columns[v], first, n, u.hi);
-                std::fill(u.hi + n, u.hi + padded, origin[v]);
+                read(columns[v], first, n, origin[v], u.hi);
                 Vec least = splat(low[v]), most = splat(high[v]);
                 for (int64_t r = 0; r < n; r += LANES) {
                     Vec x = load(u.hi + r);
                     least = x < least ? x : least, most = x > most ? x : most;
                 }
                 bool varied = low[v] < high[v];
-                for (int k = 0; k < LANES; ++k) low[v] = std::min(low[v], least[k]), high[v] = std::max(high[v], most[k]);
+                for (int k = 1; k < LANES; ++k) least[0] = std::min(+least[0], +least[k]), most[0] = std::max(+most[0], +most[k]);
+                low[v] = least[0], high[v] = most[0];
                 double s = scale_for(origin[v], low[v], high[v]);
-                ratio[1 + v] = varied ? s / scale[v] : 1;
+                ratio[1 + v] = varied && s != scale[v] ? s / scale[v] : 1;
                 rescale |= ratio[1 + v] != 1, scale[v] = s;
                 for (int64_t r = 0; r < n; r += LANES) u.set(r, two_sum(load(u.hi + r) * s, splat(-origin[v] * s)));
             }
-            for (int64_t r = 0; r < padded; ++r) z.hi[r] = r < n;
             for (int64_t i = 1 + count; i < width; ++i) {
                 int64_t a = pair[2 * i], b = pair[2 * i + 1];
                 ratio[i] = ratio[a] * ratio[b];
@@ -105,7 +106,7 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                     z.set(i * TILE + r, normalized(z.get<Vec>(a * TILE + r) * z.get<Vec>(b * TILE + r)));
             }
             if (weights) {
-                for (int64_t r = 0; r < padded; ++r) wz.hi[r] = r < n ? weights->data()[first + r] : 0;
+                read({reinterpret_cast<const char*>(weights->data()), 8, weights->dtype()}, first, n, 0, wz.hi);
                 for (int64_t i = 1; i < width; ++i)
                     for (int64_t r = 0; r < n; r += LANES)
                         wz.set(i * TILE + r, z.get<Vec>(i * TILE + r) * wz.get<Vec>(r));
@@ -116,10 +117,17 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                     for (int64_t r = LANES; r < n; r += LANES)
                         sum = loose_sum(sum, wz.get<Vec>(i * TILE + r) * z.get<Vec>(j * TILE + r));
                     if (rescale) total.hi[e] *= ratio[i] * ratio[j], total.lo[e] *= ratio[i] * ratio[j];
-                    Wide<double> part{sum.hi[0], sum_lanes(sum.lo)};
-                    for (int k = 1; k < LANES; ++k) part = loose_sum(part, {sum.hi[k], 0});
-                    total.add(e, part);
+                    own.parts[e] = sum;
                 }
+            // The lanes of several entries are added up at once.
+            for (int64_t e = 0; e < entries; e += LANES) {
+                auto part = [&](int l) -> const Wide<Vec>& { return own.parts[std::min(e + l, entries - 1)]; };
+                Wide<Vec> sum{};
+                for (int k = 0; k < LANES; ++k)
+                    sum = loose_sum(sum, {gather([&](int l) { return part(l).hi[k]; }), gather([&](int l) { return part(l).lo[k]; })});
+                if (e + LANES <= entries) total.add(e, sum);
+                else for (int l = 0; e + l < entries; ++l) total.add(e + l, Wide<double>{sum.hi[l], sum.lo[l]});
+            }
         }
     });
 }
@@ -211,8 +219,7 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
 
 Registration registered([](nb::module_& module) {
     module.def("counting_sort", &counting_sort);
-    module.def("add_runs", &add_runs, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
-               nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+    module.def("add_runs", &add_runs);
     module.def("solve_groups", &solve_groups);
 });
 

@@ -183,6 +183,13 @@ def test_hard_groups_keep_their_digits(kernels, small_batches, weighted):
             assert abs(Fraction(table["se"][1]) ** 2 / variance - 1) < 1e-10, name
 
 
+def test_a_high_power_whose_rows_come_one_at_a_time(kernels, monkeypatch):
+    monkeypatch.setattr(stream, "batch_rows", lambda width: 2)
+    x = np.linspace(-8.8, -3.1, 30).repeat(2) + np.tile([0, 2000], 30)
+    frame = pl.DataFrame({"g": [0, 1] * 30, "x": x, "y": np.sin(x**2)})
+    assert_like_a_loop("y ~ poly(x, 10, raw=True)", frame, frame.iter_slices(2), rtol=1e-10)
+
+
 def test_each_group_has_its_own_rank(kernels):
     i = np.arange(12.0)
     start, duration = 1.7e9 + 1000.1 * i**2, 0.3 * (i % 5)
@@ -276,6 +283,18 @@ def test_whole_numbers_of_a_csv_are_integers(tmp_path, formula, options):
 def test_labels_of_a_csv_stay_apart(tmp_path, formula):
     (tmp_path / "a.csv").write_text("g,y\n007,1\n7,2\n")
     assert list(lineal.fit_groups(formula, tmp_path / "a.csv", "g")) == ["007", "7"]
+
+
+@given(st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=4), min_size=1), st.booleans())
+def test_groups_are_found_across_batches(parts, in_order):
+    keys = [key for part in parts for key in part]
+    frame = pl.DataFrame({"g": sorted(keys) if in_order else keys, "y": range(len(keys))})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stream, "batch_rows", lambda width: len(parts[0]))
+        table = lineal.fit_groups("y ~ 1", frame.iter_slices(3), "g").table()
+    means = frame.group_by("g").mean().sort("g")
+    assert table["g"].equals(means["g"])
+    assert_allclose(table["coef"], means["y"], 1e-14)
 
 
 def test_keys_whose_type_changes_between_batches():

@@ -16,19 +16,26 @@ class Numbering:
 
     def __init__(self) -> None:
         self.names = pl.Series()
+        self._ascending = True
 
     def numbers(self, names: pl.Series) -> Array:
         """The number of each of these distinct values."""
-        known = self.names
+        known, count = self.names, len(self.names)
         if not len(names):
             return np.empty(0, dtype=np.int32)
-        if not len(known):
-            self.names = names
+        if not count:
+            self.names, self._ascending = names, names.is_sorted()
             return np.arange(len(names), dtype=np.int32)
         if known.dtype != names.dtype:
-            known, names = _in_one_type(known, names)
+            (known, names), self._ascending = _in_one_type(known, names), False
+        if self._ascending and (joined := pl.concat([known[-1:], names])).is_sorted():
+            # Sorted data brings back no value but the last, so the others need no search.
+            first = count - int(joined[:2].n_unique() == 1)
+            self.names = pl.concat([known, names[count - first :]])
+            return np.arange(first, first + len(names), dtype=np.int32)
+        self._ascending = False
         codes, self.names = encode(pl.concat([known, names], rechunk=True))
-        return codes[len(known) :]
+        return codes[count:]
 
 
 def _in_one_type(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -5,6 +5,7 @@ rows, which the pass sets aside.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -36,7 +37,7 @@ from lineal.solvers.bulk import solve_in_bulk, suits_bulk
 from lineal.solvers.problem import Solver
 
 _CROWD = 50
-"""With more groups than this in each batch of a file, a summary of each costs more than the disk."""
+"""Past this many groups in each batch of a file, their summaries cost more than the disk does."""
 _TYPED_FILES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
 
@@ -93,17 +94,18 @@ class _Job:
         for batch in self.feed.every_row():
             codes, groups = self.grouping.add(batch.rows.keys[-len(self.by) :])
             yield _Batch(batch, codes, groups, self.screen.add(batch, codes, groups))
-        if not self.refusals:
+        if not self.refusals:  # a refusal tells more than that no rows are left
             self.feed.finish(self.screen.total)
 
     def fit_from_sums(self, batches: Iterable[_Batch]) -> None:
-        plan, threads = self.feed.plan, self.feed.threads
+        plan, threads = self.feed.plan, self.options.running.threads
         sums, in_bulk = GroupSums(plan), suits_bulk(plan)
         summaries: dict[int, Summary] = {}
-        for batch in batches:
+
+        def add(batch: _Batch) -> None:
             rows, runs = batch.usable
             if in_bulk and rows.count:
-                if (count := self.grouping.count) > len(sums.counts):
+                if (count := int(runs.groups.max()) + 1) > len(sums.counts):
                     # Sorted keys bring new groups at a steady rate; room for them saves copying.
                     sums.reserve(int(1.1 * count / max(batch.evaluated.progress or 1, 0.1)))
                 runs = sums.add(rows, runs, threads)
@@ -114,6 +116,7 @@ class _Job:
                 except LinealError as error:
                     self._refuse(group, error)
 
+        _overlapped(add, batches, threads)
         options, selection = self.options, remembered(self.feed.selection, Tally())
         build = _FromSums(sums, self.screen.tallies, options.solver, options.extended, selection)
         waiting = self._waiting()
@@ -180,8 +183,23 @@ class _Job:
             self.models,
             self.refusals,
             self.bulk,
-            self.feed.threads,
+            self.options.running.threads,
         )
+
+
+def _overlapped(add: Callable[[_Batch], None], batches: Iterable[_Batch], threads: int) -> None:
+    """Add the batches in order, each while the next one's keys are being numbered."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = None
+        for batch in batches:
+            if pending is not None:
+                pending.result()
+            if threads > 1 and batch.evaluated.progress != 1:
+                pending = pool.submit(add, batch)
+            else:
+                add(batch)
+        if pending is not None:
+            pending.result()
 
 
 def _as_given(feed: Feed, name: str, labels: pl.Series) -> pl.Series:

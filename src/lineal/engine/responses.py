@@ -50,10 +50,13 @@ class _OneResponse(Problem):
 
     def __init__(self, joint: FeedProblem, index: int, plan: Plan) -> None:
         self.plan, self.threads, self.extended = plan, joint.threads, joint.extended
-        self.n_rows, self.nonzeros = joint.n_rows, joint.nonzeros
+        self.n_rows, self.nonzeros, self.replayable = joint.n_rows, joint.nonzeros, joint.replayable
         self._joint, self._index = joint, index
         self._narrow = partial(_narrowed, index, len(joint.plan.responses), plan.from_arrays)
         self._cut: tuple[Summary, Summary] | None = None
+
+    def starts_extended(self) -> bool:
+        return self._joint.starts_extended()
 
     def summary(self, extended: bool = False) -> Summary:
         whole = self._joint.summary(extended)
@@ -66,6 +69,13 @@ class _OneResponse(Problem):
     ) -> T:
         narrow = self._narrow  # a worker is sent this, and not the open data
         return self._joint.fold(lambda rows: step(narrow(rows)), combine, numbered=numbered)
+
+    def in_place(self, work: Callable[[Rows], T], *, sparse: bool = True) -> T | None:
+        """Only once a pass has shown that no other response lacks a value."""
+        tally = self._joint.feed.tally
+        if tally is None or tally.used < tally.read:
+            return None
+        return self._joint.in_place(lambda rows: work(self._narrow(rows)), sparse=sparse)
 
     def walk(self, purpose: str) -> Iterator[Rows]:
         return map(self._narrow, self._joint.walk(purpose))

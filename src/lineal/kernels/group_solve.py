@@ -15,7 +15,7 @@ class Recipe(NamedTuple):
     """How the model's columns, and last the target, are made from z."""
 
     steps: Array
-    """int32 pairs (i, k), taken in turn: zᵢ becomes zᵢ + factor zₖ, with a factor for each group."""
+    """int32 pairs (i, k), taken in turn: zᵢ becomes zᵢ + zₖ times a factor of the group's own."""
     columns: Array
     """int32: which z each one then is."""
     closed: Array

@@ -1,6 +1,7 @@
 """Adds rows to their groups' cross-products, in place and in double-double."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -14,7 +15,7 @@ _WORK_PER_CHUNK = 1_000_000
 
 
 def shares(count: int, work: int, threads: int) -> tuple[int, int]:
-    """How many of `count` items a thread takes at a time, and how many threads are worth starting."""
+    """How many of `count` items a thread takes at a time, and how many threads to start."""
     chunks = 1 + work // _WORK_PER_CHUNK
     return max(1, count // chunks), max(1, min(threads, chunks, count))
 
@@ -40,10 +41,20 @@ def add_runs(
         _add_runs(arrays, weights, runs, anchors, products, frames, sums)
         return
     work = int(runs.sizes.sum() + 16 * len(runs.groups)) * sums.shape[2]
+    chunk, threads = shares(len(runs.groups), work, threads)
+    if runs.order is not None:  # a column at a time stays in cache, where a row at a time would not
+        arrays = _arranged(arrays, runs, threads)
     backend.native.add_runs(
-        arrays, weights, runs.order, runs.groups, runs.starts, runs.ends, anchors, products,
-        *shares(len(runs.groups), work, threads), frames, sums,
+        arrays, weights, runs.groups, runs.starts, runs.ends, anchors, products, chunk, threads,
+        frames, sums,
     )  # fmt: skip
+
+
+def _arranged(arrays: Sequence[Array], runs: Runs, threads: int) -> list[Array]:
+    if threads == 1:
+        return list(map(runs.arranged, arrays))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(runs.arranged, arrays))
 
 
 def _add_runs(

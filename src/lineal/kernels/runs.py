@@ -29,7 +29,7 @@ class Runs(NamedTuple):
         return places if self.order is None else self.order[places]
 
     def arranged(self, values: Array) -> Array:
-        return values if self.order is None else values[self.order]
+        return values if self.order is None else values.take(self.order, axis=0)
 
     def each(self) -> Iterator[tuple[int, Array]]:
         """Each group, and the positions of its rows."""

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from lineal.errors import LinealError
-from lineal.inference.statistics import t_p_values
 from lineal.kernels.arrays import Array
+from lineal.kernels.student import t_tails
 from lineal.model.record import Model
 
 STATUSES = ("ok", "aliased", "no_residual_df", "no_rows", "refused")
@@ -68,20 +68,34 @@ def status_of(model: Model) -> int:
     return OK if solution.factors.kept.all() else ALIASED
 
 
+class _Stacked(NamedTuple):
+    """Every member's coefficients end to end, after one blank that stands for no model."""
+
+    names: pl.Series
+    terms: Array
+    """Positions in `names`."""
+    coef: Array
+    se: Array
+    starts: Array
+    """This and the rest have an entry for each member."""
+    sizes: Array
+    df: Array
+
+
 def long_table(collection: Collection, level: float) -> pl.DataFrame:
     """A row for each term of each member; one row of nulls for a member that has no model."""
-    members = collection.members
-    terms, coef, se, df, starts, sizes = _stacked(collection)
-    sizes, starts = sizes[members], starts[members]
+    members, stacked = collection.members.astype(np.intp), _stacked(collection)
+    starts, sizes, df = stacked.starts[members], stacked.sizes[members], stacked.df[members]
     owners = np.arange(len(members), dtype=np.uint32).repeat(sizes)
     at = np.arange(len(owners)) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
-    coef, se, df = coef[at], se[at], df[members]
+    coef, se = stacked.coef[at], stacked.se[at]
     with np.errstate(all="ignore"):
         t, margin = coef / se, se * _quantiles(level, df).repeat(sizes)
         numbers = coef, se, t, _p_values(t, df.repeat(sizes), collection.threads)
         columns = [pl.Series(c, nan_to_null=True) for c in (*numbers, coef - margin, coef + margin)]
-    statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(owners)
-    table = dict(zip(_COLUMNS, (terms.gather(at), *columns, statuses), strict=True))
+    terms = stacked.names.gather(stacked.terms[at])
+    statuses = pl.Series(STATUSES).gather(collection.statuses[members].astype("u4").repeat(sizes))
+    table = dict(zip(_COLUMNS, (terms, *columns, statuses), strict=True))
     keys: dict[str, pl.Series] = {}
     for key in collection.keys:
         name = key.name
@@ -91,8 +105,7 @@ def long_table(collection: Collection, level: float) -> pl.DataFrame:
     return pl.DataFrame(keys | table)
 
 
-def _stacked(collection: Collection) -> tuple[pl.Series, Array, Array, Array, Array, Array]:
-    """All terms, coefficients and errors end to end; then each member's df, start and size."""
+def _stacked(collection: Collection) -> _Stacked:
     count, bulk = len(collection.members), collection.bulk
     df, starts, sizes = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
     names: list[str | None] = [None]
@@ -104,16 +117,17 @@ def _stacked(collection: Collection) -> tuple[pl.Series, Array, Array, Array, Ar
         coef.append(solution.coef)
         se.append(np.full(len(solution.coef), np.nan) if solution.refusal else model.se)
         df[member] = 0 if solution.refusal else model.covariance.df(solution)
-    terms = pl.Series(names, dtype=pl.String)
+    terms = [np.arange(len(names), dtype=np.uint32)]
     if bulk is not None:
         size = sizes[bulk.members] = len(bulk.terms)
         starts[bulk.members] = len(names) + size * np.arange(len(bulk.members))
         df[bulk.members] = bulk.df
-        repeated = np.tile(np.arange(size, dtype=np.uint32), len(bulk.members))
-        terms = terms.append(pl.Series(bulk.terms).gather(repeated))
+        terms.append(np.tile(len(names) + np.arange(size, dtype=np.uint32), len(bulk.members)))
+        names += bulk.terms
         coef.append(bulk.coef.ravel())
         se.append(bulk.se.ravel())
-    return terms, np.concatenate(coef), np.concatenate(se), df, starts, sizes
+    end_to_end = np.concatenate(terms), np.concatenate(coef), np.concatenate(se)
+    return _Stacked(pl.Series(names, dtype=pl.String), *end_to_end, starts, sizes, df)
 
 
 def _quantiles(level: float, df: Array) -> Array:
@@ -126,7 +140,7 @@ def _quantiles(level: float, df: Array) -> Array:
 def _p_values(t: Array, df: Array, threads: int) -> Array:
     threads = min(threads, len(t) // _VALUES_PER_THREAD)
     if threads < 2:
-        return t_p_values(t, df)  # type: ignore[arg-type]
+        return t_tails(t, df)
     with ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(t_p_values, np.array_split(t, threads), np.array_split(df, threads))
+        parts = pool.map(t_tails, np.array_split(t, threads), np.array_split(df, threads))
         return np.concatenate(list(parts))

@@ -55,7 +55,7 @@ class GroupSums:
         return left_out
 
     def _weigh(self, rows: Rows, runs: Runs) -> tuple[Array, Array, Array, Array]:
-        """The weights in their groups' scales; then for each run, whether to take it, n and anchors."""
+        """The scaled weights; then for each run, whether to take it, its n and its anchors."""
         assert rows.weights is not None
         groups, starts, weights = runs.groups, runs.starts, runs.arranged(rows.weights)
         heaviest, new = np.maximum.reduceat(weights, starts), self.counts[groups, 0] == 0

@@ -1,0 +1,27 @@
+"""Two-sided p-values for a long column of t statistics, each with its own degrees of freedom."""
+
+import numpy as np
+
+from lineal.kernels import backend
+from lineal.kernels.arrays import Array
+
+_FEW = 2_000
+_MOST_DF = 1_000
+"""The continued fraction loses about df units in the last place."""
+
+
+def t_tails(t: Array, df: Array) -> Array:
+    """P(abs(T) > abs(t)) = Iₓ(df / 2, 1 / 2) at x = df / (df + t²), for whole df.
+
+    The native kernel sums the incomplete beta function's continued fraction for several values at
+    a time, which is some times as fast as SciPy's general routine.
+    """
+    from scipy.special import beta, stdtr
+
+    if backend.native is None or len(t) < _FEW:
+        return np.asarray(2 * stdtr(df, -abs(t)))
+    p, betas = np.empty(len(t)), beta(np.arange(_MOST_DF + 1) / 2, 0.5)
+    backend.native.t_tails(t, df.clip(1, _MOST_DF), betas, p)
+    others = np.flatnonzero((df < 1) | (df > _MOST_DF) | (abs(t) > 1e100))
+    p[others] = 2 * stdtr(df[others], -abs(t[others]))
+    return p
