@@ -1,5 +1,6 @@
 """``lineal predict`` and ``lineal score``."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -73,9 +74,12 @@ def run_score(
 
 def _weights(text: str | None) -> float | str | None:
     try:
-        return None if text is None else float(text)
+        weight = float(text or "")
     except ValueError:
         return text
+    if not 0 < weight < math.inf:
+        raise OptionError(f"--weights {text} is not a weight. Give a column, or a number above 0.")
+    return weight
 
 
 def _counted(frames: Iterable[pl.DataFrame], counts: Counter[str]) -> Iterator[pl.DataFrame]:

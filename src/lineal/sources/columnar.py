@@ -1,6 +1,8 @@
 """Reads Parquet and Arrow files."""
 
+import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -12,8 +14,9 @@ from lineal.sources.iterables import read_tables
 from lineal.sources.lazy import read_lazy
 from lineal.sources.names import match, quote
 from lineal.sources.options import Files
+from lineal.sources.spool import copy_to_disk
 from lineal.sources.stream import Pieces
-from lineal.sources.unpack import Opened, need_pyarrow, on_disk, reading
+from lineal.sources.unpack import Opened, need_pyarrow, reading
 
 
 def read_columnar(
@@ -27,7 +30,9 @@ def read_columnar(
             for piece in read_tables(pyarrow.ipc.open_stream(file.stream), wanted, file.name, word):
                 yield replace(piece, progress=file.progress())
             return
-        with on_disk(file) as path:
+        # These formats are not read from front to back.
+        whole = nullcontext(os.path.abspath(file.path)) if file.path else copy_to_disk(file.stream)
+        with whole as path:
             scan = pl.scan_parquet if file.format == "parquet" else pl.scan_ipc
             query = scan(path, glob=False, hive_partitioning=False)
             total = query.select(pl.len()).collect().item()

@@ -15,7 +15,7 @@ from lineal.sources.names import match, quote
 from lineal.sources.options import Files
 from lineal.sources.stream import Pieces
 from lineal.sources.style import Style
-from lineal.sources.unpack import Opened, reading
+from lineal.sources.unpack import Opened, empty_file, reading
 
 
 def read_jsonl(file: Opened, wanted: Wanted, options: Files, note: Callable[[str], None]) -> Pieces:
@@ -41,7 +41,7 @@ def read_jsonl(file: Opened, wanted: Wanted, options: Files, note: Callable[[str
             )
         yield grid.batch(cells, f"{file.name}, line", lines, file.progress(), lines.tolist)
     if grid is None:
-        raise DataError(f"{file.name} is empty. Check the step that wrote it.")
+        raise empty_file(file.name)
     grid.finish()
 
 

@@ -10,6 +10,7 @@ from lineal.errors import DataError
 from lineal.sources.base import Wanted
 from lineal.sources.names import fold, match
 from lineal.sources.options import Files, option
+from lineal.sources.unpack import empty_file
 
 SEARCHED = 200
 """How many filled rows at the top are searched for the header."""
@@ -101,7 +102,7 @@ def find_layout(text: str, wanted: Wanted, options: Files, name: str) -> Layout:
 def no_header(options: Files, name: str) -> DataError:
     """The error for a file in which `find_header` found nothing."""
     if isinstance(options.header, bool):
-        return DataError(f"{name} is empty. Check the step that wrote it.")
+        return empty_file(name)
     return DataError(f"{name} has nothing on line {options.header}. Check {option('header')}.")
 
 

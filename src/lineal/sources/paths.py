@@ -3,15 +3,14 @@
 import glob
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from lineal.errors import DataError, OutputError, did_you_mean
+from lineal.errors import DataError, did_you_mean
 from lineal.sources.options import Files
-from lineal.sources.unpack import Copy, display, is_pipe, open_bytes
+from lineal.sources.spool import copy_to_disk
+from lineal.sources.unpack import Copy, is_pipe, open_bytes
 
 
 def expand(patterns: Iterable[str]) -> list[str]:
@@ -28,18 +27,9 @@ def rereadable(files: Files) -> Iterator[Files]:
     with ExitStack() as stack:
 
         def copied(path: str) -> Copy:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lineal-"))
-            copy = Copy(os.path.join(folder, os.path.basename(path)))
-            copy.original = path
             pipe = open_bytes(path, stack)
-            try:
-                with open(copy, "wb") as file:
-                    shutil.copyfileobj(pipe, file)
-            except OSError as error:
-                raise OutputError(
-                    f"The rows of {display(path)} cannot be kept for a second pass: "
-                    f"{error.strerror}. Set TMPDIR to a folder with more room, or give a file."
-                ) from error
+            copy = Copy(stack.enter_context(copy_to_disk(pipe, os.path.basename(path))))
+            copy.original = path
             return copy
 
         paths = (copied(path) if is_pipe(path) else path for path in expand(files.paths))

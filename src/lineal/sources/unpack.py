@@ -2,10 +2,7 @@
 
 import io
 import os
-import shutil
-import stat
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -56,6 +53,10 @@ def display(path: str) -> str:
 def is_pipe(path: str) -> bool:
     """Whether the file can be read only once."""
     return path == "-" or not os.path.isfile(path) or path.startswith(("/dev/fd/", "/dev/stdin"))
+
+
+def empty_file(name: str) -> DataError:
+    return DataError(f"{name} is empty. Check the step that wrote it.")
 
 
 def need_pyarrow(purpose: str) -> Any:
@@ -121,7 +122,7 @@ def unpack(path: str, format: str | None) -> Iterator[Opened]:
     with ExitStack() as stack:
         with reading(name):
             raw = open_bytes(path, stack)
-            size = 0 if is_pipe(path) else os.fstat(raw.fileno())[stat.ST_SIZE]
+            size = 0 if is_pipe(path) else os.fstat(raw.fileno()).st_size
             head, stream = _peek(raw, name)
             inner = _decompress(head, stream, path, stack)
             if inner is not None:
@@ -130,7 +131,7 @@ def unpack(path: str, format: str | None) -> Iterator[Opened]:
                 raw.seek(0)
                 stream = raw
         if not head:
-            raise DataError(f"{name} is empty. Check the step that wrote it.")
+            raise empty_file(name)
         yield Opened(
             name,
             format or _format(path, head),
@@ -138,19 +139,6 @@ def unpack(path: str, format: str | None) -> Iterator[Opened]:
             path if size and inner is None else None,
             lambda: min(raw.tell() / size, 1.0) if size else None,
         )
-
-
-@contextmanager
-def on_disk(file: Opened) -> Iterator[str]:
-    """A path to the file's bytes, for a format that is not read from front to back."""
-    if file.path is not None:
-        yield os.path.abspath(file.path)
-        return
-    with tempfile.TemporaryDirectory(prefix="lineal-", ignore_cleanup_errors=True) as folder:
-        path = os.path.join(folder, "data")
-        with reading(file.name), open(path, "wb") as copy:
-            shutil.copyfileobj(file.stream, copy)
-        yield path
 
 
 def _peek(stream: IO[bytes], name: str) -> tuple[bytes, IO[bytes]]:
