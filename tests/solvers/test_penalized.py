@@ -183,6 +183,16 @@ def test_hard_data_is_read_again_in_extended_precision(fast_path, ratio):
     assert fit.rss == pytest.approx(((y - fit.predict(X)) ** 2).sum(), rel=1e-6, abs=0)
 
 
+@pytest.mark.parametrize("alpha", [1e-12, 1e-6, 1])
+@pytest.mark.parametrize("formula", ["y ~ x + g + h", "y ~ x*g + g*h", "y ~ 0 + g + h"])
+def test_a_weak_ridge_shares_among_levels_without_extended_precision(fast_path, formula, alpha):
+    options = {"weights": "1/k", "penalty": L2(alpha)}
+    quick = lineal.fit(formula, table(), **options)
+    exact = lineal.fit(formula, table(), precision="extended", **options)
+    assert not quick._model.solution.summary.extended
+    np.testing.assert_allclose(quick.coef, exact.coef, rtol=1e-9)
+
+
 def test_update_merge_save_and_load(tmp_path):
     data, penalty = table(), L1L2(0.05, standardize=True)
     whole, first, second = (

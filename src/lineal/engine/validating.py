@@ -1,6 +1,7 @@
 """Cross-validation: fits without each fold, and scores that fit on the fold."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -105,8 +106,9 @@ def _validate(
     whole = FeedProblem(feed, options.extended)
     parts: Mapping[Any, Summary] = {}
     trainings: Iterator[Summary | None]
+    counts: Counter[Any]
     if options.solver.rereads() or feed.plan.width - 2 > MAX_COLUMNS:
-        counts = feed.fold(partial(_count, split), Counter.__add__, numbered=True)
+        counts = feed.fold(partial(_count, split), operator.add, numbered=True)
         split.check(counts.total(), len(counts))
         trainings = iter([None] * len(counts))
     else:

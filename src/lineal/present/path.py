@@ -32,9 +32,16 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
         left.axvline(penalty.alpha, color=COLOURS[7], linewidth=1, linestyle="--")
         left.set_title("Coefficients")
         right.set_title(f"Error of {path.folds:,}-fold cross-validation")
-    for host, drawn in zip(axes, [[left], [right]] if ax is None else [[left, right]], strict=True):
-        if handles := [line for panel in drawn for line in panel.get_legend_handles_labels()[0]]:
-            host.legend(handles=handles, fontsize="small", loc="best")
+    shown = [panel.get_legend_handles_labels()[0] for panel in (left, right)]
+    if ax is not None:
+        for panel in (left, right):  # room above the lines
+            low, high = panel.get_ylim()
+            panel.set_ylim(low, high + 0.4 * (high - low))
+        right.legend(handles=shown[0] + shown[1], fontsize="small", loc="upper left", ncols=2)
+    else:
+        right.legend(fontsize="small", loc="upper left")
+        if shown[0]:
+            left.legend(fontsize="small", loc="upper right")
     return figure
 
 
@@ -42,11 +49,11 @@ def _draw_coefficients(ax: Axes, path: Path, names: tuple[str, ...], first: int)
     """The largest few are named, and the rest are grey."""
     coef = path.coef[:, first:]
     order = np.argsort(-abs(coef).max(axis=0), kind="stable")
-    if len(rest := order[_NAMED:]):
-        lines = ax.plot(path.alphas, coef[:, rest], color=COLOURS[7], linewidth=0.6, alpha=0.6)
-        lines[0].set_label(f"{len(rest):,} more")
     for j, colour in zip(order[:_NAMED], COLOURS, strict=False):
-        ax.plot(path.alphas, coef[:, j], color=colour, label=literal(names[j]))
+        ax.plot(path.alphas, coef[:, j], color=colour, label=literal(names[j], 28))
+    if len(rest := order[_NAMED:]):
+        lines = ax.plot(path.alphas, coef[:, rest], color=COLOURS[7], linewidth=0.6, zorder=1)
+        lines[0].set_label(f"{len(rest):,} more")
     ax.set_ylabel("coefficient")
 
 

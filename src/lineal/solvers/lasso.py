@@ -2,7 +2,7 @@
 
 Coordinate descent finds which coefficients are not 0, but crawls where columns are collinear.
 Newton steps among those coefficients then finish the job (the feature-sign search of Lee, Battle,
-Raina and Ng 2007), in double-double.
+Raina and Ng 2007): first in float64, and last in double-double.
 """
 
 from typing import NamedTuple
@@ -13,12 +13,13 @@ from lineal.kernels import backend
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array, Wide
 from lineal.kernels.coordinate_descent import coordinate_descent, duality_gap
-from lineal.solvers.newton import factor_exactly, factor_quickly, is_negligible, pull_at
+from lineal.solvers.newton import Quick, factor_exactly, factor_quickly, is_negligible, pull_at
 from lineal.solvers.quadratic import Quadratic
 
 GAP = 1e-12
 """The duality gap to reach, as a share of the target's mean square."""
 _JITTER = 1e-11
+_SWEEPS, _ROUNDS = 4, 30
 
 
 class Minimum(NamedTuple):
@@ -32,38 +33,77 @@ class Minimum(NamedTuple):
         return self.gap <= GAP
 
 
-def lasso(
-    quadratic: Quadratic,
-    l1: Array,
-    l2: Array,
-    positive: bool,
-    start: "Array | None" = None,
-    exact: bool = True,
-) -> Minimum:
-    """Without `exact`, it stops as soon as the gap is reached."""
-    theta, total = np.zeros(quadratic.size) if start is None else start.copy(), quadratic.cross[-1]
-    if not total or not quadratic.size:
+def lasso(quadratic: Quadratic, l1: Array, l2: Array, positive: bool) -> Minimum:
+    """The minimum, to all the digits that the summary holds."""
+    search = _Search(quadratic, positive)
+    if search.is_trivial:
         return Minimum(np.zeros((2, quadratic.size)), 0.0, 1)
-    # About as many sweeps as the Newton steps would cost.
-    most = (1000 if backend.native else 30) * (1 if start is not None else 5)
-    gap, sweeps = coordinate_descent(
-        quadratic.gram, quadratic.cross, l1, l2, theta,
-        positive=positive, tolerance=GAP * total, most=most,
-    )  # fmt: skip
-    found = Minimum(dd.widen(theta), gap / total, sweeps)
-    return found if found.converged and not exact else _finish(quadratic, l1, l2, positive, found)
+    # Where the minimum is not unique, many sweeps lead to the one that plain descent would find.
+    rough = search.run(l1, l2, np.zeros(quadratic.size), 500 if backend.native else 50)
+    return _finish(quadratic, l1, l2, positive, rough)
 
 
 def lasso_path(
     quadratic: Quadratic, alphas: Array, l1_ratio: float, positive: bool
 ) -> tuple[Wide, float]:
-    """A column of θ for each of the falling alphas, each started from the last; the worst gap."""
+    """A column of θ for each of the falling alphas, to within the gap; and the worst gap."""
     l1, l2, _ = quadratic.strengths(alphas, l1_ratio)
-    thetas, theta, worst = np.zeros((2, quadratic.size, len(alphas))), np.zeros(quadratic.size), 0.0
-    for i in range(len(alphas)):
-        found = lasso(quadratic, l1[i], l2[i], positive, theta, exact=False)
-        thetas[:, :, i], theta, worst = found.theta, found.theta[0], max(worst, found.gap)
-    return thetas, worst
+    search, thetas, worst = _Search(quadratic, positive), np.zeros((2, *l1.shape)), 0.0
+    for i in range(0 if search.is_trivial else len(alphas)):
+        start = thetas[0, max(i - 1, 0)].copy()
+        if i > 1 and 0 < alphas[i - 1] - alphas[i] <= alphas[i - 2] - alphas[i - 1]:
+            # The lasso's path is a straight line until a coefficient enters or leaves.
+            share = (alphas[i - 1] - alphas[i]) / (alphas[i - 2] - alphas[i - 1])
+            start += share * (start - thetas[0, i - 2])
+            start[start * np.sign(thetas[0, i - 1]) <= 0] = 0
+        found = search.run(l1[i], l2[i], start, _SWEEPS if backend.native else 1)
+        if not found.converged:
+            found = _finish(quadratic, l1[i], l2[i], positive, found)
+        thetas[:, i], worst = found.theta, max(worst, found.gap)
+    return thetas.swapaxes(1, 2), worst
+
+
+class _Search:
+    """Sweeps and Newton steps in turn, in float64. A factor is kept for as long as it serves."""
+
+    def __init__(self, quadratic: Quadratic, positive: bool) -> None:
+        self._quadratic, self._positive = quadratic, positive
+        self._factor: tuple[bytes, Quick] | None = None
+        self.is_trivial = not quadratic.cross[-1] or not quadratic.size
+
+    def run(self, l1: Array, l2: Array, theta: Array, most: int) -> Minimum:
+        """From `theta`, which is overwritten, with `most` sweeps between Newton steps."""
+        gram, cross, count = self._quadratic.gram, self._quadratic.cross, 0
+        for _ in range(_ROUNDS):
+            gap, sweeps = coordinate_descent(
+                gram, cross, l1, l2, theta,
+                positive=self._positive, tolerance=GAP * cross[-1], most=most,
+            )  # fmt: skip
+            count += sweeps
+            if gap <= GAP * cross[-1] or not self._leap(l1, l2, theta):
+                break
+        return Minimum(dd.widen(theta), gap / cross[-1], count)
+
+    def _leap(self, l1: Array, l2: Array, theta: Array) -> bool:
+        """Go to the minimum with θ's signs, dropping those that reach 0. False if float64 fails."""
+        quadratic = self._quadratic
+        while len(active := theta.nonzero()[0]):
+            key = active.tobytes() + l2.tobytes()
+            if self._factor is None or self._factor[0] != key:
+                self._factor = key, factor_quickly(quadratic, l2, active, _JITTER)
+            if self._factor[1].failed:
+                return False
+            pull = quadratic.cross[:-1] - quadratic.gram @ theta - l2 * theta - l1 * np.sign(theta)
+            now, step = theta[active], self._factor[1].solve(pull[active])
+            crossing = ((now + step) * np.sign(now) < 0).nonzero()[0]
+            if not len(crossing):
+                theta[active] = now + step
+                break
+            distances = -now[crossing] / step[crossing]
+            moved = now + distances.min() * step
+            moved[crossing[distances.argmin()]] = 0
+            theta[active] = np.where(moved * np.sign(now) > 0, moved, 0.0)
+        return True
 
 
 def gap_at(quadratic: Quadratic, l1: Array, l2: Array, positive: bool, theta: Array) -> float:
@@ -110,7 +150,7 @@ def _descend(
             break
         if attempts == 0:
             quick, exact = factor_quickly(quadratic, l2, active, _JITTER), None
-        if exact is None and (attempts == 8 or not quick.least):
+        if exact is None and (attempts == 8 or quick.failed):
             exact = factor_exactly(quadratic, l2, active)
         attempts += 1
         step, reach = (exact or quick).step(pull), 1.0

@@ -16,12 +16,20 @@ class Quick(NamedTuple):
 
     factor: Array
     lengths: Array
-    least: float
-    """An estimate of the least eigenvalue; 0 if the factorisation failed."""
+    failed: bool
+
+    @property
+    def least(self) -> float:
+        """An estimate of the least eigenvalue."""
+        if self.failed or not len(self.lengths):
+            return float(not self.failed)
+        return lapack.dpocon(self.factor, 1.0, uplo="L")[0]
+
+    def solve(self, pull: Array) -> Array:
+        return lapack.dpotrs(self.factor, pull / self.lengths, lower=1)[0] / self.lengths
 
     def step(self, pull: Wide) -> Wide:
-        solved = lapack.dpotrs(self.factor, pull[0] / self.lengths, lower=1)[0]
-        return dd.widen(solved / self.lengths)
+        return dd.widen(self.solve(pull[0]))
 
 
 class Exact(NamedTuple):
@@ -41,13 +49,13 @@ def factor_quickly(quadratic: Quadratic, l2: Array, active: Array, jitter: float
     """`jitter` is added to the unit diagonal, so that redundant columns have a factor too."""
     lengths = np.sqrt(quadratic.gram.diagonal()[active] + l2[active])
     if not len(active):
-        return Quick(np.zeros((0, 0)), lengths, 1.0)
+        return Quick(np.zeros((0, 0)), lengths, False)
     matrix = quadratic.gram.take(active, axis=0).take(active, axis=1)
     matrix /= lengths
     matrix /= lengths[:, None]
     np.fill_diagonal(matrix, 1 + jitter)
     factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
-    return Quick(factor, lengths, 0.0 if failed else lapack.dpocon(factor, 1.0, uplo="L")[0])
+    return Quick(factor, lengths, bool(failed))
 
 
 def factor_exactly(quadratic: Quadratic, l2: Array, active: Array) -> Exact:

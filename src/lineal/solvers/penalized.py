@@ -10,8 +10,9 @@ from lineal.design.basis import TooWideError
 from lineal.design.plan import MAX_COLUMNS
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.kernels import double_double as dd
+from lineal.kernels.arrays import Array
 from lineal.moments.summary import Summary
-from lineal.solvers.factorize import factorize_extended, factorize_quickly
+from lineal.solvers.factorize import factorize, factorize_quickly
 from lineal.solvers.factors import Factors
 from lineal.solvers.folds import Split, fold_summaries
 from lineal.solvers.info import SolverInfo
@@ -21,7 +22,7 @@ from lineal.solvers.path import FittedPenalty
 from lineal.solvers.penalties import CV, L1, L1L2, L2
 from lineal.solvers.problem import Problem, Solver
 from lineal.solvers.quadratic import Quadratic, quadratic_of
-from lineal.solvers.ridge import ridge
+from lineal.solvers.ridge import balance_levels, ridge
 from lineal.solvers.solution import Note, Solution
 from lineal.solvers.tuning import Shape, tune, unconverged_note
 
@@ -123,14 +124,17 @@ def penalized_for_merged(solutions: Sequence[Solution]) -> Solver:
                 "Fit all the rows at once, or fit each part with alpha as a number; this one "
                 f"chose {penalty.alpha!r}."
             )
-    settings = [p and (p.alpha, Shape(p.l1_ratio, p.standardize, p.positive)) for p in penalties]
+    settings = [
+        None if p is None else (p.alpha, Shape(p.l1_ratio, p.standardize, p.positive))
+        for p in penalties
+    ]
     for i, setting in enumerate(settings):
         if setting != settings[0]:
             raise UnavailableError(
                 f"Fits 1 and {i + 1} cannot be merged: their penalties differ ({penalties[0]}; "
                 f"{penalties[i]}). Fit each with the same penalty=."
             )
-    assert settings[0] is not None
+    assert isinstance(settings[0], tuple)
     return Penalized(*settings[0], "normal")
 
 
@@ -148,11 +152,19 @@ def solve_summary(summary: Summary, alpha: float, shape: Shape) -> tuple[Solutio
     notes = [] if found.converged else [unconverged_note(found.gap, "The penalised fit")]
 
     coding = quadratic.coding
-    factors = factorize_quickly(summary, coding)
-    if factors is None and coding.size <= _MOST_FOR_RANK:
-        factors = factorize_extended(summary, coding)
-    elif factors is None:
+    if coding.size <= _MOST_FOR_RANK:
+        factors: Factors | None = factorize(summary, coding)
+    else:
+        factors = factorize_quickly(summary, coding) if summary.n > coding.size else None
+    if factors is None:
         notes.append(Note("The rank was not found: it would cost far more than the fit."))
+
+    active = found.theta[0] != 0 if found.iterations else quadratic.gram.diagonal() > 0
+    if factors is not None and not summary.extended and not (found.iterations and l2.any()):
+        levels = _redundant_levels(quadratic, factors)
+        active &= ~levels
+        if not found.iterations:
+            found = found._replace(theta=balance_levels(quadratic, found.theta, factors, levels))
 
     solved, residual = (part[:, :, 0] for part in quadratic.solved(found.theta[:, :, None]))
     slope, mean_square = quadratic.slope(found.theta)
@@ -174,19 +186,19 @@ def solve_summary(summary: Summary, alpha: float, shape: Shape) -> tuple[Solutio
         penalty=FittedPenalty(alpha, shape.l1_ratio, shape.standardize, positive=shape.positive),
         notes=tuple(notes),
     )
-    precise = summary.extended or (
-        doubt <= 1e-7 * rss and _is_well_posed(quadratic, found, l2, factors)
-    )
+    precise = summary.extended or (doubt <= 1e-7 * rss and _is_well_posed(quadratic, l2, active))
     return solution, precise
 
 
-def _is_well_posed(quadratic: Quadratic, found: Minimum, l2: Any, factors: Factors | None) -> bool:
+def _redundant_levels(quadratic: Quadratic, factors: Factors) -> Array:
+    """The columns that are redundant because every level is kept, and by no fault of rounding."""
+    basis, leads = quadratic.summary.basis, quadratic.coding.leads
+    linear = basis.monomial_of[leads] <= len(basis.plan.variables)
+    return (~factors.kept & linear & (leads >= basis.plan.width))[quadratic.first :]
+
+
+def _is_well_posed(quadratic: Quadratic, l2: Array, active: Array) -> bool:
     """Whether the summary's rounding, over the least curvature, leaves 9 digits or more."""
-    active = found.theta[0] != 0 if found.iterations else quadratic.gram.diagonal() > 0
-    if factors is not None and not l2.any():
-        # The levels of a category are redundant by construction, which is no fault of rounding.
-        levels = quadratic.coding.leads >= quadratic.summary.plan.width
-        active &= (factors.kept | ~levels)[quadratic.first :]
     quick = factor_quickly(quadratic, l2, np.flatnonzero(active))
     slack = (quadratic.slack[:-1][active] / quick.lengths).max(initial=0)
     # The estimate of the least eigenvalue is in the 1-norm, which runs low for many columns.

@@ -114,12 +114,8 @@ def quadratic_of(summary: Summary, standardize: bool) -> Quadratic:
     """With `standardize`, the penalty is on each coefficient times its column's weighted spread."""
     coding, first = code(summary, all_levels=True), int(summary.plan.intercept)
     matrix = coding.matrix.take(np.arange(first, coding.size + 1))
-    gram = summary.gram()
-    raw = dd.multiply(gram, dd.divide(dd.widen(np.ones((1, 1))), gram[:, :1, :1]))
-    centred = dd.add(raw, -dd.multiply(raw[:, :, :1], raw[:, :1, :]))
-    centred[:, 0], centred[:, :, 0] = 0, 0
     varying = matrix._replace(values=matrix.values * (matrix.indices > 0))
-    moments, columns = (centred, varying) if first else (raw, matrix)
+    moments, columns = _moments(summary, centred=bool(first)), varying if first else matrix
 
     # The rank rule's allowance for rounding decides what is constant. The target is taken as it is.
     root = math.sqrt(summary.total_weight)
@@ -130,7 +126,7 @@ def quadratic_of(summary: Summary, standardize: bool) -> Quadratic:
     sizes = spreads = np.ldexp(np.sqrt(abs(products.diagonal())), rough)
     live = sizes > (floors if first else 0)
     if standardize and not first:
-        spreads = np.sqrt(abs(_products(varying, centred).diagonal()))
+        spreads = np.sqrt(abs(_products(varying, _moments(summary, True)).diagonal()))
         spreads = np.where(spreads > floors, spreads, sizes)
 
     shifts = np.where(live, np.frexp(sizes)[1], 0)
@@ -154,8 +150,21 @@ def quadratic_of(summary: Summary, standardize: bool) -> Quadratic:
     )
 
 
+def _moments(summary: Summary, centred: bool) -> Wide:
+    """G / Σw. If `centred`, each row loses its column's mean times the first row."""
+    sums, size = summary.sums, summary.basis.size
+    inverse = dd.divide(dd.widen(np.ones(size)), sums[:, :1].repeat(size, axis=1))
+    means = dd.multiply(sums, inverse) * centred
+    values = np.stack([-dd.multiply(means, inverse), inverse], axis=2).reshape(2, -1)
+    indices = np.outer(np.arange(size), [0, 1]).ravel()
+    moments = dd.Sparse(2 * np.arange(size + 1), indices, values).times(summary.gram())
+    if centred:
+        moments[:, 0], moments[:, :, 0] = 0, 0
+    return moments
+
+
 def _products(columns: dd.Sparse, moments: Wide) -> Array:
-    return columns.times(columns.times(moments).swapaxes(1, 2))[0]
+    return columns.times(columns.times(moments).swapaxes(1, 2))[0].copy()
 
 
 def _scaled(matrix: dd.Sparse, factors: Array) -> dd.Sparse:

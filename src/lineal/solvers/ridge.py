@@ -5,6 +5,7 @@ import numpy as np
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array, Wide
 from lineal.solvers.factorize import factorize
+from lineal.solvers.factors import Factors
 from lineal.solvers.newton import (
     Exact,
     Quick,
@@ -45,7 +46,10 @@ def ridge_path(quadratic: Quadratic, alphas: Array) -> Wide:
         shares = (quadratic.cross[active] * spreads) @ vectors / (values + alphas[done, None])
         thetas[0][np.ix_(active, done)] = spreads[:, None] * (vectors @ shares.T)
     for i in np.flatnonzero(~done):
-        thetas[:, :, i] = ridge(quadratic, l2[i])
+        if len(active) and (quick := factor_quickly(quadratic, l2[i], active)).least > 1e-8:
+            thetas[0, active, i] = quick.solve(quadratic.cross[active])
+        else:
+            thetas[:, :, i] = ridge(quadratic, l2[i])
     return thetas
 
 
@@ -65,11 +69,24 @@ def _unpenalised(quadratic: Quadratic) -> Wide:
     factors = factorize(quadratic.summary, quadratic.coding)
     first, shifts, live = quadratic.first, quadratic.shifts, quadratic.gram.diagonal() > 0
     theta = np.ldexp(factors.coef[first:], shifts[:-1] - shifts[-1]) * live
-    null = np.ldexp(factors.mixes[first:, first:][live & ~factors.kept[first:]], shifts[:-1]) * live
+    null = _null_vectors(quadratic, factors, ~factors.kept[first:])
     return _of_least_norm(quadratic, dd.widen(theta), null)
 
 
-def _of_least_norm(quadratic: Quadratic, theta: Wide, null: Array) -> Wide:
+def balance_levels(quadratic: Quadratic, theta: Wide, factors: Factors, redundant: Array) -> Wide:
+    """Only the penalty settles what the `redundant` columns share, so it is done from that alone.
+
+    Otherwise a weak penalty would need the summary in extended precision to be felt.
+    """
+    return _of_least_norm(quadratic, theta, _null_vectors(quadratic, factors, redundant), 1e-9)
+
+
+def _null_vectors(quadratic: Quadratic, factors: Factors, redundant: Array) -> Array:
+    first, live = quadratic.first, quadratic.gram.diagonal() > 0
+    return np.ldexp(factors.mixes[first:, first:][live & redundant], quadratic.shifts[:-1]) * live
+
+
+def _of_least_norm(quadratic: Quadratic, theta: Wide, null: Array, noise: float = 1e-13) -> Wide:
     """θ, moved along the rows of `null` (which change no fitted value) to the least penalty."""
     if not len(null):
         return theta
@@ -77,7 +94,7 @@ def _of_least_norm(quadratic: Quadratic, theta: Wide, null: Array) -> Wide:
 
     # Rounding in a null vector would count for much on a column whose units are far smaller. So
     # would mixing the sums of columns that have nothing to do with each other.
-    null = np.where(abs(null) > 1e-13 * abs(null).max(axis=1, keepdims=True), null, 0.0)
+    null = np.where(abs(null) > noise * abs(null).max(axis=1, keepdims=True), null, 0.0)
     pattern = sparse.csr_array(null != 0)
     links = sparse.block_array([[None, pattern], [pattern.T, None]])
     groups = sparse.csgraph.connected_components(links, directed=False)[1]
