@@ -14,7 +14,8 @@ void counting_sort(In<int32_t> codes, Out<int64_t> bounds, Out<int64_t> order) {
     const int32_t* code = codes.data();
     int64_t n = codes.size(), *next = bounds.data() + 1, *row = order.data();
     for (int64_t i = 0; i < n; ++i) ++next[code[i]];
-    for (int64_t c = 0, start = 0; c + 1 < int64_t(bounds.size()); ++c) start += std::exchange(next[c], start);
+    for (int64_t c = 0, start = 0; c + 1 < int64_t(bounds.size()); ++c)
+        start += std::exchange(next[c], start);
     for (int64_t i = 0; i < n; ++i) row[next[code[i]]++] = i;
 }
 
@@ -61,7 +62,8 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
     struct Scratch {
         std::vector<double> memory, ratio;
         std::vector<Wide<Vec>> parts;
-    } scratch{std::vector<double>(4 * width * TILE), std::vector<double>(width, 1.0), std::vector<Wide<Vec>>(entries)};
+    } scratch;
+    scratch.memory.resize(4 * width * TILE), scratch.ratio.resize(width, 1), scratch.parts.resize(entries);
 
     share_out(runs, chunk, threads, scratch, [&](Scratch& own, int64_t run) {
         const int64_t group = groups.data()[run], end = ends.data()[run];
@@ -92,12 +94,14 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                     least = x < least ? x : least, most = x > most ? x : most;
                 }
                 bool varied = low[v] < high[v];
-                for (int k = 1; k < LANES; ++k) least[0] = std::min(+least[0], +least[k]), most[0] = std::max(+most[0], +most[k]);
+                for (int k = 1; k < LANES; ++k)
+                    least[0] = std::min(+least[0], +least[k]), most[0] = std::max(+most[0], +most[k]);
                 low[v] = least[0], high[v] = most[0];
                 double s = scale_for(origin[v], low[v], high[v]);
                 ratio[1 + v] = varied && s != scale[v] ? s / scale[v] : 1;
                 rescale |= ratio[1 + v] != 1, scale[v] = s;
-                for (int64_t r = 0; r < n; r += LANES) u.set(r, two_sum(load(u.hi + r) * s, splat(-origin[v] * s)));
+                for (int64_t r = 0; r < n; r += LANES)
+                    u.set(r, two_sum(load(u.hi + r) * s, splat(-origin[v] * s)));
             }
             for (int64_t i = 1 + count; i < width; ++i) {
                 int64_t a = pair[2 * i], b = pair[2 * i + 1];
@@ -106,7 +110,8 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                     z.set(i * TILE + r, normalized(z.get<Vec>(a * TILE + r) * z.get<Vec>(b * TILE + r)));
             }
             if (weights) {
-                read({reinterpret_cast<const char*>(weights->data()), 8, weights->dtype()}, first, n, 0, wz.hi);
+                Column column{reinterpret_cast<const char*>(weights->data()), 8, weights->dtype()};
+                read(column, first, n, 0, wz.hi);
                 for (int64_t i = 1; i < width; ++i)
                     for (int64_t r = 0; r < n; r += LANES)
                         wz.set(i * TILE + r, z.get<Vec>(i * TILE + r) * wz.get<Vec>(r));
@@ -121,12 +126,14 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                 }
             // The lanes of several entries are added up at once.
             for (int64_t e = 0; e < entries; e += LANES) {
-                auto part = [&](int l) -> const Wide<Vec>& { return own.parts[std::min(e + l, entries - 1)]; };
+                auto part = [&](int l) -> auto& { return own.parts[std::min(e + l, entries - 1)]; };
                 Wide<Vec> sum{};
                 for (int k = 0; k < LANES; ++k)
-                    sum = loose_sum(sum, {gather([&](int l) { return part(l).hi[k]; }), gather([&](int l) { return part(l).lo[k]; })});
+                    sum = loose_sum(sum, {gather([&](int l) { return part(l).hi[k]; }),
+                                          gather([&](int l) { return part(l).lo[k]; })});
                 if (e + LANES <= entries) total.add(e, sum);
-                else for (int l = 0; e + l < entries; ++l) total.add(e + l, Wide<double>{sum.hi[l], sum.lo[l]});
+                else for (int l = 0; e + l < entries; ++l)
+                    total.add(e + l, Wide<double>{sum.hi[l], sum.lo[l]});
             }
         }
     });
@@ -145,7 +152,8 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
         std::vector<Vec> leads, lengths, inverses, sizes;
     } scratch;
     scratch.gram.resize(width * width), scratch.chosen.resize(q * q), scratch.mixes.resize(q * q);
-    scratch.leads.resize(q), scratch.lengths.resize(width), scratch.inverses.resize(q), scratch.sizes.resize(q);
+    scratch.leads.resize(q), scratch.lengths.resize(width);
+    scratch.inverses.resize(q), scratch.sizes.resize(q);
 
     share_out((groups + LANES - 1) / LANES, chunk, threads, scratch, [&](Scratch& own, int64_t block) {
         auto& [gram, chosen, mixes, leads, lengths, inverses, sizes] = own;
@@ -171,7 +179,8 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
         }
         for (int64_t i = 0; i < q; ++i)
             for (int64_t j = 0; j < q; ++j)
-                chosen[i * q + j] = gram[column[i] * width + column[j]], mixes[i * q + j] = {splat(i == j), zero};
+                chosen[i * q + j] = gram[column[i] * width + column[j]],
+                mixes[i * q + j] = {splat(i == j), zero};
 
         Vec rank{}, rss{};
         Bits sure = rows > 0;
@@ -192,8 +201,10 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
             rank += clear ? splat(1) : zero;
             for (int64_t i = j + 1; i < q; ++i) {
                 Wide<Vec> share = -normalized(chosen[j * q + i] * Wide<Vec>{guess, guess * miss});
-                for (int64_t k = i; k < q; ++k) chosen[i * q + k] = chosen[i * q + k] + share * chosen[j * q + k];
-                for (int64_t k = 0; k <= j; ++k) mixes[i * q + k] = mixes[i * q + k] + share * mixes[j * q + k];
+                for (int64_t k = i; k < q; ++k)
+                    chosen[i * q + k] = chosen[i * q + k] + share * chosen[j * q + k];
+                for (int64_t k = 0; k <= j; ++k)
+                    mixes[i * q + k] = mixes[i * q + k] + share * mixes[j * q + k];
             }
         }
         const int64_t first = block * LANES, filled = std::min<int64_t>(LANES, groups - first);

@@ -1,6 +1,5 @@
 // Tail areas of Student's t, many at a time. The twin is lineal/kernels/student.py.
 #include <cmath>
-#include <utility>
 
 #include "binding.hpp"
 
@@ -16,15 +15,15 @@ void t_tails(In<double> ts, In<double> dfs, In<double> betas, Out<double> out) {
         Vec a = central ? half : df / 2, b = central ? df / 2 : half, x = central ? near : far;
         // Successive numerators and denominators of the continued fraction, by Wallis' recurrence.
         Vec top0 = splat(1), bottom0 = top0, top = top0, bottom = 1 - (a + b) * x / (a + 1);
-        for (double m = 1, moving = 1; moving; ++m) {
+        for (double m = 1; m < 200; ++m) {
             Vec c = a + 2 * m, unit = x / ((c - 1) * c * (c + 1));
             Vec even = m * (b - m) * (c + 1) * unit, odd = -(a + m) * (a + b + m) * (c - 1) * unit;
             top0 = top + even * top0, bottom0 = bottom + even * bottom0;
-            Vec before = top;
-            top = top0 + odd * top;
-            Vec below = std::exchange(bottom, bottom0 + odd * bottom);
-            Vec change = before * bottom / (top * below) - 1;
-            moving = sum_lanes(change * change > 1e-28 ? half : Vec{}) * (m < 200);
+            top = top0 + odd * top, bottom = bottom0 + odd * bottom;
+            Vec now = top * bottom0, before = top0 * bottom;
+            Bits moving = (now > before * (1 + 4e-15)) | (before > now * (1 + 4e-15));
+            for (int k = 1; k < LANES; ++k) moving[0] |= moving[k];
+            if (!moving[0]) break;
         }
         Vec fraction = top / (bottom * a), ratio = t * t / df;
         for (int64_t k = 0; k < std::min<int64_t>(LANES, n - first); ++k) {

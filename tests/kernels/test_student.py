@@ -17,4 +17,4 @@ def test_agrees_with_scipy_everywhere(kernels):
     t = np.append(rng.normal(size=30_000) * 2, 10 ** rng.uniform(-2, 4, 30_001))
     df = np.floor(10 ** rng.uniform(0, 3.2, len(t)))
     t[:5], df[4] = [0, np.inf, -np.inf, np.nan, 1], 0
-    assert_allclose(t_tails(t, df), 2 * stdtr(df, -abs(t)), 1e-11, 1e-300)
+    assert_allclose(t_tails(t, df), 2 * stdtr(df, -abs(t)), 1e-12, 1e-300)

@@ -1,5 +1,7 @@
 """Two-sided p-values for a long column of t statistics, each with its own degrees of freedom."""
 
+from functools import cache
+
 import numpy as np
 
 from lineal.kernels import backend
@@ -14,14 +16,23 @@ def t_tails(t: Array, df: Array) -> Array:
     """P(abs(T) > abs(t)) = Iₓ(df / 2, 1 / 2) at x = df / (df + t²), for whole df.
 
     The native kernel sums the incomplete beta function's continued fraction for several values at
-    a time, which is some times as fast as SciPy's general routine.
+    a time, which is several times as fast as SciPy's general routine.
     """
-    from scipy.special import beta, stdtr
+    from scipy.special import stdtr
 
     if backend.native is None or len(t) < _FEW:
         return np.asarray(2 * stdtr(df, -abs(t)))
-    p, betas = np.empty(len(t)), beta(np.arange(_MOST_DF + 1) / 2, 0.5)
-    backend.native.t_tails(t, df.clip(1, _MOST_DF), betas, p)
+    p = np.empty(len(t))
+    backend.native.t_tails(t, df.clip(1, _MOST_DF), _betas(), p)
     others = np.flatnonzero((df < 1) | (df > _MOST_DF) | (abs(t) > 1e100))
     p[others] = 2 * stdtr(df[others], -abs(t[others]))
     return p
+
+
+@cache
+def _betas() -> Array:
+    """B(df / 2, 1 / 2) for each df, by a recurrence: log-gammas would cancel three digits."""
+    betas = [np.inf, np.pi, 2.0]
+    for df in range(1, _MOST_DF - 1):
+        betas.append(betas[df] * df / (df + 1))
+    return np.array(betas)
