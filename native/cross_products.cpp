@@ -257,27 +257,31 @@ class Accumulator {
         dense.add(at, total);
     }
 
-    // Add left x right, for as many right columns as T has lanes, to each row's own cell.
-    template <bool Extended, class T>
-    INLINE void scatter(Planes to, const int64_t* cell, Planes left, const int32_t* right) {
-        constexpr int N = sizeof(T) / sizeof(double);
-        int64_t offset[N];
-        for (int k = 0; k < N; ++k) offset[k] = int64_t(right[k]) * STRIDE;
-        auto across = [&](const double* row) {
-            if constexpr (N == 1)
-                return row[offset[0]];
-            else
-                return gather([&](int k) { return row[offset[k]]; });
-        };
-        const Planes tile = plain;
-        for (int r = 0, n = count; r < n; ++r)
+    // Add left x right to each row's own cell. With the constant on the left there is no product:
+    // the right columns are read weighted.
+    template <bool Extended, bool Constant>
+    void scatter(Planes to, const int64_t* cell, Planes left, const int32_t* right, int n_right) {
+        const Planes tile = Constant ? weighted : plain;
+        auto add = [&](int r, int v, auto across) {
+            using T = decltype(across(tile.hi));
+            Wide<T> term{across(tile.hi + r), Extended ? across(tile.lo + r) : T{}};
             if (Extended) {
                 Wide<T> factor{splat<T>(left.hi[r]), splat<T>(left.lo[r])};
-                to.add(cell[r], factor * Wide<T>{across(tile.hi + r), across(tile.lo + r)});
+                to.add(cell[r] + v, Constant ? term : term * factor);
             } else {
-                Wide<T> sum = two_sum(load<T>(to.hi + cell[r]), left.hi[r] * across(tile.hi + r));
-                to.set(cell[r], Wide<T>{sum.hi, sum.lo + load<T>(to.lo + cell[r])});
+                Wide<T> sum = to.get<T>(cell[r] + v);
+                Wide<T> next = two_sum(sum.hi, Constant ? term.hi : term.hi * left.hi[r]);
+                to.set(cell[r] + v, Wide<T>{next.hi, next.lo + sum.lo});
             }
+        };
+        for (int r = 0, n = count; r < n; ++r) {
+            int v = 0;
+            for (; v + LANES <= n_right; v += LANES)
+                add(r, v, [&](const double* row) {
+                    return gather([&](int k) { return row[int64_t(right[v + k]) * STRIDE]; });
+                });
+            for (; v < n_right; ++v) add(r, v, [&](const double* row) { return row[right[v] * STRIDE]; });
+        }
     }
 
     template <bool Extended>
@@ -288,10 +292,12 @@ class Accumulator {
                       (table.column_cell ? table.column_cell[rows[r]] * table.n_right : 0);
         for (int64_t u = 0; u < table.n_left; ++u) {
             Planes to = tables + (table.offset + u * line), left = weighted + table.left[u] * STRIDE;
-            int64_t v = 0;
-            for (; v + LANES <= table.n_right; v += LANES)
-                scatter<Extended, Vec>(to + v, cell, left, table.right + v);
-            for (; v < table.n_right; ++v) scatter<Extended, double>(to + v, cell, left, table.right + v);
+            if (table.left[u] != 0)
+                scatter<Extended, false>(to, cell, left, table.right, table.n_right);
+            else if (table.n_right > 1 || table.right[0] != 0 || job.weights)
+                scatter<Extended, true>(to, cell, left, table.right, table.n_right);
+            else
+                for (int r = 0; r < count; ++r) to.hi[cell[r]] += 1;  // a count is exact
         }
     }
 

@@ -14,7 +14,7 @@ PathLike = str | os.PathLike[str]
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse a path that cannot be written, or is one of `inputs`. Call it before long work."""
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     for source in inputs:
         if target.is_file() and os.path.exists(source) and target.samefile(source):
             raise OutputError(f"{path} is an input, and would be overwritten. Choose another path.")
@@ -26,7 +26,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path to write to. It takes the place of `path` if the block ends well."""
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     with _reported(path):
         if _is_stream(target):
             yield target

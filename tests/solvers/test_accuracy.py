@@ -200,6 +200,28 @@ def test_ordinary_data_stays_on_the_fast_path(width):
     assert_allclose(fit.se, careful.se, rtol=1e-10)
 
 
+PATTERNS = {
+    "continuous": lambda rng, n: rng.normal(size=(n, 4)),
+    "heavy tails": lambda rng, n: rng.standard_t(3, size=(n, 4)),
+    "rounded": lambda rng, n: rng.normal(size=(n, 4)).round(1),
+    "a short cycle": lambda rng, n: np.tile(rng.normal(size=(64, 4)), (n // 64, 1)),
+    "long runs": lambda rng, n: rng.normal(size=(100, 4)).repeat(n // 100, axis=0),
+}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("weight", [None, 0.3])
+def test_the_fast_path_never_claims_more_digits_than_it_has(kernels, fast_path, pattern, weight):
+    table = PATTERNS[pattern](np.random.default_rng(0), 64_000)
+    X, y = table[:, :3], table @ [3, 0, 7, 0.3]
+    weights = weight and np.full(len(y), weight)
+    fit = lineal.fit_arrays(X, y, weights=weights)
+    careful = lineal.fit_arrays(X, y, weights=weights, precision="extended")
+    assert not fit._model.solution.summary.extended
+    errors = abs(fit.coef - careful.coef) / np.maximum(abs(careful.coef), careful.se)
+    assert errors.max() <= min(1e-10, 10 ** (0.5 - fit.digits))
+
+
 def test_a_merge_that_cannot_be_sure_says_so(fast_path):
     """Float64 summaries of easy fits, whose sum is a hard one."""
     rng = np.random.default_rng(0)

@@ -1,5 +1,6 @@
 """Evaluates a plan on the user's own arrays, in place."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -121,7 +122,7 @@ def _is_readable(array: Any) -> bool:
     dtype = array.dtype
     if not isinstance(array, np.ndarray):
         return dtype.char in "df"
-    whole_steps = not any(stride % dtype.itemsize for stride in array.strides)
+    whole_steps = math.gcd(*array.strides) % dtype.itemsize == 0
     return dtype.isnative and dtype.char not in "eg" and array.flags.aligned and whole_steps
 
 

@@ -45,6 +45,13 @@ def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Ta
     return (rows if tally.used == size else rows.take(np.flatnonzero(wanted & ~unusable))), tally
 
 
+def only_numbers_need_screening(batch: Evaluated) -> bool:
+    """Whether every row is usable if its numbers are finite and its weight is positive."""
+    rows = batch.rows
+    unlabelled = any(labels.codes.min() < 0 for labels in (*rows.categories, *rows.keys))
+    return batch.condition is None and rows.frequency is None and not unlabelled
+
+
 def incomplete(rows: Rows) -> Array | None:
     """Which rows lack a label or a finite number; None if no row does."""
     masks = [_not_finite(array) for array in rows.values]

@@ -1,7 +1,7 @@
 """The basis columns of some rows, for every pass that needs the rows themselves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -66,9 +66,9 @@ class Tile:
         """For each monomial of each block, every row's column and its value there (None for 1)."""
         basis = self.basis
         for block, cell, start in zip(basis.plan.blocks, self.cells, basis.starts, strict=False):
-            first = start + cell.astype(np.intp) * len(block.monomials)
+            first = cell * np.intp(len(block.monomials)) + start
             for i, monomial in enumerate(block.monomials):
-                yield first + i, self.z[:, monomial] if monomial else None
+                yield first + i if i else first, self.z[:, monomial] if monomial else None
 
     def times(self, matrix: Array) -> Array:
         """Z times a vector or a matrix."""
@@ -111,12 +111,13 @@ def tiles(
     plan, packing = basis.plan, basis.packing
     cells = block_cells(plan, basis.levels, known_codes(basis, rows) if codes is None else codes)
     step = max(_TILE_CELLS // (plan.width + width), least)
-    bare = replace(rows, categories=(), keys=())
     for start in range(0, rows.count, step):
         window = slice(start, min(start + step, rows.count))
-        part = bare.take(window).densified()
-        z = pack(part.values, part.count, packing)
-        weights = None if part.weights is None else part.weights * packing.weight_scale
+        values = [array[window] for array in rows.values]
+        if rows.is_sparse:
+            values[0] = values[0].toarray()
+        z = pack(values, window.stop - start, packing)
+        weights = None if rows.weights is None else rows.weights[window] * packing.weight_scale
         yield Tile(basis, window, z, [cell[window] for cell in cells], weights)
 
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, Rows, Tally
-from lineal.design.screening import screen
+from lineal.design.screening import only_numbers_need_screening, screen
 from lineal.design.selection import Selection
 from lineal.engine.options import Running
 from lineal.engine.progress import with_progress
 from lineal.errors import DataError
+from lineal.moments.accumulate import UnusableRowsError
 from lineal.solvers.problem import Passes
 
 if TYPE_CHECKING:
@@ -77,23 +78,50 @@ class LocalFeed(Feed):
     ) -> None:
         self.plan, self.selection, self.threads = plan, selection, running.threads
         self._evaluate, self._progress = evaluate, running.progress
+        self._only_batch: Rows | None = None
+        """Of a table in memory, which a later pass need not evaluate and screen again."""
 
     def every_row(self) -> Iterator[Evaluated]:
         return with_progress(self._evaluate(), self.name, self._progress)
 
     def walk(self, purpose: str = "") -> Iterator[Rows]:
-        tally = Tally()
-        for batch in self.every_row():
-            rows, counted = screen(batch, self.plan, self.selection)
-            tally, self.share_read = tally + counted, batch.progress
-            if rows.count:
-                yield rows
-        self.finish(tally)
+        return self._steps(lambda rows: rows, hopeful=False)
 
     def fold(
         self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
     ) -> T:
-        return fold_in_order(map(step, self.walk()), combine)[0]
+        return fold_in_order(self._steps(step, hopeful=False), combine)[0]
+
+    def fold_unscreened(
+        self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
+    ) -> T:
+        result = self.in_place(step, sparse=False)
+        if result is not None:
+            return result
+        return fold_in_order(self._steps(step, hopeful=self.source is not None), combine)[0]
+
+    def _steps(self, step: Callable[[Rows], T], hopeful: bool) -> Iterator[T]:
+        """While `hopeful`, a batch is screened only once the step has found that it needs it."""
+        if self._only_batch is not None:
+            yield step(self._only_batch)
+            return
+        tally, rows = Tally(), None
+        for batch in self.every_row():
+            self.share_read, rows = batch.progress, batch.rows
+            if hopeful := hopeful and only_numbers_need_screening(batch):
+                try:
+                    yield step(rows)
+                    tally += Tally(rows.count)
+                    continue
+                except UnusableRowsError:
+                    hopeful = False
+            rows, counted = screen(batch, self.plan, self.selection)
+            tally += counted
+            if rows.count:
+                yield step(rows)
+        self.finish(tally)
+        if self.n_rows is not None and rows is not None and rows.count == tally.used:
+            self._only_batch = rows
 
 
 def fold_in_order(parts: Iterable[T], combine: Callable[[T, T], T]) -> list[T]:

@@ -65,6 +65,8 @@ def predict_frames(
     keep: tuple[str, ...] = (),
 ) -> Iterator["pl.DataFrame"]:
     """At least one frame, in the input's order. The input columns in `keep` come first."""
+    import polars as pl
+
     one_of("interval", interval, (None, "confidence", "prediction"))
     predictor = Predictor(
         model.solution, model.covariance, False, interval, read_level(level), True
@@ -94,7 +96,7 @@ def predict_frames(
         nothing = np.empty(0)
         yield _frame(
             Predicted(nothing, nothing.astype(np.int8), nothing if interval else None, nothing > 0),
-            None,
+            pl.DataFrame(schema=dict.fromkeys(keep, pl.String)),
         )
 
 

@@ -32,6 +32,11 @@ class FeedProblem(Problem):
     ) -> T:
         return self.feed.fold(step, combine, numbered=numbered)
 
+    def fold_unscreened(
+        self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
+    ) -> T:
+        return self.feed.fold_unscreened(step, combine, numbered=numbered)
+
     def in_place(self, work: Callable[[Rows], T], *, sparse: bool = True) -> T | None:
         return self.feed.in_place(work, sparse=sparse)
 
@@ -57,17 +62,20 @@ class FeedProblem(Problem):
         return self.feed.fold_unscreened(step, merge)
 
     def _summarize_file(self) -> Summary:
-        """Its start is read in extended precision, and shows whether the rest needs that too."""
-        summary, hard = None, None
-        for rows in self.feed.walk("A summary"):
-            seen = 0 if summary is None else summary.n
-            small = (seen + rows.count) * (self.plan.width - 1) ** 2 <= SMALL
-            if hard is None and summary is not None and not small:
-                hard = looks_hard(summary, 1 / (self.feed.share_read or 0.01))
-            part = summarize(self.plan, rows, extended=hard is not False, threads=self.threads)
-            summary = part if summary is None else merge(summary, part)
-        assert summary is not None
-        return summary
+        """Its start is read in extended precision. The next batch shows if the rest needs that."""
+        seen, hard = 0, None
+
+        def step(rows: Rows) -> Summary:
+            nonlocal seen, hard
+            seen += rows.count
+            if hard is None and seen * (self.plan.width - 1) ** 2 > SMALL:
+                trial = summarize(self.plan, rows, extended=False, threads=self.threads)
+                total = seen / (self.feed.share_read or 0.01)
+                if not (hard := looks_hard(trial, total / rows.count)):
+                    return trial
+            return summarize(self.plan, rows, extended=hard is not False, threads=self.threads)
+
+        return self.feed.fold_unscreened(step, merge)
 
 
 class SummaryProblem(Problem):

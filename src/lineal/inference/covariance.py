@@ -55,10 +55,15 @@ def identified(solution: Solution) -> Array:
 
 
 def standard_errors(solution: Solution, covariance: Covariance) -> Array:
-    inverse = checked_factors(solution, "standard errors").inverse
-    errors = np.sqrt(covariance.variances(solution, inverse))
-    errors = np.ldexp(errors, solution.coding.coef_exponents)
-    return np.where(identified(solution), errors, np.nan)
+    factors = checked_factors(solution, "standard errors")
+    if covariance.meat is None:
+        variances = factors.variances * error_variance(solution)
+    else:
+        variances = covariance.variances(solution, factors.inverse)
+    errors = np.ldexp(np.sqrt(variances), solution.coding.coef_exponents)
+    if factors.rank < len(errors):
+        errors[~identified(solution)] = np.nan
+    return errors
 
 
 def covariance_matrix(solution: Solution, covariance: Covariance) -> Array:

@@ -64,7 +64,7 @@ Vcov = str | Cluster | NeweyWest
 
 
 def read_vcov(given: Any) -> Vcov:
-    if isinstance(given, Cluster | NeweyWest):
+    if isinstance(given, Cluster | NeweyWest) or (isinstance(given, str) and given in NAMED):
         return given
     for name in NAMED:
         if isinstance(given, str) and given.casefold() == name.casefold():

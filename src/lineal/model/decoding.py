@@ -97,7 +97,7 @@ def _summary(basis: Basis, saved: dict[str, Any]) -> Summary:
         return basis.span(block).stop - basis.span(block).start
 
     tables = {
-        (a, b): _array(table, 2, size(a), len(plan.blocks[a].monomials) if a == b else size(b))
+        (a, b): _array(table, 2, size(a), size(b))
         for (a, b), table in zip(table_pairs(plan, crossed), saved["tables"], strict=True)
     }
     return Summary(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def _read(path: PathLike) -> dict[str, Any]:
         f"{path} is not a lineal model file. Give a file written by Fit.save or lineal fit --save."
     )
     try:
-        file = Path(path).expanduser()
+        file = Path(os.path.expanduser(path))
         if file.stat().st_size > MAX_BYTES:
             raise ModelFileError(f"{foreign} It is larger than any, at over {MAX_BYTES:,} bytes.")
         with file.open("rb") as stream:

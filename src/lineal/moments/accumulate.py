@@ -17,6 +17,7 @@ from lineal.kernels.arrays import Array, side_by_side
 from lineal.kernels.cross_products import Table, cross_products, rounding
 from lineal.moments.merging import merge
 from lineal.moments.rebasing import scale_exponents, weight_exponent
+from lineal.moments.slack import rounding_shares
 from lineal.moments.summary import Pair, Summary, column_norms, table_pairs
 
 _SAMPLE = 63
@@ -43,7 +44,9 @@ def summarize(
     Without `crossed` it leaves out the products between different blocks. That is not enough to
     solve from, but gives every column's mean and spread however many levels there are.
     """
-    levels = _levels(plan, rows, index, MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS)
+    levels: Levels = ()
+    if plan.categories or plan.width > MAX_COLUMNS:
+        levels = _levels(plan, rows, index, MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS)
     if rows.is_sparse:
         chosen = np.arange(rows.count) if index is None else index
         pieces = np.array_split(chosen, -(-len(chosen) * plan.width // _DENSE_CELLS))
@@ -54,7 +57,15 @@ def summarize(
 
     pairs = table_pairs(plan, crossed)
     tables = _tables(plan, levels, rows, pairs) if pairs else []
-    basis = _from_sample(plan, levels, rows, index)
+    n = rows.count if index is None else len(index)
+    spaced = slice(None, None, n // _SAMPLE | 1)
+    chosen = spaced if index is None else index[spaced]
+    sample = side_by_side(rows.values, chosen)
+    sample.sort(axis=0)
+    weights = None if rows.weights is None else np.sort(rows.weights[chosen])
+    basis = _from_sample(plan, levels, sample, 1.0 if weights is None else weights[-1])
+    if not extended:
+        basis = _with_short_origin(basis)
     # The sample nearly always serves. If not, the sums show what the origin and scale should be.
     for attempts_left in (2, 1, 0):
         sums = cross_products(
@@ -65,19 +76,16 @@ def summarize(
         if better is None or not attempts_left:
             break
         basis = better
-    if not math.isfinite(sums.gram[0, 0].sum()):
-        raise UnusableRowsError("The data holds NaN or an infinity.")
 
-    basis = Basis(
-        plan, levels, basis.origin, basis.exponent, basis.weight_exponent, *sums.range[:, :-1]
-    )
+    low, high = sums.range[0, :-1], sums.range[1, :-1]
+    basis = Basis(plan, levels, basis.origin, basis.exponent, basis.weight_exponent, low, high)
     by_pair = dict(zip(pairs, sums.tables, strict=True))
-    slack = column_norms(basis, sums.gram, by_pair) * math.sqrt(rounding(extended))
-    n, log_weights, weighted = (
-        len(index) if index is not None else rows.count,
-        sums.log_weights,
-        rows.weights is not None,
-    )
+    norms = column_norms(basis, sums.gram, by_pair)
+    slack = norms * math.sqrt(rounding(extended))
+    if not extended:
+        weights = None if weights is None else np.append(weights, sums.range[1, -1])
+        slack *= np.sqrt(rounding_shares(basis, norms, sample, weights))
+    log_weights, weighted = sums.log_weights, rows.weights is not None
     if rows.frequency is not None and rows.weights is not None:
         at = slice(None) if index is None else index
         repeats, weighted = rows.frequency[at], not np.array_equal(rows.weights, rows.frequency)
@@ -94,9 +102,8 @@ def _levels(plan: Plan, rows: Rows, index: Array | None, limit: int) -> Levels:
             present[codes if index is None else codes[index]] = True
             names = names.filter(present)
         used.append(names)
-    if used or plan.width > MAX_COLUMNS:
-        check_size(plan, (0,) * len(used))
-        check_size(plan, tuple(map(len, used)), limit)
+    check_size(plan, (0,) * len(used))
+    check_size(plan, tuple(map(len, used)), limit)
     return tuple(
         in_order(set(as_text(names)), category)
         for names, category in zip(used, plan.categories, strict=True)
@@ -110,27 +117,30 @@ def _tables(plan: Plan, levels: Levels, rows: Rows, pairs: Sequence[Pair]) -> li
     tables = []
     for a, b in pairs:
         right = np.arange(plan.width, dtype=np.int32) if b is None else columns[b]
-        other, other_count = (None, 1) if b is None or b == a else (cells[b], counts[b])
+        other, other_count = (None, 1) if b is None else (cells[b], counts[b])
         tables.append(Table(cells[a], counts[a], columns[a], other, other_count, right))
     return tables
 
 
-def _from_sample(plan: Plan, levels: Levels, rows: Rows, index: Array | None) -> Basis:
+def _from_sample(plan: Plan, levels: Levels, sample: Array, heaviest: float) -> Basis:
     """The origin is a median, which resists outliers and keeps whole numbers whole."""
-    spaced = slice(None, None, (rows.count if index is None else len(index)) // _SAMPLE | 1)
-    chosen = spaced if index is None else index[spaced]
-    sample = side_by_side(rows.values, chosen)
-    sample.sort(axis=0)
-    low, origin, high = sample[0], sample[len(sample) // 2], sample[-1]
-    heaviest = 1.0 if rows.weights is None else rows.weights[chosen].max()
-    if not (np.isfinite(sample[:: len(sample) - 1 or 1]).all() and 0 < heaviest < math.inf):
+    low, origin, high = sample[0], sample[len(sample) // 2].copy(), sample[-1]
+    if not (all(map(math.isfinite, low.tolist() + high.tolist())) and 0 < heaviest < math.inf):
         raise UnusableRowsError("The data holds NaN or an infinity.")
     exponent = scale_exponents(origin, low, high)
     return Basis(plan, levels, origin, exponent, weight_exponent(heaviest), low, high)
 
 
+def _with_short_origin(basis: Basis) -> Basis:
+    """In float64, an origin's last bits would round off x - origin the same way in each row."""
+    short = np.ldexp(np.round(basis.origin * basis.scale * 2.0**26), basis.exponent - 26)
+    return replace(basis, origin=np.where(basis.low < basis.high, short, basis.origin))
+
+
 def _corrected(basis: Basis, gram: Array, limits: Array, weighted: bool) -> Basis | None:
     """A better basis, if sums in this one may have overflowed, underflowed or cancelled."""
+    if not weighted and all(1e-30 < square < 1e30 for square in gram.diagonal().tolist()):
+        return None
     low, high = limits[:, :-1]
     lightest, heaviest = limits[:, -1] if weighted else (1.0, 1.0)
     if not (np.isfinite(limits[:, :-1]).all() and lightest > 0 and heaviest < math.inf):
@@ -141,6 +151,8 @@ def _corrected(basis: Basis, gram: Array, limits: Array, weighted: bool) -> Basi
         or heavy > basis.weight_exponent + 60
     ):
         return replace(basis, exponent=exponent, weight_exponent=heavy)
+    if not np.isfinite(gram.diagonal()).all():
+        raise UnusableRowsError("The data holds NaN.")
     if weighted:
         own = slice(1, 1 + len(low))
         mean = gram[0, own] / gram[0, 0]

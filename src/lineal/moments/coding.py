@@ -52,7 +52,7 @@ class Coding:
         """For each model column, the basis column of the highest degree in it."""
         return self.matrix.indices[self.matrix.starts[1:-1] - 1]
 
-    @cached_property
+    @property
     def coef_exponents(self) -> Array:
         """The powers of two that bring solved coefficients back to the user's units."""
         return self.exponents[-1] - self.exponents[:-1]

@@ -33,7 +33,7 @@ def rebase(summary: Summary, basis: Basis) -> Summary:
     shift = _shift_matrix(old, basis)
     shrink = old.weight_exponent - basis.weight_exponent
 
-    def change(array: Array, block: int | None, one_cell: bool = False) -> Array:
+    def change(array: Array, block: int | None) -> Array:
         """Apply S along the first axis of the values, and move each cell to its new place."""
         if block is None:
             return array if shift is None else shift.times(array)
@@ -41,12 +41,10 @@ def rebase(summary: Summary, basis: Basis) -> Summary:
         cells = array.reshape(2, -1, len(monomials), array.shape[2])
         if shift is not None and len(monomials) > 1:
             cells = _restricted(shift, monomials).times(cells.swapaxes(1, 2)).swapaxes(1, 2)
-        if not one_cell:
-            cells = _placed(cells, old, basis, block)
-        return cells.reshape(2, -1, array.shape[2])
+        return _placed(cells, old, basis, block).reshape(2, -1, array.shape[2])
 
     def both_ways(table: Wide, a: int | None, b: int | None) -> Wide:
-        half = change(table.swapaxes(1, 2), b, one_cell=a == b).swapaxes(1, 2)
+        half = change(table.swapaxes(1, 2), b).swapaxes(1, 2)
         whole = np.ascontiguousarray(change(half, a))
         return np.ldexp(whole, shrink) if shrink else whole
 
@@ -101,7 +99,7 @@ def _restricted(shift: dd.Sparse, monomials: Sequence[int]) -> dd.Sparse:
 
 
 def _placed(cells: Array, old: Basis, new: Basis, block: int) -> Array:
-    if old.shapes[block] == new.shapes[block] and old.levels == new.levels:
+    if old.levels == new.levels:
         return cells
     places = []
     for category in old.plan.blocks[block].categories:

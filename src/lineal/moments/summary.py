@@ -11,7 +11,7 @@ from lineal.design.plan import Plan
 from lineal.kernels.arrays import Array, Wide
 
 Pair = tuple[int, int | None]
-"""A block, and an earlier block, itself, or None for the columns that belong to no category."""
+"""A block, and an earlier block or None for the columns that belong to no category."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Summary:
     dense: Wide
     """The part of G among the columns that belong to no category."""
     tables: Mapping[Pair, Wide]
-    """The other parts. A block with itself keeps only the products within each cell."""
+    """The other parts. A block's products with itself are among those with the dense columns."""
     slack: Array
     """Rounding: entry (i, j) of G is taken to be off by at most slack[i] slack[j]."""
     n: int
@@ -62,12 +62,13 @@ class Summary:
         gram = np.zeros((2, basis.size, basis.size))
         gram[:, basis.span(None), basis.span(None)] = self.dense
         for (a, b), table in self.tables.items():
-            if a == b:
-                rows, columns = within_cells(basis, a)
-                gram[:, rows, columns] = table
-            else:
-                gram[:, basis.span(a), basis.span(b)] = table
-                gram[:, basis.span(b), basis.span(a)] = table.swapaxes(1, 2)
+            gram[:, basis.span(a), basis.span(b)] = table
+            gram[:, basis.span(b), basis.span(a)] = table.swapaxes(1, 2)
+            if b is None:
+                monomials, span = self.plan.blocks[a].monomials, basis.span(a)
+                rows = np.arange(span.start, span.stop)[:, None]
+                cell_starts = rows - (rows - span.start) % len(monomials)
+                gram[:, rows, cell_starts + np.arange(len(monomials))] = table[:, :, monomials]
         return gram
 
     def for_response(self, index: int, plan: Plan) -> "Summary":
@@ -100,20 +101,12 @@ class Summary:
 def table_pairs(plan: Plan, crossed: bool = True) -> list[Pair]:
     """The tables of a summary. Without `crossed`, none between two different blocks."""
     blocks = range(len(plan.blocks))
-    return [(a, b) for a in blocks for b in (None, *range(0 if crossed else a, a + 1))]
-
-
-def within_cells(basis: Basis, block: int) -> tuple[Array, Array]:
-    """The rows and columns of G at which a block's table with itself lies."""
-    span, size = basis.span(block), len(basis.plan.blocks[block].monomials)
-    rows = np.arange(span.start, span.stop)[:, None]
-    return rows, rows - (rows - span.start) % size + np.arange(size)
+    return [(a, b) for a in blocks for b in (None, *range(a if crossed else 0))]
 
 
 def column_norms(basis: Basis, dense: Wide, tables: Mapping[Pair, Wide]) -> Array:
     squares = dense[0].diagonal()
-    for index, block in enumerate(basis.plan.blocks):
-        size = len(block.monomials)
-        cells = tables[index, index][0].reshape(-1, size, size)
-        squares = np.append(squares, cells.diagonal(axis1=1, axis2=2))
+    for block in range(len(basis.plan.blocks)):
+        own = basis.monomial_of[basis.span(block)]
+        squares = np.append(squares, tables[block, None][0, np.arange(len(own)), own])
     return np.sqrt(abs(squares))

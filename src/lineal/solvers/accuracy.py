@@ -16,8 +16,8 @@ from lineal.moments.summary import Summary
 from lineal.solvers.factors import Factors
 from lineal.solvers.rank import is_decided
 
-ENOUGH_DIGITS = 9.3
-"""The estimate runs 1 to 3 digits low, so this much leaves 10 true ones."""
+ENOUGH_DIGITS = 9.8
+"""The estimate runs up to 3 digits low, and least where rows repeat: this leaves 10 true ones."""
 ENOUGH_FOR_ERRORS = 2e-9
 
 
@@ -46,31 +46,27 @@ class Accuracy(NamedTuple):
 
 def assess(summary: Summary, coding: Coding, factors: Factors) -> Accuracy:
     """`digits` is the least -log10(errorⱼ / max(abs(bⱼ), seⱼ, 1e-8 ‖y‖ / ‖xⱼ‖))."""
-    inverse, slack = factors.inverse, summary.slack
-    influence = inverse.T @ factors.orthonormal.T
+    influence = factors.inverse.T @ factors.orthonormal.T
     influence *= influence
-    reach = influence @ (slack * slack)
-    # The tiny addition keeps columns that were left out from dividing by zero.
-    variances = np.einsum("kj,kj->j", inverse, inverse) + 1e-300
-    weighted = factors.residual[0] * slack
-    doubt = float(weighted @ weighted)
+    slack = summary.slack * summary.slack
+    reach, doubt = influence @ slack, float(factors.residual[0] ** 2 @ slack)
+    # The tiny additions keep columns that were left out from dividing by zero.
+    variances = factors.variances + 1e-300
     perfect = factors.rss <= 2 * doubt
     df = summary.n - factors.rank
     variance = 0.0 if perfect or df <= 0 else factors.rss / df
 
     lengths = _column_lengths(summary, coding)
     sizes = abs(factors.coef)
-    yardsticks = np.maximum(
-        np.maximum(sizes, np.sqrt(variance * variances)),
-        1e-8 * lengths[-1] / (lengths[:-1] + 1e-150),
-    )
-    error = math.sqrt(doubt) * float((np.sqrt(reach) / (yardsticks + 1e-300)).max())
+    floors = (1e-8 * float(lengths[-1]) + 1e-150) / (lengths[:-1] + 1e-150)
+    yardsticks = np.maximum(np.maximum(sizes, np.sqrt(variances * variance)), floors)
+    error = math.sqrt(doubt) * max((np.sqrt(reach) / yardsticks).tolist())
     settled = df <= 0 or not doubt or (perfect and summary.extended)
     # Past first order the estimate means nothing.
     digits = 0.0 if not error < 1 else min(15.0, -math.log10(error + 1e-300))
     return Accuracy(
         digits,
-        float((reach / variances).max()) + factors.rounding,
+        max((reach / variances).tolist()) + factors.rounding,
         0.0 if settled else doubt / max(factors.rss, doubt),
         is_decided(summary, coding, factors),
         perfect,

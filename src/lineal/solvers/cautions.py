@@ -75,7 +75,7 @@ def redundancy_notes(summary: Summary, coding: Coding, factors: Factors) -> list
 def collinearity_notes(summary: Summary, coding: Coding, factors: Factors) -> list[Note]:
     sizes = abs(factors.orthonormal.T)
     inflation, closeness = (sizes * sizes) @ summary.norms**2, sizes @ factors.noise
-    if inflation.max(initial=0) < _NOTEWORTHY and closeness.max(initial=0) < 0.01:
+    if max([0, *inflation.tolist()]) < _NOTEWORTHY and max([0, *closeness.tolist()]) < 0.01:
         return []
     plan, names = summary.plan, coding.names
     monomials = [set(plan.monomials[i]) for i in summary.basis.monomial_of[coding.leads]]

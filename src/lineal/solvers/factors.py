@@ -1,6 +1,6 @@
 """The model's columns, orthogonalised left to right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -33,20 +33,25 @@ class Factors:
     """The size of the rounding that the data itself may carry in each basis column."""
     rounding: float = 0.0
     """The relative error that factorising in float64 added to the variances."""
+    rank: int = field(init=False)
+    orthonormal: Array = field(init=False)
+    """q = z times this matrix."""
+    inverse: Array = field(init=False)
+    """A, with q = A x. The coefficients are Aᵀ times the kept effects, and (XᵀWX)⁻¹ = AᵀA."""
+    variances: Array = field(init=False)
+    """The diagonal of (XᵀWX)⁻¹."""
 
-    @cached_property
-    def rank(self) -> int:
-        return int(np.count_nonzero(self.kept))
-
-    @cached_property
-    def orthonormal(self) -> Array:
-        """q = z times this matrix."""
-        return np.ascontiguousarray(self._of_unit_length(self.remainders).T)
-
-    @cached_property
-    def inverse(self) -> Array:
-        """A, with q = A x. The coefficients are Aᵀ times the kept effects, and (XᵀWX)⁻¹ = AᵀA."""
-        return self._of_unit_length(self.mixes)
+    def __post_init__(self) -> None:
+        rank = np.count_nonzero(self.kept)
+        kept = slice(None) if rank == len(self.kept) else self.kept
+        lengths = np.sqrt(self.norms[kept, None])
+        inverse = self.mixes[kept] / lengths
+        vars(self).update(
+            rank=int(rank),
+            orthonormal=(self.remainders[kept] / lengths).T,
+            inverse=inverse,
+            variances=np.add.reduce(inverse * inverse),
+        )
 
     @cached_property
     def estimable(self) -> Array:
@@ -56,8 +61,3 @@ class Factors:
         # Kept columns are compared by the size of their remainders, so that units do not matter.
         shares = abs(self.mixes[~self.kept]) * np.sqrt(self.norms * self.kept)
         return self.kept & ~(shares > 1e-9 * shares.max(axis=1, keepdims=True)).any(axis=0)
-
-    def _of_unit_length(self, rows: Array) -> Array:
-        if self.rank == len(self.kept):
-            return rows / np.sqrt(self.norms)[:, None]
-        return rows[self.kept] / np.sqrt(self.norms[self.kept, None])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.kernels.cross_products import rounding
 from lineal.moments.coding import Coding, code
 from lineal.moments.summary import Summary
 from lineal.solvers.accuracy import ENOUGH_FOR_ERRORS, Accuracy, assess
@@ -94,13 +93,11 @@ def with_redundancy_notes(solution: Solution) -> Solution:
 
 
 def looks_hard(first: Summary, growth: float) -> bool:
-    """Whether data that begins like this, `growth` times as long, needs extended precision."""
+    """Whether `growth` times as many rows like those of a float64 summary need more precision."""
     if first.basis.size > WIDE:
         return False
     # Standard errors, the yardstick for a coefficient near 0, shrink with the root of the rows.
-    fast = replace(
-        first, slack=first.norms * (rounding(False) * growth**0.5) ** 0.5, extended=False
-    )
+    fast = replace(first, slack=first.slack * growth**0.25)
     try:
         coding = code(fast)
     except DataError:  # later rows may mend it, by bringing the reference level

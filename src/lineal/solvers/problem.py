@@ -44,9 +44,8 @@ class Passes(ABC):
     def fold_unscreened(
         self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
     ) -> T:
-        """As `fold`, but `in_place` where that can be done."""
-        result = self.in_place(step, sparse=False)
-        return self.fold(step, combine, numbered=numbered) if result is None else result
+        """As `fold`, but faster, for a step that refuses unusable rows as `in_place` asks."""
+        return self.fold(step, combine, numbered=numbered)
 
     @abstractmethod
     def walk(self, purpose: str) -> Iterator[Rows]:

@@ -48,7 +48,7 @@ def data_noise(summary: Summary) -> Array:
 def own_floors(summary: Summary, coding: Coding) -> Array:
     """τ times each column's leading part: a remainder below that is only arithmetic's."""
     last = coding.matrix.starts[1:-1] - 1
-    return abs(coding.matrix.values[0, last]) * summary.norms[coding.matrix.indices[last]] * TAU
+    return abs(coding.matrix.values[0][last]) * summary.norms[coding.matrix.indices[last]] * TAU
 
 
 def is_decided(summary: Summary, coding: Coding, factors: Factors) -> bool:

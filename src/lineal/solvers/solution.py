@@ -62,7 +62,10 @@ class Solution:
 def in_user_units(coding: Coding, coef: Array) -> Array:
     """Solved coefficients times their powers of two, refusing any that float64 cannot hold."""
     sizes = np.frexp(coef)[1] + coding.coef_exponents
-    if abs(sizes).max() > 1020 and (beyond := (abs(sizes) > 1020) & (abs(coef) > 0)).any():
+    if (
+        max(map(abs, sizes.tolist())) > 1020
+        and (beyond := (abs(sizes) > 1020) & (abs(coef) > 0)).any()
+    ):
         j = int(beyond.argmax())
         raise DataError(
             f"The coefficient of {coding.names[j]!r} is about 1e{sizes[j] * 0.30103:.0f}, which "
