@@ -86,23 +86,34 @@ def long_table(collection: Collection, level: float) -> pl.DataFrame:
     """A row for each term of each member; one row of nulls for a member that has no model."""
     members, stacked = collection.members.astype(np.intp), _stacked(collection)
     starts, sizes, df = stacked.starts[members], stacked.sizes[members], stacked.df[members]
-    owners = np.arange(len(members), dtype=np.uint32).repeat(sizes)
-    at = np.arange(len(owners)) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    at = np.arange(sizes.sum()) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
     coef, se = stacked.coef[at], stacked.se[at]
-    with np.errstate(all="ignore"):
-        t, margin = coef / se, se * _quantiles(level, df).repeat(sizes)
-        numbers = coef, se, t, _p_values(t, df.repeat(sizes), collection.threads)
-        columns = [pl.Series(c, nan_to_null=True) for c in (*numbers, coef - margin, coef + margin)]
-    terms = stacked.names.gather(stacked.terms[at])
-    statuses = pl.Series(STATUSES).gather(collection.statuses[members].astype("u4").repeat(sizes))
-    table = dict(zip(_COLUMNS, (terms, *columns, statuses), strict=True))
-    keys: dict[str, pl.Series] = {}
-    for key in collection.keys:
-        name = key.name
-        while name in table or name in keys or (name != key.name and name in collection.keys):
-            name += "_key"
-        keys[name] = key.gather(owners)
-    return pl.DataFrame(keys | table)
+    threads = max(1, min(collection.threads, len(at) // _VALUES_PER_THREAD))
+    with np.errstate(all="ignore"), ThreadPoolExecutor(threads) as pool:
+        t = coef / se
+        # The p-values take as long as all the other columns, which are made meanwhile.
+        parts = np.array_split(t, threads), np.array_split(df.repeat(sizes), threads)
+        p = pool.map(t_tails, *parts) if threads > 1 else map(t_tails, *parts)
+        owners = pl.Series(np.arange(len(members), dtype=np.uint32).repeat(sizes))
+        keys = [key.gather(owners) for key in collection.keys]
+        terms = stacked.names.gather(stacked.terms[at])
+        statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(owners)
+        margin = se * _quantiles(level, df).repeat(sizes)
+        lower, upper = coef - margin, coef + margin
+        numbers = coef, se, t, np.concatenate(list(p)), lower, upper
+    columns = (*keys, terms, *(pl.Series(c, nan_to_null=True) for c in numbers), statuses)
+    names = (*_key_names(collection.keys.columns), *_COLUMNS)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _key_names(given: list[str]) -> list[str]:
+    names: list[str] = []
+    for name in given:
+        if name in _COLUMNS:
+            while name in (*_COLUMNS, *given, *names):
+                name += "_key"
+        names.append(name)
+    return names
 
 
 def _stacked(collection: Collection) -> _Stacked:
@@ -135,12 +146,3 @@ def _quantiles(level: float, df: Array) -> Array:
 
     distinct = np.unique(df)
     return -stdtrit(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
-
-
-def _p_values(t: Array, df: Array, threads: int) -> Array:
-    threads = min(threads, len(t) // _VALUES_PER_THREAD)
-    if threads < 2:
-        return t_tails(t, df)
-    with ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(t_tails, np.array_split(t, threads), np.array_split(df, threads))
-        return np.concatenate(list(parts))

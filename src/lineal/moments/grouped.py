@@ -75,13 +75,10 @@ class GroupSums:
         anchors = heavy[_spread(heavy.searchsorted(starts), heavy.searchsorted(runs.ends))]
         return weights / np.where(taken, units, np.inf).repeat(runs.sizes), taken, n, anchors
 
-    def exponents(self, groups: "slice | int") -> Array:
-        return 1 - np.frexp(self.frames[groups, 3])[1]
-
     def basis(self, group: int) -> Basis:
-        origin, low, high, _ = self.frames[group].copy()
+        origin, low, high, scale = self.frames[group].copy()
         heavy = int(self._weighing[group, 0])
-        return Basis(self.plan, (), origin, self.exponents(group), heavy, low, high)
+        return Basis(self.plan, (), origin, 1 - np.frexp(scale)[1], heavy, low, high)
 
     def summary(self, group: int) -> Summary:
         gram, (rows, n) = full_gram(self.sums[group]), self.counts[group].tolist()

@@ -4,6 +4,7 @@ It answers only for groups that are far from any question of rank or rounding. T
 the ordinary solver, so that there is one rule for those questions.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,12 @@ def solve_in_bulk(sums: GroupSums, count: int, threads: int) -> BulkSolution:
         coef, variances, ranks = solve_groups(
             sums.sums[:count], counts, recipe, np.ascontiguousarray(factors), rounding, threads
         )
-        own, exponents = sums.exponents(slice(count)), np.empty(coef.shape, dtype=np.int32)
-        for j, monomial in enumerate(monomials[:-1]):
-            exponents[:, j] = own[:, -1] - sum(own[:, variable] for variable in monomial)
-        ranks[np.flatnonzero(abs(exponents) > 400) // coef.shape[1]] = -1
-        se = np.ldexp(np.sqrt(variances), exponents)
-        return BulkSolution(outline.names, np.ldexp(coef, exponents), se, ranks)
+        scales, units = scale.T.copy(), np.empty(coef.shape)
+        for j, monomial in enumerate(monomials[:-1]):  # powers of two, so this is exact
+            units[:, j] = unit = math.prod((scales[v] for v in monomial), start=1 / scales[-1])
+            ranks[~((unit > 1e-120) & (unit < 1e120))] = -1
+        coef *= units
+        return BulkSolution(outline.names, coef, np.sqrt(variances, variances) * units, ranks)
 
 
 def _monomials(outline: Coding) -> list[Monomial]:
