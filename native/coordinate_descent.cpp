@@ -45,7 +45,8 @@ struct Descent {
 
 std::tuple<double, int64_t> coordinate_descent(In<double> gram, In<double> cross, In<double> l1,
                                                In<double> l2, bool positive, double tolerance,
-                                               int64_t most, Out<double> coef, Out<double> slope) {
+                                               int64_t most, int64_t period, Out<double> coef,
+                                               Out<double> slope) {
     Descent descent{gram.data(), l1.data(), l2.data(), coef.data(), slope.data(), int64_t(coef.size()), positive};
     double gap = INFINITY, first = 0;
     int64_t sweeps = 0;
@@ -55,7 +56,7 @@ std::tuple<double, int64_t> coordinate_descent(In<double> gram, In<double> cross
             double step = descent.sweep(all);
             if (all) first = step, gap = descent.gap(cross.data());
             if (++sweeps >= most || gap <= tolerance) return false;
-            all = step <= 0.1 * first || sweeps % 16 == 0;
+            all = step <= 0.1 * first || sweeps % period == 0;
         }
         return true;
     });

@@ -113,6 +113,16 @@ def test_ridge_shares_between_copies_of_a_column(scale):
     assert_exact(np.column_stack([X[:, 0] * scale, X[:, 1], X[:, 0] * scale * 2]), y, 0.1, 0)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_ridge_near_the_rounding_of_wide_data(seed):
+    rng = np.random.default_rng(seed)
+    X = np.round(rng.normal(size=(5, 6)) * 64) * 2.0 ** rng.choice([10, 40, 70], 6)
+    y = rng.normal(size=5)
+    coef = lineal.fit_arrays(X, y, penalty=L2(1e-12)).coef
+    exact = rational_minimum(X, y, 0, 1e-12, np.ones(6))[0]
+    assert abs((coef - exact)[1:] * X.std(axis=0)).max() < 1e-7
+
+
 @pytest.mark.parametrize("ratio", [0, 0.5, 1])
 @pytest.mark.parametrize("intercept", [False, True])
 def test_standardize(ratio, intercept):
@@ -161,8 +171,7 @@ def test_every_level_is_kept(ratio):
     X = data.select("x", "g", "h").to_dummies(["g", "h"]).to_numpy().astype(float)
     expected = peer(X, (data["y"] - data["o"]).to_numpy(), 0.05, ratio)
     np.testing.assert_allclose(fit.predict(data), expected[0] + X @ expected[1:] + data["o"])
-    if ratio < 1:  # the lasso may split the effect of two levels in any way
-        np.testing.assert_allclose(fit.coef, expected, atol=1e-7)
+    np.testing.assert_allclose(fit.coef, expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("penalty", [L2(0.3), L1L2(0.1, standardize=True)])

@@ -18,17 +18,18 @@ def coordinate_descent(
     positive: bool,
     tolerance: float,
     most: int,
+    period: int = 16,
 ) -> tuple[float, int]:
     """Move `coef` (b) to the least (yᵀy - 2 bᵀXᵀy + bᵀXᵀXb) / 2 + Σ l1 abs(b) + Σ l2 b² / 2.
 
-    `gram` is XᵀX, and `cross` is Xᵀy followed by yᵀy, for columns of about unit length. Sweeps of
-    every coefficient alternate with sweeps of those that are not 0 (Friedman, Hastie and
-    Tibshirani 2010), until the duality gap is within `tolerance` or `most` sweeps are made.
-    Returns that gap and the number of sweeps.
+    `gram` is XᵀX, and `cross` is Xᵀy followed by yᵀy, for columns of about unit length. A sweep
+    of every coefficient, at least once in a `period`, alternates with sweeps of those that are
+    not 0 (Friedman, Hastie and Tibshirani 2010), until the duality gap is within `tolerance` or
+    `most` sweeps are made. Returns that gap and the number of sweeps.
     """
     slope = cross[:-1] - gram @ coef
     run = backend.native.coordinate_descent if backend.native else _coordinate_descent
-    return run(gram, cross, l1, l2, positive, tolerance, most, coef, slope)
+    return run(gram, cross, l1, l2, positive, tolerance, most, period, coef, slope)
 
 
 def duality_gap(
@@ -54,6 +55,7 @@ def _coordinate_descent(
     positive: bool,
     tolerance: float,
     most: int,
+    period: int,
     coef: Array,
     slope: Array,
 ) -> tuple[float, int]:
@@ -74,5 +76,5 @@ def _coordinate_descent(
             rss = float(cross[-1] - coef @ (cross[:-1] + pulls))
             gap = duality_gap(rss, coef, pulls, l1, 2.0**-49 * (1 + abs(coef).sum()), positive)
         sweeps += 1
-        every = largest <= 0.1 * first or sweeps % 16 == 0
+        every = largest <= 0.1 * first or sweeps % period == 0
     return gap, sweeps

@@ -38,8 +38,8 @@ def lasso(quadratic: Quadratic, l1: Array, l2: Array, positive: bool) -> Minimum
     search = _Search(quadratic, positive)
     if search.is_trivial:
         return Minimum(np.zeros((2, quadratic.size)), 0.0, 1)
-    # Where the minimum is not unique, many sweeps lead to the one that plain descent would find.
-    rough = search.run(l1, l2, np.zeros(quadratic.size), 500 if backend.native else 50)
+    # Where the minimum is not unique, whole sweeps lead to the one that other tools find.
+    rough = search.run(l1, l2, np.zeros(quadratic.size), 500 if backend.native else 50, period=1)
     return _finish(quadratic, l1, l2, positive, rough)
 
 
@@ -71,13 +71,13 @@ class _Search:
         self._factor: tuple[bytes, Quick] | None = None
         self.is_trivial = not quadratic.cross[-1] or not quadratic.size
 
-    def run(self, l1: Array, l2: Array, theta: Array, most: int) -> Minimum:
+    def run(self, l1: Array, l2: Array, theta: Array, most: int, period: int = 16) -> Minimum:
         """From `theta`, which is overwritten, with `most` sweeps between Newton steps."""
         gram, cross, count = self._quadratic.gram, self._quadratic.cross, 0
         for _ in range(_ROUNDS):
             gap, sweeps = coordinate_descent(
                 gram, cross, l1, l2, theta,
-                positive=self._positive, tolerance=GAP * cross[-1], most=most,
+                positive=self._positive, tolerance=GAP * cross[-1], most=most, period=period,
             )  # fmt: skip
             count += sweeps
             if gap <= GAP * cross[-1] or not self._leap(l1, l2, theta):

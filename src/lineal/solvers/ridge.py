@@ -27,9 +27,13 @@ def ridge(quadratic: Quadratic, l2: Array) -> Wide:
     if (quick := factor_quickly(quadratic, l2, active)).least > 1e-13:
         return _refined(quadratic, l2, active, quick)
     exact = factor_exactly(quadratic, l2, active)
-    null = np.zeros((np.count_nonzero(~exact.kept), quadratic.size))
-    null[:, active] = exact.mixes[0, ~exact.kept]
-    return _of_least_norm(quadratic, _refined(quadratic, l2, active, exact), null)
+    theta = _refined(quadratic, l2, active, exact)
+    if exact.kept.all():
+        return theta
+    bare = factor_exactly(quadratic, np.zeros_like(l2), active)
+    null = np.zeros((np.count_nonzero(~bare.kept), quadratic.size))
+    null[:, active] = bare.mixes[0, ~bare.kept]
+    return _of_least_norm(quadratic, theta, null)
 
 
 def ridge_path(quadratic: Quadratic, alphas: Array) -> Wide:
