@@ -12,6 +12,7 @@ from lineal.errors import UnavailableError
 from lineal.fitted import Fit
 from lineal.model.score import Score
 from lineal.present.text import number, p_value, printable
+from lineal.solvers.info import History
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,6 +55,8 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, History):  # The rest of it is for drawing.
+        return {"loss": _plain(value.loss)}
     if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     return value if isinstance(value, str | int | None) else str(value)
