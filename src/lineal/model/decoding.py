@@ -20,7 +20,7 @@ from lineal.model.record import ARRAY, Model
 from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.coding import Coding, code, plain_coding
 from lineal.moments.summary import Summary, table_pairs
-from lineal.solvers.factorize import factorize_extended, factorize_quickly
+from lineal.solvers.factorize import factorize, factorize_extended
 from lineal.solvers.factors import Factors
 from lineal.solvers.info import SolverInfo
 from lineal.solvers.path import FittedPenalty
@@ -118,10 +118,7 @@ def _factors(summary: Summary, coding: Coding, found: dict[str, Any]) -> Factors
     kept = _array(found["kept"], coding.size) != 0
     if not summary.crossed:
         raise ValueError("its summary is not whole")
-    factors = factorize_quickly(summary, coding) if found["by_cholesky"] else None
-    if factors is None or not np.array_equal(factors.kept, kept):
-        factors = factorize_extended(summary, coding, kept)
-    return factors
+    return (factorize if found["by_cholesky"] else factorize_extended)(summary, coding, kept)
 
 
 def _selection(saved: dict[str, Any]) -> Selection:
@@ -150,7 +147,7 @@ def _typed(kind: Any, value: Any) -> Any:
     if origin in (types.UnionType, typing.Union):
         return None if value is None and type(None) in arguments else _typed(arguments[0], value)
     if is_dataclass(kind):
-        hints = typing.get_type_hints(kind, localns={"np": np, "Any": Any})
+        hints = typing.get_type_hints(kind)
         return kind(**{f.name: _typed(hints[f.name], value[f.name]) for f in fields(kind)})  # type: ignore[operator]
     if origin is np.ndarray:
         return np.array(value, dtype=np.float64)

@@ -6,6 +6,7 @@ from lineal.kernels.arrays import Array
 from lineal.kernels.gram_schmidt import gram_schmidt
 from lineal.moments.coding import Coding
 from lineal.moments.summary import Summary
+from lineal.solvers.accuracy import ENOUGH_FOR_ERRORS
 from lineal.solvers.factors import Factors
 from lineal.solvers.rank import data_noise, own_floors
 
@@ -47,6 +48,10 @@ def factorize_quickly(summary: Summary, coding: Coding) -> Factors | None:
 def factorize(summary: Summary, coding: Coding, kept: Array | None = None) -> Factors:
     """By the quickest way that is accurate. `kept` takes the place of the rank rule."""
     factors = factorize_quickly(summary, coding) if coding.size > WIDE else None
-    if factors and factors.rounding < 1e-9 and (kept is None or np.array_equal(factors.kept, kept)):
+    if (
+        factors
+        and factors.rounding <= ENOUGH_FOR_ERRORS
+        and (kept is None or np.array_equal(factors.kept, kept))
+    ):
         return factors
     return factorize_extended(summary, coding, kept)
