@@ -12,7 +12,7 @@ _MOST_DF = 1_000
 """The continued fraction loses about df units in the last place."""
 
 
-def t_tails(t: Array, df: Array) -> Array:
+def t_tails(t: Array, df: Array, out: Array) -> Array:
     """P(abs(T) > abs(t)) = Iₓ(df / 2, 1 / 2) at x = df / (df + t²), for whole df.
 
     The native kernel sums the incomplete beta function's continued fraction for several values at
@@ -20,13 +20,12 @@ def t_tails(t: Array, df: Array) -> Array:
     """
     from scipy.special import stdtr
 
-    if backend.native is None or len(t) < _FEW:
-        return np.asarray(2 * stdtr(df, -abs(t)))
-    p = np.empty(len(t))
-    backend.native.t_tails(t, df.clip(1, _MOST_DF), _betas(), p)
-    others = np.flatnonzero((df < 1) | (df > _MOST_DF) | (abs(t) > 1e100))
-    p[others] = 2 * stdtr(df[others], -abs(t[others]))
-    return p
+    others: Array | slice = slice(None)
+    if backend.native is not None and len(t) >= _FEW:
+        backend.native.t_tails(t, df, _betas(), out)
+        others = np.flatnonzero((df < 1) | (df > _MOST_DF) | (t > 1e100) | (t < -1e100))
+    out[others] = 2 * stdtr(df[others], -abs(t[others]))
+    return out
 
 
 @cache

@@ -86,21 +86,26 @@ def long_table(collection: Collection, level: float) -> pl.DataFrame:
     """A row for each term of each member; one row of nulls for a member that has no model."""
     members, stacked = collection.members.astype(np.intp), _stacked(collection)
     starts, sizes, df = stacked.starts[members], stacked.sizes[members], stacked.df[members]
-    at = np.arange(sizes.sum()) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
-    coef, se = stacked.coef[at], stacked.se[at]
+    at = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    at += np.arange(len(at))
+    # One block gets huge pages; filling a fresh array for each step would cost more than the step.
+    coef, se, t, p, lower, upper = numbers = np.empty((6, len(at)))
+    stacked.coef.take(at, out=coef, mode="clip")
+    stacked.se.take(at, out=se, mode="clip")
     threads = max(1, min(collection.threads, len(at) // _VALUES_PER_THREAD))
     with np.errstate(all="ignore"), ThreadPoolExecutor(threads) as pool:
-        t = coef / se
+        np.divide(coef, se, out=t)
         # The p-values take as long as all the other columns, which are made meanwhile.
-        parts = np.array_split(t, threads), np.array_split(df.repeat(sizes), threads)
-        p = pool.map(t_tails, *parts) if threads > 1 else map(t_tails, *parts)
+        parts = [np.array_split(column, threads) for column in (t, df.repeat(sizes), p)]
+        pending = pool.map(t_tails, *parts) if threads > 1 else map(t_tails, *parts)
         owners = pl.Series(np.arange(len(members), dtype=np.uint32).repeat(sizes))
         keys = [key.gather(owners) for key in collection.keys]
         terms = stacked.names.gather(stacked.terms[at])
         statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(owners)
-        margin = se * _quantiles(level, df).repeat(sizes)
-        lower, upper = coef - margin, coef + margin
-        numbers = coef, se, t, np.concatenate(list(p)), lower, upper
+        margin = np.multiply(se, _quantiles(level, df).repeat(sizes), out=upper)
+        np.subtract(coef, margin, out=lower)
+        upper += coef
+        list(pending)
     columns = (*keys, terms, *(pl.Series(c, nan_to_null=True) for c in numbers), statuses)
     names = (*_key_names(collection.keys.columns), *_COLUMNS)
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
