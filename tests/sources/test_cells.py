@@ -221,3 +221,8 @@ def test_a_late_date_settles_the_order(column, small_blocks, form):
 def test_dates_that_contradict_the_stated_order_are_not_labels(column):
     with pytest.raises(DataError, match="'24/03/2020' is not a date"):
         column(["24/03/2020", "25/03/2020"], date_order="mdy")
+
+
+def test_late_labels_are_tidied_like_early_ones(column, small_blocks):
+    late = ["a ", "NA", "b"] * 60
+    assert column(["a", "b"] * 100 + late) == ["a", "b"] * 100 + ["a", None, "b"] * 60

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.kernels.factorize import factorize_text
 from lineal.sources import dates, numerals
 from lineal.sources.base import Wanted
 from lineal.sources.date_column import DateColumn
@@ -26,6 +27,7 @@ _BOOLEANS = {"true": True, "false": False}
 _TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 """As a Boolean column's labels are spelled."""
 _TWO_LETTER_CODES = 26 * 26
+_REMEMBERED = 5_000
 
 
 class Column:
@@ -42,6 +44,8 @@ class Column:
         self._numbers, self._dates = NumberColumn(style), DateColumn(style.options.date_order)
         self._missing = ["", *(MISSING_TEXT if style.options.na is None else style.options.na)]
         self._words = self._numerals = 0
+        self._clean: frozenset[str] = frozenset()
+        """Recent values that were all words, and needed no change."""
         self._typo: DataError | None = None
 
     @property
@@ -119,7 +123,11 @@ class Column:
 
     def _text(self, text: pl.Series, faults: Faults) -> pl.Series:
         # A category has few distinct values, and they show what the whole column needs.
-        distinct = text.unique().drop_nulls()
+        distinct = text.gather(factorize_text(text)[1])
+        if len(distinct) <= len(self._clean) and self._clean.issuperset(distinct.to_list()):
+            self._words += text.count()
+            return text
+        written, words = distinct, self._words + text.count()
         if not (trimmed := distinct.str.strip_chars()).equals(distinct):
             text, distinct = text.str.strip_chars(), trimmed
         if distinct.is_in(self._missing).any():
@@ -138,6 +146,8 @@ class Column:
             return self._labels(text, distinct)
         if self._kind == "text":
             self._count(text, distinct, faults)
+            if self._words == words and len(written) <= _REMEMBERED and written.equals(distinct):
+                self._clean = frozenset(written.to_list())
         return text
 
     def _count(self, text: pl.Series, distinct: pl.Series, faults: Faults) -> None:

@@ -70,6 +70,8 @@ def find_header(rows: list[Row], wanted: Wanted, options: Files) -> Layout | Non
             continue
         if rank > best_rank:
             best, best_rank = row, rank
+        if best_rank == (len(sought), usual):
+            break
     if best is None:
         return None
     width = len(best.cells)

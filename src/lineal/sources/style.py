@@ -27,10 +27,17 @@ class Style:
         """The decimal marks that are stated, or that the file's first rows prove."""
         if self.options.decimal:
             return {self.options.decimal}
-        rows = max(_SAMPLE_CELLS // max(self.sample.width, 1), 5)
-        return numerals.marks_shown(self.sample.head(min(rows, 1000)))
+        return numerals.marks_shown(self._top)
 
     @property
+    def _top(self) -> pl.DataFrame:
+        return self.sample.head(min(max(_SAMPLE_CELLS // max(self.sample.width, 1), 5), 1000))
+
+    @cached_property
     def point_is_usual(self) -> bool:
         """Whether 1.234 can be taken for a little over one without proof from its own column."""
+        # Only a comma or two points can prove a decimal comma, so a clean file needs no study.
+        open_to_proof = self.separator != ";" and not self.options.decimal and self.sample.width
+        if open_to_proof and not self._top.unpivot()["value"].str.contains(r",|\..*\.").any():
+            return True
         return self.shown == {"."} or not (self.shown or self.separator == ";")
