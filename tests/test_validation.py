@@ -37,6 +37,9 @@ def refitted(formula, data, labels, **options):
         {"penalty": lineal.L1(0.05, standardize=True)},
         {"penalty": lineal.L1(lineal.CV(3))},
         {"penalty": lineal.L2(0.1), "solver": "lsmr"},
+        {"solver": "qr", "weights": "w"},
+        {"solver": "pinv"},
+        {"solver": "gd"},
     ],
 )
 def test_equals_refitting(formula, options):
