@@ -145,7 +145,7 @@ def test_labels_cannot_drive_the_terminal(run, folder):
         ("'y ~ x' data.csv --l1-ratio 0", "needs a penalty"),
         ("'y ~ x' data.csv --tol 0", "--solver gd"),
         ("'y ~ x' data.csv --seed 0", "--seed has no use"),
-        ("'y ~ x' data.csv --solver gd --learning-rate 10", "rate"),
+        ("'y ~ x' data.csv --solver gd --learning-rate 10", "with --learning-rate 10 "),
         ("'y ~ x' data.csv --cv 13", "folds"),
         ("'y ~ x' data.csv --by g --save m.json", "--save is for one fit"),
         ("'y + d ~ x' data.csv --by g", "--by is for one fit"),

@@ -34,7 +34,9 @@ def _vcov(flags: Modelling) -> Any:
 
 def _solver(flags: Modelling) -> Any:
     settings = given(flags, "learning_rate", "max_iter", "tol")
-    if flags.solver == "gd":
+    if flags.solver in ("sgd", "lsmr"):
+        refuse(given(flags, "precision"), f"has no effect on {flags.solver}. Leave it out.")
+    if flags.solver == "gd" and settings:
         return lineal.GradientDescent(**settings)
     if flags.solver == "sgd":
         if "max_iter" in settings:

@@ -16,7 +16,7 @@ _PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"
 _READ_OPTION = re.compile(r"\w+=(?:'[^']*')? in lineal\.read \((--[^)]*)\)|where= \((--where)\)")
 _KEYWORD = re.compile(
     r"(?<![^\s(])(weights|frequency|where|missing|interval|solver|precision|max_iter|learning_rate)"
-    r"""=(?:["'](\w+)["']|(?=[\s.,)]))"""
+    r"""=(?:["'](\w+)["']|([0-9]+)|(?=[\s.,)]))"""
 )
 
 
@@ -66,7 +66,7 @@ def with_flags(problem: Warning | Exception | str) -> str:
     if isinstance(problem, FormulaError):  # It quotes the user's text, with a pointer beneath.
         return str(problem)
     text = _READ_OPTION.sub(lambda found: found[1] or found[2], str(problem))
-    text = _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".strip(), text)
+    text = _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or m[3] or ''}".strip(), text)
     return text.replace("predict_frame gives", "lineal predict gives")
 
 
