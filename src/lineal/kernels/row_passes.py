@@ -1,0 +1,223 @@
+"""The passes of the iterative solvers. A row is (1, dense entries, target, sparse entries)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lineal.kernels import backend
+from lineal.kernels.arrays import Array
+
+_CELLS_PER_THREAD = 500_000
+_TWIN_CELLS = 500_000
+
+
+class Slab(NamedTuple):
+    """Some rows. `target` and `weights` are contiguous float64; the rest may be the user's own."""
+
+    dense: Array
+    target: Array
+    sparse: Any = None
+    """A CSR matrix of float32 or float64."""
+    weights: "Array | None" = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def head(self) -> int:
+        """The number of entries before the sparse ones."""
+        return int(self.dense.shape[1]) + 2
+
+    @property
+    def size(self) -> int:
+        return self.head + (0 if self.sparse is None else int(self.sparse.shape[1]))
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.head + (0 if self.sparse is None else int(self.sparse.nnz))
+
+    def take(self, rows: "Array | slice") -> "Slab":
+        return Slab._make(None if part is None else part[rows] for part in self)
+
+
+class Frame(NamedTuple):
+    """Each entry is read as (x - shift) scale. Sparse entries have no shift."""
+
+    shift: Array
+    scale: Array
+    weight_scale: float
+
+
+def survey(slab: Slab, frame: Frame, threads: int = 1) -> Array:
+    """For each column: its least and greatest raw value, Σ w z and Σ w z²."""
+    head, threads = slab.head, _worthwhile(slab, threads)
+    dense, sparse = np.zeros((threads, 4, head)), np.zeros((threads, slab.size - head, 5))
+    dense[:, 0], dense[:, 1], sparse[..., 0], sparse[..., 1] = np.inf, -np.inf, np.inf, -np.inf
+    (backend.native.survey_rows if backend.native else _survey)(
+        _native(slab) if backend.native else slab, tuple(frame), dense, sparse
+    )
+    parts = np.concatenate([dense, sparse[..., :4].swapaxes(1, 2)], axis=2)
+    found = np.array([parts[:, 0].min(axis=0), parts[:, 1].max(axis=0), *parts[:, 2:].sum(axis=0)])
+    gaps = head + np.flatnonzero(sparse[..., 4].sum(axis=0) < slab.rows)
+    found[0, gaps], found[1, gaps] = np.minimum(found[0, gaps], 0), np.maximum(found[1, gaps], 0)
+    return found
+
+
+def sweep(
+    slab: Slab,
+    frame: Frame,
+    vector: Array,
+    carried: "Array | None" = None,
+    keep: float = 0.0,
+    threads: int = 1,
+) -> tuple[Array, float]:
+    """Aᵀt and tᵀt in one reading, for A = √W Z and t = A vector + keep carried.
+
+    `carried` is overwritten with t.
+    """
+    head, vector = slab.head, vector.copy()
+    vector[head:] *= frame.scale[head:]
+    # The padding keeps the threads' sums out of each other's cache lines.
+    out = np.zeros((_worthwhile(slab, threads), len(vector) + 16))
+    if backend.native:
+        backend.native.sweep_rows(_native(slab), tuple(frame), vector, keep, carried, out)
+    else:
+        _sweep(slab, frame, vector, keep, carried, out[0])
+    sums = out.sum(axis=0)[: len(vector) + 1]
+    sums[head:-1] *= frame.scale[head:]
+    return sums[:-1], float(sums[-1])
+
+
+def descend(
+    slab: Slab,
+    frame: Frame,
+    order: Array,
+    coef: Array,
+    lag: Array,
+    *,
+    rate: float,
+    batch: int = 1,
+    damped: bool = False,
+    constant: float = 1.0,
+    step: int = 0,
+) -> None:
+    """For each batch of `order`: coef += rate × the mean of w (target - z·coef) z.
+
+    `lag` gains each move times the number of its step, counted from `step`, so that the mean of T
+    iterates is coef - lag / T. `damped` divides a row's pull by 1 + rate w ‖z‖² / batch: the
+    implicit update (Toulis and Airoldi 2017), which no row can make overshoot. A row's first
+    entry is `constant`, and the target's coefficient stays 0.
+    """
+    (backend.native.descend_rows if backend.native else _descend)(
+        _native(slab) if backend.native else slab, tuple(frame),
+        order, batch, rate, damped, constant, step, coef, lag,
+    )  # fmt: skip
+
+
+def read_dense(slab: Slab, frame: Frame) -> Array:
+    """The rows up to their sparse entries, shifted and scaled."""
+    rows = np.empty((slab.rows, slab.head))
+    rows[:, 0], rows[:, 1:-1], rows[:, -1] = 1, slab.dense, slab.target
+    rows -= frame.shift[: slab.head]
+    rows *= frame.scale[: slab.head]
+    return rows
+
+
+def read_weights(slab: Slab, frame: Frame) -> Array:
+    return (np.ones(slab.rows) if slab.weights is None else slab.weights) * frame.weight_scale
+
+
+def _worthwhile(slab: Slab, threads: int) -> int:
+    if backend.native is None:
+        return 1
+    return max(1, min(threads, slab.cells // (_CELLS_PER_THREAD + 16 * slab.size)))
+
+
+def _native(slab: Slab) -> tuple[Any, ...]:
+    stored = None
+    if (matrix := slab.sparse) is not None:
+        entries = map(np.ascontiguousarray, (matrix.indices, matrix.data))
+        stored = (np.ascontiguousarray(matrix.indptr, dtype=np.int64), *entries)
+    return slab.dense, slab.target, stored, slab.weights
+
+
+def _windows(slab: Slab) -> list[slice]:
+    step = max(1, _TWIN_CELLS * slab.rows // slab.cells)
+    return [slice(start, start + step) for start in range(0, slab.rows, step)]
+
+
+def _survey(slab: Slab, given: tuple[Array, Array, float], dense: Array, sparse: Array) -> None:
+    frame, (low, high, sums, squares), cells = Frame(*given), dense[0], sparse[0].T
+    for part in map(slab.take, _windows(slab)):
+        raw = np.column_stack([np.ones(part.rows), part.dense, part.target])
+        z, w = read_dense(part, frame), read_weights(part, frame)
+        np.fmin(low, np.fmin.reduce(raw), out=low)
+        np.fmax(high, np.fmax.reduce(raw), out=high)
+        sums += w @ z
+        squares += w @ (z * z)
+        if part.sparse is not None:
+            columns, values = part.sparse.indices, part.sparse.data.astype(np.float64)
+            z, w = values * frame.scale[slab.head + columns], w.repeat(np.diff(part.sparse.indptr))
+            np.fmin.at(cells[0], columns, values)
+            np.fmax.at(cells[1], columns, values)
+            cells[2:] += [np.bincount(columns, v, cells.shape[1]) for v in (w * z, w * z * z, None)]
+
+
+def _sweep(
+    slab: Slab, frame: Frame, vector: Array, keep: float, carried: "Array | None", out: Array
+) -> None:
+    head, size = slab.head, len(vector)
+    for window in _windows(slab):
+        part = slab.take(window)
+        z, root = read_dense(part, frame), np.sqrt(read_weights(part, frame))
+        t = root * (z @ vector[:head] + (0 if part.sparse is None else part.sparse @ vector[head:]))
+        if carried is not None:
+            t = carried[window] = t + keep * carried[window]
+        out[:head] += (root * t) @ z
+        if part.sparse is not None:
+            out[head:size] += part.sparse.T @ (root * t)
+        out[size] += t @ t
+
+
+def _descend(
+    slab: Slab,
+    given: tuple[Array, Array, float],
+    order: Array,
+    batch: int,
+    rate: float,
+    damped: bool,
+    constant: float,
+    step: int,
+    coef: Array,
+    lag: Array,
+) -> None:
+    frame, head = Frame(*given), slab.head
+    run = batch * max(1, _TWIN_CELLS * slab.rows // slab.cells // batch)
+    for start in range(0, len(order), run):
+        part = slab.take(order[start : start + run])
+        z, weights = read_dense(part, frame), read_weights(part, frame)
+        target = z[:, -1].copy()
+        z[:, 0], z[:, -1] = constant, 0
+        lengths = np.einsum("ij,ij->i", z, z)
+        if (matrix := part.sparse) is not None:
+            owners = np.arange(part.rows).repeat(np.diff(matrix.indptr))
+            columns = head + matrix.indices
+            values = matrix.data * frame.scale[columns]
+            lengths += np.bincount(owners, values * values, part.rows)
+        for first in range(0, part.rows, batch):
+            own = slice(first, min(first + batch, part.rows))
+            residuals, size = target[own] - z[own] @ coef[:head], own.stop - first
+            if matrix is not None:
+                at = slice(matrix.indptr[first], matrix.indptr[own.stop])
+                residuals -= np.bincount(owners[at] - first, values[at] * coef[columns[at]], size)
+            gains = weights[own] * (rate / size)
+            pulls = residuals * (gains / (1 + gains * lengths[own]) if damped else gains)
+            move = pulls @ z[own]
+            coef[:head] += move
+            lag[:head] += step * move
+            if matrix is not None:
+                move = pulls[owners[at] - first] * values[at]
+                np.add.at(coef, columns[at], move)
+                np.add.at(lag, columns[at], step * move)
+            step += 1

@@ -1,0 +1,38 @@
+"""Chooses a solver by the data's shape and sparsity, and the memory that a summary would take."""
+
+from dataclasses import dataclass
+
+from lineal.design.plan import MAX_COLUMNS
+from lineal.solvers.normal import Normal
+from lineal.solvers.problem import Problem, Solver
+from lineal.solvers.solution import Solution
+
+_DENSE = Normal("The summary fits in memory, so one pass gives the exact answer and its errors.")
+_SPARSE = Normal(
+    "X is sparse, but its summary fits in memory and gives standard errors; without those, "
+    'solver="lsmr" may be faster.'
+)
+
+
+@dataclass(frozen=True)
+class Auto:
+    def rereads(self) -> bool:
+        return False  # only arrays, which are in memory, go to a solver that does
+
+    def solve(self, problem: Problem) -> Solution:
+        return chosen(problem).solve(problem)
+
+
+def chosen(problem: Problem) -> Solver:
+    columns = problem.plan.n_predictors
+    if columns <= MAX_COLUMNS or not problem.plan.from_arrays:
+        return _DENSE if problem.nonzeros is None else _SPARSE
+    from lineal.solvers.lsmr import Lsmr
+    from lineal.solvers.pinv import Pinv
+
+    cause = f"X has {columns:,} columns, more than the {MAX_COLUMNS:,} that a summary holds"
+    if problem.nonzeros is not None:
+        return Lsmr(f"{cause}, and is sparse, so a step reads only {problem.nonzeros:,} entries.")
+    if problem.n_rows is not None and problem.n_rows < columns:
+        return Pinv(f"{cause}, and only {problem.n_rows:,} rows, so it takes the least norm.")
+    return Lsmr(f"{cause}, and lsmr needs memory for only a few vectors.")
