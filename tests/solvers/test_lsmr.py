@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import lineal
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_ridge_is_stationary(standardize):
+    rng = np.random.default_rng(0)
+    X = sp.random_array((400, 5_001), density=0.05, rng=rng, format="csr")
+    y, w = rng.normal(9, 1, 400), rng.uniform(1, 3, 400)
+    fit = lineal.fit_arrays(X, y, weights=w, penalty=lineal.L2(0.1, standardize=standardize))
+    w /= w.sum()
+    pull, variances = w * (y - fit.predict(X)), w @ X.power(2) - (w @ X) ** 2
+    assert abs(pull.sum()) < 1e-7
+    np.testing.assert_allclose(pull @ X, 0.1 * fit.coef[1:] * variances**standardize, atol=1e-8)
+
+
+def test_sparse_weighted_rows_on_every_kernel(kernels):
+    rng = np.random.default_rng(0)
+    X = sp.random_array((600, 70), density=0.1, rng=rng, format="csr", dtype=np.float32)
+    y, w = rng.normal(size=600), rng.uniform(1, 3, 600)
+    exact, fit = (lineal.fit_arrays(X, y, weights=w, solver=s) for s in ("normal", "lsmr"))
+    assert max(abs(fit.coef - exact.coef) / exact.se) < 1e-4
+    assert fit.solver.history.loss[-1] == pytest.approx(exact.rss / 2 / w.sum())
