@@ -11,7 +11,7 @@ import lineal
 from benchmarks.harness import extra_megabytes, heading, race, report
 
 
-def sparse_problem(rows, columns, zipf=False):
+def sparse_problem(rows: int, columns: int, zipf: bool = False) -> tuple[sp.csr_array, np.ndarray]:
     rng = np.random.default_rng(0)
     shares = 1 / np.arange(1, columns + 1) if zipf else np.ones(columns)
     at = rng.choice(columns, rows * 20, p=shares / shares.sum()).astype(np.int32)
@@ -21,7 +21,7 @@ def sparse_problem(rows, columns, zipf=False):
     return X, X @ rng.normal(size=columns) + rng.normal(size=rows)
 
 
-def sparse(zipf):
+def sparse(zipf: bool) -> None:
     heading(f"Sparse 1M × 50,000, {'Zipf' if zipf else 'equal'} column frequencies")
     X, y = sparse_problem(1_000_000, 50_000, zipf)
     ours = partial(lineal.fit_arrays, X, y)
@@ -32,7 +32,7 @@ def sparse(zipf):
     report("times as fast", times["scikit-learn"] / times["lineal"], at_least=10 if zipf else 1.5)
 
 
-def stochastic():
+def stochastic() -> None:
     heading("sgd, 1M × 100")
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1_000_000, 100))
@@ -52,7 +52,7 @@ def stochastic():
     report("times as fast", times["scikit-learn"] / times["lineal"], at_least=4)
 
 
-def crossovers():
+def crossovers() -> None:
     rng = np.random.default_rng(0)
     for columns in (10, 100, 400, 1_500):
         heading(f"Dense 100,000 × {columns:,}")
@@ -66,14 +66,14 @@ def crossovers():
         race({s: partial(lineal.fit_arrays, X, y, solver=s) for s in ("normal", "lsmr")}, 2)
 
 
-def textbook():
+def textbook() -> None:
     heading("50,000 steps of plain descent on three points")
     solver = lineal.GradientDescent(learning_rate=0.002, max_iter=50_000, tol=0)
     times, _ = race({"lineal": lambda: lineal.fit_arrays([1, 2, 3], [6, 11, 16], solver=solver)}, 2)
     report("seconds", times["lineal"], at_most=1)
 
 
-def run():
+def run() -> None:
     sparse(zipf=False)
     sparse(zipf=True)
     stochastic()

@@ -54,9 +54,10 @@ def survey(slab: Slab, frame: Frame, threads: int = 1) -> Array:
     head, threads = slab.head, _worthwhile(slab, threads)
     dense, sparse = np.zeros((threads, 4, head)), np.zeros((threads, slab.size - head, 5))
     dense[:, 0], dense[:, 1], sparse[..., 0], sparse[..., 1] = np.inf, -np.inf, np.inf, -np.inf
-    (backend.native.survey_rows if backend.native else _survey)(
-        _native(slab) if backend.native else slab, tuple(frame), dense, sparse
-    )
+    if backend.native:
+        backend.native.survey_rows(_native(slab), tuple(frame), dense, sparse)
+    else:
+        _survey(slab, frame, dense, sparse)
     parts = np.concatenate([dense, sparse[..., :4].swapaxes(1, 2)], axis=2)
     found = np.array([parts[:, 0].min(axis=0), parts[:, 1].max(axis=0), *parts[:, 2:].sum(axis=0)])
     gaps = head + np.flatnonzero(sparse[..., 4].sum(axis=0) < slab.rows)
@@ -109,10 +110,11 @@ def descend(
     implicit update (Toulis and Airoldi 2017), which no row can make overshoot. A row's first
     entry is `constant`, and the target's coefficient stays 0.
     """
-    (backend.native.descend_rows if backend.native else _descend)(
-        _native(slab) if backend.native else slab, tuple(frame),
-        order, batch, rate, damped, constant, step, coef, lag,
-    )  # fmt: skip
+    rest = order, batch, rate, damped, constant, step, coef, lag
+    if backend.native:
+        backend.native.descend_rows(_native(slab), tuple(frame), *rest)
+    else:
+        _descend(slab, frame, *rest)
 
 
 def read_dense(slab: Slab, frame: Frame) -> Array:
@@ -147,8 +149,8 @@ def _windows(slab: Slab) -> list[slice]:
     return [slice(start, start + step) for start in range(0, slab.rows, step)]
 
 
-def _survey(slab: Slab, given: tuple[Array, Array, float], dense: Array, sparse: Array) -> None:
-    frame, (low, high, sums, squares), cells = Frame(*given), dense[0], sparse[0].T
+def _survey(slab: Slab, frame: Frame, dense: Array, sparse: Array) -> None:
+    (low, high, sums, squares), cells = dense[0], sparse[0].T
     for part in map(slab.take, _windows(slab)):
         raw = np.column_stack([np.ones(part.rows), part.dense, part.target])
         z, w = read_dense(part, frame), read_weights(part, frame)
@@ -182,7 +184,7 @@ def _sweep(
 
 def _descend(
     slab: Slab,
-    given: tuple[Array, Array, float],
+    frame: Frame,
     order: Array,
     batch: int,
     rate: float,
@@ -192,7 +194,7 @@ def _descend(
     coef: Array,
     lag: Array,
 ) -> None:
-    frame, head = Frame(*given), slab.head
+    head = slab.head
     run = batch * max(1, _TWIN_CELLS * slab.rows // slab.cells // batch)
     for start in range(0, len(order), run):
         part = slab.take(order[start : start + run])

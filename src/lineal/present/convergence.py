@@ -49,8 +49,10 @@ def _draw_loss(history: History, ax: Axes) -> None:
         ax.semilogy(steps[shown], values[shown], color=COLOURS[0], marker=marker, markersize=3)
     else:
         what = "was at its least" if np.all(values <= 0) else "was too large to draw"
-        ax.text(0.5, 0.5, f"The loss {what} from the first {history.unit}.", ha="center")
+        text = f"The loss {what} from the first {history.unit}."
+        ax.text(0.5, 0.5, text, ha="center", transform=ax.transAxes)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.set_xlim(0, max(1.03 * steps[-1], steps[-1] + 1))
     ax.set(xlabel=history.unit.capitalize(), ylabel=label)
 
 

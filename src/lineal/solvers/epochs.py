@@ -64,7 +64,7 @@ class Walker:
         return 1 / longest
 
     def _piles(self) -> Iterator[tuple[Slab, Array]]:
-        """Rows that are left over from a pile join the next, so that only the last batch is short."""
+        """A pile's spare rows join the next, so that only the last batch is short."""
         store, random, left = self._working.stored.store, self._random, list[Slab]()
         indices = np.arange(len(store)) if random is None else random.permutation(len(store))
         for index in indices:
@@ -80,11 +80,13 @@ class Walker:
             # The first runs are short, so that a divergence is stopped while it is still finite.
             rows = longest if self._damped else min(max(4, self._seen), longest)
             run = order[start : start + -(-rows // self.batch) * self.batch]
-            given = self._mixed(slab.take(run)) if self._pad else (slab, self._frame, run)
+            rows_in, frame, at = (
+                self._mixed(slab.take(run)) if self._pad else (slab, self._frame, run)
+            )
             constant = float(self._working.stored.intercept and not self._pad)
             with np.errstate(all="ignore"):
                 descend(
-                    *given, self._coef, self._lag, rate=rate, batch=self.batch,
+                    rows_in, frame, at, self._coef, self._lag, rate=rate, batch=self.batch,
                     damped=self._damped, constant=constant, step=self._steps,
                 )  # fmt: skip
             start, self._seen = start + len(run), self._seen + len(run)

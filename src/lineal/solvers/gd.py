@@ -100,7 +100,7 @@ class Gd:
         if info.converged:
             return solution
         refusal = (
-            "Its descent stopped before it converged, and they hold only at the least-squares answer."
+            "Its descent stopped before it converged, and they hold only at the exact answer."
             ' Let it converge, or use solver="normal".'
         )
         return replace(solution, refusal=refusal)
@@ -192,8 +192,8 @@ def _descend(
     if settings.learning_rate is not None:
         remedy = "Raise max_iter, or leave out learning_rate so that it scales and accelerates."
     text = (
-        f"Gradient descent did not converge in {recorder.count:,} steps (max_iter): it stopped about "
-        f"{distances[last]:.2g} standard errors from the answer. {remedy}"
+        f"Gradient descent did not converge in {recorder.count:,} steps (max_iter): it stopped "
+        f"about {distances[last]:.2g} standard errors from the answer. {remedy}"
     )
     if not tol:
         text = f"Gradient descent ran the {recorder.count:,} steps that tol=0 asks for."

@@ -61,7 +61,7 @@ def solve_lsmr(
         info = SolverInfo("lsmr", reason, converged, recorder.count, history)
         stalled = Note(
             f"lsmr did not converge in {recorder.count:,} steps, so the coefficients may be far "
-            "from the answer. Some columns are nearly redundant: remove them, or add a ridge penalty.",
+            "from the answer. Remove nearly redundant columns, or add a ridge penalty.",
             warn=True,
         )
         squares = working.sweep(-theta, 1.0)[1]
@@ -93,7 +93,7 @@ class _Step(NamedTuple):
 
 
 def _minimize(working: Working, damping: Array, recorder: Recorder) -> tuple[Array, bool]:
-    """The distance in standard errors is ‖A(θ - θ*)‖ / σ ≤ ‖Aᵀr‖ / (σ times A's least singular value).
+    """In standard errors, ‖A(θ - θ*)‖ / σ ≤ ‖Aᵀr‖ / (σ times A's least singular value).
 
     The recurrence's ‖Aᵀr‖ drifts from the true one, so a long run starts again from its answer.
     """

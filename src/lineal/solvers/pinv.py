@@ -43,7 +43,7 @@ def _of_least_norm(exact: Solution) -> Solution:
     assert factors is not None
     kept, first = factors.kept, int(coding.basis.plan.intercept)
     relations = _relations(exact)
-    tied = relations.any(axis=1)
+    tied = np.count_nonzero(relations, axis=1) > 0
     tied[:first] = False
     units = coding.coef_exponents
     slopes = np.ldexp(factors.coef[kept], units[kept])[tied]
@@ -61,8 +61,8 @@ def _of_least_norm(exact: Solution) -> Solution:
     names = listing([coding.names[j] for j in np.flatnonzero(~factors.estimable)])
     text = (
         f"The {coding.size:,} columns have rank {factors.rank:,}, so the data does not determine "
-        f"the coefficients of {names}. They are the set of least norm, which depends on their units, "
-        "and have no standard errors. The fitted values, R², sigma, F and any other coefficient's "
+        f"the coefficients of {names}. They are the set of least norm, which depends on their "
+        "units, and have no standard errors. The fitted values, R², sigma, F and any other term's "
         "test are valid; a prediction is, if its row keeps the relations among those terms."
     )
     return replace(
@@ -130,8 +130,8 @@ def _without_summary(problem: Problem, info: SolverInfo) -> Solution:
         solution = working.solution(theta, working.sweep(-theta, 1.0)[1], info)
     text = (
         f"The {stored.coding.size:,} columns have rank {kept.sum() + stored.intercept:,}, so the "
-        "data does not determine the coefficients. They are the set of least norm, which depends on "
-        "their units. Judge the fit on new rows, or use a penalty."
+        "data does not determine the coefficients. They are the set of least norm, which depends "
+        "on their units. Judge the fit on new rows, or use a penalty."
     )
     refusal = "There are more columns than rows, and more than a summary holds."
     return replace(solution, notes=(Note(text),), refusal=refusal)

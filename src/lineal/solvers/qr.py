@@ -68,7 +68,7 @@ def _triangle(basis: Basis, columns: Array, rows: Rows) -> Array:
 
 
 def _stacked(upper: Array, lower: Array) -> Array:
-    return np.linalg.qr(np.concatenate([upper, lower]), mode="r")
+    return np.asarray(np.linalg.qr(np.concatenate([upper, lower]), mode="r"))
 
 
 def _refined(bowl: Bowl, shifting: Shifting, columns: Array, r: Array, coef: Wide) -> Wide:

@@ -105,7 +105,7 @@ def _descend(gauge: Gauge, settings: SGD, standardize: bool) -> Solution:
     stops = settings.epochs is None or settings.tol is not None
     limit = settings.epochs or int(np.clip(5_000_000_000 // store.cells, 100, 2_000))
     base = settings.learning_rate or _own_rate(gauge, walker, standardize, settings.shuffle)
-    steps = store.rows / walker.batch
+    steps, highest, streak = store.rows / walker.batch, base, 0
 
     recorder = Recorder(working.stored.coding, settings.keep_coef, "epoch")
     first, before = float(walker.lengths[working.target]) ** 2, (math.inf, math.inf)
@@ -126,8 +126,12 @@ def _descend(gauge: Gauge, settings: SGD, standardize: bool) -> Solution:
         # Where an epoch should cut the error by far more than half, what is left is noise.
         noisy = own_rate and gauge.round and standardize and rate * steps > 1
         stalled = squares >= before[0] or (noisy and distance > 0.7 * before[1])
+        streak = 0 if stalled else streak + 1
         if schedule == "adaptive" and stalled and (not own_rate or rate * steps > 0.01):
             base /= 2
+        elif schedule == "adaptive" and own_rate and streak >= 8:
+            # A long, steady fall is a flat direction showing through the noise, and can go faster.
+            base, streak = min(2 * base, highest), 0
         before = squares, distance
 
     converged = distance < tol
@@ -148,7 +152,7 @@ def _own_rate(gauge: Gauge, walker: Walker, standardize: bool, shuffle: bool) ->
     """Comes down to the best rate for one averaged epoch, by short runs at higher ones.
 
     On p unit columns, a rate γ adds about γ p / 2 of the estimator's variance as noise, and
-    1 / (γ n) by weighting an epoch's first and last rows unevenly. The sum is least at √(2 / (p n)).
+    1 / (γ n) by weighting an epoch's two ends unevenly. The sum is least at √(2 / (p n)).
     """
     working = gauge.working
     rows, size = working.stored.store.rows, max(1, int(working.active.sum()))
@@ -178,8 +182,8 @@ def _diverged(gauge: Gauge, walker: Walker, rate: float, recorder: Recorder) -> 
         suggested = rounded_down(walker.safe_rate())
     return DivergenceError(
         f"Stochastic descent diverged: with learning_rate={rate:g} the loss blew up in epoch "
-        f"{recorder.count:,}. On these rows learning_rate={suggested:g} is stable; or leave it out, "
-        "and lineal scales the columns and finds its own rate.",
+        f"{recorder.count:,}. On these rows learning_rate={suggested:g} is stable; or leave it "
+        "out, and lineal scales the columns and finds its own rate.",
         rate,
         suggested,
         _history(gauge, recorder),

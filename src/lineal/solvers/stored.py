@@ -12,7 +12,6 @@ from lineal.design.basis import Basis
 from lineal.design.plan import Plan
 from lineal.design.rows import Rows
 from lineal.design.tiles import Tile, tiles
-from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array, Wide, side_by_side
 from lineal.kernels.row_passes import Slab
 from lineal.moments.accumulate import summarize

@@ -149,7 +149,7 @@ class RowSurface:
         return self._pull
 
     def measure(self, displacements: Array) -> Measured:
-        """‖X(b - b*)‖ ≤ ‖pull‖ / √λ for the least eigenvalue λ, which the steps' curvature nears."""
+        """‖X(b - b*)‖ ≤ ‖pull‖ / √λ for the least eigenvalue λ, taken from the steps."""
         working, (step,), (pull, squares) = self._working, displacements, self._latest
         if (bend := float((step * (self._pull - pull)).sum())) > 0:
             self._flattest = min(self._flattest, bend / float(np.square(step).sum()))

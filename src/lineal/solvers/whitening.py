@@ -67,7 +67,7 @@ def _sample(working: Working, own: Array) -> tuple[Array, bool]:
 
 
 def _checked(working: Working, own: Array, null: Array, noise: Array) -> tuple[Array, Array]:
-    """Of the directions that are flat in the sample: those flat in all rows, and the rest scaled."""
+    """Of the sample's flat directions: those flat in all rows, and the rest scaled."""
     if len(null) > _MOST_CHECKS:
         return null[:0], null.T
 
