@@ -24,3 +24,10 @@ def test_sparse_weighted_rows_on_every_kernel(kernels):
     exact, fit = (lineal.fit_arrays(X, y, weights=w, solver=s) for s in ("normal", "lsmr"))
     assert max(abs(fit.coef - exact.coef) / exact.se) < 1e-4
     assert fit.solver.history.loss[-1] == pytest.approx(exact.rss / 2 / w.sum())
+
+
+def test_more_levels_than_a_summary_holds():
+    rng = np.random.default_rng(0)
+    g, x, effects = np.arange(20_000) % 5_200, rng.normal(1e6, 1, 20_000), rng.normal(size=5_200)
+    fit = lineal.fit("y ~ x + C(g)", {"y": 2 * x + effects[g], "x": x, "g": g}, solver="lsmr")
+    np.testing.assert_allclose(fit.coef[1:], [2, *(effects[1:] - effects[0])], atol=1e-7)

@@ -47,7 +47,10 @@ class Gauge(NamedTuple):
         rough = max(math.sqrt(np.square(pull).sum()) / spread, float(abs(pull).max()))
         if not 0 < rough < tol or (self.round and self.judge.stored.store.cells > _CHEAP_CELLS):
             return rough
-        return max(rough, self._probed(pull, tol * spread) / spread)
+        chi = self._probed(pull, tol * spread)
+        # What the gradient hides lies along a few flat directions, and so is not spread.
+        hidden = math.sqrt(max(0, chi * chi - 3 * np.square(pull).sum()))
+        return max(rough, chi / spread, hidden)
 
     def _probed(self, pull: Array, enough: float) -> float:
         """χ from below, by conjugate gradients on H δ = g, which find the flat directions."""

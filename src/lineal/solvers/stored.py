@@ -26,6 +26,8 @@ from lineal.solvers.survey import Survey, survey
 
 NARROW = 64
 """Up to this many columns, all are stored dense, where they can be centred and decorrelated."""
+_SMALL_CELLS = 4_000_000
+"""So are up to 250 dummies, where they make no more numbers than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +161,8 @@ def _coded(
 ) -> Stored:
     coding, basis = shifting.coding, summary.basis
     first, width = int(basis.plan.intercept), basis.plan.width
-    in_dense = (coding.leads[first:] < width) | (coding.size <= NARROW)
+    small = coding.size <= NARROW or coding.size * max(summary.n, 16_000) <= _SMALL_CELLS
+    in_dense = (coding.leads[first:] < width) | small
     dense, sparse = first + np.flatnonzero(in_dense), first + np.flatnonzero(~in_dense)
     places = np.zeros(coding.size + 1, dtype=np.intp)
     places[np.concatenate([dense, [coding.size], sparse])] = 1 + np.arange(coding.size + 1 - first)
