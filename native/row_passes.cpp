@@ -135,28 +135,29 @@ void survey_rows(Parts parts, Frame frame, Out<double> dense, Out<double> sparse
 }
 
 // out[thread] gains the sum of sqrt(w) t row, and last of t t, where t = sqrt(w) row.v + keep u.
-// The sparse entries are not scaled here: the caller scales v and the sums.
+// The sparse entries are not scaled here: the caller scales v and the sums. Each sum is followed by
+// a copy of its entry of v, so that a sparse entry touches one cache line and not two.
 void sweep_rows(Parts parts, Frame frame, In<double> vector, double keep,
                 std::optional<Out<double>> carried, Out<double> out) {
     const Slab slab(parts, frame);
     const double* v = vector.data();
     double* u = carried ? carried->data() : nullptr;
     share_rows(slab, out.shape(0), [&](int thread, int64_t first, int64_t last, double* row) {
-        double *sums = out.data() + thread * out.shape(1), squares = 0;
+        double *sums = out.data() + thread * 2 * out.shape(1), squares = 0;
         std::vector<double> own(slab.head + 16);
         for (int64_t i = first; i < last; ++i) {
             if (slab.head > 8 && i + 4 < last) slab.prefetch(i + 4);
             slab.read(i, row);
             double root = std::sqrt(slab.weight(i)), t = dot(row, v, slab.head);
-            slab.entries(i, [&](int64_t j, double x) { t += x * v[j]; });
+            slab.entries(i, [&](int64_t j, double x) { t += x * sums[2 * j + 1]; });
             t *= root;
             if (u) t = u[i] = t + keep * u[i];
             squares += t * t, t *= root;
             add_times(own.data(), t, row, slab.head);
-            slab.entries(i, [&](int64_t j, double x) { sums[j] += t * x; });
+            slab.entries(i, [&](int64_t j, double x) { sums[2 * j] += t * x; });
         }
-        add_times(sums, 1, own.data(), slab.head);
-        sums[vector.size()] += squares;
+        for (int64_t j = 0; j < slab.head; ++j) sums[2 * j] += own[j];
+        sums[2 * vector.size()] += squares;
     });
 }
 

@@ -80,12 +80,13 @@ def sweep(
     head, vector = slab.head, vector.copy()
     vector[head:] *= frame.scale[head:]
     # The padding keeps the threads' sums out of each other's cache lines.
-    out = np.zeros((_worthwhile(slab, threads), len(vector) + 16))
+    out = np.zeros((_worthwhile(slab, threads), len(vector) + 16, 2))
+    out[:, : len(vector), 1] = vector
     if backend.native:
         backend.native.sweep_rows(_native(slab), tuple(frame), vector, keep, carried, out)
     else:
-        _sweep(slab, frame, vector, keep, carried, out[0])
-    sums = out.sum(axis=0)[: len(vector) + 1]
+        _sweep(slab, frame, vector, keep, carried, out[0, :, 0])
+    sums = out[:, : len(vector) + 1, 0].sum(axis=0)
     sums[head:-1] *= frame.scale[head:]
     return sums[:-1], float(sums[-1])
 

@@ -17,7 +17,7 @@ from lineal.solvers.stored import Stored, stored_rows
 from lineal.solvers.whitening import whitened
 from lineal.solvers.working import Working, standardized
 
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-6
 """The distance from the exact answer, in standard errors, that it aims for."""
 MOST_STEPS = 20_000
 
