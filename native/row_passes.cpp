@@ -144,16 +144,20 @@ void sweep_rows(Parts parts, Frame frame, In<double> vector, double keep,
     double* u = carried ? carried->data() : nullptr;
     share_rows(slab, out.shape(0), [&](int thread, int64_t first, int64_t last, double* row) {
         double *sums = out.data() + thread * 2 * out.shape(1), squares = 0;
+        const double even_root = std::sqrt(slab.weight_scale);
         std::vector<double> own(slab.head + 16);
         for (int64_t i = first; i < last; ++i) {
             if (slab.head > 8 && i + 4 < last) slab.prefetch(i + 4);
-            slab.read(i, row);
-            double root = std::sqrt(slab.weight(i)), t = dot(row, v, slab.head);
+            // With no dense columns, loops over a row of two would cost as much as its entries.
+            double y = (slab.target[i] - slab.shift[1]) * slab.scale[1], t = v[0] + y * v[1];
+            if (slab.width) slab.read(i, row), t = dot(row, v, slab.head);
+            double root = slab.weights ? std::sqrt(slab.weight(i)) : even_root;
             slab.entries(i, [&](int64_t j, double x) { t += x * sums[2 * j + 1]; });
             t *= root;
             if (u) t = u[i] = t + keep * u[i];
             squares += t * t, t *= root;
-            add_times(own.data(), t, row, slab.head);
+            if (slab.width) add_times(own.data(), t, row, slab.head);
+            else own[0] += t, own[1] += t * y;
             slab.entries(i, [&](int64_t j, double x) { sums[2 * j] += t * x; });
         }
         for (int64_t j = 0; j < slab.head; ++j) sums[2 * j] += own[j];

@@ -17,8 +17,9 @@ from lineal.solvers.stored import Stored, stored_rows
 from lineal.solvers.whitening import whitened
 from lineal.solvers.working import Working, standardized
 
-_TOLERANCE = 1e-6
-"""The distance from the exact answer, in standard errors, that it aims for."""
+_TOLERANCE, _RIDGE_TOLERANCE = 1e-5, 1e-6
+"""The distance from the exact answer that it aims for, over all the coefficients together, in
+standard errors. A ridge's coefficients are shrunk, often to less than those."""
 MOST_STEPS = 20_000
 
 
@@ -101,6 +102,7 @@ def _minimize(working: Working, damping: Array, recorder: Recorder) -> tuple[Arr
     rows, theta = max(stored.n, stored.store.rows), np.zeros(len(damping))
     # Past the rounding of the target, a singular problem would drift along its null space.
     floor = 2e-16 * math.sqrt(working.total)
+    tolerance = _RIDGE_TOLERANCE if damping.any() else _TOLERANCE
     for _ in range(4):
         before = recorder.count
         for step in _steps(working, damping, theta):
@@ -110,7 +112,7 @@ def _minimize(working: Working, damping: Array, recorder: Recorder) -> tuple[Arr
                 working.coef(theta)[:1] if recorder.wants_coef else None,
             )
             sigma = math.sqrt(step.squares / rows)
-            if step.gradient <= max(_TOLERANCE * sigma * min(step.flattest, 1), floor):
+            if step.gradient <= max(tolerance * sigma * min(step.flattest, 1), floor):
                 break
             if recorder.count >= MOST_STEPS:
                 return theta, False
