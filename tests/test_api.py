@@ -191,6 +191,7 @@ def test_a_constant_response():
     fit = lineal.fit("y ~ x + g", D.with_columns(y=0.1))
     assert fit.coef.tolist() == [0.1, 0, 0, 0]
     assert np.isnan(fit.r2)
+    assert not lineal.fit("y ~ x:z + z", mixed().with_columns(y=0.1)).se.any()
     assert "constant" in str(fit)
 
 

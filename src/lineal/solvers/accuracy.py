@@ -52,11 +52,11 @@ def assess(summary: Summary, coding: Coding, factors: Factors) -> Accuracy:
     reach, doubt = influence @ slack, float(factors.residual[0] ** 2 @ slack)
     # The tiny additions keep columns that were left out from dividing by zero.
     variances = factors.variances + 1e-300
-    perfect = factors.rss <= 2 * doubt
+    lengths = _column_lengths(summary, coding)
+    perfect = factors.rss <= max(2 * doubt, (1e-29 * float(lengths[-1])) ** 2)
     df = summary.n - factors.rank
     variance = 0.0 if perfect or df <= 0 else factors.rss / df
 
-    lengths = _column_lengths(summary, coding)
     sizes = abs(factors.coef)
     floors = (1e-8 * float(lengths[-1]) + 1e-150) / (lengths[:-1] + 1e-150)
     yardsticks = np.maximum(np.maximum(sizes, np.sqrt(variances * variance)), floors)
