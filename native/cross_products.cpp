@@ -13,8 +13,8 @@ constexpr int TILE = LANES == 2 ? 2 * RUN : 4 * RUN;
 constexpr int STRIDE = TILE + 8;           // an odd count of cache lines keeps columns in other sets
 constexpr int LEFT = 4;                    // a block of LEFT x RIGHT sums stays in registers
 constexpr int RIGHT = LANES == 8 ? 4 : 3;
-constexpr int PANEL = 96;                  // columns that stay in the second-level cache
-constexpr int MAX_AHEAD = 4096;            // cache lines of the next tile worth fetching early
+constexpr int PANEL = 48;                  // columns that stay in the second-level cache
+constexpr int MAX_AHEAD = 40000;           // cache lines of the next tile worth fetching early
 
 using Quad = double __attribute__((vector_size(32)));
 using Codes = std::optional<In<int32_t>>;
@@ -61,8 +61,7 @@ class Accumulator {
     explicit Accumulator(const Job& job)
         : low(job.columns.size() + 1, splat(INFINITY)),
           high(job.columns.size() + 1, splat(-INFINITY)),
-          job(job),
-          ahead(MAX_AHEAD + 2 * TILE, reinterpret_cast<const char*>(&job)) {
+          job(job) {
         int64_t square = int64_t(job.padded) * job.padded, tile = int64_t(job.padded) * STRIDE;
         int copies = (job.weights ? 2 : 1) * (job.extended ? 2 : 1);
         memory.resize(8 + copies * tile + 2 * (square + job.table_size));
@@ -95,19 +94,21 @@ class Accumulator {
     std::vector<double> memory;
     Planes plain, weighted;
     std::vector<const char*> ahead;
-    int n_ahead = 0, fetched = 0;
+    int n_ahead = 0, fetched = 0, burst = 0;
     int64_t rows[TILE];  // the last row repeats to fill the last vector
     int count = 0, length = 0;
     bool in_place = false;
 
     int64_t row(int64_t position) const { return job.index ? job.index[position] : position; }
 
-    // List the next tile's cache lines. The dot products fetch them, so memory and arithmetic overlap.
+    // List the next tile's cache lines. Every step of this tile fetches a few, so that memory is
+    // never idle.
     void plan_prefetch(int64_t begin, int64_t end) {
         int listed = 0;
-        const char** lines = ahead.data();
         auto list = [&](const char* from, int64_t bytes) {
             int n = int(std::min<int64_t>((bytes + 63) / 64, MAX_AHEAD - listed));
+            if (ahead.size() < size_t(listed + n)) ahead.resize(2 * (listed + n));
+            const char** lines = ahead.data();
             for (int k = 0; k < n; ++k) lines[listed + k] = from + 64 * k;
             listed += n;
         };
@@ -120,6 +121,14 @@ class Accumulator {
                     list(stream.data + row(r) * stream.stride, job.row_bytes[s]);
         }
         n_ahead = listed, fetched = 0;
+        int groups = (job.width + LEFT - 1) / LEFT;
+        burst = 1 + listed / (job.width + groups + groups * (groups - 1) * 2 / RIGHT);
+    }
+
+    INLINE void fetch_some() {
+        int end = std::min(fetched + burst, n_ahead);
+        for (int k = fetched; k < end; ++k) __builtin_prefetch(ahead[k]);
+        fetched = end;
     }
 
     // Call use(r, values) for each vector of a column's rows, and widen its range.
@@ -161,6 +170,7 @@ class Accumulator {
         const int atoms = int(job.columns.size());
         std::fill_n(plain.hi, length, 1.0);
         for (int j = 0; j < atoms; ++j) {
+            fetch_some();
             const Planes to = plain + (j + 1) * STRIDE;
             const Vec scale = splat(job.scale[j]), shift = splat(-job.origin[j] * job.scale[j]);
             with_type(job.columns[j], [&](auto item) {
@@ -205,13 +215,16 @@ class Accumulator {
         log_weights = log_weights + Wide<double>{std::log(product) + exponent * M_LN2, 0};
     }
 
+    // The products of LEFT columns from i with Right columns from j. On the diagonal, those above
+    // it are left out.
+    template <int Right, bool Diagonal = false>
     void add_block(int i, int j) {
         const double *a = weighted.hi + i * STRIDE, *b = plain.hi + j * STRIDE;
-        Vec sum[RIGHT][LEFT] = {};
+        Vec sum[Right][LEFT] = {};
         auto step = [&](int r) {
-            Vec right[RIGHT];
+            Vec right[Right];
 #pragma GCC unroll 4
-            for (int v = 0; v < RIGHT; ++v) right[v] = load(b + v * STRIDE + r);
+            for (int v = 0; v < Right; ++v) right[v] = load(b + v * STRIDE + r);
 #pragma GCC unroll 4
             for (int u = 0; u < LEFT; ++u) {
                 Vec left = load(a + u * STRIDE + r);
@@ -219,19 +232,15 @@ class Accumulator {
                 asm("" : "+v"(left));  // or it is loaded again for every product
 #endif
 #pragma GCC unroll 4
-                for (int v = 0; v < RIGHT; ++v) sum[v][u] = mul_add(left, right[v], sum[v][u]);
+                for (int v = 0; v < (Diagonal ? u + 1 : Right); ++v)
+                    sum[v][u] = mul_add(left, right[v], sum[v][u]);
             }
         };
-        const int n = length;
-        if (fetched < n_ahead) {
-            const char* const* line = ahead.data() + fetched;
-            for (int r = 0; r < n; r += LANES) __builtin_prefetch(*line++, 0, 2), step(r);
-            fetched += n / LANES;
-        } else {
-            for (int r = 0; r < n; r += LANES) step(r);
-        }
+        fetch_some();
 #pragma GCC unroll 4
-        for (int v = 0; v < RIGHT; ++v) {
+        for (int r = 0, n = length; r < n; r += LANES) step(r);
+#pragma GCC unroll 4
+        for (int v = 0; v < Right; ++v) {
             int64_t at = int64_t(j + v) * job.padded + i;
             Wide<Quad> total =
                 two_sum(load<Quad>(dense.hi + at), sum_each(sum[v][0], sum[v][1], sum[v][2], sum[v][3]));
@@ -239,7 +248,14 @@ class Accumulator {
         }
     }
 
+    // LEFT columns from i against [j, end), never leaving one over: it would idle the multipliers.
+    void add_strip(int i, int j, int end) {
+        for (; end - j >= RIGHT && end - j != RIGHT + 1; j += RIGHT) add_block<RIGHT>(i, j);
+        for (; j < end; j += 2) add_block<2>(i, j);
+    }
+
     void add_extended_block(int i, int j) {
+        fetch_some();
         const Planes a = weighted + i * STRIDE, b = plain + j * STRIDE;
         Wide<Vec> sum[LEFT] = {};
         for (int r = 0, n = length; r < n; r += LANES) {
@@ -306,9 +322,13 @@ class Accumulator {
         pack<Extended>(first);
         for (int panel = 0; panel < job.width; panel += PANEL)
             for (int i = panel; i < job.width; i += LEFT) {
-                int end = std::min({panel + PANEL, i + LEFT, job.width});
-                for (int j = panel; j < end; j += Extended ? 1 : RIGHT)
-                    Extended ? add_extended_block(i, j) : add_block(i, j);
+                if (Extended) {
+                    int end = std::min({panel + PANEL, i + LEFT, job.width});
+                    for (int j = panel; j < end; ++j) add_extended_block(i, j);
+                } else {
+                    add_strip(i, panel, std::min(panel + PANEL, i));
+                    if (i < panel + PANEL) add_block<LEFT, true>(i, i);
+                }
             }
         for (const Table& table : job.tables) add_table<Extended>(table);
     }
@@ -349,7 +369,7 @@ double cross_products(const std::vector<AnyArray>& arrays, int64_t n, std::optio
     int width = int(gram.shape(1));
     Job job{columns_of(arrays), {}, {}, index ? index->data() : nullptr,
             weights ? weights->data() : nullptr, origin.data(), scale.data(), weight_scale,
-            products.data(), width, (width + 11) / 12 * 12, {}, int64_t(table_sums.shape(1)), extended};
+            products.data(), width, (width + LEFT - 1) / LEFT * LEFT, {}, int64_t(table_sums.shape(1)), extended};
     find_streams(job);
     int64_t row_cost = int64_t(width) * width + 32;
     for (const auto& [row_cell, column_cell, column_cells, left, right, offset] : tables) {

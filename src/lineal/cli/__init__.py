@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,8 @@ def _own_the_process() -> None:
     # Searching the imported packages for garbage, then again at exit, is a sixth of a small fit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Idle OpenBLAS threads would spin for 0.1 s after each call, on the cores that read the file.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for name in signal.Signals.__members__.keys() & {"SIGTERM", "SIGHUP"}:
         if signal.getsignal(signal.Signals[name]) is signal.SIG_DFL:  # not under nohup
             signal.signal(signal.Signals[name], _unwind)

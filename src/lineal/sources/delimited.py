@@ -4,8 +4,12 @@ This is as fast as Polars' own scan, holds less, works on pipes and compressed f
 each block's bytes at hand to name the line of a fault.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
@@ -41,46 +45,83 @@ def read_delimited(
     layout = find_layout(text, wanted, options, file.name)
     positions = select(layout, wanted, options, file.name)
     splitter = Splitter(layout.separator, file.name)
-    block: bytes | None = head.split(b"\n", layout.skip)[-1]
     line, grid = layout.skip + 1, None
-    while block is not None:
-        records = splitter.split(block, line)
-        cells = _parse(records.data, layout, grid.plain() if grid else set(), file.name, line)
-        if grid is None:
-            style = Style(options, cells, note, layout.separator)
-            grid = Grid(layout.names, positions, wanted, style, file.name)
-        offsets = records.offsets
-        lines = range(line, line + cells.height) if offsets is None else line + offsets[:-1]
-        line += cells.height if offsets is None else int(offsets[-1])
-        del block, records
-        yield grid.batch(cells, f"{file.name}, line", lines, file.progress())
-        block = next(source, None)
+    plain: set[int] = set()
+    rest = _parsed_ahead(source, layout, lambda: plain)
+    with closing(rest):
+        for block, guess in chain([(head.split(b"\n", layout.skip)[-1], None)], rest):
+            records = splitter.split(block, line)
+            whole = records.data == block
+            cells = guess.cells.result() if guess and whole and guess.plain == plain else None
+            if cells is None:
+                cells = _parse(records.data, layout, plain, file.name, line)
+            if grid is None:
+                style = Style(options, cells, note, layout.separator)
+                grid = Grid(layout.names, positions, wanted, style, file.name)
+            offsets = records.offsets
+            lines = range(line, line + cells.height) if offsets is None else line + offsets[:-1]
+            line += cells.height if offsets is None else int(offsets[-1])
+            del block, records, guess
+            yield grid.batch(cells, f"{file.name}, line", lines, file.progress())
+            plain = grid.plain()
     if splitter.pending:
         raise splitter.unclosed(line)
     assert grid is not None
     grid.finish()
 
 
-def _parse(block: bytes, layout: Layout, plain: set[int], name: str, line: int) -> pl.DataFrame:
+class _Guess(NamedTuple):
+    """A block's cells, if it is whole records and the `plain` columns are still plain numbers."""
+
+    plain: set[int]
+    cells: Future[pl.DataFrame | None]
+
+
+def _parsed_ahead(
+    source: Iterator[bytes], layout: Layout, plain: Callable[[], set[int]]
+) -> Generator[tuple[bytes, _Guess], None, None]:
+    """Keeps two blocks with Polars, which would stand idle while each is fetched and checked."""
+    waiting: deque[tuple[bytes, _Guess]] = deque()
+    with ThreadPoolExecutor(2) as pool:
+        for block in source:
+            numbers = plain()
+            waiting.append(
+                (block, _Guess(numbers, pool.submit(_parse_clean, block, layout, numbers)))
+            )
+            if len(waiting) > 1:
+                yield waiting.popleft()
+        yield from waiting
+
+
+def _read_csv(
+    block: bytes, layout: Layout, numbers: set[int], bare: bool = False, ragged: bool = False
+) -> pl.DataFrame:
     """Every column, since Polars lets a row with too many fields pass when given only some."""
     keys = [f"c{i}" for i in range(len(layout.names))]
+    # With a header of ours, Polars infers nothing from the block's first row or first bytes.
+    return pl.read_csv(
+        block if bare else (layout.separator.join(keys) + "\n").encode() + block,
+        has_header=not bare,
+        separator=layout.separator,
+        schema={key: pl.Float64 if i in numbers else pl.String for i, key in enumerate(keys)},
+        truncate_ragged_lines=ragged,
+    )
 
-    def parse(numbers: set[int], bare: bool = False, ragged: bool = False) -> pl.DataFrame:
-        # With a header of ours, Polars infers nothing from the block's first row or first bytes.
-        return pl.read_csv(
-            block if bare else (layout.separator.join(keys) + "\n").encode() + block,
-            has_header=not bare,
-            separator=layout.separator,
-            schema={key: pl.Float64 if i in numbers else pl.String for i, key in enumerate(keys)},
-            truncate_ragged_lines=ragged,
-        )
 
+def _parse_clean(block: bytes, layout: Layout, plain: set[int]) -> pl.DataFrame | None:
+    """With the `plain` columns as numbers if they can be, and otherwise as text."""
     with suppress(pl.exceptions.PolarsError):
-        return parse(plain, bare=block[:1] not in _SPECIAL_STARTS)
+        return _read_csv(block, layout, plain, bare=block[:1] not in _SPECIAL_STARTS)
     with suppress(pl.exceptions.PolarsError):
-        return parse(set())
+        return _read_csv(block, layout, set())
+    return None
+
+
+def _parse(block: bytes, layout: Layout, plain: set[int], name: str, line: int) -> pl.DataFrame:
+    if (cells := _parse_clean(block, layout, plain)) is not None:
+        return cells
     require_utf8(block, name, line)
-    for error in overlong(block, layout.separator, len(keys), name, line):
+    for error in overlong(block, layout.separator, len(layout.names), name, line):
         raise error
     with reading(name):
-        return parse(set(), ragged=True)
+        return _read_csv(block, layout, set(), ragged=True)

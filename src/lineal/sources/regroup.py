@@ -11,7 +11,7 @@ from lineal.sources.places import Joined
 
 def batch_rows(width: int, in_memory: bool = False) -> int:
     """How many rows of `width` columns make a batch."""
-    rows, cells = (1 << 20, 1 << 24) if in_memory else (100_000, 4_000_000)
+    rows, cells = (1 << 20, 1 << 24) if in_memory else (400_000, 4_000_000)
     return max(1, min(rows, cells // max(width, 1)))
 
 
