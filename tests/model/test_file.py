@@ -71,7 +71,8 @@ def test_version_1_files_still_open(name):
     for column, values in promised["predictions"].items():
         assert_allclose(frame[column], values, rtol=1e-12)
     if "updated" in promised:
-        assert_allclose(fit.update(promised["new"]).coef, promised["updated"], rtol=1e-10)
+        expected = np.array(promised["updated"], dtype=float)
+        assert_allclose(fit.update(promised["new"]).coef, expected, rtol=1e-10)
 
 
 def test_the_file_holds_no_rows(tmp_path):
