@@ -319,3 +319,32 @@ def test_an_interrupt_lands_inside_a_long_fit():
         subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).stdout
         == b"stopped\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda _: lineal.fit("y ~ x", K, weight="x"), "no option weight=. Did you mean 'weights'"),
+        (lambda _: lineal.fit("y ~ x", K, cluster="k"), r"vcov=lineal.Cluster\(column\)"),
+        (lambda _: lineal.fit_arrays([1, 2], [3, 4], np.ones(2)), "True or False"),
+        (lambda _: lineal.fit_arrays([1, 2], [3, 4], intercept="no"), "True or False"),
+        (lambda _: lineal.fit_arrays(np.eye(2), [3, 4], names=2), "Name each one"),
+        (lambda _: lineal.load(None), "path="),
+        (lambda fit: fit.save(3), "path="),
+        (lambda fit: fit.report(K, None), "path="),
+        (lambda fit: fit.test(3), "hypothesis as text"),
+        (lambda fit: fit.with_vcov("HC1"), "needs rows"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_explained(call, message):
+    with pytest.raises(lineal.LinealError, match=message):
+        call(lineal.fit("y ~ x", K))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [([1, 2], ["1.0", "2.0"]), ([True, False], [1, 0])], ids=str
+)
+def test_one_number_spelt_as_two_labels_gets_a_warning(first, second):
+    fits = [lineal.fit("y ~ C(k)", {"k": k * 2, "y": [1, 2, 4, 3]}) for k in (first, second)]
+    with pytest.warns(LinealWarning, match="the way a number is written"):
+        lineal.merge(fits)

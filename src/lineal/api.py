@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from lineal.engine.fitting import fit_model
 from lineal.engine.matrix_feed import open_arrays
-from lineal.engine.options import read_options
+from lineal.engine.options import read_options, read_path
 from lineal.errors import FormulaError, OptionError
 from lineal.fitted import Fit, announced
 from lineal.inference.vcov import Vcov
@@ -108,4 +108,4 @@ def load(path: str | os.PathLike[str]) -> Fit:
     """
     from lineal.model.file import load
 
-    return Fit(load(path))
+    return Fit(load(read_path(path)))

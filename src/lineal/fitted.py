@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 import numpy as np
 
 from lineal.engine import fitting, predicting
-from lineal.engine.options import read_level
+from lineal.engine.options import read_level, read_path
 from lineal.inference import statistics
 from lineal.inference.covariance import covariance_matrix
 from lineal.inference.vcov import Vcov, read_vcov
@@ -54,6 +54,9 @@ class Fit:
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"A Fit is immutable, so {name!r} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Fit is immutable, so {name!r} cannot be deleted.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fit, (self._model,)
@@ -310,7 +313,11 @@ class Fit:
         """
         from lineal.inference.wald import wald_test
 
-        texts = [hypotheses] if isinstance(hypotheses, str) else hypotheses
+        texts = (
+            [hypotheses]
+            if isinstance(hypotheses, str) or not np.iterable(hypotheses)
+            else hypotheses
+        )
         return wald_test(self._model.solution, self._model.covariance, [*texts, *more])
 
     def influence(self, data: Any, weights: Any = None) -> "pl.DataFrame":
@@ -355,13 +362,13 @@ class Fit:
         """Write one self-contained HTML page about the fit and its rows, findings first."""
         from lineal.present.report import write_report
 
-        write_report(self._model, data, path, weights)
+        write_report(self._model, data, read_path(path), weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `lineal.load`. A failed write leaves an old file whole."""
         from lineal.model.file import save
 
-        save(self._model, path)
+        save(self._model, read_path(path))
 
 
 def announced(model: Model) -> Fit:

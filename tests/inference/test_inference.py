@@ -1,5 +1,6 @@
 """Covariances, tests and influence, against statsmodels and against refitting."""
 
+import exact
 import numpy as np
 import polars as pl
 import pytest
@@ -198,3 +199,17 @@ def test_a_joint_test_of_powers_of_a_timestamp(vcov):
     assert raw.test("poly(t, 4, raw=True)").f == pytest.approx(
         plain.test("poly(t, 4)").f, rel=1e-10
     )
+
+
+@pytest.mark.parametrize("noise", [1e-7, 1e-10, 1e-13])
+def test_robust_errors_and_residuals_of_a_nearly_perfect_fit(noise):
+    x, e = np.random.default_rng(0).normal(size=(2, 40))
+    g = np.arange(40) % 2
+    data = {"x": x, "g": g, "y": 1 + 2.1 * x + 0.3 * g + noise * e}
+    X = np.array([exact.rational(column) for column in (np.ones(40), x, g)]).T
+    truth = exact.solve(list(X.T), data["y"])
+    residuals = exact.rational(data["y"]) - X.dot(truth.coef)
+    variances = ((X.dot(truth.bread) * residuals[:, None]) ** 2).sum(axis=0)
+    fit = lineal.fit("y ~ x + C(g)", data, vcov="HC0")
+    assert_allclose(fit.se, [exact.root(variance) for variance in variances], rtol=1e-8)
+    assert_allclose(fit.influence(data)["residual"], residuals.astype(float), rtol=1e-8)

@@ -129,3 +129,26 @@ def test_score_matches_scikit_learn(batches_of, weights):
     assert score.mse == pytest.approx(metrics.mean_squared_error(*pair, **given))
     assert score.rmse == pytest.approx(score.mse**0.5)
     assert score.mae == pytest.approx(metrics.mean_absolute_error(*pair, **given))
+
+
+@pytest.mark.parametrize(("fitted", "other"), [(0.0, 1e-15), (5.0, 6.0)])
+def test_another_value_of_a_constant_is_not_estimable_in_any_units(fitted, other):
+    with pytest.warns(LinealWarning, match="redundant"):
+        fit = lineal.fit("y ~ x + c", {"x": [0, 1, 2, 3], "y": [1, 3, 4, 7], "c": [fitted] * 4})
+    frame = fit.predict_frame({"x": [1, 1, 1e14], "c": [fitted, other, other]})
+    assert frame["status"].to_list() == ["ok", "not_estimable", "not_estimable"]
+
+
+@pytest.mark.parametrize("dtype", [pl.Null, pl.String, pl.Float64, pl.Date])
+@pytest.mark.parametrize("term", ["x", "log1p(x)", "g", "I(g == 'a')", "I(t > '2020-01-05')"])
+def test_a_column_without_values_is_missing_whatever_its_type(term, dtype):
+    days = [dt.date(2020, 1, day + 1) for day in range(12)]
+    fit = lineal.fit(f"y ~ {term}", pl.DataFrame(K).with_columns(t=pl.Series(days)))
+    blank = pl.DataFrame(schema=dict.fromkeys("xgt", dtype)).clear(2)
+    assert fit.predict_frame(blank)["status"].to_list() == ["missing"] * 2
+
+
+def test_one_weight_for_all_rows_may_be_any_number():
+    fit = lineal.fit("y ~ x", K)
+    expected = fit.predict_frame(K, "prediction", weights=[2] * 12)
+    assert fit.predict_frame(K, "prediction", weights=np.int64(2)).equals(expected)

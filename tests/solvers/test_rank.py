@@ -131,3 +131,20 @@ def test_counts_prove_nested_categories_redundant_without_a_second_pass(fast_pat
         False,
         True,
     )
+
+
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_a_trait_of_many_levels_is_redundant_without_slow_arithmetic(kernels, monkeypatch, offset):
+    rng = np.random.default_rng(0)
+    firm = np.arange(1000) % 200
+    x, y = rng.normal(size=(2, 1000))
+    data = {"firm": firm, "size": rng.normal(size=200)[firm] + offset, "x": x, "y": y}
+    monkeypatch.delattr("lineal.solvers.factorize.gram_schmidt")
+    with pytest.warns(LinealWarning, match="redundant"):
+        fit = lineal.fit("y ~ x + size + C(firm)", data)
+    assert fit.aliased == ["C(firm)[199]"]
+    x, y = (v - (np.bincount(firm, v) / 5)[firm] for v in (x, y))
+    assert_allclose(fit.coefficients["x"], x @ y / (x @ x), rtol=1e-12)
+    assert np.isfinite(fit.predict(data)).all()
+    moved = {"firm": [3], "size": [data["size"][3] + 1e-3], "x": [0]}
+    assert fit.predict_frame(moved)["status"].to_list() == ["not_estimable"]

@@ -78,6 +78,8 @@ class FrameEvaluator:
     plan: Plan
     selection: Selection
     with_response: bool = True
+    blank: frozenset[str] = frozenset()
+    """Columns without any value, whose type says nothing. They take the type that was fitted."""
 
     def __call__(self, batches: Iterable[Batch], start: int = 0) -> Iterator[Evaluated]:
         """Evaluate the batches, which follow `start` other rows of the source."""
@@ -95,6 +97,15 @@ class FrameEvaluator:
         plan, selection = self.plan, self.selection
         frame = batch.frame if size == batch.frame.height else batch.frame.slice(offset, size)
         window = slice(start, start + frame.height)
+        carried = (
+            pl.DataFrame(list(map(frame.get_column, selection.carried)))
+            if selection.carried
+            else None
+        )
+        for column in plan.columns if self.blank else ():
+            if column.name in self.blank:
+                dtype = next((t for t, kind in _KINDS.items() if kind == column.kind), pl.Float64)
+                frame = frame.with_columns(pl.lit(None, dtype).alias(column.name))
 
         def weights(given: PerRow) -> Array | None:
             if isinstance(given, Expression):
@@ -124,11 +135,6 @@ class FrameEvaluator:
             weights(selection.frequency),
             tuple(map(key, selection.keys)),
             start,
-        )
-        carried = (
-            pl.DataFrame(list(map(frame.get_column, selection.carried)))
-            if selection.carried
-            else None
         )
         return Evaluated(
             rows, condition, gaps, lambda i: batch.locate(offset + i), batch.progress, carried

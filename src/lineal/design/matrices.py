@@ -106,7 +106,11 @@ def as_response(given: Any, rows: int, several: bool = False) -> Array:
 
 
 def checked_names(names: Sequence[str], width: int, intercept: bool) -> tuple[str, ...]:
-    names = (names,) if isinstance(names, str) else tuple(map(str, names))
+    names = (
+        (str(names),)
+        if isinstance(names, str) or not np.iterable(names)
+        else tuple(map(str, names))
+    )
     if len(names) != width:
         raise OptionError(f"X has {width:,} columns, but names= has {len(names):,}. Name each one.")
     seen = {"Intercept"} if intercept else set()

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from lineal.design import matrices
 from lineal.design.plan import Plan, array_plan
 from lineal.design.rows import Rows, Tally
@@ -55,6 +57,11 @@ def open_arrays(
     several: bool = False,
 ) -> MatrixFeed:
     """With `several`, y may have a column for each of several responses."""
+    if not isinstance(intercept, int | np.bool_) or intercept not in (0, 1):
+        raise OptionError(
+            f"intercept= must be True or False, not this {type(intercept).__name__}. Give other "
+            "options by name, as in weights=w."
+        )
     matrix = matrices.as_predictors(X)
     rows, width = matrix.shape
     response = matrices.as_response(y, rows, several)

@@ -1,16 +1,31 @@
 """Checks the options of a fitting function, before any data is read."""
 
 import numbers
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
-from lineal.errors import DataError, OptionError
+from lineal.errors import DataError, OptionError, did_you_mean
 from lineal.formula import Expression
 from lineal.inference.vcov import Cluster, NeweyWest, Vcov, read_vcov
 from lineal.kernels.backend import usable_cores
 from lineal.solvers.choice import choose_solver
 from lineal.solvers.problem import Solver
+
+_ELSEWHERE = {
+    "cluster": " Write vcov=lineal.Cluster(column).",
+    "cov_type": " Did you mean 'vcov'?",
+    "subset": " Did you mean 'where'?",
+    "alpha": " Write penalty=lineal.L2(alpha), or L1.",
+    "intercept": " A formula has an intercept unless it says - 1.",
+    "offset": " Write offset(column) in the formula.",
+}
+"""What other tools call an option, and how to say it here."""
+
+
+class UnknownOptionError(OptionError, TypeError):
+    """A TypeError too, as an unexpected keyword is everywhere in Python."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +61,14 @@ def read_options(
     missing: Any = "drop",
     threads: Any = None,
     progress: Any = None,
+    **unknown: Any,
 ) -> Options:
+    for name in unknown:
+        known = read_options.__kwdefaults__ or {}
+        hint = _ELSEWHERE.get(name) or did_you_mean(name, known)
+        raise UnknownOptionError(
+            f"There is no option {name}=.{hint} The options are {', '.join(known)}."
+        )
     one_of("precision", precision, ("auto", "extended"))
     one_of("missing", missing, ("drop", "error"))
     vcov = read_vcov(vcov)
@@ -88,6 +110,12 @@ def read_level(level: Any) -> float:
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
         raise OptionError(f"level={level!r} is not between 0 and 1. For 95%, write 0.95.")
     return float(level)
+
+
+def read_path(path: Any) -> str | os.PathLike[str]:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"path= must be a file's name or a Path, not this {type(path).__name__}.")
+    return path
 
 
 def cluster_keys(vcov: Vcov) -> tuple[PerRow, ...]:

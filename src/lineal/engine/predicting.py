@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def predict_frames(
         raise OptionError('weights= sets the width of interval="prediction", and has no other use.')
     if interval == "prediction" and weights is None and model.selection.weights is not None:
         warn("The fit is weighted, and these intervals are for rows of weight 1. Give weights=.")
-    if isinstance(weights, int | float):
+    if isinstance(weights, Real):
         constant, weights = float(weights), None
     else:
         constant = None

@@ -33,13 +33,16 @@ def open_fitted_rows(
 
     `weights` is the array that the fit was given as weights or as frequency; a pair if both were.
     """
+    if data is None:
+        raise DataError("This needs rows, and a fit keeps none. Give them as data=.")
     if _as_arrays(model, data):
         data, third = _split(data)
         weights = third if weights is None else weights
     roles = [role for role in ("weights", "frequency") if getattr(model.selection, role) == ARRAY]
     if weights is not None and not roles:
         raise OptionError("The fit was not given an array of weights, so leave them out here too.")
-    if roles and (weights is None or (len(roles) == 2 and len(weights) != 2)):
+    is_pair = isinstance(weights, tuple | list) and len(weights) == 2
+    if roles and (weights is None or (len(roles) == 2 and not is_pair)):
         given = "(weights, frequency)" if len(roles) == 2 else "weights"
         form = f"(X, y, {given})" if model.plan.from_arrays else f"weights={given}"
         raise OptionError(

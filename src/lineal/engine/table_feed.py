@@ -186,7 +186,7 @@ def reopen_table(
         explicit = {c.expression.column for c in plan.categories if c.name != c.expression.column}
         for column in columns:
             _check_type(column, source, lenient=column.name in labels and column.name in explicit)
-        return _feed(source, FrameEvaluator(plan, selection, with_response), running)
+        return _feed(source, FrameEvaluator(plan, selection, with_response, source.blank), running)
     except BaseException:
         source.close()
         raise

@@ -45,8 +45,8 @@ class Influence:
         """
         if view.repeats is not None:
             raise UnavailableError(
-                "Influence is about leaving out one row, which has no clear meaning with repeat "
-                "counts (frequency=). Repeat the rows themselves."
+                "Influence and the diagnostics ask what leaving out one row does, which has no "
+                "clear meaning with repeat counts (frequency=). Repeat the rows themselves."
             )
         pinned = view.leverages > FULL_LEVERAGE
         leverage = np.where(pinned, 1, view.leverages)

@@ -11,7 +11,8 @@ from lineal.design.basis import Basis
 from lineal.design.rows import Rows
 from lineal.design.tiles import Tile, tiles
 from lineal.errors import DataError
-from lineal.kernels.arrays import Array
+from lineal.kernels.arrays import Array, Wide
+from lineal.solvers.recount import exact_residuals
 from lineal.solvers.solution import Solution
 
 
@@ -20,21 +21,29 @@ class Lens:
     """The part of a solution that a pass needs, and so all that is sent to a worker."""
 
     basis: Basis
-    residual: Array
+    residual: Wide
     orthonormal: Array
     """Without columns, for a fit that has no factors."""
+    cancels: bool
+    """Whether residuals are so small beside their terms that float64 would leave few digits."""
 
     @classmethod
     def of(cls, solution: Solution) -> "Lens":
         basis, factors = solution.coding.basis, solution.factors
         orthonormal = np.empty((basis.size, 0)) if factors is None else factors.orthonormal
-        return cls(basis, solution.residual[0], orthonormal)
+        summary, sizes = solution.summary, abs(solution.residual[0])
+        cancels = summary is not None and 0 < solution.rss < (1e-7 * (sizes @ summary.norms)) ** 2
+        return cls(basis, solution.residual, orthonormal, bool(cancels))
 
     def views(self, rows: Rows, *, with_q: bool = True, least: int = 512) -> Iterator["View"]:
         width = self.orthonormal.shape[1] if with_q else 0
         for tile in tiles(self.basis, rows, width, least=least):
             repeats = None if rows.frequency is None else rows.frequency[tile.window]
-            yield View(tile, tile.times(self.residual), repeats, self.orthonormal)
+            if self.cancels:
+                residuals = exact_residuals(rows, tile, self.residual)
+            else:
+                residuals = tile.times(self.residual[0])
+            yield View(tile, residuals, repeats, self.orthonormal)
 
 
 @dataclass(frozen=True)

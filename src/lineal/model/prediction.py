@@ -69,7 +69,9 @@ class Predictor:
         factors, summary = self.solution.factors, self.solution.summary
         assert factors is not None and summary is not None
         null = np.ascontiguousarray(factors.remainders[~factors.kept].T)
-        sizes = abs(null) * max(1e-10, 10 * summary.plan.precisions.max()) + 1e-13
+        sizes = abs(null) * max(1e-10, 10 * summary.plan.precisions.max())
+        # Every multiplier carries some rounding, except where a column was just constant.
+        sizes += 1e-13 * (summary.norms @ abs(null) > 0)
         # Any one training row may carry most of the rounding that the rank rule allowed.
         allowed = factors.noise @ abs(null) * (10 / summary.total_weight**0.5)
         allowed += np.sqrt(factors.norms[~factors.kept] * summary.n / summary.total_weight)

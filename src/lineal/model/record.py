@@ -1,5 +1,6 @@
 """Everything that a fit knows. It holds no training rows."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
@@ -77,17 +78,21 @@ def _level_notes(solution: Solution) -> Iterator[Note]:
             )
         alike = defaultdict(list)
         for level in levels:
-            alike[
-                "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".,;\0")
-            ].append(level)
+            alike[_meaning(level)].append(level)
         if clashes := [group for group in alike.values() if len(group) > 1]:
             shown = listing([" / ".join(map(ascii, group)) for group in clashes], 3)
             yield Note(
-                f"{category.name} has labels that differ only in letter case, spaces, a final stop "
-                f"or Unicode form, and are separate levels: {shown}. If they mean the same, spell "
-                "them alike.",
+                f"{category.name} has labels that differ only in letter case, spaces, a final "
+                "stop, Unicode form or the way a number is written, and are separate levels: "
+                f"{shown}. If they mean the same, spell them alike.",
                 warn=True,
             )
+
+
+def _meaning(label: str) -> str:
+    """What is left of a label without the accidents of its spelling: True, 1 and 1.0 are alike."""
+    plain = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".,;\0")
+    return {"true": "1", "false": "0"}.get(plain) or re.sub(r"^(-?\d+)\.0+$", r"\1", plain)
 
 
 def _fit_notes(solution: Solution) -> Iterator[Note]:

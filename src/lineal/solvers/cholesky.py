@@ -36,19 +36,33 @@ def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factors | None:
     steps *= (pivots / unshift.diagonal())[:, None]
     remainders, mixes = steps @ shifted, steps @ unshift
     norms = (pivots / unshift.diagonal()) ** 2
+    inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=kept)
+
+    def is_long() -> Array:
+        floors = abs(remainders) @ (noise + summary.slack)
+        return norms > np.maximum(floors, own_floors(summary, coding)) ** 2
 
     if not kept.all():
         if mixes[np.ix_(kept, ~kept)].any():
             return None
-        mixes[~kept] = _tidied(mixes[~kept])
-        null = dd.Sparse.of(dd.widen(mixes[~kept])).times(coding.matrix.dense(len(noise)))
-        squares = dd.total(dd.multiply(null, dd.Sparse.of(null).times(gram)).swapaxes(1, 2))
-        remainders[~kept], norms[~kept] = null[0], abs(squares[0])
-    floors = np.maximum(abs(remainders) @ (noise + summary.slack), own_floors(summary, coding))
-    if not np.array_equal(kept, norms > floors**2):
+        # Float64 multipliers leave a remainder too long to prove redundancy, unless they are round.
+        # Taking out its projections on the kept earlier columns again corrects them.
+        doubtful, columns = np.flatnonzero(~kept), coding.matrix.dense(len(noise))
+        multipliers = dd.widen(_tidied(mixes[doubtful]))
+        for _ in range(4):
+            null = dd.Sparse.of(multipliers).times(columns)
+            images = dd.Sparse.of(null).times(gram)
+            mixes[doubtful], remainders[doubtful] = multipliers[0], null[0]
+            norms[doubtful] = abs(dd.total(dd.multiply(null, images).swapaxes(1, 2))[0])
+            if not (still := is_long()[doubtful]).any():
+                break
+            doubtful = doubtful[still]
+            shares = images[0, still] @ remainders.T * inverse_norms
+            shares *= np.arange(coding.size) < doubtful[:, None]
+            multipliers = dd.add(multipliers[:, still], dd.widen(-shares @ mixes))
+    if not np.array_equal(kept, is_long()):
         return None
 
-    inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=kept)
     # With an intercept, the target's origin would only cancel out of every effect but the first.
     target = coding.residual(coef := np.zeros((2, coding.size)))
     first = remainders[0] @ _image(gram, target)[0]
