@@ -17,13 +17,16 @@ for formula, (curves, *courses) in zip(["y ~ year", "y ~ year + I(year**2)"], ro
     exact = lineal.fit(formula, data)
     print(formula)
     curves.plot(year, data["y"], ".", color="0.7")
-    for solver in ["normal", "qr", "pinv", "gd", "sgd", "lsmr"]:
+    for layer, solver in enumerate(["normal", "qr", "pinv", "gd", "sgd", "lsmr"]):
         fit = lineal.fit(formula, data, solver=solver)
         error = max(abs(fit.coef - exact.coef) / exact.se)
         print(f"  {solver:<7}{fit.solver.iterations:>4} steps, {error:.0e} se off: {fit.equation}")
-        curves.plot(grid, fit.predict({"year": grid}), label=solver)
-        if fit.solver.iterations:
+        curves.plot(grid, fit.predict({"year": grid}), label=solver, linewidth=9 - 1.6 * layer)
+        if solver in ("gd", "sgd"):
             fit.plot_convergence(ax=courses.pop(0))
+    plain = lineal.GradientDescent(learning_rate=0.3, standardize=True)
+    lineal.fit(formula, data, solver=plain).plot_convergence(ax=courses[0])
+    courses[0].set_title("gd without acceleration, at a rate of 0.3")
     curves.set(title=formula, xlabel="year", ylabel="y")
     curves.legend()
 

@@ -62,3 +62,14 @@ def test_more_columns_than_a_summary_holds():
 def test_wrong_settings(wrong):
     with pytest.raises(lineal.OptionError, match=next(iter(wrong))):
         line(**wrong)
+
+
+def test_a_slow_divergence_is_not_returned():
+    """The greatest stable rate is 0.3606. At 0.37, five steps have not yet doubled the loss."""
+    with pytest.raises(lineal.DivergenceError, match="growing at step 5"):
+        line(learning_rate=0.37, max_iter=5, tol=0)
+
+
+def test_an_unstable_rate_is_named_before_the_loss_grows():
+    with pytest.warns(lineal.LinealWarning, match=r"in 1 step \(.*too large.*learning_rate=0.18"):
+        line(learning_rate=0.37, max_iter=1, start=[10, 1.04])

@@ -31,3 +31,17 @@ def test_more_levels_than_a_summary_holds():
     g, x, effects = np.arange(20_000) % 5_200, rng.normal(1e6, 1, 20_000), rng.normal(size=5_200)
     fit = lineal.fit("y ~ x + C(g)", {"y": 2 * x + effects[g], "x": x, "g": g}, solver="lsmr")
     np.testing.assert_allclose(fit.coef[1:], [2, *(effects[1:] - effects[0])], atol=1e-7)
+
+
+@pytest.mark.parametrize("solver", ["normal", "lsmr"])
+@pytest.mark.parametrize("form", ["arrays", "formula"])
+def test_a_constant_column_is_standardized_by_its_size(solver, form):
+    x, y = np.random.default_rng(0).normal(4, 2, (2, 50))
+    X, options = np.column_stack([np.full(50, -3.3), x]), {"solver": solver}
+    options["penalty"] = lineal.L2(0.5, standardize=True)
+    if form == "arrays":
+        fit = lineal.fit_arrays(X, y, intercept=False, **options)
+    else:
+        fit = lineal.fit("y ~ 0 + c + x", {"c": X[:, 0], "x": x, "y": y}, **options)
+    expected = np.linalg.solve(X.T @ X / 50 + 0.5 * np.diag([3.3**2, x.var()]), X.T @ y / 50)
+    np.testing.assert_allclose(fit.coef, expected, rtol=1e-8)

@@ -25,3 +25,19 @@ def test_only_undetermined_terms_lose_their_errors():
         [*alone.coef[:2], *alone.coef[2] * np.array([0.1, 0.3])], rel=1e-9, abs=0
     )
     np.testing.assert_allclose(fit.se, [*alone.se[:2], np.nan, np.nan])
+
+
+@pytest.mark.parametrize("shape", [(40, 6, 4), (9, 30, 9), (40, 6, 6)])
+@pytest.mark.parametrize("other", ["pinv", "normal"])
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+def test_updates_and_merges_keep_the_least_norm(shape, other, tmp_path):
+    (n, p, rank), rng = shape, np.random.default_rng(1)
+    X = rng.integers(-9, 9, (n, rank)) @ rng.integers(-9, 9, (rank, p)) * 1.0
+    y = rng.normal(size=n)
+    b = np.linalg.pinv(X - X.mean(axis=0), rcond=1e-10) @ y
+    lineal.fit_arrays(X[:3], y[:3], solver="pinv").save(tmp_path / "first.json")
+    first, rest = lineal.load(tmp_path / "first.json"), (X[3:], y[3:])
+    merged = lineal.merge([lineal.fit_arrays(*rest, solver=other), first])
+    for fit in (first.update(rest), merged):
+        assert (fit.solver.name, fit.n) == ("pinv", n)
+        np.testing.assert_allclose(fit.coef, [y.mean() - X.mean(axis=0) @ b, *b], atol=1e-11)

@@ -61,8 +61,10 @@ class Collection:
 
 def status_of(model: Model) -> int:
     solution = model.solution
-    if solution.factors is None or solution.penalty is not None:
+    if solution.penalty is not None:
         return OK
+    if solution.factors is None:  # the solver found no rank
+        return OK if solution.n > solution.coding.size else NO_RESIDUAL_DF
     if solution.n <= solution.factors.rank:
         return NO_RESIDUAL_DF
     return OK if solution.factors.kept.all() else ALIASED

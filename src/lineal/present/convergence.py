@@ -36,23 +36,43 @@ def plot_history(history: History, ax: Axes | None = None, title: str = "") -> F
     return figure
 
 
-def _draw_loss(history: History, ax: Axes) -> None:
+def _course(history: History) -> tuple[Array, Array, str]:
+    """The steps, the nearest thing to their excess loss that the history tells, and its name."""
     steps = np.arange(1, len(history.loss) + 1) if history.steps is None else history.steps
-    values, label = history.excess, "Loss above the least possible"
-    if values is None:
-        values, label = history.loss, "Loss"
-        if np.isfinite(values).all() and values[-1] < values[0]:
-            values, label = values - values.min(), "Loss above the least reached"
+    excess, loss = history.excess, history.loss
+    if history.path is not None and (excess is not None or len(history.path) > len(loss)):
+        with np.errstate(all="ignore"):
+            along = _distances(history, history.path) ** 2 / 2
+        # The start is drawn too, since the first step is often most of the way.
+        steps, excess = (
+            np.append(0, steps),
+            along if excess is None else np.append(along[0], excess),
+        )
+    if excess is not None:
+        return steps, excess, "Loss above the least possible"
+    if np.isfinite(loss).all() and loss[-1] < loss[0] and len(loss) > 2:
+        return steps, loss - loss.min(), "Loss above the least reached"
+    return steps, loss, "Loss"
+
+
+def _distances(history: History, points: Array) -> Array:
+    """From the optimum, in the axes in which the contours are circles."""
+    assert history.axes is not None
+    return np.asarray(np.hypot(*np.linalg.solve(history.axes, (points - history.optimum).T)))
+
+
+def _draw_loss(history: History, ax: Axes) -> None:
+    steps, values, label = _course(history)
     shown = (values > 0) & (values < _DRAWABLE)
-    if shown.any():
+    if shown[steps > 0].any():
         marker = "o" if shown.sum() <= 60 else ""
         ax.semilogy(steps[shown], values[shown], color=COLOURS[0], marker=marker, markersize=3)
     else:
-        what = "was at its least" if np.all(values <= 0) else "was too large to draw"
+        what = "was at its least" if np.all(values[steps > 0] <= 0) else "was too large to draw"
         text = f"The loss {what} from the first {history.unit}."
         ax.text(0.5, 0.5, text, ha="center", transform=ax.transAxes)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    ax.set_xlim(0, max(1.03 * steps[-1], steps[-1] + 1))
+    ax.set_xlim(-0.03 * steps[-1], 1.03 * steps[-1])
     ax.set(xlabel=history.unit.capitalize(), ylabel=label)
 
 
@@ -61,7 +81,7 @@ def _draw_path(history: History, ax: Axes) -> None:
     path, optimum, axes = history.path, history.optimum, history.axes
     assert path is not None and optimum is not None and axes is not None
     path = np.vstack([path[:1], path[1:][(abs(path[1:]) < _DRAWABLE).all(axis=1)]])
-    reach = float(np.hypot(*np.linalg.solve(axes, (path - optimum).T)).max()) or 1.0
+    reach = float(_distances(history, path).max()) or 1.0
     angles = np.linspace(0, 2 * np.pi, 721)
     ring = axes @ np.array([np.cos(angles), np.sin(angles)])
     for radius in reach * 2.0 ** np.arange(-6, 3):

@@ -180,7 +180,7 @@ def _descend(
         if blown[last]:
             raise _diverged(surface, rate, recorder)
         pull = surface.move(trail[last])
-    if unstable and loss > 2 * lowest:
+    if unstable and loss > min(first, 2 * lowest):
         raise _diverged(surface, rate, recorder)
 
     info = SolverInfo(
@@ -189,23 +189,35 @@ def _descend(
     if converged:
         return info, ()
     remedy = "Raise max_iter, or remove nearly redundant terms."
-    if settings.learning_rate is not None:
+    if unstable:
+        remedy = f"This rate is too large for it ever to converge. {_stable_rate(surface)[1]}"
+    elif settings.learning_rate is not None:
         remedy = "Raise max_iter, or leave out learning_rate so that it scales and accelerates."
     text = (
-        f"Gradient descent did not converge in {recorder.count:,} steps (max_iter): it stopped "
+        f"Gradient descent did not converge in {recorder.spent} (max_iter): it stopped "
         f"about {distances[last]:.2g} standard errors from the answer. {remedy}"
     )
     if not tol:
-        text = f"Gradient descent ran the {recorder.count:,} steps that tol=0 asks for."
+        text = f"Gradient descent ran the {recorder.spent} that tol=0 asks for."
+        if unstable:
+            text += f" {remedy}"
     return info, (Note(text, warn=tol > 0),)
 
 
+def _stable_rate(surface: Surface) -> tuple[float, str]:
+    """A rate that works, and a sentence that offers it."""
+    rate = rounded_down(1 / surface.curvature)
+    return rate, (
+        f"On these columns learning_rate={rate:g} is stable; or leave it out, and lineal scales "
+        "the columns and finds its own step."
+    )
+
+
 def _diverged(surface: Surface, rate: float, recorder: Recorder) -> DivergenceError:
-    suggested = rounded_down(1 / surface.curvature)
+    suggested, remedy = _stable_rate(surface)
     return DivergenceError(
         f"Gradient descent diverged: with learning_rate={rate:g} the loss was growing at step "
-        f"{recorder.count:,}. On these columns learning_rate={suggested:g} is stable; or leave it "
-        "out, and lineal scales the columns and finds its own step.",
+        f"{recorder.count:,}. {remedy}",
         rate,
         suggested,
         surface.history(recorder),

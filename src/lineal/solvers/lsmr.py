@@ -15,7 +15,7 @@ from lineal.solvers.recording import Recorder
 from lineal.solvers.solution import Note, Solution
 from lineal.solvers.stored import Stored, stored_rows
 from lineal.solvers.whitening import whitened
-from lineal.solvers.working import Working, standardized
+from lineal.solvers.working import CONSTANT, Working, standardized
 
 _TOLERANCE, _RIDGE_TOLERANCE = 1e-5, 1e-6
 """The distance from the exact answer that it aims for, over all the coefficients together, in
@@ -46,7 +46,8 @@ def solve_lsmr(
 ) -> Solution:
     """Minimises RSS / (2 Σw) + alpha ‖b‖² / 2, with a free intercept.
 
-    b is in the user's units, or with `standardize` in those of each column's standard deviation.
+    b is in the user's units, or with `standardize` in those of each column's standard deviation
+    (a constant column's root mean square).
     """
     with stored_rows(problem, "lsmr", thorough=not alpha, all_levels=all_levels) as stored:
         if alpha:
@@ -74,7 +75,8 @@ def _with_ridge(stored: Stored, alpha: float, standardize: bool) -> tuple[Workin
     working, first = standardized(stored), int(stored.intercept)
     own, scale = stored.places[first:-1], working.frame.scale.copy()
     if standardize:
-        per_unit = stored.survey.spread[own]
+        spread, level = stored.survey.spread[own], abs(stored.survey.mean[own])
+        per_unit = np.where(spread > CONSTANT * level, spread, level)
     else:
         per_unit = np.ldexp(1.0, (stored.units - stored.coding.exponents)[first:-1])
     damping = np.zeros(len(scale))

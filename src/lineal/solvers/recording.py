@@ -27,6 +27,11 @@ class Recorder:
         self._stride, self._held = 1, 0
         self.count = 0
 
+    @property
+    def spent(self) -> str:
+        """Such as "1 step" or "2,000 epochs"."""
+        return f"{self.count:,} {self._unit}{'s' * (self.count != 1)}"
+
     def add(self, losses: "Array | Sequence[float]", coef: "Array | None" = None) -> None:
         """Some steps' losses and, if it `wants_coef`, their coefficients; all in solved units."""
         steps = self.count + 1 + np.arange(len(losses))

@@ -138,11 +138,11 @@ def _descend(gauge: Gauge, settings: SGD, standardize: bool) -> Solution:
     info = SolverInfo("sgd", "It was asked for.", converged, epoch, _history(gauge, recorder))
     remedy = "Raise epochs" if own_rate else "Leave out learning_rate, or raise epochs"
     text = (
-        f"Stochastic descent did not converge in {epoch:,} epochs: it stopped {distance:.2g} "
+        f"Stochastic descent did not converge in {recorder.spent}: it stopped {distance:.2g} "
         f'standard errors or more from the answer. {remedy}, or use solver="lsmr".'
     )
     if not tol:
-        text = f"Stochastic descent ran the {epoch:,} epochs that tol=0 asks for."
+        text = f"Stochastic descent ran the {recorder.spent} that tol=0 asks for."
     notes = () if converged else (Note(text, warn=tol > 0),)
     shared = tuple(note for note in gauge.judge.notes if note not in working.notes)
     return working.solution(theta, squares, info, (*notes, *(() if standardize else shared)))

@@ -13,6 +13,9 @@ from lineal.solvers.info import SolverInfo
 from lineal.solvers.solution import Note, Solution, in_user_units
 from lineal.solvers.stored import Stored
 
+CONSTANT = 1e-14
+"""A column whose spread is within this share of its mean varies only by rounding."""
+
 
 @dataclass(frozen=True, eq=False)
 class Working:
@@ -170,7 +173,7 @@ def standardized(stored: Stored, centre_sparse: bool = True) -> Working:
     centred = (dense | centre_sparse) & stored.intercept
     lengths = np.hypot(survey.spread, survey.mean * ~centred)
     if stored.intercept:
-        lengths[survey.spread <= 1e-14 * abs(survey.mean)] = 0
+        lengths[survey.spread <= CONSTANT * abs(survey.mean)] = 0
     scale = np.divide(used, lengths, out=np.zeros(size), where=lengths > 1e-305)
     shift, target = survey.mean * dense, stored.head - 1
     shift[0], shift[target] = 0, shift[target] * stored.intercept
