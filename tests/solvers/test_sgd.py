@@ -39,3 +39,12 @@ def test_divergence_gives_a_rate_that_works():
     solver = SGD(caught.value.suggested_rate, epochs=20, average=True)
     with pytest.warns(lineal.LinealWarning, match="did not converge in 20 epochs"):
         assert lineal.fit_arrays(100 * X, y, solver=solver).r2 > 0.5
+
+
+@pytest.mark.parametrize("formula", ["y ~ C(k) + z", "y ~ 0 + C(k) + z"])
+def test_hundreds_of_levels_with_a_rare_reference(formula):
+    rng, shares = np.random.default_rng(0), np.arange(300, 0, -1) ** -1.2
+    k, z = np.sort(rng.choice(300, 20_000, p=shares / shares.sum())), rng.normal(50, 3, 20_000)
+    data = {"k": k, "z": z, "y": z + rng.normal(0, 50, 300)[k] + rng.normal(size=20_000)}
+    exact, fit = (lineal.fit(formula, data, solver=solver) for solver in ("normal", "sgd"))
+    assert fit.solver.converged and max(abs(fit.coef - exact.coef) / exact.se) < 0.5

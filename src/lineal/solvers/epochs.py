@@ -38,6 +38,10 @@ class Walker:
             self._pad :
         ]
 
+    def move(self, change: Array) -> None:
+        """Moves the last iterate, and the mean with it."""
+        self._coef[self._pad :] += change
+
     def warm_up(self, rate: float, rows: int) -> None:
         """Steps on about that many random rows."""
         assert self._random is not None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lineal.errors import DivergenceError, OptionError
+from lineal.solvers.baselines import find_baselines
 from lineal.solvers.distance import Gauge
 from lineal.solvers.epochs import Walker
 from lineal.solvers.info import History, SolverInfo
@@ -106,6 +107,7 @@ def _descend(gauge: Gauge, settings: SGD, standardize: bool) -> Solution:
     limit = settings.epochs or int(np.clip(5_000_000_000 // store.cells, 100, 2_000))
     base = settings.learning_rate or _own_rate(gauge, walker, standardize, settings.shuffle)
     steps, highest, streak = store.rows / walker.batch, base, 0
+    baselines = find_baselines(working) if own_rate and standardize else None
 
     recorder = Recorder(working.stored.coding, settings.keep_coef, "epoch")
     first, before = float(walker.lengths[working.target]) ** 2, (math.inf, math.inf)
@@ -113,6 +115,8 @@ def _descend(gauge: Gauge, settings: SGD, standardize: bool) -> Solution:
         rate = base / epoch ** _DECAYS[schedule]
         finished = walker.epoch(rate)
         with np.errstate(all="ignore"):
+            if baselines is not None:
+                walker.move(baselines.step(walker.theta(averaged)))
             theta = walker.theta(averaged)
             squares, pull = gauge.standing(theta)
             loss = working.loss(squares) if squares < math.inf else math.inf
