@@ -41,7 +41,9 @@ def test_divergence_gives_a_rate_that_works():
         assert lineal.fit_arrays(100 * X, y, solver=solver).r2 > 0.5
 
 
-@pytest.mark.parametrize("formula", ["y ~ C(k) + z", "y ~ 0 + C(k) + z"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ C(k) + z", "y ~ 0 + C(k) + z", "y ~ C(k) + I(z + k)", "y ~ 0 + C(k)"]
+)
 def test_hundreds_of_levels_with_a_rare_reference(formula):
     rng, shares = np.random.default_rng(0), np.arange(300, 0, -1) ** -1.2
     k, z = np.sort(rng.choice(300, 20_000, p=shares / shares.sum())), rng.normal(50, 3, 20_000)

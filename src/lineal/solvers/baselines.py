@@ -1,8 +1,9 @@
-"""Steps for the reference levels of categories that are stored sparse.
+"""Steps along the flat directions that a category stored sparse brings with it.
 
-A reference level has no column. To move its fit alone, the intercept must rise as every other level
-falls, and the rarer the level, the flatter the loss is that way: steps on single rows would take
-thousands of epochs. Each such direction is known from the formula, so it gets a step of its own.
+A reference level has no column: to move its fit alone, the intercept must rise as every other level
+falls. Likewise a number that differs mostly between levels can trade its effect with theirs. Steps
+on single rows take thousands of epochs to go those ways, so they get an exact step of their own: a
+coarse correction, as in Nicolaides's deflation (1987).
 """
 
 from typing import NamedTuple
@@ -12,8 +13,8 @@ import numpy as np
 from lineal.kernels.arrays import Array
 from lineal.solvers.working import Working
 
-_MOST_DENSE = 100
-"""Finding the directions costs a reading of the rows for each dense column."""
+_MOST_READINGS = 100
+"""Finding the directions costs a reading of the rows for each, and for each dense column."""
 
 
 class Baselines(NamedTuple):
@@ -28,16 +29,24 @@ class Baselines(NamedTuple):
 
 
 def find_baselines(working: Working) -> Baselines | None:
-    """For each sparse term, the sum of its columns less what the dense columns explain of it."""
-    dense, sums = np.flatnonzero(working.active[: working.target]), _term_sums(working)
-    if not sums or len(dense) > _MOST_DENSE:
+    """Each sparse term's sum and its fit to each dense column, less what those columns explain."""
+    dense, terms = np.flatnonzero(working.active[: working.target]), _sparse_terms(working)
+    if not terms or (first := len(dense)) > _MOST_READINGS:
         return None
-    units = np.zeros((len(dense), len(working.means)))
-    units[np.arange(len(dense)), dense] = 1
-    vectors, first = np.vstack([units, *sums]), len(dense)
-    gram = np.array([working.sweep(vector)[0] for vector in vectors]) @ vectors.T
+
+    def products(vectors: Array) -> Array:
+        return np.array([working.sweep(vector)[0] for vector in vectors]).reshape(vectors.shape)
+
+    units = (dense[:, None] == np.arange(len(working.means))).astype(float)
+    of_units = products(units)
+    flat = [np.divide(1, working.frame.scale, np.zeros(len(own)), where=own) for own in terms]
+    if first * (1 + len(terms)) <= _MOST_READINGS:
+        # A term's levels share no row, so a column's products with them are its fit to them.
+        flat += [product * own for own in terms for product in of_units]
+    vectors = np.vstack([units, *flat])
+    gram = np.vstack([of_units, products(vectors[first:])]) @ vectors.T
     explained = np.linalg.lstsq(gram[:first, :first], gram[:first, first:], rcond=1e-12)[0]
-    mixes = np.vstack([-explained, np.eye(len(sums))])
+    mixes = np.vstack([-explained, np.eye(len(flat))])
     squares, axes = np.linalg.eigh(mixes.T @ gram @ mixes)
     kept = squares > 1e-10 * gram.diagonal()[first:].max()
     if not kept.any():
@@ -45,15 +54,16 @@ def find_baselines(working: Working) -> Baselines | None:
     return Baselines(working, (mixes @ axes[:, kept] / np.sqrt(squares[kept])).T @ vectors)
 
 
-def _term_sums(working: Working) -> list[Array]:
-    stored, sums = working.stored, list[Array]()
+def _sparse_terms(working: Working) -> list[Array]:
+    """For each, which entries of θ it has."""
+    stored, terms = working.stored, list[Array]()
     if stored.summary is None:  # arrays have no categories
-        return sums
-    start = int(stored.intercept)
+        return terms
+    start, entries = int(stored.intercept), np.arange(len(working.means))
+    sparse = working.active & (entries > working.target)
     for term in stored.coding.basis.plan.terms:
         end = start + len(list(stored.coding.parts(term)))
-        own, start = stored.places[start:end], end
-        if len(own := own[(own > working.target) & working.active[own]]):
-            sums.append(np.zeros(len(working.means)))
-            sums[-1][own] = 1 / working.frame.scale[own]
-    return sums
+        own, start = sparse & np.isin(entries, stored.places[start:end]), end
+        if own.any():
+            terms.append(own)
+    return terms
