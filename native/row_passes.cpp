@@ -118,7 +118,9 @@ void survey_rows(Parts parts, Frame frame, Out<double> dense, Out<double> sparse
             double w = slab.weight(i);
             if (head > 8 && i + 4 < last) slab.prefetch(i + 4);
             slab.read(i, row, [](int64_t, double x) { return x; });
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
             for (int64_t j = 0; j < head; ++j) {
                 double x = row[j], z = (x - slab.shift[j]) * slab.scale[j];
                 low[j] = x < low[j] ? x : low[j], high[j] = x > high[j] ? x : high[j];

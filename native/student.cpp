@@ -10,7 +10,7 @@ void t_tails(In<double> ts, In<double> dfs, In<double> betas, Out<double> out) {
     for (int64_t first = 0, n = ts.size(); first < n; first += LANES) {
         Vec t = gather([&](int k) { return ts.data()[std::min(first + k, n - 1)]; });
         Vec df = gather([&](int k) { return dfs.data()[std::min(first + k, n - 1)]; });
-        df = (df >= 1) & (df < double(betas.size())) ? df : splat(1);  // the caller redoes these
+        df = ((df >= 1) & (df < double(betas.size()))) ? df : splat(1);  // the caller redoes these
         Vec near = t * t / (df + t * t), far = df / (df + t * t), half = splat(0.5);
         Bits central = t * t * (df + 2) < 3 * df;
         Vec a = central ? half : df / 2, b = central ? df / 2 : half, x = central ? near : far;

@@ -71,7 +71,7 @@ def _not_finite(array: Any) -> Array | None:
     finite = np.isfinite(array)
     if finite.all():
         return None
-    return ~finite if array.ndim == 1 else ~finite.all(axis=1)
+    return ~finite if array.ndim == 1 else np.asarray(~finite.all(axis=1))
 
 
 def check_weights(name: str, array: Array, wanted: Any, batch: Evaluated) -> None:

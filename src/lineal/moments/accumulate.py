@@ -48,8 +48,8 @@ def summarize(
     if plan.categories or plan.width > MAX_COLUMNS:
         levels = _levels(plan, rows, index, MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS)
     if rows.is_sparse:
-        chosen = np.arange(rows.count) if index is None else index
-        pieces = np.array_split(chosen, -(-len(chosen) * plan.width // _DENSE_CELLS))
+        wanted = np.arange(rows.count) if index is None else index
+        pieces = np.array_split(wanted, -(-len(wanted) * plan.width // _DENSE_CELLS))
         dense = (rows.take(piece).densified() for piece in pieces)
         return reduce(
             merge, (summarize(plan, d, extended=extended, threads=threads) for d in dense)
