@@ -57,7 +57,8 @@ def test_few_clusters(run):
 )
 def test_flags_are_the_librarys_options(run, flags, options):
     shown = run("fit", "y ~ x", "data.csv", *shlex.split(flags))
-    assert shown.out == f"{lineal.fit('y ~ x', 'data.csv', **options())!r}\n"
+    expected = f"{lineal.fit('y ~ x', 'data.csv', **options())!r}\n"
+    assert shown.out.partition("Notes")[0] == expected.partition("Notes")[0]
     assert run("fit", "y ~ x", "data.csv", *shlex.split(flags), "--json").json["n"] >= 10
 
 
@@ -146,6 +147,10 @@ def test_labels_cannot_drive_the_terminal(run, folder):
         ("'y ~ x' data.csv --tol 0", "--solver gd"),
         ("'y ~ x' data.csv --seed 0", "--seed has no use"),
         ("'y ~ x' data.csv --solver gd --learning-rate 10", "with --learning-rate 10 "),
+        ("'y ~ x' data.csv --solver sgd --max-iter 0", "error: --max-iter 0 is not"),
+        ("'y ~ x' data.csv --solver gd --tol -1", "error: --tol -1.0 is not"),
+        ("'y ~ x' data.csv --solver qr --ridge 1", "--ridge cannot be fitted by qr"),
+        ("'y ~ x' data.csv --solver lsmr --ridge cv", "--ridge with a number"),
         ("'y ~ x' data.csv --cv 13", "folds"),
         ("'y ~ x' data.csv --by g --save m.json", "--save is for one fit"),
         ("'y + d ~ x' data.csv --by g", "--by is for one fit"),
@@ -161,3 +166,14 @@ def test_labels_cannot_drive_the_terminal(run, folder):
 def test_mistakes(refused, line, message):
     assert message in refused("fit", *shlex.split(line))
     assert sorted(os.listdir()) == ["data.csv", "line.csv"]
+
+
+@pytest.mark.parametrize("solver", ["gd", "sgd"])
+def test_notes_name_flags(run, solver):
+    flags = f"--solver {solver} --learning-rate 1e-6 --max-iter 2 --save m.json"
+    out, err = run("fit", "d ~ x", "data.csv", *flags.split())[1:]
+    assert run("show", "m.json").out == out
+    for text in (" ".join(out.partition("Notes")[2].split()), err):
+        assert "--max-iter" in text and "--learning-rate" in text
+        assert "=" not in text and "_" not in text
+    assert "learning_rate" in lineal.load("m.json").notes[0]

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import lineal
@@ -60,3 +61,24 @@ def test_a_signal_ends_a_wait_for_input_and_leaves_nothing(folder, number, flags
         process.send_signal(number)
         assert (process.wait(20), process.stderr.read()) == (128 + number, b"")
     assert sorted(os.listdir()) == ["data.csv", "line.csv"]
+
+
+def test_ordinary_work_needs_neither_pandas_nor_pyarrow():
+    data = pl.read_csv("data.csv")
+    data.write_excel("data.xlsx")
+    data.cast({"g": pl.Categorical}).write_parquet("data.parquet")
+    data.write_ipc("data.arrow")
+    data.write_ndjson("data.jsonl")
+    script = """
+import glob, sys
+sys.modules.update(pandas=None, pyarrow=None)
+from lineal.cli import main
+files = glob.glob("data.*")
+outputs = "--save m.json --table t.parquet --report r.html".split()
+assert main(["fit", "y ~ x + g", *files, "-", "--vcov", "HC3", *outputs]) == 0
+assert main(["predict", "m.json", *files, "--keep", "g", "-o", "p.parquet"]) == 0
+assert main(["score", "m.json", *files]) == 0
+assert main(["fit", "y ~ x", *files, "--by", "g"]) == 0
+"""
+    subprocess.run([sys.executable, "-c", script], input=data.write_csv(), text=True, check=True)
+    assert lineal.load("m.json").n == 72 and pl.read_parquet("p.parquet").height == 60

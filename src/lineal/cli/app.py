@@ -22,7 +22,7 @@ from lineal.cli.terminal import emit
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 _FILES = typer.Argument(
-    metavar="FILE...",
+    metavar="FILE",
     help="CSV, Excel, Parquet, Arrow or JSON Lines; a glob; - for standard input.",
 )
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from lineal fit --save.")]
@@ -61,8 +61,9 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a formula to files, and print the summary."""
-    if modelling.threads and "polars" not in sys.modules:  # It sizes its pool as it loads.
-        os.environ["POLARS_MAX_THREADS"] = str(min(modelling.threads, os.cpu_count() or 1))
+    if modelling.threads and "polars" not in sys.modules:  # Pools are sized as they load.
+        for pool in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ[pool] = str(min(modelling.threads, os.cpu_count() or 1))
     from lineal.cli.fitting import run_fit
 
     run_fit(formula, files, reading, modelling, outputs, as_json)
@@ -120,7 +121,7 @@ def score(
 @app.command(cls=EachFlagOnce)
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a saved model's summary."""
-    from lineal.cli.results import fit_object, to_json
+    from lineal.cli.results import fit_object, fit_text, to_json
 
     loaded = lineal.load(model)
-    emit(to_json(fit_object(loaded)) if as_json else repr(loaded))
+    emit(to_json(fit_object(loaded)) if as_json else fit_text(loaded))

@@ -11,7 +11,7 @@ import polars as pl
 import lineal
 from lineal.cli.flags import Modelling, Outputs, Reading, given, refuse
 from lineal.cli.paths import check_outputs, input_files
-from lineal.cli.results import fit_object, frame_text, to_json
+from lineal.cli.results import fit_object, fit_text, frame_text, to_json
 from lineal.cli.settings import chooses_alpha, fit_options
 from lineal.cli.tables import check_table_path, write_table
 from lineal.cli.terminal import emit
@@ -77,7 +77,7 @@ def _finish(
         validation = {} if folds is None else {"cross_validate": folds.to_dicts()}
         emit(to_json(fit_object(fit) | validation))
     else:
-        emit(repr(fit) if folds is None else f"{fit!r}\n\n{_folds_text(folds)}")
+        emit(fit_text(fit) if folds is None else f"{fit_text(fit)}\n\n{_folds_text(folds)}")
     if outputs.plot is not None:
         from lineal.present.plots import save_plot
 
@@ -105,7 +105,8 @@ def _finish_many(
             whole["fits"] = {response: fit_object(fit) for response, fit in fits.items()}
         emit(to_json(whole))
     elif by_response:
-        emit("\n\n\n".join(f"{'Response':<11}{printable(y)}\n{fit!r}" for y, fit in fits.items()))
+        each = (f"{'Response':<11}{printable(y)}\n{fit_text(fit)}" for y, fit in fits.items())
+        emit("\n\n\n".join(each))
     else:
         lines = [frame_text(table.drop("lower", "upper").head(_MOST_LINES))]
         if (more := table.height - _MOST_LINES) > 0:

@@ -3,16 +3,19 @@
 import json
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lineal.cli.spelling import with_flags
 from lineal.errors import UnavailableError
 from lineal.fitted import Fit
 from lineal.model.score import Score
+from lineal.present.summary import summary_text
 from lineal.present.text import number, p_value, printable
 from lineal.solvers.info import History
+from lineal.solvers.solution import Note
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,6 +31,19 @@ _STATISTICS: dict[str, Callable[[float], str]] = {
     "p": p_value,
 }
 """Any other number is a key, and is shown in full."""
+
+
+def fit_text(fit: Fit) -> str:
+    """The summary, with flags in its notes where the library has keywords."""
+
+    def respelled(notes: tuple[Note, ...]) -> tuple[Note, ...]:
+        return tuple(replace(note, text=with_flags(note.text)) for note in notes)
+
+    solution, covariance = fit._model.solution, fit._model.covariance
+    refusal = solution.refusal and with_flags(solution.refusal)
+    solution = replace(solution, notes=respelled(solution.notes), refusal=refusal)
+    covariance = replace(covariance, notes=respelled(covariance.notes))
+    return summary_text(replace(fit._model, solution=solution, covariance=covariance))
 
 
 def fit_object(fit: Fit) -> dict[str, Any]:

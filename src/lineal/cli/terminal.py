@@ -3,21 +3,16 @@
 import codecs
 import io
 import os
-import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lineal.errors import FormulaError, LinealWarning, OutputError
+from lineal.cli.spelling import with_flags
+from lineal.errors import LinealWarning, OutputError
 from lineal.present.text import printable
 
 _PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
-_READ_OPTION = re.compile(r"\w+=(?:'[^']*')? in lineal\.read \((--[^)]*)\)|where= \((--where)\)")
-_KEYWORD = re.compile(
-    r"(?<![^\s(])(weights|frequency|where|missing|interval|solver|precision|max_iter|learning_rate)"
-    r"""=(?:["'](\w+)["']|([0-9]+)|(?=[\s.,)]))"""
-)
 
 
 def prepare_streams() -> None:
@@ -59,15 +54,6 @@ def say(kind: str, message: str) -> None:
 
 def _inert(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
-
-
-def with_flags(problem: Warning | Exception | str) -> str:
-    """A message of the library's, with the options that it names spelled as flags."""
-    if isinstance(problem, FormulaError):  # It quotes the user's text, with a pointer beneath.
-        return str(problem)
-    text = _READ_OPTION.sub(lambda found: found[1] or found[2], str(problem))
-    text = _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or m[3] or ''}".strip(), text)
-    return text.replace("predict_frame gives", "lineal predict gives")
 
 
 @contextmanager
