@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pytest
@@ -95,3 +96,21 @@ def test_killing_a_worker_leaves_the_answer_unchanged(frame, client, tmp_path):
 def test_what_a_dask_frame_refuses(frame, formula, options, message):
     with pytest.raises(lineal.LinealError, match=message):
         lineal.fit(formula, frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("x", np.datetime64("2020-01-01T05:00:00"), "'x' holds numbers, but .* partition 2, row 1"),
+        ("x", "1", "'x' holds numbers, but text at partition 2, row 1"),
+        ("g", 1.5, "'g' holds text, but numbers at partition 2, row 1"),
+    ],
+)
+def test_a_column_keeps_its_kind_in_every_partition(client, column, value, message):
+    first = DATA.to_pandas()
+    parts = [dask.delayed(first), dask.delayed(first.assign(**{column: value}))]
+    frame = dd.from_delayed(parts, meta=first, verify_meta=False)
+    with pytest.raises(lineal.DataError, match=message):
+        lineal.fit("y ~ x + g", frame)
+    with pytest.raises(lineal.DataError, match=message):
+        lineal.fit("y ~ x + g", DATA).predict(frame)

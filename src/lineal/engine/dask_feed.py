@@ -15,6 +15,7 @@ from lineal.design.screening import screen
 from lineal.engine.feed import Feed, fold_in_order
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.sources import Batch, Source, Wanted, open_source
+from lineal.sources.conforming import conform
 from lineal.sources.names import match
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ class DaskSource(Source):
     def batches(self) -> Iterator[Batch]:
         start = 0
         for number, partition in enumerate(self.partitions, 1):
-            for batch in _batches(partition.compute(), self.wanted, number):
+            for batch in _batches(partition.compute(), self.wanted, self.schema, number):
                 yield replace(batch, start=start, progress=number / len(self.partitions))
                 start += batch.frame.height
 
@@ -59,10 +60,16 @@ def _types(partition: Any, wanted: Wanted) -> tuple[dict[str, pl.DataType], froz
         return source.schema, source.blank
 
 
-def _batches(partition: Any, wanted: Wanted, number: int) -> Iterator[Batch]:
+def _batches(
+    partition: Any, wanted: Wanted, schema: dict[str, pl.DataType], number: int
+) -> Iterator[Batch]:
+    """Dask does not check that a partition's columns have the types of the others."""
     with open_source(partition, wanted) as source:
-        for batch in source.batches():
-            yield replace(batch, locate=partial(_located, number, batch.locate))
+        located = (
+            replace(batch, locate=partial(_located, number, batch.locate))
+            for batch in source.batches()
+        )
+        yield from conform(located, schema, wanted.labels, {})
 
 
 def _located(number: int, locate: Callable[[int], str], row: int) -> str:
@@ -74,13 +81,14 @@ class _Fold(Generic[T]):
     """A result is a list of one value, or of none where there were no usable rows."""
 
     wanted: Wanted
+    schema: dict[str, pl.DataType]
     evaluator: FrameEvaluator
     step: Callable[[Rows], T]
     combine: Callable[[T, T], T]
 
     def of_partition(self, partition: Any, number: int, start: int) -> tuple[list[T], Tally]:
         plan, selection = self.evaluator.plan, self.evaluator.selection
-        batches = self.evaluator(_batches(partition, self.wanted, number), start)
+        batches = self.evaluator(_batches(partition, self.wanted, self.schema, number), start)
         screened = (screen(batch, plan, selection) for batch in batches)
         return self.of_results(
             *(([self.step(rows)] if rows.count else [], tally) for rows, tally in screened)
@@ -111,9 +119,8 @@ class DaskFeed(Feed):
         self, step: Callable[[Rows], T], combine: Callable[[T, T], T], *, numbered: bool = False
     ) -> T:
         # As one node of the graph, the fold goes to each worker once, not once for each partition.
-        fold = dask.delayed(
-            [_Fold(self._source.wanted, self._evaluator, step, combine)], traverse=False
-        )[0]
+        work = _Fold(self._source.wanted, self._source.schema, self._evaluator, step, combine)
+        fold = dask.delayed([work], traverse=False)[0]
         level = [
             dask.delayed(_Fold.of_partition)(
                 fold, partition, i + 1, self._starts[i] if numbered else 0

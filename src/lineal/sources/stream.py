@@ -1,6 +1,6 @@
 """Turns a reader's raw pieces into a `Source` whose columns keep one kind throughout."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,8 +10,8 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Batch, Source, Wanted
-from lineal.sources.kinds import is_blank, kind
-from lineal.sources.names import quote
+from lineal.sources.conforming import conform
+from lineal.sources.kinds import is_blank
 from lineal.sources.regroup import batch_rows, regroup
 from lineal.sources.spool import Spool
 
@@ -83,7 +83,7 @@ class Stream(Source):
         return reader
 
     def batches(self) -> Iterator[Batch]:
-        batches = self._conform(self._pieces())
+        batches = conform(self._pieces(), self.schema, self._labels, self._origins)
         if self.n_rows is None:
             batches = regroup(batches, batch_rows(len(self.schema)), self._labels)
         start = 0
@@ -110,34 +110,6 @@ class Stream(Source):
         except (Exception, KeyboardInterrupt) as error:
             self._failure = error  # Or the next pass would take the rows so far for all of them.
             raise
-
-    def _conform(self, pieces: Iterable[Batch]) -> Iterator[Batch]:
-        names, dtypes = list(self.schema), list(self.schema.values())
-        for piece in pieces:
-            frame = piece.frame
-            if not frame.height:
-                continue
-            if frame.columns != names or frame.dtypes != dtypes:
-                columns = [self._column(name, piece) for name in names]
-                piece = replace(piece, frame=pl.DataFrame(columns))
-            yield piece
-
-    def _column(self, name: str, piece: Batch) -> pl.Series:
-        column, dtype = piece.frame[name], self.schema[name]
-        if column.dtype == dtype:
-            return column
-        if is_blank(column):
-            return pl.Series(name, dtype=dtype).clear(len(column))
-        found, expected = kind(column.dtype), kind(dtype)
-        if found == expected or (name in self._labels and {found, expected} == {"numbers", "text"}):
-            return column
-        row = int(column.is_not_null().arg_true()[0])
-        origin = f" (from {self._origins[name](0)})" if name in self._origins else ""
-        raise DataError(
-            f"Column {quote(name)} holds {expected}{origin}, but {found} at {piece.locate(row)}: "
-            f"{quote(column[row])}. Give it one type throughout, or write C({name}) if its values "
-            "are labels."
-        )
 
     def close(self) -> None:
         for reader in list(self._readers):
