@@ -19,9 +19,9 @@ def column(load, save):
     return column
 
 
-def test_a_fraction_in_row_200_000(save):
+def test_a_fraction_in_row_200_000(save, batches_of):
     path = save("y,x\n" + "1000,2000\n" * 199_999 + "1.5,2\n" + "1,2\n" * 5)
-    with open_source(path, Wanted(("y", "x"))) as source:
+    with batches_of(100_000), open_source(path, Wanted(("y", "x"))) as source:
         batches = list(source.batches())
     assert [(b.start, b.frame.height) for b in batches] == [
         (0, 100_000),
@@ -199,6 +199,7 @@ def test_missing_value_codes(column):
     assert column(["ZA", "NA", ""], na="") == ["ZA", "NA", None]
 
 
+@pytest.mark.filterwarnings("ignore:The last row .* looks like a total")
 @given(
     cents=st.lists(st.integers(-(10**12), 10**12), min_size=1, max_size=8),
     marks=st.sampled_from([",.", ".,", " ,", "'."]),

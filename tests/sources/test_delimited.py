@@ -171,3 +171,17 @@ def test_what_the_csv_module_writes_is_read_back_with_its_lines(
             (batch,) = source.batches()
     assert batch.frame.rows() == [(y, g) for y, g, _ in rows]
     assert [int(re.split("line ", batch.locate(i))[1]) for i in range(len(rows))] == starts
+
+
+@pytest.mark.parametrize("last", [None, "1x,a,2\n", "1,a,2,3\n"])
+def test_blocks_that_start_inside_a_quote_are_not_taken_for_rows(load, save, small_blocks, last):
+    labels = ["a" if i % 3 else "1,b,2\n" * i + "c" for i in range(60)]
+    values = [*map(str, range(59)), '"1,234.5"']
+    rows = (f'{i},"{labels[i]}",{values[i]}\n' for i in range(60))
+    text = "x,g,y\n" + "".join(rows)
+    if last is None:
+        expected = {"x": [*range(60)], "g": labels, "y": [*range(59), 1234.5]}
+        assert load(save(text), "x", "g", "y") == expected
+    else:
+        with pytest.raises(DataError, match=rf"line {len(text.splitlines()) + 1}\b"):
+            load(save(text + last), "x", "g", "y")

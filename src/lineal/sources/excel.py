@@ -1,13 +1,13 @@
 """Reads one sheet of a workbook."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
 
 from lineal.errors import DataError, did_you_mean
 from lineal.sources.base import Wanted
+from lineal.sources.error_cells import rows_with_errors
 from lineal.sources.grid import Grid
 from lineal.sources.layout import SEARCHED, Layout, find_header, make_row, no_header, select
 from lineal.sources.names import fold, quote
@@ -23,7 +23,8 @@ def read_excel(file: Opened, wanted: Wanted, options: Files, note: Callable[[str
     import fastexcel
 
     with reading(file.name):
-        book = fastexcel.read_excel(file.stream.read())
+        content = file.stream.read()
+        book = fastexcel.read_excel(content)
         sheet, layout = _choose(book, wanted, options, file.name)
         name = f"{file.name}, sheet {quote(sheet)}"
         positions = select(layout, wanted, options, name)
@@ -32,19 +33,18 @@ def read_excel(file: Opened, wanted: Wanted, options: Files, note: Callable[[str
     names = layout.names + [""] * (cells.width - len(layout.names))
     grid = Grid(names, positions, wanted, style, name)
     rows = range(layout.skip + 1, layout.skip + 1 + cells.height)
-    batch = grid.batch(cells, f"{name}, row", rows, 1.0, lambda: _rows_with_errors(book, sheet))
+
+    def only_seem_empty() -> list[int]:
+        with reading(file.name):
+            return rows_with_errors(content, book, sheet)
+
+    batch = grid.batch(cells, f"{name}, row", rows, 1.0, only_seem_empty)
     grid.finish()
     yield batch
 
 
 def _load(book: Any, sheet: str, dtype: str, rows: int | None = None) -> Any:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
-
-
-def _rows_with_errors(book: Any, sheet: str) -> list[int]:
-    """fastexcel gives a cell such as #DIV/0! as empty, and says where it was only with pyarrow."""
-    found = find_spec("pyarrow") and _load(book, sheet, "string").to_arrow_with_errors()[1]
-    return [error.position[0] + 1 for error in found.errors] if found else []
 
 
 def _choose(book: Any, wanted: Wanted, options: Files, name: str) -> tuple[str, Layout]:
