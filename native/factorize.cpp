@@ -83,12 +83,29 @@ class Numbering {
     }
 };
 
+// Values that lie close together, as years and most identifiers do, need no hashing: each has its
+// own slot. Returns -1 if they do not.
+int32_t factorize_close(const int64_t* value, int64_t n, int32_t* code, int64_t* firsts) {
+    int64_t low = INT64_MAX, high = INT64_MIN;
+    for (int64_t i = 0; i < n; ++i) low = std::min(low, value[i]), high = std::max(high, value[i]);
+    if (n == 0 || uint64_t(high) - uint64_t(low) > uint64_t(n)) return -1;
+    std::vector<int32_t> slots(high - low + 1, -1);
+    int32_t count = 0;
+    for (int64_t i = 0; i < n; ++i) {
+        int32_t& slot = slots[value[i] - low];
+        if (slot < 0) firsts[slot = count++] = i;
+        code[i] = slot;
+    }
+    return count;
+}
+
 int32_t factorize(In<int64_t> values, Out<int32_t> codes, Out<int64_t> firsts) {
     nb::gil_scoped_release released;
-    Numbering numbering(firsts.data());
-    const int64_t* value = values.data();
+    const int64_t *value = values.data(), n = values.size();
     int32_t* code = codes.data();
-    for (int64_t i = 0, n = values.size(); i < n; ++i) {
+    if (int32_t count = factorize_close(value, n, code, firsts.data()); count >= 0) return count;
+    Numbering numbering(firsts.data());
+    for (int64_t i = 0; i < n; ++i) {
         if (numbering.count > 256) {  // with few values, repeats are chance, and this mispredicts
             if (value[i] == value[i - 1]) {
                 code[i] = code[i - 1];

@@ -8,15 +8,16 @@
 namespace {
 
 constexpr int TILE = 16 * LANES;
+constexpr int AHEAD = 128;  // rows that are fetched early
 
-void counting_sort(In<int32_t> codes, Out<int64_t> bounds, Out<int64_t> order) {
+void counting_sort(In<int32_t> codes, Out<int64_t> bounds, Out<int64_t> places) {
     nb::gil_scoped_release released;
     const int32_t* code = codes.data();
-    int64_t n = codes.size(), *next = bounds.data() + 1, *row = order.data();
+    int64_t n = codes.size(), *next = bounds.data() + 1, *place = places.data();
     for (int64_t i = 0; i < n; ++i) ++next[code[i]];
     for (int64_t c = 0, start = 0; c + 1 < int64_t(bounds.size()); ++c)
         start += std::exchange(next[c], start);
-    for (int64_t i = 0; i < n; ++i) row[next[code[i]]++] = i;
+    for (int64_t i = 0; i < n; ++i) place[i] = next[code[i]]++;
 }
 
 // Call visit(worker, i) for each i below count. Each thread has its own copy of the worker.
@@ -31,15 +32,56 @@ void share_out(int64_t count, int64_t chunk, int threads, const Worker& worker, 
     });
 }
 
-// Rows of a column as float64, then `filler` up to a whole number of vectors.
-INLINE void read(const Column& column, int64_t first, int64_t n, double filler, double* to) {
+INLINE double value_at(const Column& column, int64_t row) {
+    double value;
+    with_type(column, [&](auto item) { value = load<decltype(item)>(column.data + row * column.stride); });
+    return value;
+}
+
+// Call use(r, values) for each vector of n rows, the last made whole with `filler`. The column has
+// `length` rows.
+template <class Use>
+INLINE void read(const Column& column, int64_t length, int64_t first, int64_t n, double filler, Use use) {
+    const Vec lane = gather([](int k) { return k; });
+    const int64_t stride = column.stride;
+    const char* from = column.data + first * stride;
     with_type(column, [&](auto item) {
-        const char* from = column.data + first * column.stride;
-        auto at = [&](int64_t r) { return double(load<decltype(item)>(from + r * column.stride)); };
-        int64_t r = 0;
-        for (; r + LANES <= n; r += LANES) store(to + r, gather([&](int k) { return at(r + k); }));
-        if (r < n) store(to + r, gather([&](int k) { return r + k < n ? at(r + k) : filler; }));
+        using T = decltype(item);
+        auto each = [&](auto values) {
+            for (int64_t r = 0; r < n; r += LANES) use(r, lane < double(n - r) ? values(r) : splat(filler));
+        };
+        if (std::is_same_v<T, double> && stride == sizeof(T) && first + n + LANES <= length)
+            each([&](int64_t r) {
+                __builtin_prefetch(from + (r + AHEAD) * sizeof(T));
+                return load(from + r * sizeof(T));
+            });
+        else
+            each([&](int64_t r) {
+                return gather([&](int k) { return double(load<T>(from + std::min(r + k, n - 1) * stride)); });
+            });
     });
+}
+
+// The least lane of `least`, and the greatest of `most`.
+INLINE std::pair<double, double> extremes(Vec least, Vec most) {
+    Vec a = -least, b = most;
+    for (int k = 1; k < LANES; k *= 2) {
+        Vec even = every_other<0>(a, b), odd = every_other<1>(a, b);
+        a = b = even > odd ? even : odd;
+    }
+    return {-a[0], a[1]};
+}
+
+// Lane l is the sum of the lanes of parts[l].
+template <int Count = LANES>
+INLINE Wide<Vec> sum_each(const Wide<Vec>* parts) {
+    if constexpr (Count == 1) {
+        return *parts;
+    } else {
+        Wide<Vec> a = sum_each<Count / 2>(parts), b = sum_each<Count / 2>(parts + Count / 2);
+        return loose_sum<Vec>({every_other<0>(a.hi, b.hi), every_other<0>(a.lo, b.lo)},
+                              {every_other<1>(a.hi, b.hi), every_other<1>(a.lo, b.lo)});
+    }
 }
 
 // The power of two that brings x - origin near 1.
@@ -56,14 +98,16 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
               Out<double> sums) {
     const std::vector<Column> columns = columns_of(arrays);
     const int64_t count = columns.size(), width = 1 + count + products.shape(0), entries = sums.shape(2);
-    const int64_t runs = groups.size();
+    const int64_t runs = groups.size(), length = arrays[0].shape(0);
     const int32_t* pair = products.data() - 2 * (1 + count);
     const Vec lane = gather([](int k) { return k; });
     struct Scratch {
-        std::vector<double> memory, ratio;
+        std::vector<Vec> memory;
+        std::vector<double> ratio;
         std::vector<Wide<Vec>> parts;
     } scratch;
-    scratch.memory.resize(4 * width * TILE), scratch.ratio.resize(width, 1), scratch.parts.resize(entries);
+    scratch.memory.resize(4 * width * TILE / LANES), scratch.ratio.resize(width, 1);
+    scratch.parts.resize(entries + LANES);
 
     share_out(runs, chunk, threads, scratch, [&](Scratch& own, int64_t run) {
         const int64_t group = groups.data()[run], end = ends.data()[run];
@@ -71,14 +115,16 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
         for (int64_t e = 0; e < 2 * entries; e += 8) __builtin_prefetch(sums.data() + 2 * entries * soon + e);
         for (int64_t e = 0; e < 4 * count; e += 8) __builtin_prefetch(frames.data() + 4 * count * soon + e);
         double *origin = frames.data() + 4 * count * group, *low = origin + count, *high = low + count;
-        double *scale = high + count, *ratio = own.ratio.data(), *memory = own.memory.data();
+        double *scale = high + count, *ratio = own.ratio.data();
+        double* memory = reinterpret_cast<double*>(own.memory.data());
         Planes total{sums.data() + 2 * entries * group, sums.data() + (2 * group + 1) * entries};
         Planes z{memory, memory + width * TILE}, wz = weights ? z + 2 * width * TILE : z;
         if (scale[0] == 0)
             for (int64_t v = 0; v < count; ++v) {
-                double x[2 + LANES];
-                for (int k = 0; k < 3; ++k) read(columns[v], anchors.data()[3 * run + k], 1, 0, x + k);
-                origin[v] = low[v] = high[v] = std::clamp(x[0], std::min(x[1], x[2]), std::max(x[1], x[2]));
+                const int64_t* at = anchors.data() + 3 * run;
+                double a = value_at(columns[v], at[0]), b = value_at(columns[v], at[1]);
+                double c = std::min(std::max(a, b), value_at(columns[v], at[2]));
+                origin[v] = low[v] = high[v] = std::max(std::min(a, b), c);
             }
 
         for (int64_t first = starts.data()[run]; first < end; first += TILE) {
@@ -87,16 +133,13 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
             for (int64_t r = 0; r < n; r += LANES) store(z.hi + r, lane < double(n - r) ? splat(1) : Vec{});
             for (int64_t v = 0; v < count; ++v) {
                 Planes u = z + (1 + v) * TILE;
-                read(columns[v], first, n, origin[v], u.hi);
                 Vec least = splat(low[v]), most = splat(high[v]);
-                for (int64_t r = 0; r < n; r += LANES) {
-                    Vec x = load(u.hi + r);
+                read(columns[v], length, first, n, origin[v], [&](int64_t r, Vec x) {
                     least = x < least ? x : least, most = x > most ? x : most;
-                }
+                    store(u.hi + r, x);
+                });
                 bool varied = low[v] < high[v];
-                for (int k = 1; k < LANES; ++k)
-                    least[0] = std::min(+least[0], +least[k]), most[0] = std::max(+most[0], +most[k]);
-                low[v] = least[0], high[v] = most[0];
+                std::tie(low[v], high[v]) = extremes(least, most);
                 double s = scale_for(origin[v], low[v], high[v]);
                 ratio[1 + v] = varied && s != scale[v] ? s / scale[v] : 1;
                 rescale |= ratio[1 + v] != 1, scale[v] = s;
@@ -111,26 +154,27 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
             }
             if (weights) {
                 Column column{reinterpret_cast<const char*>(weights->data()), 8, weights->dtype()};
-                read(column, first, n, 0, wz.hi);
+                read(column, length, first, n, 0, [&](int64_t r, Vec w) { store(wz.hi + r, w); });
                 for (int64_t i = 1; i < width; ++i)
                     for (int64_t r = 0; r < n; r += LANES)
                         wz.set(i * TILE + r, z.get<Vec>(i * TILE + r) * wz.get<Vec>(r));
             }
+            Wide<Vec>* parts = own.parts.data();
             for (int64_t i = 0, e = 0; i < width; ++i)
                 for (int64_t j = i; j < width; ++j, ++e) {
-                    Wide<Vec> sum = wz.get<Vec>(i * TILE) * z.get<Vec>(j * TILE);
-                    for (int64_t r = LANES; r < n; r += LANES)
-                        sum = loose_sum(sum, wz.get<Vec>(i * TILE + r) * z.get<Vec>(j * TILE + r));
+                    auto add_up = [&](auto term) {
+                        Wide<Vec> sum = term(0);
+                        for (int64_t r = LANES; r < n; r += LANES) sum = loose_sum(sum, term(r));
+                        parts[e] = sum;
+                    };
+                    if (i == 0)  // the constant
+                        add_up([&](int64_t r) { return wz.get<Vec>(j * TILE + r); });
+                    else
+                        add_up([&](int64_t r) { return wz.get<Vec>(i * TILE + r) * z.get<Vec>(j * TILE + r); });
                     if (rescale) total.hi[e] *= ratio[i] * ratio[j], total.lo[e] *= ratio[i] * ratio[j];
-                    own.parts[e] = sum;
                 }
-            // The lanes of several entries are added up at once.
             for (int64_t e = 0; e < entries; e += LANES) {
-                auto part = [&](int l) -> auto& { return own.parts[std::min(e + l, entries - 1)]; };
-                Wide<Vec> sum{};
-                for (int k = 0; k < LANES; ++k)
-                    sum = loose_sum(sum, {gather([&](int l) { return part(l).hi[k]; }),
-                                          gather([&](int l) { return part(l).lo[k]; })});
+                Wide<Vec> sum = sum_each(parts + e);
                 if (e + LANES <= entries) total.add(e, sum);
                 else for (int l = 0; e + l < entries; ++l)
                     total.add(e + l, Wide<double>{sum.hi[l], sum.lo[l]});

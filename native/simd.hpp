@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 #if defined(__FMA__)
 #include <immintrin.h>
 #elif defined(__aarch64__)
@@ -52,6 +53,21 @@ INLINE Vec gather(F lane_value) {
 #pragma GCC unroll 8
     for (int k = 0; k < LANES; ++k) value[k] = lane_value(k);
     return value;
+}
+
+template <int First, int... K>
+INLINE Vec every_other(Vec a, Vec b, std::integer_sequence<int, K...>) {
+#if defined(__clang__)
+    return __builtin_shufflevector(a, b, (First + 2 * K)...);
+#else
+    return __builtin_shuffle(a, b, Bits{(First + 2 * K)...});
+#endif
+}
+
+// Lanes First, First + 2, ... of a, and then those of b.
+template <int First>
+INLINE Vec every_other(Vec a, Vec b) {
+    return every_other<First>(a, b, std::make_integer_sequence<int, LANES>{});
 }
 
 INLINE double sum_lanes(Vec v) {

@@ -166,8 +166,11 @@ def test_text_is_numbered_by_first_appearance(kernels, texts):
 
 
 @pytest.mark.parametrize("distinct", [3, 30_000])
-def test_whole_numbers_are_numbered_by_first_appearance(kernels, distinct):
-    values = (np.random.default_rng(0).integers(0, distinct, 50_000) << 40).repeat(2)
+@pytest.mark.parametrize(
+    ("least", "step"), [(0, 2**40), (-7, 1), (-(2**63), 1), (2**63 - 30_000, 1), (0, 2**63 - 1)]
+)
+def test_whole_numbers_are_numbered_by_first_appearance(kernels, distinct, least, step):
+    values = (least + step * np.random.default_rng(0).integers(0, distinct, 50_000)).repeat(2)
     codes, firsts = factorize(values)
     assert_array_equal(values[firsts][codes], values)
     assert_array_equal(firsts, np.sort(np.unique(values, return_index=True)[1]))

@@ -37,13 +37,13 @@ def add_runs(
     When a range grows, the scale and the sums follow it, by exact powers of two.
     `weights` and `anchors` go by places in the runs' order.
     """
+    if runs.places is not None:
+        arrays = _arranged(arrays, runs, threads)
     if backend.native is None:
         _add_runs(arrays, weights, runs, anchors, products, frames, sums)
         return
     work = int(runs.sizes.sum() + 16 * len(runs.groups)) * sums.shape[2]
     chunk, threads = shares(len(runs.groups), work, threads)
-    if runs.order is not None:  # a column at a time stays in cache, where a row at a time would not
-        arrays = _arranged(arrays, runs, threads)
     backend.native.add_runs(
         arrays, weights, runs.groups, runs.starts, runs.ends, anchors, products, chunk, threads,
         frames, sums,
@@ -51,6 +51,7 @@ def add_runs(
 
 
 def _arranged(arrays: Sequence[Array], runs: Runs, threads: int) -> list[Array]:
+    """A column at a time stays in cache, where a row at a time would not."""
     if threads == 1:
         return list(map(runs.arranged, arrays))
     with ThreadPoolExecutor(threads) as pool:
@@ -69,7 +70,7 @@ def _add_runs(
     sizes, firsts = runs.sizes, runs.sizes.cumsum() - runs.sizes
     within = np.arange(sizes.sum()) - firsts.repeat(sizes)
     places = runs.starts.repeat(sizes) + within
-    values = side_by_side(arrays, runs.rows(places))
+    values = side_by_side(arrays, places)
     origin, low, high, old_scale = frames[runs.groups].swapaxes(0, 1)
     new = old_scale[:, 0] == 0
     three = values[(anchors + (firsts - runs.starts)[:, None])[new]]
