@@ -32,6 +32,7 @@ def grow(path: Path, size: float, rng: np.random.Generator) -> None:
             frame = frame.with_columns(g=levels.gather(codes))
             file.write(frame.write_csv(include_header=not written, float_precision=6).encode())
             file.flush()
+        os.fsync(file.fileno())  # or the writing goes on while the reads are timed
 
 
 def measure(path: Path, rounds: int) -> tuple[float, float]:
@@ -43,15 +44,15 @@ def measure(path: Path, rounds: int) -> tuple[float, float]:
             "Polars scan in batches": lambda: run_process([sys.executable, "-c", SCAN, str(path)]),
         },
         rounds,
-        patience=30,
+        patience=120,
     )
     fit = json.loads(printed["lineal fit"])
     agree("Polars' count of rows", fit["n"], int(printed["Polars scan in batches"]), 0)
     agree("the planted slopes", fit["coef"][1:10], SLOPES, 1e-3)
     ratio = seconds["lineal fit"] / seconds["Polars scan in batches"]
     report("time, as a multiple of the scan's", ratio, at_most=1.5)
-    peak = peak_megabytes(command)
-    report("peak memory, MB", peak, at_most=600)
+    peak = max(peak_megabytes(command) for _ in range(3))
+    report("peak memory in three runs, MB", peak, at_most=600)
     return seconds["lineal fit"], peak
 
 
@@ -66,6 +67,6 @@ def run() -> None:
         if os.environ.get("LINEAL_BENCH_10GB"):
             heading("The same on 10 GB")
             grow(path, 1e10, rng)
-            long_seconds, long_peak = measure(path, 2)
+            long_seconds, long_peak = measure(path, 3)
             report("peak memory, as a multiple of that on 1 GB", long_peak / peak, at_most=1.1)
             report("time, as a multiple of that on 1 GB", long_seconds / seconds, at_most=11)

@@ -28,7 +28,9 @@ def compare(order: str, data: pl.DataFrame, target: float) -> None:
         {
             ours: lambda: lineal.fit_groups("y ~ a + b + c", data, by="g").table(),
             theirs: lambda: data.group_by("g").agg(lin_reg),
-        }
+        },
+        rounds=9,
+        patience=30,
     )
     bias_last = answers[theirs].sort("g")["coef"].list.to_array(4).to_numpy()
     agree("polars-ds", answers[ours]["coef"].to_numpy().reshape(-1, 4), np.roll(bias_last, 1, 1))

@@ -41,6 +41,17 @@ def convert(
     return part.alias(name)
 
 
+def shared_floats(values: Any) -> pl.Series | None:
+    """The whole column, if it is float64 in memory that Polars can use as it is."""
+    if isinstance(values, pl.Series):
+        return values if values.dtype == pl.Float64 else None
+    if library(values) == "pandas" and isinstance(getattr(values, "dtype", None), np.dtype):
+        values = np.asarray(values)
+    if type(values) is not np.ndarray or values.dtype != np.float64 or values.ndim != 1:
+        return None
+    return pl.Series(values) if values.flags.c_contiguous and values.flags.aligned else None
+
+
 def ordered_type(levels: list[Any]) -> pl.Enum:
     """The type of an ordered categorical with these levels."""
     return pl.Enum(list(dict.fromkeys(_label(level) for level in levels if level is not None)))

@@ -9,7 +9,7 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Batch, Wanted
-from lineal.sources.columns import convert, library
+from lineal.sources.columns import convert, library, shared_floats
 from lineal.sources.kinds import usable
 from lineal.sources.names import match, quote
 from lineal.sources.places import rows_from
@@ -29,11 +29,16 @@ class Table:
     def pieces(self, before: int = 0, word: str = "row") -> Pieces:
         """Its rows, numbered as if `before` others came first."""
         step = batch_rows(len(self.columns), in_memory=True)
+        shared = {name: shared_floats(values) for name, values in self.columns.items()}
+        floats = pl.DataFrame([s.alias(name) for name, s in shared.items() if s is not None])
         for start in range(0, max(self.height, 1), step):
             stop = min(start + step, self.height)
             locate = rows_from(before + start, stop - start, word)
-            columns = []
+            columns, sliced = [], iter(floats.slice(start, step).get_columns())
             for name, values in self.columns.items():
+                if shared[name] is not None:
+                    columns.append(next(sliced))
+                    continue
                 is_label = name in self.labels
                 column = convert(values, slice(start, stop), name, is_label, locate)
                 columns.append(usable(column, is_label, self.name))
