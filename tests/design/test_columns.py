@@ -59,6 +59,12 @@ def test_the_order_of_levels(formula, labels, expected):
     assert lineal.fit(formula, {"g": labels * 4, "y": K["y"]}).terms[1:] == expected
 
 
+@pytest.mark.parametrize("accented", ["\u00cele", "I\u0302le"])
+def test_the_spelling_of_an_accent_does_not_change_the_reference_level(accented):
+    data = {"g": [accented, "North"] * 2, "y": [1, 5, 3, 7]}
+    assert lineal.fit("y ~ g", data).coef == pytest.approx([6, -4])
+
+
 def test_an_ordered_type_keeps_its_order_and_drops_unused_levels():
     order = ["c", "unused", "a", "b"]
     ordered = K.to_pandas().astype({"g": pd.CategoricalDtype(order, ordered=True)})

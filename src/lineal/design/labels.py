@@ -1,6 +1,7 @@
 """Labels of categories: their codes within a batch, their text, and their order."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -51,11 +52,15 @@ def as_text(names: "pl.Series") -> "pl.Series":
 
 
 def in_order(levels: Iterable[str], category: Category) -> tuple[str, ...]:
-    """Declared levels in their own order, then numbers by value, then text by code point."""
+    """Declared levels in their own order, then numbers by value, then text by code point.
+
+    Accents are composed first, so the reference level does not depend on how a file spells them.
+    """
     declared = {level: i for i, level in enumerate(category.order)}
 
-    def key(level: str) -> tuple[float, float, str]:
-        return declared.get(level, math.inf), _value(level) if category.by_value else 0, level
+    def key(level: str) -> tuple[float, float, str, str]:
+        value = _value(level) if category.by_value else 0
+        return declared.get(level, math.inf), value, unicodedata.normalize("NFC", level), level
 
     return tuple(sorted(levels, key=key))
 
