@@ -1,11 +1,14 @@
 """How often the data is read."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from samples import assert_same_fit, mixed
 
 import lineal
+from lineal.solvers.normal import looks_hard
 
 
 class Counted:
@@ -39,6 +42,21 @@ def test_the_first_batch_decides_the_precision_of_a_file(fast_path, batches_of, 
     with batches_of(200):
         fit = lineal.fit("y ~ x + z", source)
     assert (source.passes, fit._model.solution.summary.extended) == (1, extended)
+
+
+@pytest.mark.parametrize("chance", [1, 2, 3])
+def test_a_coefficient_that_is_off_zero_by_chance_does_not_flatter_the_first_batch(chance):
+    x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    first = lineal.fit_arrays(x, 10 * x + noise)
+
+    def verdicts(errors):
+        y = 10 * x + noise - first.coef[0] + errors * first.se[0]
+        summary = lineal.fit_arrays(x, y)._model.solution.summary
+        fast = replace(summary, slack=summary.norms * 1e-8, extended=False)
+        return [looks_hard(fast, 2.0**doublings) for doublings in range(30)]
+
+    assert set(verdicts(0)) == {False, True}
+    assert verdicts(chance) == verdicts(0)
 
 
 def test_a_source_that_changes_between_passes_is_refused():

@@ -16,6 +16,9 @@ from lineal.solvers.problem import Problem
 from lineal.solvers.recount import recount_rss
 from lineal.solvers.solution import Solution, in_user_units
 
+_MARGIN = 0.1
+"""The digits by which one batch's estimate may differ from another's."""
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -102,4 +105,9 @@ def looks_hard(first: Summary, growth: float) -> bool:
         coding = code(fast)
     except DataError:  # later rows may mend it, by bringing the reference level
         return False
-    return not assess(fast, coding, factorize_extended(fast, coding)).is_enough
+    factors = factorize_extended(fast, coding)
+    # A coefficient that chance alone keeps from 0 in these rows may come nearer in all of them.
+    variances = factors.variances * factors.rss / max(fast.n - factors.rank, 1)
+    clear = np.where(abs(factors.coef) > 4 * np.sqrt(variances), factors.coef, 0.0)
+    accuracy = assess(fast, coding, replace(factors, coef=clear))
+    return not accuracy._replace(digits=accuracy.digits - _MARGIN).is_enough
