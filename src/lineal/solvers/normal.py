@@ -107,7 +107,7 @@ def looks_hard(first: Summary, growth: float) -> bool:
         return False
     factors = factorize_extended(fast, coding)
     # A coefficient that chance alone keeps from 0 in these rows may come nearer in all of them.
-    variances = factors.variances * factors.rss / max(fast.n - factors.rank, 1)
+    variances = factors.variances * max(factors.rss, 0) / max(fast.n - factors.rank, 1)
     clear = np.where(abs(factors.coef) > 4 * np.sqrt(variances), factors.coef, 0.0)
     accuracy = assess(fast, coding, replace(factors, coef=clear))
     return not accuracy._replace(digits=accuracy.digits - _MARGIN).is_enough
