@@ -69,7 +69,7 @@ INLINE std::pair<double, double> extremes(Vec least, Vec most) {
         Vec even = every_other<0>(a, b), odd = every_other<1>(a, b);
         a = b = even > odd ? even : odd;
     }
-    return {-a[0], a[1]};
+    return {-a[0], double(a[1])};
 }
 
 // Lane l is the sum of the lanes of parts[l].
