@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "columns.hpp"
+#include "outer_products.hpp"
 
 namespace {
 
@@ -16,6 +17,7 @@ constexpr int RIGHT = LANES == 8 ? 4 : 3;
 constexpr int PANEL = 48;                  // columns that stay in the second-level cache
 constexpr int MAX_AHEAD = 40000;           // cache lines of the next tile worth fetching early
 
+using Outer = OuterProducts<STRIDE, TILE / LANES>;  // runs as long as a dot product's
 using Quad = double __attribute__((vector_size(32)));
 using Codes = std::optional<In<int32_t>>;
 using TableSpec = std::tuple<In<int32_t>, Codes, int64_t, In<int32_t>, In<int32_t>, int64_t>;
@@ -38,7 +40,7 @@ struct Job {
     int width, padded;
     std::vector<Table> tables;
     int64_t table_size;
-    bool extended;
+    bool extended, outer;
 };
 
 INLINE Quad sum_each(Vec a, Vec b, Vec c, Vec d) {
@@ -64,7 +66,8 @@ class Accumulator {
           job(job) {
         int64_t square = int64_t(job.padded) * job.padded, tile = int64_t(job.padded) * STRIDE;
         int copies = (job.weights ? 2 : 1) * (job.extended ? 2 : 1);
-        memory.resize(8 + copies * tile + 2 * (square + job.table_size));
+        int scratch = job.outer ? Outer::SCRATCH : 0;
+        memory.resize(8 + copies * tile + scratch + 2 * (square + job.table_size));
         double* next = memory.data() + (-reinterpret_cast<uintptr_t>(memory.data()) % 64) / 8;
         auto take = [&](int64_t size, bool both) {
             Planes taken{next, both ? next + size : next};
@@ -73,6 +76,7 @@ class Accumulator {
         };
         plain = take(tile, job.extended);
         weighted = job.weights ? take(tile, job.extended) : plain;
+        turned = take(scratch, false).hi;
         dense = take(square, true);
         tables = take(job.table_size, true);
     }
@@ -93,6 +97,7 @@ class Accumulator {
     const Job& job;
     std::vector<double> memory;
     Planes plain, weighted;
+    double* turned;
     std::vector<const char*> ahead;
     int n_ahead = 0, fetched = 0, burst = 0;
     int64_t rows[TILE];  // the last row repeats to fill the last vector
@@ -122,7 +127,8 @@ class Accumulator {
         }
         n_ahead = listed, fetched = 0;
         int groups = (job.width + LEFT - 1) / LEFT;
-        burst = 1 + listed / (job.width + groups + groups * (groups - 1) * 2 / RIGHT);
+        int blocks = job.outer ? Outer::blocks(job.padded) : groups + groups * (groups - 1) * 2 / RIGHT;
+        burst = 1 + listed / (job.width + blocks);
     }
 
     INLINE void fetch_some() {
@@ -318,8 +324,7 @@ class Accumulator {
     }
 
     template <bool Extended>
-    void add_tile(int64_t first) {
-        pack<Extended>(first);
+    void add_dot_products() {
         for (int panel = 0; panel < job.width; panel += PANEL)
             for (int i = panel; i < job.width; i += LEFT) {
                 if (Extended) {
@@ -330,6 +335,15 @@ class Accumulator {
                     if (i < panel + PANEL) add_block<LEFT, true>(i, i);
                 }
             }
+    }
+
+    template <bool Extended>
+    void add_tile(int64_t first) {
+        pack<Extended>(first);
+        if (job.outer)
+            Outer(turned, plain.hi, dense, job.padded, length).add(weighted.hi, [&] { fetch_some(); });
+        else
+            add_dot_products<Extended>();
         for (const Table& table : job.tables) add_table<Extended>(table);
     }
 };
@@ -367,9 +381,12 @@ double cross_products(const std::vector<AnyArray>& arrays, int64_t n, std::optio
                       bool extended, int threads, Out<double> gram, Out<double> table_sums,
                       Out<double> range) {
     int width = int(gram.shape(1));
+    bool outer = !extended && outer_products_pay(width);
+    int block = outer ? LANES : LEFT;
     Job job{columns_of(arrays), {}, {}, index ? index->data() : nullptr,
             weights ? weights->data() : nullptr, origin.data(), scale.data(), weight_scale,
-            products.data(), width, (width + LEFT - 1) / LEFT * LEFT, {}, int64_t(table_sums.shape(1)), extended};
+            products.data(), width, (width + block - 1) / block * block, {},
+            int64_t(table_sums.shape(1)), extended, outer};
     find_streams(job);
     int64_t row_cost = int64_t(width) * width + 32;
     for (const auto& [row_cell, column_cell, column_cells, left, right, offset] : tables) {

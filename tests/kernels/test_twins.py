@@ -103,6 +103,28 @@ def test_cross_products_are_within_their_stated_rounding(kernels, extended, thre
     )
 
 
+@pytest.mark.parametrize("width", [255, 256, 270, 384, 413])
+@pytest.mark.parametrize("n", [1, 70, 603])
+def test_wide_cross_products_of_whole_numbers_are_exact(kernels, width, n):
+    """From 256 columns some processors use outer products, in panels of 192."""
+    rng = np.random.default_rng(0)
+    z, w = rng.integers(-999, 999, (n, width)), rng.integers(1, 9, n)
+    z[:, 0] = 1
+    packing = Packing(np.zeros(width - 1), np.ones(width - 1), np.empty((0, 2), np.int32), 1.0)
+    assert_array_equal(cross_products([z[:, 1:]], None, packing).gram.sum(axis=0), z.T @ z)
+    weighted = cross_products([z[:, 1:]], w.astype(float), packing)
+    assert_array_equal(weighted.gram.sum(axis=0), (z.T * w) @ z)
+
+
+def test_wide_cross_products_are_on_average_within_their_stated_rounding(kernels):
+    rng = np.random.default_rng(0)
+    row = rng.uniform(1, 2, 260)
+    packing = Packing(np.zeros(260), np.ones(260), np.empty((0, 2), np.int32), 1.0)
+    found = cross_products([np.tile(row, (4096, 1))], None, packing).gram[:, 1:, 1:]
+    truth = np.array(dd.two_product(*np.meshgrid(row, row))) * 4096
+    assert np.sqrt(np.mean((gap(found, truth) / truth[0]) ** 2)) <= rounding(False)
+
+
 def test_subnormal_weights_have_the_right_logarithm(kernels):
     packing = Packing(np.zeros(1), np.ones(1), np.empty((0, 2), np.int32), 1.0)
     weights = np.array([1e-320, 2.0, 3.0])
