@@ -96,9 +96,9 @@ def cross_products(
 def rounding(extended: bool) -> float:
     """A cautious ε for the sums: the error of Σ w zᵢ zⱼ is taken to be ε ‖zᵢ‖ ‖zⱼ‖.
 
-    Rounding errors mostly cancel, and are then a hundred times less. Where rows repeat a few inexact
-    values they are about ε / 2, and the worst of thousands of sums can be a third above ε, which
-    taking ε for every sum at once covers. BLAS, which the twin uses, adds longer runs.
+    Rounding errors mostly cancel, and are then a hundred times less. Where rows repeat a few
+    inexact values they are about ε / 2. The worst of thousands of sums can then be a third above ε,
+    which taking ε for every sum at once covers. BLAS, which the twin uses, adds longer runs.
     """
     if extended:
         return 2.0**-98
