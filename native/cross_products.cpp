@@ -246,12 +246,9 @@ class Accumulator {
 #pragma GCC unroll 4
         for (int r = 0, n = length; r < n; r += LANES) step(r);
 #pragma GCC unroll 4
-        for (int v = 0; v < Right; ++v) {
-            int64_t at = int64_t(j + v) * job.padded + i;
-            Wide<Quad> total =
-                two_sum(load<Quad>(dense.hi + at), sum_each(sum[v][0], sum[v][1], sum[v][2], sum[v][3]));
-            dense.set(at, Wide<Quad>{total.hi, total.lo + load<Quad>(dense.lo + at)});
-        }
+        for (int v = 0; v < Right; ++v)
+            dense.accumulate(int64_t(j + v) * job.padded + i,
+                             sum_each(sum[v][0], sum[v][1], sum[v][2], sum[v][3]));
     }
 
     // LEFT columns from i against [j, end), never leaving one over: it would idle the multipliers.
@@ -291,9 +288,7 @@ class Accumulator {
                 Wide<T> factor{splat<T>(left.hi[r]), splat<T>(left.lo[r])};
                 to.add(cell[r] + v, Constant ? term : term * factor);
             } else {
-                Wide<T> sum = to.get<T>(cell[r] + v);
-                Wide<T> next = two_sum(sum.hi, Constant ? term.hi : term.hi * left.hi[r]);
-                to.set(cell[r] + v, Wide<T>{next.hi, next.lo + sum.lo});
+                to.accumulate(cell[r] + v, Constant ? term.hi : term.hi * left.hi[r]);
             }
         };
         for (int r = 0, n = count; r < n; ++r) {

@@ -87,10 +87,7 @@ class OuterProducts {
                 for (int u = 0; u < Along; ++u) total[v][u] += sum[v][u];
         }
         for (int v = 0; v < ACROSS; ++v)
-            for (int u = 0; u < Along; ++u) {
-                Wide<Vec> old = to.get<Vec>(v * padded + u * LANES), next = two_sum(old.hi, total[v][u]);
-                to.set(v * padded + u * LANES, Wide<Vec>{next.hi, next.lo + old.lo});
-            }
+            for (int u = 0; u < Along; ++u) to.accumulate(v * padded + u * LANES, total[v][u]);
     }
 
    public:

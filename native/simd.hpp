@@ -175,4 +175,11 @@ struct Planes {
     INLINE void add(int64_t i, Wide<T> value) const {
         set(i, get<T>(i) + value);
     }
+
+    // Add a float64 term. The low part may drift, so the sum must be tidied before it is used.
+    template <class T>
+    INLINE void accumulate(int64_t i, T term) const {
+        Wide<T> old = get<T>(i), next = two_sum(old.hi, term);
+        set(i, Wide<T>{next.hi, next.lo + old.lo});
+    }
 };
