@@ -37,13 +37,13 @@ def add_runs(
     When a range grows, the scale and the sums follow it, by exact powers of two.
     `weights` and `anchors` go by places in the runs' order.
     """
+    work = int(runs.sizes.sum() + 16 * len(runs.groups)) * sums.shape[2]
+    chunk, threads = shares(len(runs.groups), work, threads)
     if runs.places is not None:
         arrays = _arranged(arrays, runs, threads)
     if backend.native is None:
         _add_runs(arrays, weights, runs, anchors, products, frames, sums)
         return
-    work = int(runs.sizes.sum() + 16 * len(runs.groups)) * sums.shape[2]
-    chunk, threads = shares(len(runs.groups), work, threads)
     backend.native.add_runs(
         arrays, weights, runs.groups, runs.starts, runs.ends, anchors, products, chunk, threads,
         frames, sums,
