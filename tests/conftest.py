@@ -29,8 +29,8 @@ def kernels(request, monkeypatch):
 @pytest.fixture
 def fast_path(monkeypatch):
     """Makes small inputs start in float64, as large ones do."""
-    monkeypatch.setattr("lineal.engine.problems.SMALL", 0)
-    monkeypatch.setattr("lineal.engine.problems._mention_twins", lambda: None)
+    monkeypatch.setattr("lineal.linalg.precision.SMALL", 0)
+    monkeypatch.setattr("lineal.linalg.precision._mention_twins", lambda: None)
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +40,7 @@ def batches_of():
     @contextmanager
     def resized(rows):
         with pytest.MonkeyPatch.context() as patch:
-            for module in ("sources.stream", "sources.tables", "design.matrices"):
+            for module in ("sources.stream", "sources.memory.tables", "design.matrices"):
                 patch.setattr(f"lineal.{module}.batch_rows", lambda *args, **options: rows)
             patch.setattr("lineal.design.matrices.Matrices.whole", lambda self: None)
             yield

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import lineal
-from lineal.solvers.folds import deal
+from lineal.solvers.penalized.folds import deal
 
 
 def table(n=120):
@@ -81,7 +81,7 @@ def test_a_dot_leaves_out_the_fold_column():
 
 
 def test_one_pass(monkeypatch):
-    monkeypatch.setattr("lineal.solvers.folds._SMALL", 0)
+    monkeypatch.setattr("lineal.linalg.precision.SMALL", 0)
     reads = []
 
     def batches():

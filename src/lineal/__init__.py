@@ -3,8 +3,8 @@
 The names here and in `lineal.sklearn` are the public interface. Every other module is private.
 """
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from lineal.errors import (
     DataError,
@@ -22,12 +22,12 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a command starts with no more than it needs.
 _HOMES = {
-    "CV": "solvers.penalties",
-    "L1": "solvers.penalties",
-    "L1L2": "solvers.penalties",
-    "L2": "solvers.penalties",
-    "SGD": "solvers.sgd",
-    "GradientDescent": "solvers.gd",
+    "CV": "solvers.penalized.penalties",
+    "L1": "solvers.penalized.penalties",
+    "L1L2": "solvers.penalized.penalties",
+    "L2": "solvers.penalized.penalties",
+    "SGD": "solvers.iterative.sgd",
+    "GradientDescent": "solvers.iterative.gd",
     "Fits": "many",
     "fit_groups": "many",
     "fit_many": "many",
@@ -72,14 +72,14 @@ __all__ = [
     "read",
 ]
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from lineal.api import fit, fit_arrays, load, merge
     from lineal.fitted import Fit
     from lineal.inference.vcov import Cluster, NeweyWest
     from lineal.many import Fits, fit_groups, fit_many
-    from lineal.solvers.gd import GradientDescent
-    from lineal.solvers.penalties import CV, L1, L1L2, L2
-    from lineal.solvers.sgd import SGD
+    from lineal.solvers.iterative.gd import GradientDescent
+    from lineal.solvers.iterative.sgd import SGD
+    from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
     from lineal.sources import read
     from lineal.validation import cross_validate
 else:

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
-from lineal.engine.fitting import fit_model
-from lineal.engine.matrix_feed import open_arrays
-from lineal.engine.options import read_options, read_path
 from lineal.errors import FormulaError, OptionError
 from lineal.fitted import Fit, announced
+from lineal.fitting.options import read_options, read_path
+from lineal.fitting.single import fit_model
 from lineal.inference.vcov import Vcov
+from lineal.passes.arrays import open_arrays
+from lineal.solvers.problem import Problem
 
 
 class FitOptions(TypedDict, total=False):
@@ -48,7 +49,7 @@ def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
     >>> fit("y ~ x + g", {"x": [0, 1, 2, 3], "g": list("abab"), "y": [1, 13, 5, 17]}).equation
     'y = 1 + 2·x + 10·g[b]'
     """
-    from lineal.engine.table_feed import open_formula
+    from lineal.passes.tables import open_formula
 
     chosen = read_options(**options)
     with open_formula(
@@ -59,7 +60,7 @@ def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
                 "The formula has several responses, and a fit has one. Use lineal.fit_many, or "
                 "for their sum write I(a + b)."
             )
-        return announced(fit_model(feed, chosen))
+        return announced(fit_model(Problem(feed, chosen.extended), chosen.solver, chosen.vcov))
 
 
 def fit_arrays(
@@ -78,9 +79,8 @@ def fit_arrays(
     array([21.])
     """
     chosen = read_options(**options)
-    return announced(
-        fit_model(open_arrays(X, y, intercept, names, chosen.selection, chosen.running), chosen)
-    )
+    feed = open_arrays(X, y, intercept, names, chosen.selection, chosen.running)
+    return announced(fit_model(Problem(feed, chosen.extended), chosen.solver, chosen.vcov))
 
 
 def merge(fits: Iterable[Fit]) -> Fit:
@@ -89,7 +89,7 @@ def merge(fits: Iterable[Fit]) -> Fit:
     >>> merge([fit_arrays([1, 2], [6, 11]), fit_arrays([3, 4], [17, 21])]).coef
     array([1. , 5.1])
     """
-    from lineal.engine.combining import merge_models
+    from lineal.fitting.combining import merge_models
 
     parts = list(fits) if isinstance(fits, Iterable) else []
     if not parts or not all(isinstance(part, Fit) for part in parts):

@@ -1,10 +1,8 @@
 """The exceptions and warnings that lineal raises."""
 
-import difflib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -68,10 +66,3 @@ def warn(message: str) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, LinealWarning, stacklevel=level)
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the nearest known name, with a leading space; empty if none is."""
-    folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
-    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
-from lineal.engine import fitting, predicting
-from lineal.engine.options import read_level, read_path
+from lineal.fitting import predicting, single
+from lineal.fitting.options import read_level, read_path
 from lineal.inference import statistics
 from lineal.inference.covariance import covariance_matrix
 from lineal.inference.vcov import Vcov, read_vcov
@@ -16,15 +16,15 @@ from lineal.kernels.arrays import Array
 from lineal.model import estimates
 from lineal.model.record import Model
 from lineal.model.score import Score
+from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
-from lineal.solvers.path import FittedPenalty
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from lineal.inference.diagnosis import Diagnosis
+    from lineal.inference.diagnostics.diagnosis import Diagnosis
     from lineal.inference.wald import WaldTest
 
 
@@ -62,12 +62,12 @@ class Fit:
         return Fit, (self._model,)
 
     def __repr__(self) -> str:
-        from lineal.present.summary import summary_text
+        from lineal.text.summary import summary_text
 
         return summary_text(self._model)
 
     def _repr_html_(self) -> str:
-        from lineal.present.notebook import summary_html
+        from lineal.text.notebook import summary_html
 
         return summary_html(self._model)
 
@@ -81,7 +81,7 @@ class Fit:
     @property
     def equation(self) -> str:
         """As it was fitted, for a reader, with polynomials in raw powers."""
-        from lineal.present.equation import equation
+        from lineal.text.equation import equation
 
         return equation(self._model.solution)
 
@@ -140,25 +140,27 @@ class Fit:
     @property
     def n_dropped(self) -> int:
         """The rows left out for missing values."""
-        return self._model.tally.dropped
+        return self._model.row_counts.dropped
 
     @property
     def n_excluded(self) -> int:
         """The rows left out by `where`."""
-        return self._model.tally.excluded
+        return self._model.row_counts.excluded
 
     @property
     def rank(self) -> int | None:
         """The number of terms that are not redundant; None for a fit that made no summary."""
-        factors = self._model.solution.factors
-        return None if factors is None else factors.rank
+        factorization = self._model.solution.factorization
+        return None if factorization is None else factorization.rank
 
     @property
     def aliased(self) -> list[str] | None:
         """The terms that earlier ones make redundant; None for a fit that made no summary."""
-        factors = self._model.solution.factors
+        factorization = self._model.solution.factorization
         return (
-            None if factors is None else np.array(self.terms, dtype=object)[~factors.kept].tolist()
+            None
+            if factorization is None
+            else np.array(self.terms, dtype=object)[~factorization.kept].tolist()
         )
 
     @property
@@ -279,7 +281,7 @@ class Fit:
         >>> lineal.fit_arrays([1, 2], [6, 11]).update(([3, 4], [17, 21])).coef
         array([1. , 5.1])
         """
-        from lineal.engine.combining import update
+        from lineal.fitting.combining import update
 
         return announced(update(self._model, data, weights))
 
@@ -287,8 +289,8 @@ class Fit:
 
     def with_vcov(self, vcov: Vcov, data: Any = None, weights: Any = None) -> "Fit":
         """The same fit under another covariance. All but ``"iid"`` need the fitted rows."""
-        model = fitting.with_covariance(self._model, read_vcov(vcov), data, weights)
-        fitting.announce(model.covariance.notes)
+        model = single.with_covariance(self._model, read_vcov(vcov), data, weights)
+        single.announce(model.covariance.notes)
         return Fit(model)
 
     def anova(self, type: Literal[1, 2] = 2) -> "pl.DataFrame":
@@ -322,13 +324,13 @@ class Fit:
 
     def influence(self, data: Any, weights: Any = None) -> "pl.DataFrame":
         """How much each fitted row moves the fit; null for an input row that was not used."""
-        from lineal.engine.examining import influence_frame
+        from lineal.fitting.examining import influence_frame
 
         return influence_frame(self._model, data, weights)
 
     def diagnose(self, data: Any, weights: Any = None) -> "Diagnosis":
         """Checks of the model's assumptions on the fitted rows. Print it for the findings."""
-        from lineal.engine.examining import diagnose
+        from lineal.fitting.examining import diagnose
 
         return diagnose(self._model, data, weights)
 
@@ -342,25 +344,28 @@ class Fit:
         `kind` is ``"fit"``, ``"residuals"``, ``"qq"``, ``"scale_location"``, ``"leverage"``, or
         ``"coefficients"``, which needs no data.
         """
-        from lineal.present.plots import plot
+        from lineal.plots.kinds import plot
 
         return plot(self._model, data, kind, ax, weights)
 
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw an iterative solver's excess loss and, for two coefficients, their path."""
-        from lineal.present.convergence import plot_convergence
+        from lineal.drawing.convergence import plot_history
 
-        return plot_convergence(self._model, ax)
+        info = self.solver
+        outcome = "converged" if info.converged else "not converged"
+        title = f"{info.name}: {outcome} at {info.history.unit} {info.iterations:,}"
+        return plot_history(info.history, ax, title)
 
     def plot_path(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the coefficients and the cross-validated error against the penalty."""
-        from lineal.present.path import plot_path
+        from lineal.plots.path import plot_path
 
         return plot_path(self._model, ax)
 
     def report(self, data: Any, path: str | os.PathLike[str], weights: Any = None) -> None:
         """Write one self-contained HTML page about the fit and its rows, findings first."""
-        from lineal.present.report import write_report
+        from lineal.text.report import write_report
 
         write_report(self._model, data, read_path(path), weights)
 
@@ -373,7 +378,7 @@ class Fit:
 
 def announced(model: Model) -> Fit:
     """The `Fit` for a new model, after giving its warnings."""
-    fitting.announce(model.notes)
+    single.announce(model.notes)
     return Fit(model)
 
 

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from lineal.design.matrices import column_names
-from lineal.engine.groups import fit_each_group
-from lineal.engine.matrix_feed import open_arrays
-from lineal.engine.options import read_key, read_level, read_options
-from lineal.engine.responses import fit_responses
-from lineal.engine.table_feed import open_formula
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
+from lineal.fitting.groups import fit_each_group
+from lineal.fitting.options import read_key, read_level, read_options
+from lineal.fitting.responses import fit_responses
 from lineal.model.collection import NO_ROWS, Collection, long_table, status_of
-from lineal.present.collection import collection_text, collection_warnings
+from lineal.passes.arrays import open_arrays
+from lineal.passes.tables import open_formula
+from lineal.text.collection import collection_text, collection_warnings
 
 if TYPE_CHECKING:
     from lineal.api import FitOptions
@@ -129,7 +129,7 @@ def fit_many(
         pl.DataFrame({"response": list(models)}),
         np.arange(len(models)),
         np.array([status_of(model) for model in models.values()]),
-        feed.tally.dropped,
+        feed.row_counts.dropped,
         dict(enumerate(models.values())),
     )
     for text in collection_warnings(collection, "response"):

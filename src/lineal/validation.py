@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from lineal.api import FitOptions
-from lineal.engine.feed import Feed
-from lineal.engine.matrix_feed import open_arrays
-from lineal.engine.options import read_key, read_options
-from lineal.engine.validating import validate
 from lineal.errors import FormulaError, OptionError
-from lineal.solvers.folds import Split
-from lineal.solvers.penalties import CV
+from lineal.fitting.cross_validation import validate
+from lineal.fitting.options import read_key, read_options
+from lineal.passes.arrays import open_arrays
+from lineal.passes.feed import Feed
+from lineal.solvers.penalized.folds import Split
+from lineal.solvers.penalized.penalties import CV
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +54,7 @@ def cross_validate(
 
     feed: Feed
     if isinstance(formula, str):
-        from lineal.engine.table_feed import open_formula
+        from lineal.passes.tables import open_formula
 
         if not intercept:
             raise OptionError("intercept= is for arrays. In a formula, write 'y ~ 0 + x'.")

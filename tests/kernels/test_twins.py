@@ -14,8 +14,8 @@ from lineal.errors import OptionError
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
 from lineal.kernels.cross_products import Packing, Table, cross_products, rounding
-from lineal.kernels.factorize import factorize, factorize_text
 from lineal.kernels.gram_schmidt import gram_schmidt
+from lineal.kernels.numbering import number_text, number_values
 
 seeds = st.integers(0, 2**32)
 DTYPES = ["f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"]
@@ -159,9 +159,9 @@ def test_gram_schmidt_equals_its_twin_and_finds_the_redundant_vector(kernels, se
     z = rng.integers(-9, 10, (40, size)).astype(float)
     vectors = np.tril(rng.integers(-3, 4, (size, size)), -1) + np.eye(size)
     vectors = np.insert(vectors, 2, vectors[0] - 2 * vectors[1], axis=0)
-    inputs = dd.widen(z.T @ z), np.full(size, 1e-12), np.full(size, 1e-14)
-    ours = gram_schmidt(inputs[0], dd.widen(vectors), *inputs[1:])
-    theirs = twin(gram_schmidt, inputs[0], dd.widen(vectors), *inputs[1:])
+    inputs = dd.promote(z.T @ z), np.full(size, 1e-12), np.full(size, 1e-14)
+    ours = gram_schmidt(inputs[0], dd.promote(vectors), *inputs[1:])
+    theirs = twin(gram_schmidt, inputs[0], dd.promote(vectors), *inputs[1:])
     assert ours.kept.tolist() == theirs.kept.tolist() == [j != 2 for j in range(size)]
     assert gap(ours.mixes, theirs.mixes).max() <= 1e-26 * abs(ours.mixes).max()
     columns = z @ vectors[:-1][ours.kept].T
@@ -183,7 +183,7 @@ def numbered(values):
 def test_text_is_numbered_by_first_appearance(kernels, texts):
     whole = pl.Series(["before", *texts], dtype=pl.String)
     column = pl.concat([whole[1:3], whole[3:]], rechunk=False)
-    codes, firsts = factorize_text(column)
+    codes, firsts = number_text(column)
     assert (codes.tolist(), firsts.tolist()) == numbered(texts)
 
 
@@ -193,7 +193,7 @@ def test_text_is_numbered_by_first_appearance(kernels, texts):
 )
 def test_whole_numbers_are_numbered_by_first_appearance(kernels, distinct, least, step):
     values = (least + step * np.random.default_rng(0).integers(0, distinct, 50_000)).repeat(2)
-    codes, firsts = factorize(values)
+    codes, firsts = number_values(values)
     assert_array_equal(values[firsts][codes], values)
     assert_array_equal(firsts, np.sort(np.unique(values, return_index=True)[1]))
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lineal
-from lineal.solvers import store
+from lineal.solvers.matrix import chunks as store
 
 BOUNDS = {"normal": 1e-6, "qr": 1e-6, "pinv": 1e-6, "gd": 1e-3, "lsmr": 1e-3, "sgd": 0.5}
 every_solver = pytest.mark.parametrize("solver", BOUNDS)
@@ -123,7 +123,7 @@ def test_sparse_and_dense_agree(solver, width, intercept):
 @pytest.mark.parametrize("kind", ["csv", "iterator"])
 def test_sorted_sources_larger_than_the_store(solver, kind, table, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "MEMORY_CELLS", 2000)
-    monkeypatch.setattr(store, "PILE_CELLS", 4000)
+    monkeypatch.setattr(store, "CHUNK_CELLS", 4000)
     rows, formula = table.sort("year"), "y ~ poly(year, 2) + g + x"
     rows.write_csv(tmp_path / "rows.csv")
     data = tmp_path / "rows.csv" if kind == "csv" else rows.iter_slices(500)

@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from lineal.sources import Wanted, lines, open_source
+from lineal.sources import Wanted, open_source
+from lineal.sources.files import lines
 
 
 @pytest.fixture

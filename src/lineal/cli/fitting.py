@@ -15,11 +15,11 @@ from lineal.cli.results import fit_object, fit_text, frame_text, to_json
 from lineal.cli.settings import chooses_alpha, fit_options
 from lineal.cli.tables import check_table_path, write_table
 from lineal.cli.terminal import emit
-from lineal.engine.options import read_options
+from lineal.fitting.options import read_options
 from lineal.formula import parse_formula
-from lineal.present.text import number, printable
+from lineal.messages import number, printable
 from lineal.sources import Files
-from lineal.sources.paths import rereadable
+from lineal.sources.files.paths import rereadable
 
 _MOST_LINES = 200
 
@@ -46,7 +46,7 @@ def run_fit(
         check_table_path(outputs.table)
     check_outputs(given(outputs), paths)
     if outputs.plot is not None:
-        from lineal.present.plots import check_plot_path
+        from lineal.plots.kinds import check_plot_path
 
         check_plot_path(outputs.plot)
 
@@ -79,7 +79,7 @@ def _finish(
     else:
         emit(fit_text(fit) if folds is None else f"{fit_text(fit)}\n\n{_folds_text(folds)}")
     if outputs.plot is not None:
-        from lineal.present.plots import save_plot
+        from lineal.plots.kinds import save_plot
 
         save_plot(fit._model, data, outputs.plot)
     if outputs.report is not None:

@@ -8,7 +8,7 @@ from lineal.cli.flags import Reading, given, spelled
 from lineal.errors import OptionError, OutputError
 from lineal.output import check_output
 from lineal.sources import Files, read
-from lineal.sources.paths import expand
+from lineal.sources.files.paths import expand
 
 
 def input_files(paths: Sequence[str], flags: Reading) -> Files:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lineal.design.plan import Plan
-from lineal.errors import OptionError, did_you_mean
+from lineal.errors import OptionError
+from lineal.messages import did_you_mean
 from lineal.sources.names import fold, quote
 
 

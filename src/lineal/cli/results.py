@@ -11,11 +11,10 @@ import numpy as np
 from lineal.cli.spelling import with_flags
 from lineal.errors import UnavailableError
 from lineal.fitted import Fit
+from lineal.history import History
+from lineal.messages import Note, number, p_value, printable
 from lineal.model.score import Score
-from lineal.present.summary import summary_text
-from lineal.present.text import number, p_value, printable
-from lineal.solvers.info import History
-from lineal.solvers.solution import Note
+from lineal.text.summary import summary_text
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealWarning, OutputError
-from lineal.present.text import printable
+from lineal.messages import printable
 
 _PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.design.plan import Plan
-from lineal.design.rows import Evaluated, Rows, Tally
+from lineal.design.rows import Evaluated, RowCounts, Rows
 from lineal.design.screening import incomplete, screen
 from lineal.design.selection import Selection
 from lineal.errors import DataError, LinealError
@@ -24,7 +24,7 @@ class GroupedRows(NamedTuple):
     runs: Runs
 
 
-class GroupTallies:
+class GroupCounts:
     """Where each group's rows went."""
 
     def __init__(self) -> None:
@@ -35,16 +35,18 @@ class GroupTallies:
         """The number of usable rows in each of the first `count` groups."""
         return self.fates[:count, 0]
 
-    def __getitem__(self, group: int) -> Tally:
+    def __getitem__(self, group: int) -> RowCounts:
         used, excluded, weightless, dropped = self.fates[group].tolist()
         missing = {name: counts[group] for name, counts in self.missing.items() if group in counts}
-        return Tally(used + excluded + weightless + dropped, excluded, weightless, dropped, missing)
+        return RowCounts(
+            used + excluded + weightless + dropped, excluded, weightless, dropped, missing
+        )
 
 
 class GroupScreen:
     def __init__(self, plan: Plan, selection: Selection) -> None:
         self._plan, self._selection = plan, selection
-        self.tallies, self.total = GroupTallies(), Tally()
+        self.tallies, self.total = GroupCounts(), RowCounts()
         self.keyless = 0
         """The rows that would count, had they a key."""
         self.refusals: dict[int, LinealError] = {}
@@ -53,11 +55,11 @@ class GroupScreen:
         """`codes` and `groups` are as `Grouping.add` gives them."""
         self.tallies.fates = with_room(self.tallies.fates, int(groups.max(initial=-1)) + 1)
         try:
-            rows, tally = screen(batch, self._plan, self._selection)
+            rows, row_counts = screen(batch, self._plan, self._selection)
         except DataError:
             batch = self._without_refused(batch, codes, groups)
-            rows, tally = screen(batch, self._plan, self._selection)
-        self.total += tally
+            rows, row_counts = screen(batch, self._plan, self._selection)
+        self.total += row_counts
         if rows.positions is not None:
             self._count_unused(batch, rows.positions, np.append(groups, -1)[codes])
             codes = codes[rows.positions]

@@ -8,7 +8,7 @@ import polars as pl
 from lineal.design.labels import as_text, encode
 from lineal.design.rows import Labels
 from lineal.kernels.arrays import Array
-from lineal.kernels.factorize import factorize_present
+from lineal.kernels.numbering import number_present
 
 
 class Numbering:
@@ -66,7 +66,7 @@ class Grouping:
         codes, groups = keys[0].codes, self._columns[0].numbers(keys[0].names)
         for key, column, pairs in zip(keys[1:], self._columns[1:], self._pairs, strict=True):
             before = codes
-            codes, firsts = factorize_present(
+            codes, firsts = number_present(
                 _pair(before, key.codes), (before >= 0) & (key.codes >= 0)
             )
             own = column.numbers(key.names)[key.codes[firsts]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from lineal.design.plan import Category
 from lineal.design.rows import Labels
-from lineal.kernels.factorize import factorize, factorize_present, factorize_text
+from lineal.kernels.numbering import number_present, number_text, number_values
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,16 +23,16 @@ def encode(column: "pl.Series") -> Labels:
         column = column.fill_nan(None)
     physical = column.to_physical()
     if physical.dtype.base_type() in (pl.String, pl.Int128, pl.UInt128, pl.Null):
-        codes, firsts = factorize_text(column.cast(pl.String))
+        codes, firsts = number_text(column.cast(pl.String))
     else:
         if physical.dtype.is_float():  # adding 0 makes -0 into 0
             values = (physical.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)
         else:
             values = physical.fill_null(strategy="zero").to_numpy().astype(np.int64, copy=False)
         if column.has_nulls():
-            codes, firsts = factorize_present(values, column.is_not_null().to_numpy())
+            codes, firsts = number_present(values, column.is_not_null().to_numpy())
         else:
-            codes, firsts = factorize(values)
+            codes, firsts = number_values(values)
     names = column.gather(firsts)
     is_coded = column.dtype.base_type() in (pl.Categorical, pl.Enum)
     return Labels(codes, names.cast(pl.String) if is_coded else names)

@@ -12,8 +12,9 @@ from lineal.design.labels import encode
 from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, Rows
 from lineal.design.selection import Selection
-from lineal.errors import DataError, OptionError, did_you_mean
+from lineal.errors import DataError, OptionError
 from lineal.kernels.arrays import Array
+from lineal.messages import did_you_mean
 
 
 def batch_rows(row_cells: int) -> int:

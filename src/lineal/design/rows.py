@@ -25,7 +25,7 @@ class Labels(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounts:
     """Where the rows that were read went. Each is counted once, under the first cause here."""
 
     read: int = 0
@@ -39,8 +39,8 @@ class Tally:
     def used(self) -> int:
         return self.read - self.excluded - self.weightless - self.dropped
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.read + other.read,
             self.excluded + other.excluded,
             self.weightless + other.weightless,

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from lineal.design.plan import Plan
-from lineal.design.rows import Evaluated, Rows, Tally
+from lineal.design.rows import Evaluated, RowCounts, Rows
 from lineal.design.selection import Selection
 from lineal.errors import DataError
 from lineal.kernels.arrays import Array
 
 
-def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Tally]:
+class UnusableRowsError(DataError):
+    """Rows that were not screened hold NaN, an infinity, or a weight that is not positive."""
+
+
+def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, RowCounts]:
     """The usable rows, with their weights and repeat counts multiplied together."""
     rows, size = batch.rows, batch.rows.count
     factors = {"weight": rows.weights, "frequency": rows.frequency}
@@ -24,7 +28,7 @@ def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Ta
         rows = replace(rows, weights=rows.frequency)
     unusable = incomplete(rows)
     if unusable is None and batch.condition is None and not given:
-        return rows, Tally(size)
+        return rows, RowCounts(size)
 
     if unusable is None:
         unusable = np.zeros(size, dtype=bool)
@@ -41,8 +45,10 @@ def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Ta
     weightless = size - excluded - np.count_nonzero(wanted)
     dropped = np.flatnonzero(wanted & unusable)
     missing = _count_missing(dropped, batch, plan, selection) if len(dropped) else {}
-    tally = Tally(size, int(excluded), int(weightless), len(dropped), missing)
-    return (rows if tally.used == size else rows.take(np.flatnonzero(wanted & ~unusable))), tally
+    row_counts = RowCounts(size, int(excluded), int(weightless), len(dropped), missing)
+    return (
+        rows if row_counts.used == size else rows.take(np.flatnonzero(wanted & ~unusable))
+    ), row_counts
 
 
 def only_numbers_need_screening(batch: Evaluated) -> bool:

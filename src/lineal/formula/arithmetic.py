@@ -2,12 +2,13 @@
 
 import math
 
-from lineal.errors import FormulaError, did_you_mean
+from lineal.errors import FormulaError
 from lineal.formula import nodes
 from lineal.formula.limits import MAX_COMPARISON_NESTING, MAX_PRODUCT
 from lineal.formula.nodes import Chain, Column, Constant, Level, Node, Value
 from lineal.formula.spelling import TRIGONOMETRIC
 from lineal.formula.tokens import Token, Tokens, shorten, string_value
+from lineal.messages import did_you_mean
 
 FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", *TRIGONOMETRIC)
 TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "offset")

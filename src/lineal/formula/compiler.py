@@ -7,11 +7,12 @@ from functools import partial, reduce
 
 import polars as pl
 
-from lineal.errors import DataError, did_you_mean
+from lineal.errors import DataError
 from lineal.formula import nodes
 from lineal.formula.comparisons import Operand, compare, is_in
 from lineal.formula.nodes import Level, Node
 from lineal.formula.numbers import as_number, divide, in_numpy
+from lineal.messages import did_you_mean
 
 _Schema = Mapping[str, pl.DataType]
 _Binary = Callable[[pl.Expr, pl.Expr], pl.Expr]

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from lineal.errors import FormulaError, did_you_mean
+from lineal.errors import FormulaError
 from lineal.formula.arithmetic import TERM_FUNCTIONS, read_operand, read_value, read_values
 from lineal.formula.expression import Expression, read_argument
 from lineal.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
 from lineal.formula.nodes import Chain, Column, Constant, Level, Value
 from lineal.formula.terms import Factor
 from lineal.formula.tokens import Tokens, shorten
+from lineal.messages import did_you_mean
 
 _Option = Value | tuple[Value, ...]
 

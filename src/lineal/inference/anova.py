@@ -8,8 +8,8 @@ import numpy as np
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference import statistics
 from lineal.kernels.arrays import Array
-from lineal.solvers.factorize import factorize
-from lineal.solvers.factors import Factors
+from lineal.linalg.factorization import Factorization
+from lineal.linalg.factorize import factorize
 from lineal.solvers.solution import Solution
 
 
@@ -17,18 +17,18 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     """Type 1 adds the terms in order. Type 2 adds each after all that do not contain it."""
     if kind not in (1, 2):
         raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1 or type=2.")
-    factors = statistics.checked_factors(solution, "analysis of variance")
+    factorization = statistics.checked_factorization(solution, "analysis of variance")
     terms, spans = solution.coding.basis.plan.terms, solution.coding.spans
     parts = [{getattr(f, "name", None) or f[0] for f in term.factors} for term in terms]
     interactions = [i for i, term in enumerate(terms) if len(term.factors) > 1]
     df, sums = [], []
     for i, span in enumerate(spans):
         relatives = [j for k in interactions if parts[i] < parts[k] for j in spans[k]]
-        found, own = factors, slice(span.start, span.stop)
-        if kind == 2 and len(span) == 1 and not relatives and factors.kept.all():
-            column = factors.inverse[:, span.start]
+        found, own = factorization, slice(span.start, span.stop)
+        if kind == 2 and len(span) == 1 and not relatives and factorization.kept.all():
+            column = factorization.inverse[:, span.start]
             df.append(1)
-            sums.append(float(column @ factors.effects) ** 2 / float(column @ column))
+            sums.append(float(column @ factorization.effects) ** 2 / float(column @ column))
             continue
         if kind == 2 and span:
             found = _entered_last(solution, np.array(span), np.array(relatives, dtype=int))
@@ -50,12 +50,12 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     }
 
 
-def _entered_last(solution: Solution, columns: Array, without: Array) -> Factors:
+def _entered_last(solution: Solution, columns: Array, without: Array) -> Factorization:
     others = np.setdiff1d(np.arange(solution.coding.size), np.append(columns, without))
     return _refactored(solution, np.append(others, columns))
 
 
-def _refactored(solution: Solution, columns: Array) -> Factors:
+def _refactored(solution: Solution, columns: Array) -> Factorization:
     assert solution.summary is not None
     return factorize(solution.summary, solution.coding.select(columns))
 
@@ -66,16 +66,16 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
     It is the determinant of a term's Gram matrix after the intercept, over that after all the other
     columns. Each determinant is a product of squared remainders.
     """
-    factors = statistics.checked_factors(solution, "variance inflation factors")
+    factorization = statistics.checked_factorization(solution, "variance inflation factors")
     summary, coding = solution.summary, solution.coding
     assert summary is not None
     plan = summary.plan
     if not plan.terms:
         raise UnavailableError("Variance inflation is about terms, and this model has none.")
-    first, left_out = np.arange(int(plan.intercept)), np.flatnonzero(~factors.kept)
+    first, left_out = np.arange(int(plan.intercept)), np.flatnonzero(~factorization.kept)
     gvif, df = [], []
     for span in coding.spans:
-        columns = np.array([j for j in span if factors.kept[j]], dtype=int)
+        columns = np.array([j for j in span if factorization.kept[j]], dtype=int)
         df.append(len(columns))
         if not len(columns):
             gvif.append(math.nan)
@@ -86,7 +86,7 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
         else:
             alone = _refactored(solution, np.append(first, columns)).norms[len(first) :]
         if len(columns) == 1:
-            last = 1 / (factors.inverse[:, columns] ** 2).sum(axis=0)
+            last = 1 / (factorization.inverse[:, columns] ** 2).sum(axis=0)
         else:
             last = _entered_last(solution, columns, left_out).norms[-len(columns) :]
         with np.errstate(over="ignore", divide="ignore"):

@@ -10,14 +10,14 @@ from lineal.design.labels import as_text, encode
 from lineal.design.rows import Labels, Rows
 from lineal.errors import DataError
 from lineal.inference.covariance import Covariance, identified, standard_errors
+from lineal.inference.residual_pass import Check, ResidualPass
 from lineal.inference.sandwich import finished
-from lineal.inference.scores import Check, Lens
 from lineal.inference.statistics import df_resid, ratio
 from lineal.kernels.arrays import Array
-from lineal.kernels.factorize import factorize
-from lineal.solvers.cautions import listing
-from lineal.solvers.problem import Passes
-from lineal.solvers.solution import Note, Solution
+from lineal.kernels.numbering import number_values
+from lineal.messages import Note, listing
+from lineal.passes.base import Passes
+from lineal.solvers.solution import Solution
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,20 +42,20 @@ def clustered(columns: tuple[str, ...], solution: Solution, passes: Passes) -> C
     Two-way is V(a) + V(b) - V(a and b) (Cameron, Gelbach and Miller 2011). The labels are the
     first of each batch's keys.
     """
-    lens, ways = Lens.of(solution), len(columns)
+    residual_pass, ways = ResidualPass.of(solution), len(columns)
 
     def step(rows: Rows) -> _Pending:
         codes, labels = _combinations(rows.keys[:ways])
         count = len(labels[0])
-        sums, check = np.zeros((count, lens.basis.size)), Check()
-        for view in lens.views(rows, with_q=False, least=max(512, 4 * count)):
+        sums, check = np.zeros((count, residual_pass.basis.size)), Check()
+        for view in residual_pass.views(rows, with_q=False, least=max(512, 4 * count)):
             sums += view.tile.grouped_sums(
                 view.weights * view.residuals, codes[view.tile.window], count
             )
             check = check.plus(view.check())
-        return [_Scores(tuple(map(as_text, labels)), sums @ lens.orthonormal)], check
+        return [_Scores(tuple(map(as_text, labels)), sums @ residual_pass.orthonormal)], check
 
-    parts, check = passes.fold(step, _combine)
+    parts, check = passes.reduce(step, _combine)
     check.verify(solution, "Clustered errors")
     cells = _compacted(parts)
     groupings = [cells.sums]
@@ -84,7 +84,7 @@ def _combinations(keys: Sequence[Labels]) -> tuple[Array, list["pl.Series"]]:
     joint = keys[0].codes.astype(np.int64)
     for key in keys[1:]:
         joint = joint * len(key.names) + key.codes
-    codes, firsts = factorize(joint)
+    codes, firsts = number_values(joint)
     return codes, [key.names.gather(key.codes[firsts]) for key in keys]
 
 

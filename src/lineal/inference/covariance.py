@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.inference.statistics import checked_factors, df_resid, error_variance
+from lineal.inference.statistics import checked_factorization, df_resid, error_variance
 from lineal.kernels.arrays import Array
-from lineal.solvers.solution import Note, Solution
+from lineal.messages import Note
+from lineal.solvers.solution import Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,27 +49,27 @@ def identified(solution: Solution) -> Array:
     Leaving redundant terms out identifies all the rest. A solution of least norm keeps every term,
     and then only those that no redundancy touches mean anything.
     """
-    factors = checked_factors(solution, "standard errors")
-    if factors.rank == len(factors.kept) or np.isnan(solution.coef).any():
-        return factors.kept
-    return factors.estimable
+    factorization = checked_factorization(solution, "standard errors")
+    if factorization.rank == len(factorization.kept) or np.isnan(solution.coef).any():
+        return factorization.kept
+    return factorization.estimable
 
 
 def standard_errors(solution: Solution, covariance: Covariance) -> Array:
-    factors = checked_factors(solution, "standard errors")
+    factorization = checked_factorization(solution, "standard errors")
     if covariance.meat is None:
-        variances = factors.variances * error_variance(solution)
+        variances = factorization.variances * error_variance(solution)
     else:
-        variances = covariance.variances(solution, factors.inverse)
+        variances = covariance.variances(solution, factorization.inverse)
     errors = np.ldexp(np.sqrt(variances), solution.coding.coef_exponents)
-    if factors.rank < len(errors):
+    if factorization.rank < len(errors):
         errors[~identified(solution)] = np.nan
     return errors
 
 
 def covariance_matrix(solution: Solution, covariance: Covariance) -> Array:
     inverse, exponents = (
-        checked_factors(solution, "covariance").inverse,
+        checked_factorization(solution, "covariance").inverse,
         solution.coding.coef_exponents,
     )
     solved = inverse.T @ covariance.times(solution, inverse)

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from lineal.errors import FormulaError, did_you_mean
+from lineal.errors import FormulaError
 from lineal.formula import nodes, parse_expression
 from lineal.kernels.arrays import Array
+from lineal.messages import did_you_mean
 from lineal.moments.coding import Coding
 
 _MAX_LENGTH = 500_000

@@ -9,11 +9,12 @@ import numpy as np
 from lineal.design.rows import Rows
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference.covariance import Covariance
-from lineal.inference.scores import Check, Lens
+from lineal.inference.residual_pass import Check, ResidualPass
 from lineal.inference.statistics import df_resid, ratio
 from lineal.kernels.arrays import Array
-from lineal.solvers.problem import Passes
-from lineal.solvers.solution import Note, Solution
+from lineal.messages import Note
+from lineal.passes.base import Passes
+from lineal.solvers.solution import Solution
 
 FULL_LEVERAGE = 1 - 1e-10
 
@@ -42,11 +43,11 @@ def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance
 
     MacKinnon and White (1985). A row of leverage 1 has no residual, and adds nothing.
     """
-    lens, power = Lens.of(solution), {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0)
+    residual_pass, power = ResidualPass.of(solution), {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0)
 
     def step(rows: Rows) -> _Meat:
         def parts() -> Iterator[_Meat]:
-            for view in lens.views(rows):
+            for view in residual_pass.views(rows):
                 pinned = view.leverages > FULL_LEVERAGE
                 sizes = view.own_weights * view.residuals * ~pinned
                 if power:
@@ -58,7 +59,7 @@ def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance
 
         return reduce(_Meat.plus, parts())
 
-    meat = passes.fold(step, _Meat.plus)
+    meat = passes.reduce(step, _Meat.plus)
     meat.check.verify(solution, "Robust errors")
     notes: tuple[Note, ...] = ()
     if meat.pinned and df_resid(solution) > 0:
@@ -82,7 +83,7 @@ def newey_west(lags: int, solution: Solution, passes: Passes) -> Covariance:
         raise OptionError(
             f"NeweyWest({lags}) has too many lags for {solution.n:,} rows. Use fewer."
         )
-    lens, rank = Lens.of(solution), solution.n - df_resid(solution)
+    residual_pass, rank = ResidualPass.of(solution), solution.n - df_resid(solution)
     meat, recent, check = np.zeros((rank, rank)), np.zeros((lags + 1, rank)), Check()
 
     def advance(scores: Array) -> None:
@@ -98,7 +99,7 @@ def newey_west(lags: int, solution: Solution, passes: Passes) -> Covariance:
                 "NeweyWest needs the rows in time order, which repeat counts (frequency=) do not "
                 "give. Repeat the rows themselves, or choose another vcov."
             )
-        for view in lens.views(rows, least=max(512, lags)):
+        for view in residual_pass.views(rows, least=max(512, lags)):
             advance(view.q * (view.weights * view.residuals)[:, None])
             check = check.plus(view.check())
     advance(np.zeros((lags, rank)))

@@ -7,19 +7,19 @@ import numpy as np
 
 from lineal.errors import UnavailableError
 from lineal.kernels.arrays import Array
-from lineal.solvers.factors import Factors
+from lineal.linalg.factorization import Factorization
 from lineal.solvers.solution import Solution
 
 
-def checked_factors(solution: Solution, what: str) -> Factors:
+def checked_factorization(solution: Solution, what: str) -> Factorization:
     """The factors of a fit for which `what` is defined; otherwise an error that says why not."""
-    if solution.refusal is not None or solution.factors is None:
+    if solution.refusal is not None or solution.factorization is None:
         raise UnavailableError(f"This fit has no {what}. {solution.refusal}")
-    return solution.factors
+    return solution.factorization
 
 
 def df_resid(solution: Solution) -> int:
-    return solution.n - checked_factors(solution, "residual degrees of freedom").rank
+    return solution.n - checked_factorization(solution, "residual degrees of freedom").rank
 
 
 def error_variance(solution: Solution) -> float:
@@ -48,7 +48,9 @@ def adj_r2(solution: Solution) -> float:
 
 
 def df_model(solution: Solution) -> int:
-    return checked_factors(solution, "F statistic").rank - solution.coding.basis.plan.intercept
+    return (
+        checked_factorization(solution, "F statistic").rank - solution.coding.basis.plan.intercept
+    )
 
 
 def f_statistic(solution: Solution) -> float:
@@ -58,7 +60,7 @@ def f_statistic(solution: Solution) -> float:
 
 def loglik(solution: Solution) -> float:
     """(Σ log w - n (log 2π + 1 + log(RSS / n))) / 2."""
-    checked_factors(solution, "likelihood")
+    checked_factorization(solution, "likelihood")
     assert solution.summary is not None
     if solution.rss == 0:
         return math.inf
@@ -69,7 +71,7 @@ def loglik(solution: Solution) -> float:
 
 def information_criterion(solution: Solution, cost: float) -> float:
     """-2 loglik + cost (rank + 1): the variance counts as a parameter."""
-    return -2 * loglik(solution) + cost * (checked_factors(solution, "likelihood").rank + 1)
+    return -2 * loglik(solution) + cost * (checked_factorization(solution, "likelihood").rank + 1)
 
 
 def ratio(top: float, bottom: float) -> float:

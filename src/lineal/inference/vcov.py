@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lineal.errors import OptionError, did_you_mean
+from lineal.errors import OptionError
+from lineal.messages import did_you_mean
 
 NAMED = ("iid", "HC0", "HC1", "HC2", "HC3")
 

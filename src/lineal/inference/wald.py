@@ -12,8 +12,8 @@ from lineal.inference.covariance import Covariance, identified
 from lineal.inference.hypotheses import read_hypotheses
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array
-from lineal.solvers.cautions import listing
-from lineal.solvers.factorize import factorize
+from lineal.linalg.factorize import factorize
+from lineal.messages import listing
 from lineal.solvers.solution import Solution
 
 
@@ -36,7 +36,10 @@ class WaldTest:
 
 def wald_test(solution: Solution, covariance: Covariance, texts: str | Sequence[str]) -> WaldTest:
     """F = dᵀ (C V Cᵀ)⁻¹ d / k, with d = C b - r."""
-    factors, coding = statistics.checked_factors(solution, "hypothesis tests"), solution.coding
+    factorization, coding = (
+        statistics.checked_factorization(solution, "hypothesis tests"),
+        solution.coding,
+    )
     rows = read_hypotheses(texts, coding).reshape(-1, coding.size + 1)
     unknown = rows[:, :-1].any(axis=0) & ~identified(solution)
     if unknown.any() or not len(rows):
@@ -47,7 +50,7 @@ def wald_test(solution: Solution, covariance: Covariance, texts: str | Sequence[
         )
     contrasts = np.ldexp(rows[:, :-1], coding.coef_exponents)
     units = abs(contrasts).max(axis=1)
-    directions = factors.inverse @ (contrasts / units[:, None]).T
+    directions = factorization.inverse @ (contrasts / units[:, None]).T
     estimate = rows[:, :-1] @ np.nan_to_num(solution.coef) + rows[:, -1]
     se = np.sqrt(covariance.variances(solution, directions)) * units
 
@@ -69,24 +72,24 @@ def _joint_f(
 
     C V Cᵀ itself can be singular in float64, as it is for the powers of a year.
     """
-    summary, factors, coding = solution.summary, solution.factors, solution.coding
-    assert summary is not None and factors is not None
+    summary, factorization, coding = solution.summary, solution.factorization, solution.coding
+    assert summary is not None and factorization is not None
     count, size = len(pivots), coding.size
     # With d = b[pivots] + C b[others] - r, the columns become X - X[pivots] C, and y - X[pivots] r.
     change = np.eye(size + 1)
     shifts = np.ldexp(reduced, coding.exponents[pivots, None] - coding.exponents).T
     change[:, pivots] = np.vstack([-shifts[:size], shifts[size]])
     change[pivots, pivots] = 1
-    order = [*np.setdiff1d(np.flatnonzero(factors.kept), pivots), *pivots, size]
-    columns = dd.Sparse.of(dd.widen(change[order])).times(coding.matrix.dense(coding.basis.size))
+    order = [*np.setdiff1d(np.flatnonzero(factorization.kept), pivots), *pivots, size]
+    columns = dd.Sparse.of(dd.promote(change[order])).times(coding.matrix.dense(coding.basis.size))
     rewritten = replace(coding, matrix=dd.Sparse.of(columns), exponents=coding.exponents[order])
-    found = factorize(summary, rewritten, np.ones(factors.rank, dtype=bool))
+    found = factorize(summary, rewritten, np.ones(factorization.rank, dtype=bool))
 
     distance = found.effects[-count:]
     if covariance.meat is None:
         return float(distance @ distance) / count / statistics.error_variance(solution)
-    last = dd.Sparse.of(dd.widen(found.orthonormal.T[-count:]))
-    frame = last.times(summary.gram())[0] @ factors.orthonormal
+    last = dd.Sparse.of(dd.promote(found.orthonormal.T[-count:]))
+    frame = last.times(summary.gram())[0] @ factorization.orthonormal
     sizes, axes = np.linalg.eigh(frame @ covariance.meat @ frame.T)
     if sizes[0] <= 1e-12 * max(sizes[-1], statistics.error_variance(solution)):
         raise UnavailableError(

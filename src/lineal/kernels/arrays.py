@@ -7,7 +7,7 @@ import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
-Wide: TypeAlias = Array
+DoubleDouble: TypeAlias = Array
 """Double-double numbers: shape ``(2, ...)``, whose value is the unevaluated ``a[0] + a[1]``."""
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, Wide, side_by_side
+from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
 
 _WORK_PER_THREAD = 4_000_000
 """Multiplications below which a thread costs more to start than it saves."""
@@ -39,8 +39,8 @@ class Packing(NamedTuple):
 
 
 class CrossProducts(NamedTuple):
-    gram: Wide
-    tables: list[Wide]
+    gram: DoubleDouble
+    tables: list[DoubleDouble]
     range: Array
     """The least and the greatest of each column, and last of the weights. NaN is passed over."""
     log_weights: float
@@ -123,7 +123,7 @@ def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
     return z
 
 
-def pack_extended(values: Array, packing: Packing) -> Wide:
+def pack_extended(values: Array, packing: Packing) -> DoubleDouble:
     """The rows' z, in double-double."""
     atoms = values.shape[1]
     z = np.zeros((2, len(values), 1 + atoms + len(packing.products)))
@@ -156,12 +156,12 @@ def _cross_products(
         w = w[:, None] * packing.weight_scale
         if extended:
             z = pack_extended(values, packing)
-            wz = z if weights is None else dd.multiply(z, dd.widen(w))
-            products = dd.total(dd.widen(np.array([u.T @ v for u, v in _slice_pairs(wz, z)])))
+            wz = z if weights is None else dd.multiply(z, dd.promote(w))
+            products = dd.total(dd.promote(np.array([u.T @ v for u, v in _slice_pairs(wz, z)])))
         else:
             z = pack([values], len(values), packing)[None]
             wz = z if weights is None else z * w
-            products = dd.widen(wz[0].T @ z[0])
+            products = dd.promote(wz[0].T @ z[0])
         out.gram[:] = dd.add(out.gram, products)
         for table, sums in zip(tables, out.tables, strict=True):
             _add_table(table, rows, wz, z, sums)
@@ -169,7 +169,7 @@ def _cross_products(
     return out._replace(log_weights=log_weights)
 
 
-def _slices(values: Wide, count: int) -> list[Array]:
+def _slices(values: DoubleDouble, count: int) -> list[Array]:
     """Parts that add up to `values`. All but the last have 20 bits on a grid for each column.
 
     Products of such parts, and sums of 2,048 of those, are exact in float64 (Ozaki, Ogita, Oishi
@@ -183,12 +183,12 @@ def _slices(values: Wide, count: int) -> list[Array]:
     return [*parts, *values]
 
 
-def _slice_pairs(left: Wide, right: Wide) -> Iterable[tuple[Array, Array]]:
+def _slice_pairs(left: DoubleDouble, right: DoubleDouble) -> Iterable[tuple[Array, Array]]:
     parts = _slices(left, 5)
     return itertools.product(parts, parts if right is left else _slices(right, 5))
 
 
-def _add_table(table: Table, rows: slice | Array, wz: Array, z: Array, sums: Wide) -> None:
+def _add_table(table: Table, rows: slice | Array, wz: Array, z: Array, sums: DoubleDouble) -> None:
     """`wz` and `z` have two planes in extended precision, and otherwise one."""
     cell = table.row_cell[rows].astype(np.int64) * table.column_cells
     if table.column_cell is not None:
@@ -196,11 +196,11 @@ def _add_table(table: Table, rows: slice | Array, wz: Array, z: Array, sums: Wid
     order = np.argsort(cell, kind="stable")
     cells, starts, counts = np.unique(cell[order], return_index=True, return_counts=True)
     left, right = wz[:, order][:, :, table.left, None], z[:, order][:, :, None, table.right]
-    terms = dd.multiply(left, right) if len(z) == 2 else dd.widen(left[0] * right[0])
+    terms = dd.multiply(left, right) if len(z) == 2 else dd.promote(left[0] * right[0])
     # Each cell gets its own power-of-two scale, so that a light cell keeps all its digits.
     size = np.frexp(np.maximum.reduceat(abs(terms[0]), starts))[1]
     parts = _slices(np.ldexp(terms, -size.repeat(counts, axis=0)), 2 * len(z))
-    added = np.ldexp(dd.total(dd.widen(np.add.reduceat(parts, starts, axis=1))), size)
+    added = np.ldexp(dd.total(dd.promote(np.add.reduceat(parts, starts, axis=1))), size)
     grid = sums.reshape(2, table.row_cells, len(table.left), table.column_cells, -1).swapaxes(2, 3)
     at = slice(None), *np.divmod(cells, table.column_cells)
     grid[at] = dd.add(grid[at], added)

@@ -7,32 +7,32 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import backend
-from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.arrays import Array, DoubleDouble
 
 
-def widen(values: Array) -> Wide:
+def promote(values: Array) -> DoubleDouble:
     wide = np.zeros((2, *np.shape(values)))
     wide[0] = values
     return wide
 
 
-def from_fractions(values: Iterable[Fraction]) -> Wide:
+def from_fractions(values: Iterable[Fraction]) -> DoubleDouble:
     pairs = [(high := float(value), float(value - Fraction(high))) for value in values]
     return np.array(pairs).reshape(-1, 2).T.copy()
 
 
-def to_fractions(values: Wide) -> list[Fraction]:
+def to_fractions(values: DoubleDouble) -> list[Fraction]:
     return [Fraction(high) + Fraction(low) for high, low in values.T.tolist()]
 
 
-def two_sum(a: Array, b: Array) -> Wide:
+def two_sum(a: Array, b: Array) -> DoubleDouble:
     """a + b, exactly (Knuth)."""
     total = a + b
     part = total - a
     return np.array([total, (a - (total - part)) + (b - part)])
 
 
-def two_product(a: Array, b: Array) -> Wide:
+def two_product(a: Array, b: Array) -> DoubleDouble:
     """a b, exactly, from halves of 26 bits (Veltkamp and Dekker)."""
     product = a * b
     a_big, b_big = a * 134217729.0, b * 134217729.0
@@ -42,7 +42,7 @@ def two_product(a: Array, b: Array) -> Wide:
     return np.array([product, error])
 
 
-def add(a: Wide, b: Wide) -> Wide:
+def add(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     if backend.native and a.shape == b.shape:
         out = np.array(a, order="C")
         backend.native.add_into(out, np.ascontiguousarray(b))
@@ -51,17 +51,17 @@ def add(a: Wide, b: Wide) -> Wide:
     return two_sum(high, low + (a[1] + b[1]))
 
 
-def multiply(a: Wide, b: Wide) -> Wide:
+def multiply(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     high, low = two_product(a[0], b[0])
     return two_sum(high, low + (a[0] * b[1] + a[1] * b[0]))
 
 
-def divide(a: Wide, b: Wide) -> Wide:
+def divide(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     guess = a[0] / b[0]
-    return two_sum(guess, add(a, -multiply(b, widen(guess)))[0] / b[0])
+    return two_sum(guess, add(a, -multiply(b, promote(guess)))[0] / b[0])
 
 
-def total(terms: Wide) -> Wide:
+def total(terms: DoubleDouble) -> DoubleDouble:
     """The sum along the first axis of the values, by halves."""
     if terms.shape[1] == 0:
         return np.zeros((2, *terms.shape[2:]))
@@ -77,10 +77,10 @@ class Sparse(NamedTuple):
 
     starts: Array
     indices: Array
-    values: Wide
+    values: DoubleDouble
 
     @classmethod
-    def of(cls, matrix: Wide) -> "Sparse":
+    def of(cls, matrix: DoubleDouble) -> "Sparse":
         rows, indices = np.nonzero(matrix[0])
         starts = np.searchsorted(rows, np.arange(matrix.shape[1] + 1))
         return cls(starts, indices.copy(), np.ascontiguousarray(matrix[:, rows, indices]))
@@ -98,7 +98,7 @@ class Sparse(NamedTuple):
         entries = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
         return Sparse(starts, self.indices[entries], self.values.take(entries, axis=1))
 
-    def dense(self, width: int) -> Wide:
+    def dense(self, width: int) -> DoubleDouble:
         matrix = np.zeros((2, self.n_rows, width))
         matrix[:, self.row_of_entries(), self.indices] = self.values
         return matrix
@@ -108,7 +108,7 @@ class Sparse(NamedTuple):
         starts = np.searchsorted(self.indices[order], np.arange(width + 1))
         return Sparse(starts, self.row_of_entries()[order], self.values.take(order, axis=1))
 
-    def times(self, matrix: Wide) -> Wide:
+    def times(self, matrix: DoubleDouble) -> DoubleDouble:
         """This matrix times an array, along the first axis of the array's values."""
         flat = np.ascontiguousarray(matrix).reshape(2, matrix.shape[1], -1)
         out = np.zeros((2, self.n_rows, flat.shape[2]))
@@ -116,7 +116,9 @@ class Sparse(NamedTuple):
         return out.reshape(2, self.n_rows, *matrix.shape[2:])
 
 
-def _sparse_product(starts: Array, indices: Array, values: Wide, matrix: Wide, out: Wide) -> None:
+def _sparse_product(
+    starts: Array, indices: Array, values: DoubleDouble, matrix: DoubleDouble, out: DoubleDouble
+) -> None:
     lengths = np.diff(starts)
     for position in range(lengths.max(initial=0)):
         rows = np.flatnonzero(lengths > position)

@@ -6,16 +6,16 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.arrays import Array, DoubleDouble
 
 
 class Orthogonalized(NamedTuple):
     """Row j of each array belongs to input vector tⱼ."""
 
-    remainders: Wide
+    remainders: DoubleDouble
     """vⱼ: what is left of tⱼ after its projections on the kept earlier vectors."""
     kept: Array
-    mixes: Wide
+    mixes: DoubleDouble
     """vⱼ = Σₖ mixes[j, k] tₖ over the candidates, plus tⱼ itself where j is not one."""
     loadings: Array
     """tⱼ = vⱼ + Σₖ loadings[j, k] vₖ."""
@@ -23,7 +23,9 @@ class Orthogonalized(NamedTuple):
     """vⱼᵀ G vⱼ."""
 
 
-def gram_schmidt(gram: Wide, vectors: Wide, floors: Array, noise: Array) -> Orthogonalized:
+def gram_schmidt(
+    gram: DoubleDouble, vectors: DoubleDouble, floors: Array, noise: Array
+) -> Orthogonalized:
     """Orthogonalise `vectors` (overwritten) in order. Those with a floor are candidates.
 
     A candidate is kept when ‖v‖ exceeds its floor and Σ abs(vᵢ) noiseᵢ. Projections are removed
@@ -43,16 +45,16 @@ def gram_schmidt(gram: Wide, vectors: Wide, floors: Array, noise: Array) -> Orth
 
 
 def _gram_schmidt(
-    gram: Wide,
+    gram: DoubleDouble,
     floors: Array,
     noise: Array,
-    vectors: Wide,
+    vectors: DoubleDouble,
     kept: Array,
-    mixes: Wide,
+    mixes: DoubleDouble,
     loadings: Array,
     norms: Array,
 ) -> None:
-    def combine(factors: Wide, rows: Wide) -> Wide:
+    def combine(factors: DoubleDouble, rows: DoubleDouble) -> DoubleDouble:
         return dd.total(dd.multiply(factors[:, :, None], rows))
 
     duals = np.zeros((2, gram.shape[1], len(kept)))

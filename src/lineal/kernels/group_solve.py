@@ -79,11 +79,11 @@ def _solve(sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding:
     squares, p = gram[0].diagonal().T.copy(), len(columns) - 1
     leads, lengths = squares[columns], np.sqrt(squares)
     for (i, k), factor in zip(recipe.steps, factors.T, strict=True):
-        gram[:, i] = dd.add(gram[:, i], dd.multiply(dd.widen(factor), gram[:, k]))
-        gram[:, :, i] = dd.add(gram[:, :, i], dd.multiply(dd.widen(factor), gram[:, :, k]))
+        gram[:, i] = dd.add(gram[:, i], dd.multiply(dd.promote(factor), gram[:, k]))
+        gram[:, :, i] = dd.add(gram[:, :, i], dd.multiply(dd.promote(factor), gram[:, :, k]))
         lengths[i] += abs(factor) * lengths[k]
     gram, lengths = gram[:, columns][:, :, columns], lengths[columns]
-    mixes = dd.widen(np.eye(p + 1)[:, :, None].repeat(len(rows), axis=2))
+    mixes = dd.promote(np.eye(p + 1)[:, :, None].repeat(len(rows), axis=2))
     sizes, inverses = np.zeros_like(lengths), np.zeros_like(lengths[:p])
     rank, sure = np.zeros_like(rows), rows > 0
     for j in range(p + 1):

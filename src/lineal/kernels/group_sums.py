@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, Wide, side_by_side
+from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
 from lineal.kernels.runs import Runs
 
 _WORK_PER_CHUNK = 1_000_000
@@ -84,7 +84,7 @@ def _add_runs(
     frames[runs.groups] = np.stack([origin, low, high, scale], axis=1)
 
     ratios = [np.ones(len(sizes)), *np.divide(scale, old_scale, np.ones_like(low), where=varied).T]
-    z = [dd.widen(np.ones(len(values)))]
+    z = [dd.promote(np.ones(len(values)))]
     for x, shift, factor in zip(values.T, origin.T, scale.T, strict=True):
         z.append(dd.two_sum(x * factor.repeat(sizes), -(shift * factor).repeat(sizes)))
     for a, b in products:
@@ -94,9 +94,9 @@ def _add_runs(
     left = sizes.repeat(sizes) - within
     halvings = [(s, np.flatnonzero((within % (2 * s) == 0) & (left > s))) for s in strides]
     for entry, (i, j) in enumerate(zip(*np.triu_indices(len(z)), strict=True)):
-        terms: Wide = dd.multiply(z[i], z[j])
+        terms: DoubleDouble = dd.multiply(z[i], z[j])
         if weights is not None:
-            terms = dd.multiply(terms, dd.widen(weights[places]))
+            terms = dd.multiply(terms, dd.promote(weights[places]))
         for stride, at in halvings:
             terms[:, at] = dd.add(terms[:, at], terms[:, at + stride])
         before = sums[runs.groups, :, entry].T * (ratios[i] * ratios[j])

@@ -63,11 +63,11 @@ def status_of(model: Model) -> int:
     solution = model.solution
     if solution.penalty is not None:
         return OK
-    if solution.factors is None:  # the solver found no rank
+    if solution.factorization is None:  # the solver found no rank
         return OK if solution.n > solution.coding.size else NO_RESIDUAL_DF
-    if solution.n <= solution.factors.rank:
+    if solution.n <= solution.factorization.rank:
         return NO_RESIDUAL_DF
-    return OK if solution.factors.kept.all() else ALIASED
+    return OK if solution.factorization.kept.all() else ALIASED
 
 
 class _Stacked(NamedTuple):

@@ -11,20 +11,21 @@ import numpy as np
 from lineal.design.basis import Basis, check_size
 from lineal.design.plan import MAX_COLUMNS, ColumnType, Plan, array_plan
 from lineal.design.planning import make_plan
-from lineal.design.rows import Tally
+from lineal.design.rows import RowCounts
 from lineal.design.selection import PerRow, Selection
 from lineal.formula import parse_expression, parse_formula
 from lineal.inference.covariance import Covariance
 from lineal.kernels.arrays import Array
-from lineal.model.record import ARRAY, Model
+from lineal.linalg.factorization import Factorization
+from lineal.linalg.factorize import factorize, factorize_extended
+from lineal.messages import Note
+from lineal.model.record import ARRAY, Model, assemble
 from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.coding import Coding, code, plain_coding
 from lineal.moments.summary import Summary, table_pairs
-from lineal.solvers.factorize import factorize, factorize_extended
-from lineal.solvers.factors import Factors
+from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
-from lineal.solvers.path import FittedPenalty
-from lineal.solvers.solution import Note, Solution
+from lineal.solvers.solution import Solution
 
 
 def decode_model(body: dict[str, Any]) -> Model:
@@ -36,7 +37,7 @@ def decode_model(body: dict[str, Any]) -> Model:
     coding = plain_coding(basis) if summary is None else code(summary, design["all_levels"])
     if list(coding.names) != body["terms"]:
         raise ValueError("its terms are not those of its formula")
-    factors = None if found["kept"] is None else _factors(summary, coding, found)
+    factorization = None if found["kept"] is None else _factors(summary, coding, found)
     solution = Solution(
         coding,
         _array(body["coef"], coding.size),
@@ -46,18 +47,24 @@ def decode_model(body: dict[str, Any]) -> Model:
         int(found["n"]),
         _typed(SolverInfo, body["solver"]),
         summary,
-        factors,
+        factorization,
         _typed(float | None, found["digits"]),
         _typed(str | None, found["refusal"]),
         _typed(FittedPenalty | None, body["penalty"]),
         _typed(tuple[Note, ...], found["notes"]),
     )
     covariance = _typed(Covariance, body["covariance"])
-    if covariance.meat is not None and factors is not None:
-        covariance = replace(covariance, meat=_array(covariance.meat, factors.rank, factors.rank))
+    if covariance.meat is not None and factorization is not None:
+        covariance = replace(
+            covariance, meat=_array(covariance.meat, factorization.rank, factorization.rank)
+        )
     se = None if body["se"] is None else _array(body["se"], coding.size)
-    return Model(
-        solution, covariance, _selection(body["selection"]), _typed(Tally, body["rows"]), se
+    return assemble(
+        solution,
+        covariance,
+        _selection(body["selection"]),
+        _typed(RowCounts, body["rows"]),
+        saved_se=se,
     )
 
 
@@ -113,7 +120,7 @@ def _summary(basis: Basis, saved: dict[str, Any]) -> Summary:
     )
 
 
-def _factors(summary: Summary, coding: Coding, found: dict[str, Any]) -> Factors:
+def _factors(summary: Summary, coding: Coding, found: dict[str, Any]) -> Factorization:
     """They are made again from the summary, keeping the columns that the fit kept."""
     kept = _array(found["kept"], coding.size) != 0
     if not summary.crossed:

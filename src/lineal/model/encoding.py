@@ -14,7 +14,7 @@ from lineal.moments.summary import Summary
 
 def encode_model(model: Model) -> dict[str, Any]:
     solution, plan, selection = model.solution, model.plan, model.selection
-    basis, factors = solution.coding.basis, solution.factors
+    basis, factorization = solution.coding.basis, solution.factorization
     document = {
         "formula": plan.formula,
         "terms": solution.coding.names,
@@ -35,7 +35,7 @@ def encode_model(model: Model) -> dict[str, Any]:
             "missing": selection.missing,
             "required": selection.required,
         },
-        "rows": model.tally,
+        "rows": model.row_counts,
         "basis": {field.name: getattr(basis, field.name) for field in fields(basis)[1:]},
         "summary": solution.summary and _summary(solution.summary),
         "solution": {
@@ -43,8 +43,8 @@ def encode_model(model: Model) -> dict[str, Any]:
             "rss": solution.rss,
             "ess": solution.ess,
             "n": solution.n,
-            "kept": factors and factors.kept,
-            "by_cholesky": bool(factors and factors.rounding),
+            "kept": factorization and factorization.kept,
+            "by_cholesky": bool(factorization and factorization.rounding),
             "digits": solution.digits,
             "refusal": solution.refusal,
             "notes": solution.notes,
@@ -63,6 +63,7 @@ def _weights(weights: PerRow) -> Any:
 
 def _summary(summary: Summary) -> dict[str, Any]:
     entries = {field.name: getattr(summary, field.name) for field in fields(summary)[1:]}
+    entries = {"slack" if key == "error_bound" else key: value for key, value in entries.items()}
     return entries | {"tables": list(summary.tables.values())}
 
 

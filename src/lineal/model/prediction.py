@@ -66,15 +66,17 @@ class Predictor:
 
     def _estimable(self, rows: Rows, codes: Sequence[Array]) -> Array:
         """Whether each row keeps the relations that made terms redundant in the training rows."""
-        factors, summary = self.solution.factors, self.solution.summary
-        assert factors is not None and summary is not None
-        null = np.ascontiguousarray(factors.remainders[~factors.kept].T)
+        factorization, summary = self.solution.factorization, self.solution.summary
+        assert factorization is not None and summary is not None
+        null = np.ascontiguousarray(factorization.remainders[~factorization.kept].T)
         sizes = abs(null) * max(1e-10, 10 * summary.plan.precisions.max())
         # Every multiplier carries some rounding, except where a column was just constant.
         sizes += 1e-13 * (summary.norms @ abs(null) > 0)
         # Any one training row may carry most of the rounding that the rank rule allowed.
-        allowed = factors.noise @ abs(null) * (10 / summary.total_weight**0.5)
-        allowed += np.sqrt(factors.norms[~factors.kept] * summary.n / summary.total_weight)
+        allowed = factorization.noise @ abs(null) * (10 / summary.total_weight**0.5)
+        allowed += np.sqrt(
+            factorization.norms[~factorization.kept] * summary.n / summary.total_weight
+        )
         return np.concatenate(
             [
                 (abs(tile.times(null)) <= allowed + replace(tile, z=abs(tile.z)).times(sizes)).all(
@@ -87,11 +89,11 @@ class Predictor:
     def _margins(self, rows: Rows, codes: Sequence[Array]) -> Array:
         """t √(qᵀ meat q), plus σ² / w under the root for a new observation."""
         solution, basis = self.solution, self.solution.coding.basis
-        factors = statistics.checked_factors(solution, "intervals")
+        factorization = statistics.checked_factorization(solution, "intervals")
         variances = np.concatenate(
             [
-                self.covariance.variances(solution, tile.times(factors.orthonormal).T)
-                for tile in tiles(basis, rows, factors.rank, codes)
+                self.covariance.variances(solution, tile.times(factorization.orthonormal).T)
+                for tile in tiles(basis, rows, factorization.rank, codes)
             ]
         )
         if self.interval == "prediction":
@@ -101,7 +103,7 @@ class Predictor:
             variances += statistics.error_variance(solution) / (
                 weights * basis.packing.weight_scale
             )
-        if factors.rank < solution.coding.size and not np.isnan(solution.coef).any():
+        if factorization.rank < solution.coding.size and not np.isnan(solution.coef).any():
             variances[~self._estimable(rows, codes)] = np.nan
         multiple = statistics.t_quantile(self.level, self.covariance.df(solution))
         return np.ldexp(multiple * np.sqrt(variances), solution.exponent)
@@ -111,9 +113,9 @@ def _outside(basis: Basis, rows: Rows) -> Array:
     """Whether any predictor of each row is outside its range in the training rows."""
     plan, low, high = basis.plan, basis.low.copy(), basis.high.copy()
     if plan.offsets:
-        factors = (factor for term in plan.terms for factor in term.factors)
+        factorization = (factor for term in plan.terms for factor in term.factors)
         only_offsets = list(
-            {*plan.offsets} - {f.variable for f in factors if isinstance(f, Numeric)}
+            {*plan.offsets} - {f.variable for f in factorization if isinstance(f, Numeric)}
         )
         low[only_offsets], high[only_offsets] = -np.inf, np.inf
     for spline in plan.splines:  # B-splines stay within [0, 1] exactly while x is within the knots

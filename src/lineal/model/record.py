@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lineal.design.plan import Plan
-from lineal.design.rows import Tally
+from lineal.design.rows import RowCounts
 from lineal.design.selection import PerRow, Selection
 from lineal.formula import Expression
 from lineal.inference.covariance import Covariance, standard_errors
 from lineal.kernels.arrays import Array
-from lineal.solvers.cautions import listing
-from lineal.solvers.solution import Note, Solution
+from lineal.messages import Note, listing
+from lineal.solvers.solution import Solution
 
 ARRAY = "array"
 """Stands for weights that were given row by row, and so are not kept."""
@@ -22,13 +22,17 @@ ARRAY = "array"
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A solution, its covariance, and what is needed to choose the same rows again."""
+
     solution: Solution
     covariance: Covariance
     selection: Selection
-    """As `remembered` leaves it."""
-    tally: Tally
+    """Without any array: see `assemble`."""
+    row_counts: RowCounts
     saved_se: Array | None = None
     """From a model file: computed again on another processor, the last bit might differ."""
+    threads: int | None = None
+    """Those that the fit ran on, for later work on more rows. They are not saved."""
 
     @property
     def plan(self) -> Plan:
@@ -51,7 +55,21 @@ class Model:
         )
 
 
-def remembered(selection: Selection, tally: Tally) -> Selection:
+def assemble(
+    solution: Solution,
+    covariance: Covariance,
+    selection: Selection,
+    row_counts: RowCounts,
+    *,
+    saved_se: Array | None = None,
+    threads: int | None = None,
+) -> Model:
+    """The one way to make a `Model`, whether it was fitted or loaded."""
+    kept = remembered(selection, row_counts)
+    return Model(solution, covariance, kept, row_counts, saved_se, threads)
+
+
+def remembered(selection: Selection, row_counts: RowCounts) -> Selection:
     """What picks the same rows again, without any array."""
 
     def kept(weights: PerRow) -> PerRow:
@@ -65,7 +83,7 @@ def remembered(selection: Selection, tally: Tally) -> Selection:
         weights=kept(selection.weights),
         frequency=kept(selection.frequency),
         keys=(),
-        required=(*selection.required, *(name for name in keys if name in tally.missing)),
+        required=(*selection.required, *(name for name in keys if name in row_counts.missing)),
     )
 
 
@@ -96,9 +114,9 @@ def _meaning(label: str) -> str:
 
 
 def _fit_notes(solution: Solution) -> Iterator[Note]:
-    if solution.factors is None or solution.refusal is not None:
+    if solution.factorization is None or solution.refusal is not None:
         return
-    if solution.n <= solution.factors.rank:
+    if solution.n <= solution.factorization.rank:
         yield Note(
             "There are as many coefficients as rows, so the fit is exact, there are no residual "
             "degrees of freedom, and there are no standard errors."

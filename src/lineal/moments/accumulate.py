@@ -11,23 +11,19 @@ from lineal.design.basis import Basis, Levels, block_shapes, check_size
 from lineal.design.labels import as_text, in_order
 from lineal.design.plan import MAX_COLUMNS, Plan
 from lineal.design.rows import Rows
+from lineal.design.screening import UnusableRowsError
 from lineal.design.tiles import block_cells, level_codes
-from lineal.errors import DataError
 from lineal.kernels.arrays import Array, side_by_side
 from lineal.kernels.cross_products import Table, cross_products, rounding
+from lineal.moments.error_bounds import rounding_shares
 from lineal.moments.merging import merge
 from lineal.moments.rebasing import scale_exponents, weight_exponent
-from lineal.moments.slack import rounding_shares
 from lineal.moments.summary import Pair, Summary, column_norms, table_pairs
 
 _SAMPLE = 63
 _DENSE_CELLS = 8_000_000
 """How much of a sparse matrix is made dense at a time."""
 MAX_UNCROSSED_COLUMNS = 10_000_000
-
-
-class UnusableRowsError(DataError):
-    """Rows that were not screened hold NaN, an infinity, or a weight that is not positive."""
 
 
 def summarize(
@@ -81,16 +77,18 @@ def summarize(
     basis = Basis(plan, levels, basis.origin, basis.exponent, basis.weight_exponent, low, high)
     by_pair = dict(zip(pairs, sums.tables, strict=True))
     norms = column_norms(basis, sums.gram, by_pair)
-    slack = norms * math.sqrt(rounding(extended))
+    error_bound = norms * math.sqrt(rounding(extended))
     if not extended:
         weights = None if weights is None else np.append(weights, sums.range[1, -1])
-        slack *= np.sqrt(rounding_shares(basis, norms, sample, weights))
+        error_bound *= np.sqrt(rounding_shares(basis, norms, sample, weights))
     log_weights, weighted = sums.log_weights, rows.weights is not None
     if rows.frequency is not None and rows.weights is not None:
         at = slice(None) if index is None else index
         repeats, weighted = rows.frequency[at], not np.array_equal(rows.weights, rows.frequency)
         n, log_weights = int(repeats.sum()), float(repeats @ np.log(rows.weights[at] / repeats))
-    return Summary(basis, sums.gram, by_pair, slack, n, log_weights, weighted, extended, crossed)
+    return Summary(
+        basis, sums.gram, by_pair, error_bound, n, log_weights, weighted, extended, crossed
+    )
 
 
 def _levels(plan: Plan, rows: Rows, index: Array | None, limit: int) -> Levels:

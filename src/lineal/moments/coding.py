@@ -16,9 +16,10 @@ import numpy as np
 
 from lineal.design.basis import Basis
 from lineal.design.plan import Coded, Monomial, Numeric, PlanTerm
-from lineal.errors import DataError, did_you_mean
+from lineal.errors import DataError
 from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.messages import did_you_mean
 from lineal.moments.polynomials import Polynomial, factor_polynomials
 from lineal.moments.summary import Summary
 
@@ -57,7 +58,7 @@ class Coding:
         """The powers of two that bring solved coefficients back to the user's units."""
         return self.exponents[-1] - self.exponents[:-1]
 
-    def residual(self, coef: Wide) -> Wide:
+    def residual(self, coef: DoubleDouble) -> DoubleDouble:
         """The basis coordinates of the target less the columns times `coef`, in solved units."""
         factors = np.concatenate([-coef, [[1.0], [0.0]]], axis=1)
         return self.matrix.transposed(self.basis.size).times(factors)
@@ -121,7 +122,7 @@ def _plain_pattern(count: int, first: int) -> tuple[Array, Array, Array]:
     starts = np.concatenate([np.arange(first), first + 2 * np.arange(count + 1)])
     indices = np.zeros(starts[-1], dtype=np.int64)
     indices[first + 1 :: 2] = 1 + np.arange(count)
-    return starts, indices, dd.widen(np.ones(len(indices)))
+    return starts, indices, dd.promote(np.ones(len(indices)))
 
 
 def code(summary: Summary, all_levels: bool = False) -> Coding:

@@ -82,9 +82,9 @@ class GroupSums:
 
     def summary(self, group: int) -> Summary:
         gram, (rows, n) = full_gram(self.sums[group]), self.counts[group].tolist()
-        slack = np.sqrt(abs(gram[0].diagonal()) * rounding_after(rows))
+        error_bound = np.sqrt(abs(gram[0].diagonal()) * rounding_after(rows))
         _, log_weights, own = self._weighing[group].tolist()
-        return Summary(self.basis(group), gram, {}, slack, int(n), log_weights, own > 0, True)
+        return Summary(self.basis(group), gram, {}, error_bound, int(n), log_weights, own > 0, True)
 
 
 def rounding_after(rows: float) -> float:

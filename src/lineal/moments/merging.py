@@ -20,7 +20,7 @@ def merge(first: Summary, second: Summary) -> Summary:
         basis,
         dd.add(a.dense, b.dense),
         {pair: dd.add(table, b.tables[pair]) for pair, table in a.tables.items()},
-        np.hypot(a.slack, b.slack),
+        np.hypot(a.error_bound, b.error_bound),
         a.n + b.n,
         a.log_weights + b.log_weights,
         a.weighted or b.weighted,
@@ -29,7 +29,8 @@ def merge(first: Summary, second: Summary) -> Summary:
     )
     # The addition rounds too, which tells after thousands of batches in extended precision.
     return replace(
-        merged, slack=np.hypot(merged.slack, merged.norms * (rounding(True) / 64) ** 0.5)
+        merged,
+        error_bound=np.hypot(merged.error_bound, merged.norms * (rounding(True) / 64) ** 0.5),
     )
 
 

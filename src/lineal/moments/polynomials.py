@@ -57,8 +57,8 @@ def _orthogonal(
     monomials = [(variable,) * k for k in range(degree + 1)]
     at = [summary.plan.position[monomial] for monomial in monomials]
     gram = summary.dense.take(at, axis=1).take(at, axis=2)
-    identity = dd.widen(np.eye(degree + 1))
-    found = gram_schmidt(gram, identity, np.zeros(degree + 1), summary.slack[at])
+    identity = dd.promote(np.eye(degree + 1))
+    found = gram_schmidt(gram, identity, np.zeros(degree + 1), summary.error_bound[at])
     polynomials: list[Polynomial] = [
         dict(zip(monomials, dd.to_fractions(found.remainders[:, k, : k + 1]), strict=False))
         for k in range(1, degree + 1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lineal.design.basis import Basis
 from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.arrays import Array, DoubleDouble
 from lineal.moments.summary import Summary
 
 
@@ -43,7 +43,7 @@ def rebase(summary: Summary, basis: Basis) -> Summary:
             cells = _restricted(shift, monomials).times(cells.swapaxes(1, 2)).swapaxes(1, 2)
         return _placed(cells, old, basis, block).reshape(2, -1, array.shape[2])
 
-    def both_ways(table: Wide, a: int | None, b: int | None) -> Wide:
+    def both_ways(table: DoubleDouble, a: int | None, b: int | None) -> DoubleDouble:
         half = change(table.swapaxes(1, 2), b).swapaxes(1, 2)
         whole = np.ascontiguousarray(change(half, a))
         return np.ldexp(whole, shrink) if shrink else whole
@@ -51,10 +51,14 @@ def rebase(summary: Summary, basis: Basis) -> Summary:
     dense = both_ways(summary.dense, None, None)
     tables = {pair: both_ways(table, *pair) for pair, table in summary.tables.items()}
     if shift is not None:  # errors add whatever their signs
-        shift = shift._replace(values=dd.widen(abs(shift.values[0])))
-    slack = dd.widen(summary.slack[:, None] * 2.0 ** (shrink // 2))
-    parts = [change(slack[:, old.span(b)], b)[0, :, 0] for b in (None, *range(len(plan.blocks)))]
-    return replace(summary, basis=basis, dense=dense, tables=tables, slack=np.concatenate(parts))
+        shift = shift._replace(values=dd.promote(abs(shift.values[0])))
+    error_bound = dd.promote(summary.error_bound[:, None] * 2.0 ** (shrink // 2))
+    parts = [
+        change(error_bound[:, old.span(b)], b)[0, :, 0] for b in (None, *range(len(plan.blocks)))
+    ]
+    return replace(
+        summary, basis=basis, dense=dense, tables=tables, error_bound=np.concatenate(parts)
+    )
 
 
 def _shift_matrix(old: Basis, new: Basis) -> dd.Sparse | None:
@@ -69,14 +73,14 @@ def _shift_matrix(old: Basis, new: Basis) -> dd.Sparse | None:
     # A variable that is constant has u = 0, and a scale that means nothing.
     constant = (old.low == old.origin) & (old.high == old.origin)
     b = np.ldexp(1.0 * ~constant, old.exponent - new.exponent)
-    linear = np.stack([a, dd.widen(b)], axis=2).reshape(2, -1)
+    linear = np.stack([a, dd.promote(b)], axis=2).reshape(2, -1)
     starts = [0, *range(1, 2 * count + 2, 2)]
     indices = [0, *(i for variable in range(count) for i in (0, 1 + variable))]
 
     entries: list[Any] = []
     if plan.higher:
         shifts = dd.to_fractions(a)
-        ratios = dd.to_fractions(dd.widen(b))
+        ratios = dd.to_fractions(dd.promote(b))
     for monomial in plan.higher:
         powers = Counter(monomial)
         for lower in product(*(range(k + 1) for k in powers.values())):

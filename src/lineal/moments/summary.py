@@ -8,7 +8,7 @@ import numpy as np
 
 from lineal.design.basis import Basis
 from lineal.design.plan import Plan
-from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.arrays import Array, DoubleDouble
 
 Pair = tuple[int, int | None]
 """A block, and an earlier block or None for the columns that belong to no category."""
@@ -19,11 +19,11 @@ class Summary:
     """G = Σ w z zᵀ in double-double, kept as blocks so that categories never become dummies."""
 
     basis: Basis
-    dense: Wide
+    dense: DoubleDouble
     """The part of G among the columns that belong to no category."""
-    tables: Mapping[Pair, Wide]
+    tables: Mapping[Pair, DoubleDouble]
     """The other parts. A block's products with itself are among those with the dense columns."""
-    slack: Array
+    error_bound: Array
     """Rounding: entry (i, j) of G is taken to be off by at most slack[i] slack[j]."""
     n: int
     log_weights: float
@@ -49,12 +49,12 @@ class Summary:
         return column_norms(self.basis, self.dense, self.tables)
 
     @property
-    def sums(self) -> Wide:
+    def sums(self) -> DoubleDouble:
         """Σ w z: the first row of G."""
         margins = [self.tables[block, None][:, :, 0] for block in range(len(self.plan.blocks))]
         return np.concatenate([self.dense[:, 0], *margins], axis=1)
 
-    def gram(self) -> Wide:
+    def gram(self) -> DoubleDouble:
         """G in full. Not to be written to."""
         if not self.tables:
             return self.dense
@@ -94,7 +94,7 @@ class Summary:
                 pair: table.take(dense, axis=2) if pair[1] is None else table
                 for pair, table in self.tables.items()
             },
-            slack=self.slack[columns],
+            error_bound=self.error_bound[columns],
         )
 
 
@@ -104,7 +104,7 @@ def table_pairs(plan: Plan, crossed: bool = True) -> list[Pair]:
     return [(a, b) for a in blocks for b in (None, *range(a if crossed else 0))]
 
 
-def column_norms(basis: Basis, dense: Wide, tables: Mapping[Pair, Wide]) -> Array:
+def column_norms(basis: Basis, dense: DoubleDouble, tables: Mapping[Pair, DoubleDouble]) -> Array:
     squares = dense[0].diagonal()
     for block in range(len(basis.plan.blocks)):
         own = basis.monomial_of[basis.span(block)]

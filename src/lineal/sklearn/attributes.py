@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from lineal.fitted import Fit
 from lineal.kernels.arrays import Array
 from lineal.sklearn.sample import Sample
-from lineal.solvers.lasso import gap_at
-from lineal.solvers.quadratic import quadratic_of
+from lineal.solvers.penalized.lasso import gap_at
+from lineal.solvers.penalized.quadratic import quadratic_of
 from lineal.solvers.solution import Solution
 
 
@@ -61,12 +61,12 @@ def _duality_gap(solution: Solution) -> float:
 
 def singular_values(solution: Solution) -> Array:
     """Those of the centred, weighted X, from the triangular factor that the fit made."""
-    factors, coding = solution.factors, solution.coding
-    assert factors is not None
+    factorization, coding = solution.factorization, solution.coding
+    assert factorization is not None
     first = int(coding.basis.plan.intercept)
     loadings = linalg.solve_triangular(
-        factors.mixes[first:, first:],
-        np.diag(np.sqrt(factors.norms * factors.kept)[first:]),
+        factorization.mixes[first:, first:],
+        np.diag(np.sqrt(factorization.norms * factorization.kept)[first:]),
         lower=True,
     )
     powers = coding.exponents[first:-1, None] + coding.basis.weight_exponent // 2

@@ -6,18 +6,18 @@ import numpy as np
 from scipy import linalg
 from sklearn import linear_model
 
-from lineal.engine.problems import SummaryProblem
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.fitted import Fit
+from lineal.fitting.combining import summary_problem
 from lineal.kernels.arrays import Array
 from lineal.moments.merging import merge
 from lineal.sklearn import attributes
 from lineal.sklearn.sample import Sample, read_sample
 from lineal.solvers.choice import choose_solver
-from lineal.solvers.penalized import Penalized
+from lineal.solvers.penalized.solver import Penalized
+from lineal.solvers.penalized.tuning import PenaltySpec
 from lineal.solvers.problem import Problem
 from lineal.solvers.solution import Solution
-from lineal.solvers.tuning import Shape
 
 
 class OnArrays:
@@ -64,13 +64,23 @@ class _Incremental(OnArrays):
             # These rows cannot be read again, so no later pass could make up for lost digits.
             with sample.checking():
                 summary = problem.summary(extended=True)
-            tally = sample.tally
+            row_counts = sample.row_counts
             if earlier:
                 model = earlier[i]._model
                 assert model.solution.summary is not None
-                summary, tally = merge(model.solution.summary, summary), model.tally + tally
+                summary, row_counts = (
+                    merge(model.solution.summary, summary),
+                    model.row_counts + row_counts,
+                )
             weight = float(np.ldexp(summary.total_weight, summary.basis.weight_exponent))
-            fits.append(sample.fit_of(self._solve(SummaryProblem(summary), i, weight), tally))
+            fits.append(
+                sample.fit_of(
+                    self._solve(
+                        summary_problem(summary, sample.selection, row_counts, None), i, weight
+                    ),
+                    row_counts,
+                )
+            )
         self._record(sample, fits)
         return self
 
@@ -110,7 +120,7 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
 
     def _solve(self, problem: Problem, target: int, total_weight: float) -> Solution:
         if self.positive:
-            return Penalized(0.0, Shape(0.0, positive=True)).solve(problem)
+            return Penalized(0.0, PenaltySpec(0.0, positive=True)).solve(problem)
         solution = choose_solver("auto", None).solve(problem)
         if np.isnan(solution.coef).any():
             return choose_solver("pinv", None).solve(problem)
@@ -160,7 +170,7 @@ class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
 
     def _solve(self, problem: Problem, target: int, total_weight: float) -> Solution:
         alpha = float(np.ravel(self.alpha).take(target, mode="clip")) / total_weight
-        return Penalized(alpha, Shape(0.0, positive=bool(self.positive))).solve(problem)
+        return Penalized(alpha, PenaltySpec(0.0, positive=bool(self.positive))).solve(problem)
 
     def _record(self, sample: Sample, fits: list[Fit]) -> None:
         attributes.record(self, sample, fits)
@@ -176,7 +186,7 @@ class _Descent(OnArrays):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit to the exact minimum, which meets any `tol`."""
         sample = read_sample(self, X, y, sample_weight)
-        shape = Shape(float(self.l1_ratio), positive=bool(self.positive))
+        shape = PenaltySpec(float(self.l1_ratio), positive=bool(self.positive))
         with sample.checking():
             solutions = map(Penalized(float(self.alpha), shape).solve, sample.problems())
             fits = list(map(sample.fit_of, solutions))

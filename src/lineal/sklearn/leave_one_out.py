@@ -7,7 +7,7 @@ import numpy as np
 from lineal.kernels.arrays import Array
 from lineal.moments.summary import Summary
 from lineal.sklearn.sample import Sample
-from lineal.solvers.quadratic import quadratic_of
+from lineal.solvers.penalized.quadratic import quadratic_of
 
 _CELLS = 200_000
 

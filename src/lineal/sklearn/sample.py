@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,19 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from lineal.design.plan import MAX_COLUMNS, Plan, array_plan
-from lineal.design.rows import Rows, Tally
+from lineal.design.rows import RowCounts, Rows
 from lineal.design.selection import Selection, read_weights
-from lineal.engine.feed import Feed
-from lineal.engine.matrix_feed import open_arrays
-from lineal.engine.options import read_running
-from lineal.engine.problems import FeedProblem
 from lineal.errors import DataError
 from lineal.fitted import Fit
+from lineal.fitting.options import read_running
 from lineal.inference.covariance import Covariance
 from lineal.kernels.arrays import Array
-from lineal.model.record import Model, remembered
-from lineal.moments.accumulate import summarize
+from lineal.linalg.precision import Summarizer
+from lineal.model.record import assemble
 from lineal.moments.summary import Summary
+from lineal.passes.arrays import open_arrays
+from lineal.passes.feed import Feed
+from lineal.solvers.problem import Problem
 from lineal.solvers.solution import Solution
 
 
@@ -63,9 +63,9 @@ class Sample:
         return open_arrays(self.X, y, self.intercept, self.names, self.selection, running, True)
 
     @cached_property
-    def joint(self) -> FeedProblem:
+    def joint(self) -> Problem:
         """The problem that has every target."""
-        return FeedProblem(self.open(self.y), extended=False)
+        return Problem(self.open(self.y), extended=False)
 
     @cached_property
     def plan(self) -> Plan:
@@ -76,7 +76,7 @@ class Sample:
             return plan
         return array_plan(names, plan.intercept, tuple(singles)[: len(names)], ("y",))
 
-    def problems(self) -> Iterator[FeedProblem]:
+    def problems(self) -> Iterator[Problem]:
         """One for each target. They share a pass, unless the targets far outnumber the columns."""
         count = self.targets.shape[1]
         if count == 1:
@@ -84,15 +84,15 @@ class Sample:
             return
         step = max(self.X.shape[1], 32)
         for start in range(0, count, step):
-            shared = FeedProblem(self.open(self.targets[:, start : start + step]), extended=False)
+            shared = Problem(self.open(self.targets[:, start : start + step]), extended=False)
             for i in range(len(shared.plan.responses)):
-                yield _Target(self.open(self.targets[:, start + i]), shared, i)
+                feed = self.open(self.targets[:, start + i])
+                yield Problem(feed, summarize=partial(_target_summary, shared, i, feed.plan))
 
     def summaries(self, index: Array, extended: bool) -> list[Summary]:
         """For each target, the summary of the rows at `index`, all of which have some weight."""
         rows, plan = self._rows, self.joint.plan
-        extended = extended or self.joint.starts_extended()
-        whole = summarize(plan, rows, extended=extended, threads=self.threads, index=index)
+        whole = Summarizer.of(self.joint.passes, extended)(rows, index)
         if len(plan.responses) == 1:
             return [whole]
         return [whole.for_response(i, self.plan) for i in range(len(plan.responses))]
@@ -104,14 +104,14 @@ class Sample:
         return Rows((X, y), len(y), weights=self.selection.weights)
 
     @cached_property
-    def tally(self) -> Tally:
+    def row_counts(self) -> RowCounts:
         weightless = 0 if self.weights is None else int((self.weights == 0).sum())
-        return Tally(len(self.y), weightless=weightless)
+        return RowCounts(len(self.y), weightless=weightless)
 
-    def fit_of(self, solution: Solution, tally: Tally | None = None) -> Fit:
+    def fit_of(self, solution: Solution, row_counts: RowCounts | None = None) -> Fit:
         """A fit whose warnings stay among its notes, since scikit-learn would be silent."""
-        tally = tally or self.tally
-        return Fit(Model(solution, Covariance(), remembered(self.selection, tally), tally))
+        row_counts = row_counts or self.row_counts
+        return Fit(assemble(solution, Covariance(), self.selection, row_counts))
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -123,16 +123,8 @@ class Sample:
             raise
 
 
-class _Target(FeedProblem):
-    def __init__(self, feed: Feed, shared: FeedProblem, index: int) -> None:
-        super().__init__(feed, extended=False)
-        self._shared, self._index = shared, index
-
-    def summary(self, extended: bool = False) -> Summary:
-        whole = self._shared.summary(extended)
-        if len(whole.plan.responses) == 1:
-            return replace(whole, basis=replace(whole.basis, plan=self.plan))
-        return whole.for_response(self._index, self.plan)
+def _target_summary(shared: Problem, index: int, plan: Plan, extended: bool) -> Summary:
+    return shared.summary(extended).for_response(index, plan)
 
 
 def read_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Sample:

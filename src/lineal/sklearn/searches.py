@@ -19,10 +19,10 @@ from lineal.sklearn.estimators import OnArrays
 from lineal.sklearn.leave_one_out import leave_one_out
 from lineal.sklearn.sample import Sample, read_sample
 from lineal.sklearn.splits import draw, splits_of
-from lineal.solvers.lasso import GAP
-from lineal.solvers.penalized import Penalized, solve_summary
-from lineal.solvers.quadratic import quadratic_of
-from lineal.solvers.tuning import Shape, unconverged_note
+from lineal.solvers.penalized.lasso import GAP
+from lineal.solvers.penalized.quadratic import quadratic_of
+from lineal.solvers.penalized.solver import Penalized, solve_summary
+from lineal.solvers.penalized.tuning import PenaltySpec, unconverged_note
 
 
 class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
@@ -47,7 +47,7 @@ class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
             )
         routed = _splitter_params(self, sample_weight, params)
         pairs = draw(sample, self.cv, **routed)
-        shape = Shape(1.0, positive=bool(self.positive))
+        shape = PenaltySpec(1.0, positive=bool(self.positive))
         with sample.checking():
             for extended in (False, True):
                 splits = splits_of(sample, pairs, extended)
@@ -114,9 +114,11 @@ class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
         fits = []
         for i, problem in enumerate(sample.problems()):
             alpha = float(np.take(self.alpha_, i, mode="clip")) / sample.total_weight
-            solution, precise = solve_summary(totals[i], alpha, Shape(0.0)) if totals else (None, 0)
+            solution, precise = (
+                solve_summary(totals[i], alpha, PenaltySpec(0.0)) if totals else (None, 0)
+            )
             if solution is None or not precise:
-                solution = Penalized(alpha, Shape(0.0)).solve(problem)
+                solution = Penalized(alpha, PenaltySpec(0.0)).solve(problem)
             fits.append(sample.fit_of(solution))
         attributes.record(self, sample, fits)
         return self
@@ -135,9 +137,9 @@ class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
     def _by_splits(self, sample: Sample, alphas: Array, totals: list[Summary]) -> bool:
         pairs = draw(sample, self.cv)
         splits = splits_of(sample, pairs, extended=False)
-        if (found := splits.errors(Shape(0.0), alphas, summed=True)) is None:
+        if (found := splits.errors(PenaltySpec(0.0), alphas, summed=True)) is None:
             splits = splits_of(sample, pairs, extended=True)
-            found = splits.errors(Shape(0.0), alphas, summed=True)
+            found = splits.errors(PenaltySpec(0.0), alphas, summed=True)
         assert found is not None
         if min(len(test) for _, test in splits.pairs) < 2:
             raise OptionError(

@@ -13,8 +13,8 @@ from lineal.kernels.arrays import Array
 from lineal.moments.merging import merge
 from lineal.moments.summary import Summary
 from lineal.sklearn.sample import Sample
-from lineal.solvers.folds import complements, response_variance
-from lineal.solvers.tuning import Shape, held_out
+from lineal.solvers.penalized.folds import complements, response_variance
+from lineal.solvers.penalized.tuning import PenaltySpec, held_out
 
 _MOST_CELLS = 100_000_000
 """Entries of the folds' summaries past which they are made one split at a time."""
@@ -61,7 +61,7 @@ class Splits:
         outside[rows] = False
         return np.flatnonzero(outside)
 
-    def errors(self, shape: Shape, alphas: Array, summed: bool = False) -> SplitErrors | None:
+    def errors(self, shape: PenaltySpec, alphas: Array, summed: bool = False) -> SplitErrors | None:
         """None if extended precision is needed. `summed` alphas go with RSS, not with its mean."""
         mse, variance, weights, gap = [], [], [], 0.0
         for targets in self.summaries():

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from lineal.design.plan import MAX_COLUMNS
-from lineal.solvers.normal import Normal
+from lineal.solvers.direct.normal import Normal
 from lineal.solvers.problem import Problem, Solver
 from lineal.solvers.solution import Solution
 
-_DENSE = Normal("The summary fits in memory, so one pass gives the exact answer and its errors.")
+_DENSE = Normal("The summary fits in memory, and gives the exact answer and its errors.")
 _SPARSE = Normal(
     "X is sparse, but its summary fits in memory and gives standard errors; without those, "
     'solver="lsmr" may be faster.'
@@ -26,13 +26,17 @@ class Auto:
 def chosen(problem: Problem) -> Solver:
     columns = problem.plan.n_predictors
     if columns <= MAX_COLUMNS or not problem.plan.from_arrays:
-        return _DENSE if problem.nonzeros is None else _SPARSE
-    from lineal.solvers.lsmr import Lsmr
-    from lineal.solvers.pinv import Pinv
+        return _DENSE if problem.passes.nonzeros is None else _SPARSE
+    from lineal.solvers.direct.pinv import Pinv
+    from lineal.solvers.iterative.lsmr import Lsmr
 
     cause = f"X has {columns:,} columns, more than the {MAX_COLUMNS:,} that a summary holds"
-    if problem.nonzeros is not None:
-        return Lsmr(f"{cause}, and is sparse, so a step reads only {problem.nonzeros:,} entries.")
-    if problem.n_rows is not None and problem.n_rows < columns:
-        return Pinv(f"{cause}, and only {problem.n_rows:,} rows, so it takes the least norm.")
+    if problem.passes.nonzeros is not None:
+        return Lsmr(
+            f"{cause}, and is sparse, so a step reads only {problem.passes.nonzeros:,} entries."
+        )
+    if problem.passes.n_rows is not None and problem.passes.n_rows < columns:
+        return Pinv(
+            f"{cause}, and only {problem.passes.n_rows:,} rows, so it takes the least norm."
+        )
     return Lsmr(f"{cause}, and lsmr needs memory for only a few vectors.")

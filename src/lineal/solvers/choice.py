@@ -4,27 +4,28 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from lineal.errors import OptionError, did_you_mean
+from lineal.errors import OptionError
+from lineal.messages import did_you_mean
 from lineal.solvers.auto import Auto
-from lineal.solvers.normal import Normal
+from lineal.solvers.direct.normal import Normal
 from lineal.solvers.problem import Solver
 from lineal.solvers.solution import Solution
 
 _AUTO = Auto()
 _CLASSES = {
-    "normal": "Normal",
-    "qr": "Qr",
-    "pinv": "Pinv",
-    "gd": "Gd",
-    "sgd": "Sgd",
-    "lsmr": "Lsmr",
+    "normal": ("direct.normal", "Normal"),
+    "qr": ("direct.qr", "Qr"),
+    "pinv": ("direct.pinv", "Pinv"),
+    "gd": ("iterative.gd", "Gd"),
+    "sgd": ("iterative.sgd", "Sgd"),
+    "lsmr": ("iterative.lsmr", "Lsmr"),
 }
-"""Each is in the module of its solver's name, which is imported when it is asked for."""
+"""Each solver's module and class. A module is imported only when its solver is asked for."""
 
 
 def choose_solver(solver: Any, penalty: Any) -> Solver:
     if penalty is not None:
-        from lineal.solvers.penalized import penalized_solver
+        from lineal.solvers.penalized.solver import penalized_solver
 
         return penalized_solver(solver, penalty)
     hint = ""
@@ -32,11 +33,12 @@ def choose_solver(solver: Any, penalty: Any) -> Solver:
         if solver == "auto":
             return _AUTO
         if solver in _CLASSES:
-            return getattr(import_module(f"lineal.solvers.{solver}"), _CLASSES[solver])()
+            module, name = _CLASSES[solver]
+            return getattr(import_module(f"lineal.solvers.{module}"), name)()
         hint = did_you_mean(solver, ["auto", *_CLASSES])
     else:
-        from lineal.solvers.gd import Gd, GradientDescent
-        from lineal.solvers.sgd import SGD, Sgd
+        from lineal.solvers.iterative.gd import Gd, GradientDescent
+        from lineal.solvers.iterative.sgd import SGD, Sgd
 
         if isinstance(solver, GradientDescent):
             return Gd(solver)
@@ -51,12 +53,12 @@ def choose_solver(solver: Any, penalty: Any) -> Solver:
 def solver_for_merged(solutions: Sequence[Solution]) -> Solver:
     """The solver for the sum of these solutions' summaries, whose rows are gone."""
     if any(solution.penalty is not None for solution in solutions):
-        from lineal.solvers.penalized import penalized_for_merged
+        from lineal.solvers.penalized.solver import penalized_for_merged
 
         return penalized_for_merged(solutions)
     reason = "The fit was made by adding summaries."
     if any(solution.info.name == "pinv" for solution in solutions):
-        from lineal.solvers.pinv import Pinv
+        from lineal.solvers.direct.pinv import Pinv
 
         return Pinv(reason)
     return Normal(reason)

@@ -7,21 +7,13 @@ import numpy as np
 
 from lineal.errors import DataError
 from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, Wide
+from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.linalg.factorization import Factorization
+from lineal.messages import Note
 from lineal.moments.coding import Coding
 from lineal.moments.summary import Summary
-from lineal.solvers.factors import Factors
+from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
-from lineal.solvers.path import FittedPenalty
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that the reader of a summary should know."""
-
-    text: str
-    warn: bool = False
-    """Whether it is also given as a warning when the model is fitted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +23,7 @@ class Solution:
     coding: Coding
     coef: Array
     """In the user's units. NaN marks a term that was left out as redundant."""
-    residual: Wide
+    residual: DoubleDouble
     """A row's residual is its z times this."""
     rss: float
     ess: float
@@ -40,7 +32,7 @@ class Solution:
     info: SolverInfo
     summary: Summary | None = None
     """Needed, crossed or not, by any plan that is not plain: the coding is rebuilt from it."""
-    factors: Factors | None = None
+    factorization: Factorization | None = None
     digits: float | None = None
     refusal: str | None = None
     """Why there are no standard errors, as a sentence with the remedy. None needs `factors`."""

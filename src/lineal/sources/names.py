@@ -4,7 +4,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from lineal.errors import DataError, did_you_mean
+from lineal.errors import DataError
+from lineal.messages import did_you_mean
 from lineal.sources.base import Wanted
 
 AS_WRITTEN = "\x1f"

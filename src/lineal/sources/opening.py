@@ -9,12 +9,12 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Source, Wanted
-from lineal.sources.columns import library
-from lineal.sources.iterables import not_data, read_tables, unchanging
+from lineal.sources.files.unpack import need_pyarrow
+from lineal.sources.memory.columns import library
+from lineal.sources.memory.iterables import not_data, read_tables, unchanging
+from lineal.sources.memory.tables import as_table
 from lineal.sources.options import Files, read
 from lineal.sources.stream import Pieces, Stream
-from lineal.sources.tables import as_table
-from lineal.sources.unpack import need_pyarrow
 
 _NAME = "the data"
 
@@ -39,7 +39,9 @@ def open_source(data: Any, wanted: Wanted, *, replay: bool = False) -> Source:
     ):
         data = read(data)
     if isinstance(data, Files):
-        from lineal.sources.files import open_files  # Slow to load, for a table of twelve rows.
+        from lineal.sources.files.reader import (
+            open_files,  # Slow to load, for a table of twelve rows.
+        )
 
         return open_files(data, wanted, replay)
     if is_dask(data) or isinstance(data, io.IOBase | bytes) or library(data) == "numpy":

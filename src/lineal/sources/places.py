@@ -1,4 +1,4 @@
-"""Names rows for messages. These records are plain data, so that a spool can store them."""
+"""Names rows for messages. These records are plain data, so that a row cache can store them."""
 
 from bisect import bisect_right
 from collections.abc import Callable

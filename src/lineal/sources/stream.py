@@ -9,11 +9,11 @@ from weakref import WeakSet
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.row_cache import RowCache
 from lineal.sources.base import Batch, Source, Wanted
 from lineal.sources.conforming import conform
 from lineal.sources.kinds import is_blank
 from lineal.sources.regroup import batch_rows, regroup
-from lineal.sources.spool import Spool
 
 Pieces = Generator[Batch, None, None]
 """What a reader yields: batches of any size, at least one, whose `start` means nothing."""
@@ -36,7 +36,7 @@ class Stream(Source):
         self.name, self.n_rows, self.paths = name, n_rows, paths
         self.replayable = replay or not one_shot
         self._read, self._labels, self._one_shot = read, wanted.labels, one_shot
-        self._spool = Spool()
+        self._cache = RowCache[Batch]()
         self._started = False
         self._failure: BaseException | None = None
         self._readers: WeakSet[Pieces] = WeakSet()
@@ -47,7 +47,7 @@ class Stream(Source):
             raise
 
     def _look_ahead(self) -> Iterator[Batch]:
-        """Settle the schema, and return the pieces of the first pass that are not in the spool."""
+        """Settle the schema, and return the pieces of the first pass that are not in the cache."""
         self.schema = {}
         self._origins: dict[str, Callable[[int], str]] = {}
         # Only a table or a file is sure to start again from its first row, and costs no disk.
@@ -67,7 +67,7 @@ class Stream(Source):
                     return chain([piece], reader)
                 break
             if not restart:
-                self._spool.append(piece)
+                self._cache.add(piece)
         self.blank = frozenset(self.schema).difference(self._origins)
         for name, dtype in self.schema.items():
             if dtype == pl.Null:
@@ -96,16 +96,16 @@ class Stream(Source):
         if not self.replayable and again:
             raise DataError(f"{self.name} can be read only once, and has been read already.")
         if not self._one_shot:
-            yield from self._open() if again else chain(self._spool, self._unread)
+            yield from self._open() if again else chain(self._cache.pieces(), self._unread)
             return
         if self._failure:
             raise self._failure
         # A pass that stopped early left the rest unread; the next one carries on from there.
-        yield from self._spool
+        yield from self._cache.pieces()
         try:
             for piece in self._unread:
                 if self.replayable:
-                    self._spool.append(piece)
+                    self._cache.add(piece)
                 yield piece
         except (Exception, KeyboardInterrupt) as error:
             self._failure = error  # Or the next pass would take the rows so far for all of them.
@@ -114,4 +114,4 @@ class Stream(Source):
     def close(self) -> None:
         for reader in list(self._readers):
             reader.close()
-        self._spool.close()
+        self._cache.close()

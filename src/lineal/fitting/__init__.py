@@ -1,0 +1,1 @@
+"""Turns data and options into models, and runs a fitted model over more rows."""

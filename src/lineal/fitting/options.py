@@ -1,0 +1,132 @@
+"""Checks the options of a fitting function, before any data is read."""
+
+import numbers
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from lineal.design.selection import PerRow, Selection, read_weights, read_where
+from lineal.errors import DataError, OptionError
+from lineal.formula import Expression
+from lineal.inference.vcov import Cluster, NeweyWest, Vcov, read_vcov
+from lineal.kernels.backend import usable_cores
+from lineal.messages import did_you_mean
+from lineal.passes.base import Running
+from lineal.solvers.choice import choose_solver
+from lineal.solvers.problem import Solver
+
+_ELSEWHERE = {
+    "cluster": " Write vcov=lineal.Cluster(column).",
+    "cov_type": " Did you mean 'vcov'?",
+    "subset": " Did you mean 'where'?",
+    "alpha": " Write penalty=lineal.L2(alpha), or L1.",
+    "intercept": " A formula has an intercept unless it says - 1.",
+    "offset": " Write offset(column) in the formula.",
+}
+"""What other tools call an option, and how to say it here."""
+
+
+class UnknownOptionError(OptionError, TypeError):
+    """A TypeError too, as an unexpected keyword is everywhere in Python."""
+
+
+@dataclass(frozen=True)
+class Options:
+    selection: Selection
+    vcov: Vcov
+    solver: Solver
+    extended: bool
+    running: Running
+
+    @property
+    def rereads(self) -> bool:
+        return self.vcov != "iid" or self.solver.rereads()
+
+
+def read_options(
+    *,
+    weights: Any = None,
+    frequency: Any = None,
+    where: Any = None,
+    vcov: Any = "iid",
+    solver: Any = "auto",
+    penalty: Any = None,
+    precision: Any = "auto",
+    missing: Any = "drop",
+    threads: Any = None,
+    progress: Any = None,
+    **unknown: Any,
+) -> Options:
+    for name in unknown:
+        known = read_options.__kwdefaults__ or {}
+        hint = _ELSEWHERE.get(name) or did_you_mean(name, known)
+        raise UnknownOptionError(
+            f"There is no option {name}=.{hint} The options are {', '.join(known)}."
+        )
+    one_of("precision", precision, ("auto", "extended"))
+    one_of("missing", missing, ("drop", "error"))
+    vcov = read_vcov(vcov)
+    if frequency is not None and isinstance(vcov, NeweyWest):
+        raise OptionError(
+            "NeweyWest needs the rows in time order, which repeat counts (frequency=) do not give. "
+            "Repeat the rows themselves, or choose another vcov."
+        )
+    selection = Selection(
+        read_weights(weights, "weights"),
+        read_weights(frequency, "frequency"),
+        read_where(where),
+        missing,
+        cluster_keys(vcov),
+    )
+    running = read_running(threads, progress)
+    return Options(
+        selection, vcov, choose_solver(solver, penalty), precision == "extended", running
+    )
+
+
+def read_running(threads: Any = None, progress: Any = None) -> Running:
+    if threads is None:
+        threads = usable_cores()
+    elif isinstance(threads, bool) or not isinstance(threads, numbers.Integral) or threads < 1:
+        raise OptionError(f"threads={threads!r} is not a count. Give 1 or more, or leave it out.")
+    one_of("progress", progress, (None, True, False))
+    return Running(int(threads), progress)
+
+
+def one_of(option: str, given: Any, choices: tuple[Any, ...]) -> None:
+    if not (given is None or isinstance(given, str | bool)) or given not in choices:
+        raise OptionError(
+            f"{option}={given!r} is not known. Choose {' or '.join(map(repr, choices))}."
+        )
+
+
+def read_level(level: Any) -> float:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise OptionError(f"level={level!r} is not between 0 and 1. For 95%, write 0.95.")
+    return float(level)
+
+
+def read_path(path: Any) -> str | os.PathLike[str]:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"path= must be a file's name or a Path, not this {type(path).__name__}.")
+    return path
+
+
+def cluster_keys(vcov: Vcov) -> tuple[PerRow, ...]:
+    return tuple(map(read_key, vcov.columns)) if isinstance(vcov, Cluster) else ()
+
+
+def read_key(given: Any) -> PerRow:
+    """A column's name, or a label for each row as a Polars series."""
+    if isinstance(given, str):
+        return Expression.of_column(given)
+    import polars as pl
+
+    from lineal.sources import Wanted, open_source
+
+    wanted = Wanted(("labels",), labels=frozenset({"labels"}))
+    with open_source({"labels": given}, wanted) as source:
+        parts = [batch.frame["labels"] for batch in source.batches()]
+    if not parts:
+        raise DataError("There are no labels. Give one for each row.")
+    return pl.concat(parts, how="vertical")

@@ -1,0 +1,83 @@
+"""Fits several responses from one summary."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from lineal.design.plan import Plan, array_plan
+from lineal.design.planning import make_plan
+from lineal.design.rows import Rows
+from lineal.fitting.options import Options
+from lineal.fitting.single import fit_model
+from lineal.formula import parse_formula
+from lineal.formula.tokens import Tokens
+from lineal.model.record import Model
+from lineal.passes.feed import Feed
+from lineal.solvers.problem import Problem
+
+
+def fit_responses(
+    feed: Feed, options: Options, names: Sequence[str] | None = None
+) -> dict[str, Model]:
+    """A model for each response, under its name. `names` are those of an array's columns."""
+    joint, models = Problem(feed, options.extended), {}
+    plans = _array_plans(feed.plan, names) if feed.plan.from_arrays else _formula_plans(feed.plan)
+    for index, plan in enumerate(plans):
+        model = fit_model(one_response(joint, index, plan), options.solver, options.vcov)
+        if not plan.from_arrays:
+            # A later pass must drop the rows that only another response lacks.
+            others = (c.name for c in feed.plan.columns if c not in plan.columns)
+            gappy = (name for name in others if name in feed.row_counts.missing)
+            required = (*model.selection.required, *gappy)
+            model = replace(model, selection=replace(model.selection, required=required))
+        models[plan.responses[0].name] = model
+    return models
+
+
+def one_response(joint: Problem, index: int, plan: Plan) -> Problem:
+    """One response's problem. It shares the joint summary, so that each pass serves them all."""
+    narrow = partial(_narrowed, index, len(joint.plan.responses), plan.from_arrays)
+    return Problem(
+        joint.passes.mapped(narrow, plan),
+        joint.extended,
+        lambda extended: joint.summary(extended).for_response(index, plan),
+    )
+
+
+def _narrowed(index: int, count: int, from_arrays: bool, rows: Rows) -> Rows:
+    if from_arrays:
+        matrix, responses = rows.values
+        return replace(rows, values=(matrix, responses.reshape(rows.count, -1)[:, index]))
+    return replace(rows, values=(*rows.values[:-count], rows.values[index - count]))
+
+
+def _array_plans(joint: Plan, names: Sequence[str] | None) -> Iterator[Plan]:
+    predictors = joint.variables[: joint.n_predictors]
+    terms, singles = tuple(v.name for v in predictors), tuple(v.single for v in predictors)
+    for name in names or [response.name for response in joint.responses]:
+        yield array_plan(terms, joint.intercept, singles, (name,))
+
+
+def _formula_plans(joint: Plan) -> Iterator[Plan]:
+    """Each is made from a formula of its own, as it will be again when it is loaded."""
+    responses = parse_formula(joint.formula).response_columns
+    dot = [name for name in joint.dot if name not in responses]
+    knots = {spline.name: spline.knots for spline in joint.splines}
+    for text in _split(joint.formula):
+        parsed = parse_formula(text)
+        used = {*joint.predictor_columns, *parsed.response_columns}
+        columns = [column for column in joint.columns if column.name in used]
+        yield make_plan(parsed.expand(dot), columns, knots, dot)
+
+
+def _split(formula: str) -> list[str]:
+    """``a + log(b + 1) ~ x`` as ``a ~ x`` and ``log(b + 1) ~ x``."""
+    tokens, depth, start, lefts = Tokens(formula, "formula"), 0, 0, []
+    while True:
+        token = tokens.take()
+        depth += (token.text == "(") - (token.text == ")")
+        if not depth and token.text in ("+", "~"):
+            lefts.append(formula[start : token.start].strip())
+            start = token.end
+            if token.text == "~":
+                return [f"{left} ~ {formula[start:].strip()}" for left in lefts]

@@ -1,0 +1,57 @@
+"""From open data to a model: the solver's passes, then the covariance's."""
+
+from dataclasses import replace
+from typing import Any
+
+from lineal.errors import warn
+from lineal.fitting.options import cluster_keys
+from lineal.fitting.reopening import open_fitted_rows
+from lineal.inference.covariance import Covariance
+from lineal.inference.statistics import checked_factorization
+from lineal.inference.vcov import Cluster, NeweyWest, Vcov
+from lineal.messages import Note
+from lineal.model.record import Model, assemble
+from lineal.passes.base import Passes
+from lineal.solvers.problem import Problem, Solver
+from lineal.solvers.solution import Solution
+
+_CLASSICAL = Covariance()
+
+
+def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
+    """Solves the problem and estimates the covariance. Every fit of any kind is made here."""
+    passes = problem.passes
+    if isinstance(vcov, NeweyWest):
+        passes.walk("NeweyWest")  # a Dask frame refuses now, not after the fit
+    solution = solver.solve(problem)
+    covariance = estimate_covariance(vcov, solution, passes)
+    threads = None if passes.is_remote else passes.running.threads
+    return assemble(solution, covariance, passes.selection, passes.row_counts, threads=threads)
+
+
+def estimate_covariance(vcov: Vcov, solution: Solution, passes: Passes) -> Covariance:
+    if vcov == "iid":
+        return _CLASSICAL
+    from lineal.inference import clusters, sandwich
+
+    checked_factorization(solution, "standard errors, robust or not")
+    if isinstance(vcov, Cluster):
+        names = (c if isinstance(c, str) else "the labels given" for c in vcov.columns)
+        return clusters.clustered(tuple(names), solution, passes)
+    if isinstance(vcov, NeweyWest):
+        return sandwich.newey_west(vcov.lags, solution, passes)
+    return sandwich.heteroskedastic(vcov, solution, passes)
+
+
+def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
+    if vcov == "iid":
+        return replace(model, covariance=_CLASSICAL, saved_se=None)
+    with open_fitted_rows(model, data, weights, keys=cluster_keys(vcov)) as feed:
+        covariance = estimate_covariance(vcov, model.solution, feed)
+    return replace(model, covariance=covariance, saved_se=None)
+
+
+def announce(notes: tuple[Note, ...]) -> None:
+    for note in notes:
+        if note.warn:
+            warn(note.text)

@@ -1,0 +1,1 @@
+"""Checks of a fit's assumptions: influence, tests of the residuals, and what they mean."""

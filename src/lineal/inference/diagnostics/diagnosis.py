@@ -1,0 +1,170 @@
+"""What the residual tests mean, in plain words.
+
+At a million rows every test rejects, so a finding needs both a small p and an effect that matters.
+"""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from lineal.errors import UnavailableError
+from lineal.inference import statistics
+from lineal.inference.anova import vif
+from lineal.inference.covariance import Covariance
+from lineal.inference.diagnostics import residual_tests as tests
+from lineal.inference.diagnostics.influence import Measures
+from lineal.messages import listing
+from lineal.passes.base import Passes
+from lineal.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SIGNIFICANT = 0.01
+_UNEQUAL_VARIANCE, _CURVATURE, _CORRELATION, _INFLATION, _COOKS = 0.25, 0.01, 0.1, 10, 0.5
+"""The sizes of effect from which each matters."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`status` is ``problem``, ``minor`` (real but small, or already allowed for) or ``ok``."""
+
+    topic: str
+    status: Literal["problem", "minor", "ok"]
+    text: str
+    advice: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """Findings, worst first, and the figures behind them. A test that is undefined is None."""
+
+    findings: tuple[Finding, ...]
+    breusch_pagan: tests.BreuschPagan | None
+    durbin_watson: tests.DurbinWatson
+    reset: tests.Reset | None
+    collinearity: "pl.DataFrame"
+    """The fit's `vif`."""
+    influential: "pl.DataFrame"
+    """The rows of the largest Cook's distance: `row`, counted from 0, and its influence."""
+
+    def __repr__(self) -> str:
+        paragraphs = (
+            f"[{finding.status}] {finding.topic}: {finding.text} {finding.advice}".strip()
+            for finding in self.findings
+        )
+        printable = ("".join(c if c.isprintable() else " " for c in text) for text in paragraphs)
+        return "\n".join(textwrap.fill(text, 80, subsequent_indent="  ") for text in printable)
+
+
+def diagnose(solution: Solution, covariance: Covariance, passes: Passes) -> Diagnosis:
+    import polars as pl
+
+    statistics.checked_factorization(solution, "diagnostics")
+    if not solution.rss:
+        raise UnavailableError("The fit is perfect, so there are no residuals to diagnose.")
+    sums = tests.collect(solution, passes)
+    spread, order = tests.breusch_pagan(solution, sums), tests.durbin_watson(sums)
+    curve = tests.reset(solution, sums)
+    inflation = pl.DataFrame(
+        vif(solution) if solution.coding.basis.plan.terms else None,
+        schema={"term": pl.String, "gvif": pl.Float64, "df": pl.Int64, "gvif_adj": pl.Float64},
+    ).fill_nan(None)
+    influential = pl.DataFrame(dict(zip(("row", *Measures._fields), sums.top, strict=True)))
+    influential = influential.cast({"row": pl.Int64}).fill_nan(None)
+    findings = [
+        *([_curvature(curve)] if curve else []),
+        *([_variance(spread, covariance)] if spread else []),
+        _correlation(order, solution.n, covariance),
+        _influence(influential, sums.pinned),
+        *([_collinearity(inflation)] if inflation["gvif"].count() > 1 else []),
+    ]
+    findings.sort(key=lambda finding: ("problem", "minor", "ok").index(finding.status))
+    return Diagnosis(tuple(findings), spread, order, curve, inflation, influential)
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+
+
+def _curvature(test: tests.Reset) -> Finding:
+    topic, figures = "Curvature", f"RESET {_p(test.p)}"
+    if test.p >= _SIGNIFICANT:
+        return Finding(topic, "ok", f"No clear sign that the model misses a curve ({figures}).")
+    share = f"{test.effect:.1%}" if test.effect >= 0.001 else "under 0.1%"
+    text = f"A curve in the fitted values would explain {share} of what is left ({figures})."
+    if test.effect < _CURVATURE:
+        return Finding(topic, "minor", f"{text} That is too little to matter.")
+    advice = (
+        "Try poly(x, 2) or bs(x, df=5) for a predictor, an interaction, or log of the response."
+    )
+    return Finding(topic, "problem", text, advice)
+
+
+def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
+    topic, figures = "Unequal variance", f"Breusch-Pagan {_p(test.p)}"
+    if test.p >= _SIGNIFICANT:
+        return Finding(topic, "ok", f"No clear sign that the errors' spread varies ({figures}).")
+    text = f"The error variance changes with the predictors by about {test.effect:.0%} ({figures})."
+    if test.effect < _UNEQUAL_VARIANCE:
+        return Finding(topic, "minor", f"{text} That is too little to matter.")
+    if covariance.name != "iid":
+        text += " The fit's robust errors allow for that; its prediction intervals do not."
+        return Finding(topic, "minor", text)
+    advice = 'Use robust errors (vcov="HC3"), weights, or log of the response.'
+    return Finding(topic, "problem", f"{text} Classical standard errors may mislead.", advice)
+
+
+def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Finding:
+    topic, figures = "Serial correlation", f"Durbin-Watson {test.statistic:.2f}"
+    # Without serial correlation the estimate is near 0, with a standard error of 1 / √n.
+    if math.erfc(abs(test.effect) * math.sqrt(n / 2)) >= _SIGNIFICANT:
+        return Finding(
+            topic, "ok", f"No clear sign that neighbouring rows' errors are related ({figures})."
+        )
+    text = f"Neighbouring rows' residuals have a correlation of {test.effect:.2f} ({figures})."
+    if abs(test.effect) < _CORRELATION:
+        return Finding(topic, "minor", f"{text} That is too little to matter.")
+    if covariance.name == "newey_west":
+        return Finding(topic, "minor", f"{text} The fit's Newey-West errors allow for that.")
+    if covariance.name == "cluster":
+        text += " The fit's clustered errors allow for that only within a cluster."
+        return Finding(topic, "minor", text, "If it crosses clusters, cluster on time as well.")
+    advice = (
+        "If the rows are in time order, use NeweyWest(lags). If they are sorted by a group, add it "
+        "as a term or use Cluster(group)."
+    )
+    return Finding(topic, "problem", f"{text} Standard errors assume none.", advice)
+
+
+def _influence(top: "pl.DataFrame", pinned: int) -> Finding:
+    topic, largest = "Influential rows", top["cooks_d"][0] or 0.0
+    alone = f" {pinned:,} of the rows fit themselves exactly (leverage 1)." if pinned else ""
+    if largest < _COOKS:
+        text = f"No row moves the fit much: the largest Cook's distance is {largest:.2g}.{alone}"
+        return Finding(
+            topic, "minor" if pinned else "ok", text, "Merge rare levels." if pinned else ""
+        )
+    rows = [f"{row + 1:,}" for row in top.filter(top["cooks_d"] >= _COOKS)["row"]]
+    text = (
+        f"The fit leans on data row{'s' if len(rows) > 1 else ''} {listing(rows)}, counting from "
+        f"1: the largest Cook's distance is {largest:.2g}.{alone}"
+    )
+    return Finding(topic, "problem", text, "Check for mistakes there, and compare a fit without.")
+
+
+def _collinearity(table: "pl.DataFrame") -> Finding:
+    topic = "Collinearity"
+    table = table.drop_nulls().sort("gvif_adj", descending=True)
+    largest = table["gvif_adj"][0] ** 2
+    if largest < _INFLATION:
+        text = f"The terms are distinct enough: the largest variance inflation is {largest:.2g}."
+        return Finding(topic, "ok", text)
+    names = table.filter(table["gvif_adj"] ** 2 >= _INFLATION)["term"].to_list()
+    text = (
+        f"Other terms overlap with {listing(names)}, and inflate a variance up to {largest:,.0f} "
+        "times. Separate effects are hard to tell apart; predictions do not suffer."
+    )
+    advice = "Remove or combine terms, center() those in powers and products, or use a penalty."
+    return Finding(topic, "problem", text, advice)

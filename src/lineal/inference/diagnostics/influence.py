@@ -1,0 +1,68 @@
+"""How far each row moves the fit, in closed form (Belsley, Kuh and Welsch 1980)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design.rows import Rows
+from lineal.errors import UnavailableError
+from lineal.inference.residual_pass import Check, ResidualPass, ResidualTile
+from lineal.inference.sandwich import FULL_LEVERAGE
+from lineal.inference.statistics import checked_factorization, df_resid, error_variance
+from lineal.kernels.arrays import Array
+from lineal.solvers.solution import Solution
+
+
+class Measures(NamedTuple):
+    residual: Array
+    leverage: Array
+    standardized: Array
+    studentized: Array
+    cooks_d: Array
+    dffits: Array
+
+
+@dataclass(frozen=True)
+class Influence:
+    residual_pass: ResidualPass
+    exponent: int
+    sigma: float
+    df: int
+    rank: int
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Influence":
+        rank = checked_factorization(solution, "influence measures").rank
+        sigma = error_variance(solution) ** 0.5 or np.nan
+        return cls(ResidualPass.of(solution), solution.exponent, sigma, df_resid(solution), rank)
+
+    def measures(self, view: ResidualTile) -> Measures:
+        """r = √w e / (σ √(1 - h)), and from it the rest. They are NaN for a row of leverage 1.
+
+        Leaving a row out turns r into t = r √((df - 1) / (df - r²)). Cook's distance is
+        r² h / (rank (1 - h)), and DFFITS is t √(h / (1 - h)).
+        """
+        if view.repeats is not None:
+            raise UnavailableError(
+                "Influence and the diagnostics ask what leaving out one row does, which has no "
+                "clear meaning with repeat counts (frequency=). Repeat the rows themselves."
+            )
+        pinned = view.leverages > FULL_LEVERAGE
+        leverage = np.where(pinned, 1, view.leverages)
+        free = np.where(pinned, np.nan, 1 - leverage)
+        with np.errstate(all="ignore"):
+            r = view.residuals * np.sqrt(view.weights / free) / self.sigma
+            squared, odds = r * r, leverage / free
+            t = r * np.sqrt(((self.df - 1) or np.nan) / np.maximum(self.df - squared, 0))
+            residual = np.ldexp(view.residuals, self.exponent)
+            return Measures(residual, leverage, r, t, squared * odds / self.rank, t * np.sqrt(odds))
+
+    def of_batch(self, rows: Rows) -> tuple[Array, Check]:
+        """The measures as the rows of one array."""
+        table, check = np.empty((len(Measures._fields), rows.count)), Check()
+        for view in self.residual_pass.views(rows):
+            for row, measure in zip(table, self.measures(view), strict=True):
+                row[view.tile.window] = measure
+            check = check.plus(view.check())
+        return table, check

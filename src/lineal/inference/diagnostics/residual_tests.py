@@ -1,0 +1,157 @@
+"""Tests of the residuals, from sums that one pass collects in bounded memory."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design.rows import Rows
+from lineal.inference import statistics
+from lineal.inference.diagnostics.influence import Influence, Measures
+from lineal.inference.residual_pass import Check, ResidualTile
+from lineal.inference.sandwich import FULL_LEVERAGE
+from lineal.kernels.arrays import Array
+from lineal.passes.base import Passes
+from lineal.solvers.solution import Solution
+
+MOST_INFLUENTIAL = 10
+
+
+@dataclass(frozen=True)
+class BreuschPagan:
+    """Koenker's studentized test: n R² of the squared residuals on the model's columns."""
+
+    statistic: float
+    df: int
+    p: float
+    effect: float
+    """The standard deviation of the error variance from row to row, over its mean."""
+
+
+@dataclass(frozen=True)
+class DurbinWatson:
+    """Σ (eₜ - eₜ₋₁)² / Σ eₜ², in the data's order: 2 if neighbours' errors are unrelated."""
+
+    statistic: float
+    effect: float
+    """The correlation of neighbouring residuals, 1 - statistic / 2."""
+
+
+@dataclass(frozen=True)
+class Reset:
+    """Ramsey's F test of adding the squared and cubed fitted values."""
+
+    statistic: float
+    df1: int
+    df2: int
+    p: float
+    effect: float
+    """The share of the residual sum of squares that they explain."""
+
+
+class Sums(NamedTuple):
+    """e is a weighted residual over σ, and f a standardised fitted value."""
+
+    spread: Array
+    """The unweighted Gram matrix of [q, 1, e²]."""
+    curve: Array
+    """Σ w [q, f², f³, e]ᵀ [f², f³, e]."""
+    steps: float
+    """Σ (eₜ - eₜ₋₁)²."""
+    ends: tuple[float, float]
+    top: Array
+    """The number and measures of the rows with the largest Cook's distances, one to a column."""
+    pinned: int
+    check: Check
+
+    def plus(self, later: "Sums") -> "Sums":
+        return Sums(
+            self.spread + later.spread,
+            self.curve + later.curve,
+            self.steps + later.steps + (later.ends[0] - self.ends[1]) ** 2,
+            (self.ends[0], later.ends[1]),
+            _most_influential(np.hstack([self.top, later.top])),
+            self.pinned + later.pinned,
+            self.check.plus(later.check),
+        )
+
+
+def collect(solution: Solution, passes: Passes) -> Sums:
+    factorization = statistics.checked_factorization(solution, "diagnostics")
+    influence, total = Influence.of(solution), solution.summary.total_weight  # type: ignore[union-attr]
+    slopes = factorization.effects[factorization.kept]
+    slopes[: int(solution.coding.basis.plan.intercept)] = 0
+    slopes *= math.sqrt(total / solution.ess) if solution.ess else 0
+    root_total, root_n = math.sqrt(total), math.sqrt(solution.n)
+
+    def of_view(view: ResidualTile, numbers: Array) -> Sums:
+        measures = influence.measures(view)
+        roots = np.sqrt(view.weights)
+        e, f = view.residuals * roots / influence.sigma, view.q @ slopes
+        spread = np.column_stack([view.q * root_total, np.ones(len(e)), e * e]) / root_n
+        added = np.column_stack([f * f * roots, f * f * f * roots, e])
+        curve = np.vstack([view.q.T @ (added * np.reshape(roots, (-1, 1))), added.T @ added])
+        top = _most_influential(np.array([numbers, *measures]))
+        pinned = int((measures.leverage > FULL_LEVERAGE).sum())
+        steps = float(np.diff(e) @ np.diff(e))
+        return Sums(spread.T @ spread, curve, steps, (e[0], e[-1]), top, pinned, view.check())
+
+    def step(rows: Rows) -> Sums:
+        numbers = rows.source_rows()
+        views: Iterator[ResidualTile] = influence.residual_pass.views(rows)
+        return reduce(Sums.plus, (of_view(view, numbers[view.tile.window]) for view in views))
+
+    sums = passes.reduce(step, Sums.plus, numbered=True)
+    sums.check.verify(solution, "Diagnostics")
+    return sums
+
+
+def _most_influential(table: Array) -> Array:
+    distances = np.nan_to_num(table[1 + Measures._fields.index("cooks_d")], nan=-1)
+    if len(distances) > MOST_INFLUENTIAL:
+        best = np.sort(np.argpartition(-distances, MOST_INFLUENTIAL)[:MOST_INFLUENTIAL])
+        table, distances = table[:, best], distances[best]
+    return table[:, np.argsort(-distances, kind="stable")]
+
+
+def _explained(gram: Array, products: Array, sizes: Array) -> tuple[float, int]:
+    """bᵀ G⁺ b and the rank of G, passing over directions that are rounding against `sizes`."""
+    lengths = np.sqrt(np.where(sizes > 0, sizes, 1))
+    values, axes = np.linalg.eigh(gram / lengths / lengths[:, None])
+    real = values > 1e-11
+    return float(((products / lengths) @ axes[:, real]) ** 2 @ (1 / values[real])), int(real.sum())
+
+
+def breusch_pagan(solution: Solution, sums: Sums) -> BreuschPagan | None:
+    from scipy.special import chdtrc
+
+    means = sums.spread[-2]
+    centred = sums.spread - np.outer(means, means)
+    explained, df = _explained(centred[:-2, :-2], centred[:-2, -1], sums.spread.diagonal()[:-2])
+    total = centred[-1, -1]
+    if not df or total <= 1e-12:
+        return None
+    statistic = solution.n * explained / total
+    # Chance alone explains df / n of the total.
+    effect = math.sqrt(max(explained - total * df / solution.n, 0)) / means[-1]
+    return BreuschPagan(float(statistic), df, float(chdtrc(df, statistic)), float(effect))
+
+
+def durbin_watson(sums: Sums) -> DurbinWatson:
+    statistic = float(sums.steps / sums.curve[-1, -1])
+    return DurbinWatson(statistic, 1 - statistic / 2)
+
+
+def reset(solution: Solution, sums: Sums) -> Reset | None:
+    """None where the powers add nothing, as with one coefficient for each cell."""
+    left = sums.curve[-3:] - sums.curve[:-3].T @ sums.curve[:-3]
+    explained, df1 = _explained(left[:2, :2], left[:2, 2], sums.curve[-3:-1].diagonal())
+    df2 = statistics.df_resid(solution) - df1
+    if not df1 or df2 <= 0:
+        return None
+    total = float(left[2, 2])
+    f = statistics.ratio(explained / df1, max(total - explained, 0) / df2)
+    return Reset(f, df1, df2, statistics.f_p_value(f, df1, df2), min(explained / total, 1))

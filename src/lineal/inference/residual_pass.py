@@ -1,0 +1,111 @@
+"""The residuals, leverages and scores of the fitted rows: what every second pass starts from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.design.rows import Rows
+from lineal.design.tiles import Tile, tiles
+from lineal.errors import DataError
+from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.linalg.recount import exact_residuals
+from lineal.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class ResidualPass:
+    """The part of a solution that a pass needs, and so all that is sent to a worker."""
+
+    basis: Basis
+    residual: DoubleDouble
+    orthonormal: Array
+    """Without columns, for a fit that has no factors."""
+    cancels: bool
+    """Whether residuals are so small beside their terms that float64 would leave few digits."""
+
+    @classmethod
+    def of(cls, solution: Solution) -> "ResidualPass":
+        basis, factorization = solution.coding.basis, solution.factorization
+        orthonormal = (
+            np.empty((basis.size, 0)) if factorization is None else factorization.orthonormal
+        )
+        summary, sizes = solution.summary, abs(solution.residual[0])
+        cancels = summary is not None and 0 < solution.rss < (1e-7 * (sizes @ summary.norms)) ** 2
+        return cls(basis, solution.residual, orthonormal, bool(cancels))
+
+    def views(
+        self, rows: Rows, *, with_q: bool = True, least: int = 512
+    ) -> Iterator["ResidualTile"]:
+        width = self.orthonormal.shape[1] if with_q else 0
+        for tile in tiles(self.basis, rows, width, least=least):
+            repeats = None if rows.frequency is None else rows.frequency[tile.window]
+            if self.cancels:
+                residuals = exact_residuals(rows, tile, self.residual)
+            else:
+                residuals = tile.times(self.residual[0])
+            yield ResidualTile(tile, residuals, repeats, self.orthonormal)
+
+
+@dataclass(frozen=True)
+class ResidualTile:
+    """A tile of fitted rows, in solved units."""
+
+    tile: Tile
+    residuals: Array
+    repeats: Array | None
+    orthonormal: Array
+
+    @cached_property
+    def q(self) -> Array:
+        return self.tile.times(self.orthonormal)
+
+    @property
+    def weights(self) -> Array | float:
+        """Of each row with all its repeats."""
+        return 1.0 if self.tile.weights is None else self.tile.weights
+
+    @property
+    def own_weights(self) -> Array | float:
+        """Of one repeat of each row."""
+        return self.weights if self.repeats is None else self.weights / self.repeats
+
+    @cached_property
+    def leverages(self) -> Array:
+        """h = w ‖q‖²."""
+        return np.einsum("ik,ik->i", self.q, self.q) * self.own_weights
+
+    def check(self) -> "Check":
+        n = len(self.residuals) if self.repeats is None else int(self.repeats.sum())
+        return Check(n, float((self.weights * self.residuals) @ self.residuals))
+
+
+class Check(NamedTuple):
+    """Enough to tell whether a pass saw the rows that were fitted."""
+
+    n: int = 0
+    rss: float = 0.0
+
+    def plus(self, other: "Check") -> "Check":
+        return Check(self.n + other.n, self.rss + other.rss)
+
+    def mismatch(self, solution: Solution) -> str | None:
+        if self.n != solution.n:
+            return f"it has {self.n:,} usable rows, and the fit had {solution.n:,}"
+        allowed = 1e-6 * solution.rss
+        if solution.summary is not None:
+            sizes = abs(solution.residual[0])
+            allowed += (
+                float(sizes @ (solution.summary.error_bound + 1e-11 * solution.summary.norms)) ** 2
+            )
+        return "its residuals are not the fit's" if abs(self.rss - solution.rss) > allowed else None
+
+    def verify(self, solution: Solution, what: str) -> None:
+        if cause := self.mismatch(solution):
+            raise DataError(
+                f"This is not the data that was fitted: {cause}. {what} can come only from the "
+                "same rows, with the same weights."
+            )

@@ -1,0 +1,1 @@
+"""Factorises a summary, finds its rank, bounds its error, and decides the precision."""

@@ -1,0 +1,177 @@
+"""Decides between float64 and extended (double-double) precision. Nothing else does.
+
+Extended sums take 3 to 9 times as long. So a pass starts in float64 only where that saves real
+time, and where the rows can be read again should the error bounds show that it was not enough.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from lineal.design.plan import Plan
+from lineal.design.rows import Rows
+from lineal.errors import DataError, warn
+from lineal.kernels import backend
+from lineal.kernels.arrays import Array
+from lineal.linalg.accuracy import ENOUGH_FOR_ERRORS, Accuracy, assess
+from lineal.linalg.factorization import Factorization
+from lineal.linalg.factorize import WIDE, factorize_extended, factorize_quickly
+from lineal.linalg.recount import recount_rss
+from lineal.moments.accumulate import summarize
+from lineal.moments.coding import Coding, code
+from lineal.moments.merging import merge
+from lineal.moments.summary import Summary
+from lineal.passes.base import Passes
+
+T = TypeVar("T")
+
+SMALL = 100_000_000
+"""Rows times squared columns up to which extended precision is always used."""
+_MARGIN = 0.1
+"""The digits by which one batch's estimate may differ from another's."""
+
+
+class Summarizer:
+    """Summarises the batches of one pass, in the precision that is likely to cost least overall.
+
+    Without `passes` the rows will not come again, so no second pass could make up for lost digits.
+    A file's size is unknown: its start is summed in extended precision, and the batch after that
+    shows whether the rest needs it too.
+    """
+
+    def __init__(
+        self, plan: Plan, threads: int, passes: Passes | None = None, extended: bool = False
+    ) -> None:
+        self._plan, self._threads, self._rows_seen = plan, threads, 0
+        self._extended = True
+        self._undecided_file: Passes | None = None
+        if extended or passes is None or not passes.replayable or passes.is_remote:
+            return
+        if passes.n_rows is None:
+            self._undecided_file = passes
+        else:
+            self._extended = self._is_small(passes.n_rows)
+
+    @classmethod
+    def of(cls, passes: Passes, extended: bool = False) -> "Summarizer":
+        return cls(passes.plan, passes.running.threads, passes, extended)
+
+    def __call__(self, rows: Rows, index: Array | None = None) -> Summary:
+        """The summary of the batch, or of its rows at `index`."""
+        if (file := self._undecided_file) is not None:
+            count = rows.count if index is None else len(index)
+            self._rows_seen += count
+            if not self._is_small(self._rows_seen):
+                trial = self._summary(rows, index, extended=False)
+                expected = (rows.start + rows.count) / (file.share_read or 0.01)
+                self._extended, self._undecided_file = looks_hard(trial, expected / count), None
+                if not self._extended:
+                    return trial
+        return self._summary(rows, index, self._extended)
+
+    def _is_small(self, rows: int) -> bool:
+        return rows * (self._plan.width - 1) ** 2 <= SMALL
+
+    def _summary(self, rows: Rows, index: Array | None, extended: bool) -> Summary:
+        return summarize(self._plan, rows, extended=extended, threads=self._threads, index=index)
+
+
+def summarize_all(passes: Passes, extended: bool = False) -> Summary:
+    """The summary of all the rows, from one pass. With `extended`, in double-double throughout."""
+    summary = passes.reduce(Summarizer.of(passes, extended), merge, checks_numbers=True)
+    if backend.native is None and summary.n * passes.plan.width**2 > 10 * SMALL:
+        _mention_twins()
+    return summary
+
+
+def summarize_for_good(passes: Passes) -> Summary:
+    """The summary of rows that are to join another summary, after which they cannot be reread."""
+    return summarize_all(passes, extended=True)
+
+
+def with_enough_precision(attempt: Callable[[bool], tuple[T, bool]]) -> tuple[T, bool]:
+    """Makes the attempt, and again in extended precision if it says that its summary fell short.
+
+    `attempt` is told whether to use extended precision. It returns its result, and whether that
+    is precise enough.
+    """
+    result, precise = attempt(False)
+    return (result, True) if precise else attempt(True)
+
+
+class Factorized(NamedTuple):
+    """A summary with its factorisation, and how far that can be trusted."""
+
+    summary: Summary
+    coding: Coding
+    factorization: Factorization
+    accuracy: Accuracy
+    more_passes: int = 0
+    """How many passes the precision cost, beyond the first."""
+
+
+def factorize_precisely(
+    summary_of: Callable[[bool], Summary], passes: Passes, extended: bool
+) -> Factorized:
+    """Least squares in as much precision as it turns out to need.
+
+    Three things are tried in turn while the error bounds are too large: a summary in extended
+    precision, a factorisation in it, and residuals that are formed row by row.
+    """
+    summary, more_passes = summary_of(False), 0
+    coding = code(summary)
+    found = None if extended else _quickly(summary, coding)
+    if not (found and found.accuracy.is_enough) and (better := summary_of(True)) is not summary:
+        summary, coding, more_passes = better, code(better), 1
+        found = _quickly(summary, coding)
+    if not found or (
+        found.factorization.rounding and not found.accuracy._replace(rss_error=0).is_enough
+    ):
+        factorization = factorize_extended(summary, coding)
+        accuracy = assess(summary, coding, factorization)
+    else:
+        factorization, accuracy = found.factorization, found.accuracy
+    # Residuals no larger than the response's own rounding are not worth another pass.
+    real = factorization.rss > (4e-16 * accuracy.target_norm) ** 2
+    if accuracy.rss_error > ENOUGH_FOR_ERRORS and real and passes.replayable:
+        rss = recount_rss(summary.basis, factorization.residual, passes)
+        factorization, accuracy = replace(factorization, rss=rss), accuracy._replace(rss_error=0)
+        more_passes += 1
+    return Factorized(summary, coding, factorization, accuracy, more_passes)
+
+
+def _quickly(summary: Summary, coding: Coding) -> Factorized | None:
+    if (factorization := factorize_quickly(summary, coding)) is None:
+        return None
+    return Factorized(summary, coding, factorization, assess(summary, coding, factorization))
+
+
+def looks_hard(first: Summary, growth: float) -> bool:
+    """Whether `growth` times as many rows like those of a float64 summary need more precision."""
+    if first.basis.size > WIDE:
+        return False
+    # Standard errors, the yardstick for a coefficient near 0, shrink with the root of the rows.
+    fast = replace(first, error_bound=first.error_bound * growth**0.25)
+    try:
+        coding = code(fast)
+    except DataError:  # later rows may mend it, by bringing the reference level
+        return False
+    factorization = factorize_extended(fast, coding)
+    # A coefficient that chance alone keeps from 0 in these rows may come nearer in all of them.
+    variances = (
+        factorization.variances * max(factorization.rss, 0) / max(fast.n - factorization.rank, 1)
+    )
+    clear = np.where(abs(factorization.coef) > 4 * np.sqrt(variances), factorization.coef, 0.0)
+    accuracy = assess(fast, coding, replace(factorization, coef=clear))
+    return not accuracy._replace(digits=accuracy.digits - _MARGIN).is_enough
+
+
+@cache
+def _mention_twins() -> None:
+    warn(
+        "This fit ran on the NumPy kernels. It would be several times as fast on the native ones: "
+        "install lineal again where a C++ compiler (GCC or Clang) is present."
+    )

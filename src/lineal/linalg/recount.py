@@ -1,0 +1,41 @@
+"""Residuals in double-double, for a fit too nearly perfect for its summary or for float64.
+
+A summary gives their sum of squares to about 1e-31 of the response's, which is few digits of 1e-26.
+Residuals formed row by row do not square the cancellation.
+"""
+
+import operator
+
+import numpy as np
+
+from lineal.design.basis import Basis
+from lineal.design.rows import Rows
+from lineal.design.tiles import Tile, tiles
+from lineal.kernels import double_double as dd
+from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
+from lineal.kernels.cross_products import pack_extended
+from lineal.passes.base import Passes
+
+
+def exact_residuals(rows: Rows, tile: Tile, residual: DoubleDouble) -> Array:
+    """z · residual for one tile of the rows, rounded only at the end."""
+    plan = tile.basis.plan
+    z = pack_extended(side_by_side(rows.take(tile.window).densified().values), tile.basis.packing)
+    errors = dd.Sparse.of(residual[:, None, : plan.width]).times(z.swapaxes(1, 2))[:, 0]
+    monomials = (i for block in plan.blocks for i in block.monomials)
+    for (columns, _), i in zip(tile.entries(), monomials, strict=True):
+        errors = dd.add(errors, dd.multiply(residual[:, columns], z[:, :, i]))
+    return errors[0]
+
+
+def recount_rss(basis: Basis, residual: DoubleDouble, passes: Passes) -> float:
+    """Σ w (z · residual)², in solved units."""
+
+    def step(rows: Rows) -> float:
+        rss = 0.0
+        for tile in tiles(basis, rows):
+            squares = exact_residuals(rows, tile, residual) ** 2
+            rss += float(np.sum(squares * (1 if tile.weights is None else tile.weights)))
+        return rss
+
+    return passes.reduce(step, operator.add)

@@ -1,0 +1,155 @@
+"""Numbers, names and options in text, for every layer.
+
+The library, the estimators and the command line each spell an option their own way, and some
+cannot set it at all. So a message keeps the options that it names as data, and `spell` writes it
+out for one of those fronts. Build a message with ``+``: an f-string would keep only its text.
+
+>>> message = "It is too wide. " + advice("use " + option("solver", "lsmr"), "drop a term")
+>>> print(message)
+It is too wide. Use solver="lsmr", or drop a term.
+>>> spell(message, lambda option: f"--{option.name} {option.value}")
+'It is too wide. Use --solver lsmr, or drop a term.'
+>>> spell(message, lambda option: None)
+'It is too wide. Drop a term.'
+"""
+
+import difflib
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Option(NamedTuple):
+    """An option, function or class that a message names."""
+
+    name: str
+    value: str | None
+    """The value to give it, without quotes; None where the message names no value."""
+    text: str
+    """How the library spells it."""
+
+
+class Advice(NamedTuple):
+    """A sentence that offers some remedies. A front shows those that its user can follow."""
+
+    remedies: tuple[str, ...]
+
+
+Front = Callable[[Option], str | None]
+"""How one front spells an option; None if its user cannot set that."""
+
+
+class Message(str):
+    """Text in the library's spelling, which remembers its `parts` for the other fronts."""
+
+    parts: tuple[str | Option | Advice, ...]
+
+    def __new__(cls, *parts: str | Option | Advice) -> "Message":
+        flat = tuple(p for part in parts for p in getattr(part, "parts", [part]))
+        message = super().__new__(cls, _written(flat, lambda option: option.text))
+        message.parts = flat
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(self, other)
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(other, self)
+
+
+def option(name: str, value: object = None, *, text: str | None = None) -> Message:
+    """Names an option. The library spells it ``name=value``, unless `text` says otherwise.
+
+    >>> option("where"), option("tol", 0), option("newey_west", text="NeweyWest(lags)")
+    ('where=', 'tol=0', 'NeweyWest(lags)')
+    """
+    shown = None if value is None else str(value)
+    quoted = f'"{value}"' if isinstance(value, str) else shown or ""
+    return Message(Option(name, shown, text or f"{name}={quoted}"))
+
+
+def advice(*remedies: str) -> Message:
+    """A sentence made of these alternatives, each a clause that starts in lower case."""
+    return Message(Advice(remedies))
+
+
+def spell(message: str, front: Front) -> str:
+    """The message as `front` writes it. Plain text, and so all of the user's own, is untouched."""
+    return _written(getattr(message, "parts", [message]), front)
+
+
+def message_of(problem: BaseException) -> str:
+    """The message of an error or a warning, with its options. ``str`` would lose them."""
+    given = problem.args[0] if problem.args else None
+    return given if isinstance(given, Message) else str(problem)
+
+
+def _written(parts: Iterable[str | Option | Advice], front: Front) -> str:
+    text = ""
+    for part in parts:
+        if isinstance(part, Option):
+            text += front(part) or part.text
+        elif not isinstance(part, Advice):
+            text += part
+        elif remedies := [spell(r, front) for r in part.remedies if _can_follow(r, front)]:
+            sentence = ", or ".join(filter(None, [", ".join(remedies[:-1]), remedies[-1]]))
+            text += f"{sentence[0].upper()}{sentence[1:]}."
+        else:
+            text = text.rstrip(" ")
+    return text
+
+
+def _can_follow(remedy: str, front: Front) -> bool:
+    return all(front(part) for part in getattr(remedy, "parts", ()) if isinstance(part, Option))
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the reader of a summary should know."""
+
+    text: str
+    warn: bool = False
+    """Whether it is also given as a warning when the model is fitted."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, with a leading space; empty if none is."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """``a``, ``a and b``, ``a, b and 7 more``."""
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """``1 row``, ``2,000 rows``. Give `several` where the plural is not `one` with an s."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a label cannot move the cursor or start a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def number(value: float, digits: int = 6) -> str:
+    """At most `digits` significant digits, with an exponent only where that is shorter."""
+    if math.isnan(value):
+        return "-"
+    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    if exponent and 0 < int(exponent) < digits + 2:
+        return f"{value:.0f}"
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def p_value(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return "<1e-16" if value < 1e-16 else number(value, 1) if value < 1e-4 else f"{value:.4f}"

@@ -1,0 +1,163 @@
+"""The two ways over the rows, `reduce` and `walk`, and the one way to change what they see."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from lineal.design.plan import Plan
+from lineal.design.rows import RowCounts, Rows
+from lineal.design.selection import Selection
+from lineal.errors import UnavailableError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Running:
+    """How passes are run, which does not change what they find."""
+
+    threads: int
+    progress: bool | None = None
+
+
+class Passes(ABC):
+    """The usable rows of some data, in batches. Each `reduce` or `walk` reads them once."""
+
+    plan: Plan
+    selection: Selection
+    running: Running
+    replayable: bool = False
+    """Whether the rows can be read more than once."""
+    is_remote: bool = False
+    """Whether the work runs on a cluster."""
+    n_rows: int | None = None
+    """The number of rows, usable or not, of data that is in memory."""
+    nonzeros: int | None = None
+    """The number of stored entries, if X is sparse."""
+    share_read: float | None = None
+    """How far the current pass has come, where that is known."""
+
+    @property
+    @abstractmethod
+    def row_counts(self) -> RowCounts:
+        """Where the rows went. All the counts are 0 until a pass has ended."""
+
+    @abstractmethod
+    def walk(self, purpose: str) -> Iterator[Rows]:
+        """The batches in order, none of them empty. A Dask frame refuses, and names `purpose`."""
+
+    def reduce(
+        self,
+        step: Callable[[Rows], T],
+        combine: Callable[[T, T], T],
+        *,
+        numbered: bool = False,
+        checks_numbers: bool = False,
+    ) -> T:
+        """A fold: `step` of each batch, combined in row order. Both may run on workers.
+
+        Ask for `numbered` if the step uses `Rows.start`, which costs a Dask frame a pass.
+
+        Say `checks_numbers` if the step itself raises `UnusableRowsError` for NaN, an infinity or
+        a weight that is not positive. It is then first tried on rows that were not screened, and
+        on arrays whole and in place, which saves about half the time.
+        """
+        return combined(map(step, self.walk("This fit")), combine)[0]
+
+    def mapped(
+        self, mapping: Callable[[Rows], Rows], plan: Plan | None = None, *, renumbered: bool = False
+    ) -> "Passes":
+        """These passes, with each batch put through `mapping`, which may leave rows out.
+
+        `plan` describes the result, if the columns change. With `renumbered`, the rows that remain
+        are numbered as if they were all the data.
+        """
+        return _Mapped(self, mapping, plan or self.plan, renumbered)
+
+
+class _Mapped(Passes):
+    """What `Passes.mapped` returns."""
+
+    def __init__(
+        self, whole: Passes, mapping: Callable[[Rows], Rows], plan: Plan, renumbered: bool
+    ) -> None:
+        self._whole, self._mapping, self._renumbered = whole, mapping, renumbered
+        self.plan, self.selection, self.running = plan, whole.selection, whole.running
+        self.replayable, self.is_remote = whole.replayable, whole.is_remote
+        self.n_rows, self.nonzeros = whole.n_rows, whole.nonzeros
+
+    @property
+    def row_counts(self) -> RowCounts:
+        return self._whole.row_counts
+
+    def walk(self, purpose: str) -> Iterator[Rows]:
+        batches = (rows for rows in map(self._mapping, self._whole.walk(purpose)) if rows.count)
+        return _from_zero(batches) if self._renumbered else batches
+
+    def reduce(
+        self,
+        step: Callable[[Rows], T],
+        combine: Callable[[T, T], T],
+        *,
+        numbered: bool = False,
+        checks_numbers: bool = False,
+    ) -> T:
+        if numbered and self._renumbered:
+            return combined(map(step, self.walk("Nested cross-validation")), combine)[0]
+        # The mapping may hide an unusable value from the step, so all rows must be known usable.
+        all_usable = 0 < self.row_counts.used == self.row_counts.read
+        return self._whole.reduce(
+            partial(_mapped_step, self._mapping, step),
+            lambda first, second: combined(first + second, combine),
+            numbered=numbered or self._renumbered,
+            checks_numbers=checks_numbers and all_usable and not self._renumbered,
+        )[0]
+
+
+def _mapped_step(mapping: Callable[[Rows], Rows], step: Callable[[Rows], T], rows: Rows) -> list[T]:
+    return [step(rows)] if (rows := mapping(rows)).count else []
+
+
+def _from_zero(batches: Iterable[Rows]) -> Iterator[Rows]:
+    start = 0
+    for rows in batches:
+        yield replace(rows, start=start, positions=np.arange(rows.count))
+        start += rows.count
+
+
+@dataclass
+class PastRows(Passes):
+    """Rows that were read earlier. `read` gives them again; without it, they were not kept."""
+
+    plan: Plan
+    selection: Selection
+    running: Running
+    counts: RowCounts
+    read: Callable[[], Iterator[Rows]] | None = None
+
+    def __post_init__(self) -> None:
+        if self.read is not None:
+            self.replayable, self.n_rows = True, self.counts.read
+
+    @property
+    def row_counts(self) -> RowCounts:
+        return self.counts
+
+    def walk(self, purpose: str) -> Iterator[Rows]:
+        if self.read is None:
+            raise UnavailableError(
+                purpose + " needs the rows, and a fit keeps none. Fit all of them again."
+            )
+        return self.read()
+
+
+def combined(parts: Iterable[T], combine: Callable[[T, T], T]) -> list[T]:
+    """The parts combined from left to right, in a list that is empty if they are."""
+    result: list[T] = []
+    for part in parts:
+        result = [combine(result.pop(), part) if result else part]
+    return result

@@ -1,0 +1,141 @@
+"""The data with the fitted curves through it, or else observed against fitted."""
+
+from typing import Any
+
+import matplotlib.dates
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from lineal.design.plan import Plan
+from lineal.drawing.canvas import COLOURS, literal
+from lineal.kernels.arrays import Array
+from lineal.model.record import Model
+from lineal.plots.clouds import MUTED, RULE, draw_cloud
+from lineal.plots.curves import Curve, Layout, Reach, curve
+from lineal.plots.picturing import Scene
+
+dates: Any = matplotlib.dates  # it has no type annotations
+
+_MOST_CURVES = 60
+_UNITS = {"date": "days since 1970", "datetime": "seconds since 1970", "duration": "seconds"}
+
+
+def response_name(plan: Plan) -> str:
+    """The response as it was fitted: ``log(wage)``, not ``wage``."""
+    response = plan.responses[0]
+    return plan.variables[response.variable].name if response.kind == "linear" else response.name
+
+
+def response_label(plan: Plan) -> str:
+    name = response_name(plan)
+    unit = next((_UNITS.get(column.kind) for column in plan.columns if column.name == name), None)
+    return literal(name) + (f" ({unit})" if unit else "")
+
+
+def is_transformed(plan: Plan) -> bool:
+    return all(column.name != response_name(plan) for column in plan.columns)
+
+
+def draw_fit(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    layout = Layout.of(model.solution.coding.basis)
+    if layout is None:
+        caption = _draw_observed(ax, model, scene)
+    else:
+        caption = _draw_curves(ax, model, scene, layout)
+    if is_transformed(model.plan):
+        caption.append("The response is on its transformed scale.")
+    return caption
+
+
+def _draw_observed(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    cloud = scene.sketches["fit"]
+    caption = draw_cloud(ax, cloud)
+    low, high = cloud.box[:2] if cloud.box[0] < cloud.box[1] else cloud.box[2:]
+    ax.plot([low, high], [low, high], color=COLOURS[1], linewidth=1.4, zorder=3)
+    name = response_label(model.plan)
+    ax.set(xlabel=f"Fitted {name}", ylabel=f"Observed {name}")
+    return ["A perfect fit would put every row on the line.", *caption]
+
+
+def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: Layout) -> list[str]:
+    reach: Reach = scene.sketches["reach"]
+    present, kind = np.flatnonzero(reach.counts), layout.column.kind
+
+    def place(x: Array) -> Array:
+        if kind not in ("date", "datetime"):
+            return x
+        return x / (1 if kind == "date" else 86_400) + dates.date2num(np.datetime64("1970-01-01"))
+
+    if layout.group is not None and len(present) > len(COLOURS):
+        caption = draw_cloud(ax, scene.sketches["fit"], [MUTED] * len(layout.levels), place)
+        largest = np.argsort(-reach.counts, kind="stable")[: min(len(present), _MOST_CURVES)]
+        for level in largest:
+            line = curve(model, layout, reach, int(level), band=False)
+            _draw_line(ax, line._replace(x=place(line.x)), COLOURS[0], linewidth=0.9, alpha=0.6)
+        which = "each" if len(largest) == len(present) else f"the {len(largest)} most common"
+        lead = (
+            f"A line for {which} of the {len(present):,} levels of {layout.group}, without bands."
+        )
+    else:
+        # A level keeps its colour from one set of rows to the next, where the palette allows.
+        order = np.arange(len(layout.levels)) if len(layout.levels) <= len(COLOURS) else present
+        colours = [MUTED] * len(layout.levels)
+        for level, colour in zip(order, COLOURS, strict=False):
+            colours[level] = colour
+        caption = draw_cloud(ax, scene.sketches["fit"], colours if layout.group else None, place)
+        lead = _draw_with_bands(ax, model, layout, reach, colours, place)
+    unit = " (seconds)" if kind == "duration" else ""
+    ax.set(xlabel=literal(layout.column.name) + unit, ylabel=response_label(model.plan))
+    _rein_in(ax, *scene.sketches["fit"].box[2:])
+    if kind in ("date", "datetime"):
+        zone = getattr(reach.dtype, "time_zone", None) or "UTC"
+        ax.xaxis_date(zone)
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone, 3, 8))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    return [lead, *caption]
+
+
+def _draw_with_bands(
+    ax: Axes, model: Model, layout: Layout, reach: Reach, colours: list[str], place: Any
+) -> str:
+    present, handles, banded = np.flatnonzero(reach.counts), [], False
+    is_crowded = reach.counts.sum() > 1_000
+    halo = [withStroke(linewidth=3.2, foreground=ax.get_facecolor())] if is_crowded else []
+    for level in present:
+        line = curve(model, layout, reach, int(level), band=model.solution.refusal is None)
+        line = line._replace(x=place(line.x))
+        colour = colours[level] if layout.group else COLOURS[1]
+        handles.append(_draw_line(ax, line, colour, linewidth=2, path_effects=halo))
+        if line.margin is not None and np.isfinite(line.margin).any():
+            low, high, banded = line.y - line.margin, line.y + line.margin, True
+            ax.fill_between(line.x, low, high, color=colour, alpha=0.2, linewidth=0, zorder=3)
+    if layout.group is not None:
+        names = [literal(layout.levels[level] or '""', 24) for level in present]
+        title = literal(layout.group, 24)
+        ax.legend(
+            handles,
+            names,
+            title=title,
+            loc="best",
+            alignment="left",
+            handlelength=1.2,
+            edgecolor=RULE,
+        )
+    if banded:
+        return "The band is the 95% confidence interval of the mean."
+    return "There is no confidence band, as this fit has no standard errors."
+
+
+def _draw_line(ax: Axes, line: Curve, colour: str, **style: Any) -> Any:
+    marker = "D" if len(line.x) == 1 else ""
+    return ax.plot(line.x, line.y, color=colour, marker=marker, zorder=4, **style)[0]
+
+
+def _rein_in(ax: Axes, low: float, high: float) -> None:
+    """A pole in the curve, or a vast band, must not flatten the data."""
+    (bottom, top), room = ax.get_ylim(), 3 * (high - low)
+    beyond = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
+    reaches_data = ((beyond >= low - room) & (beyond <= high + room)).any()
+    if room and reaches_data and (bottom < low - room or top > high + room):
+        ax.set_ylim(max(bottom, low - room), min(top, high + room))

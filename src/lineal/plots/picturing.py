@@ -1,0 +1,204 @@
+"""The one pass over the rows that collects what pictures need, in bounded memory."""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lineal.design.rows import Rows
+from lineal.design.selection import Selection
+from lineal.errors import DataError
+from lineal.fitting.reopening import open_fitted_rows
+from lineal.inference import statistics
+from lineal.inference.residual_pass import Check, ResidualPass
+from lineal.inference.sandwich import FULL_LEVERAGE
+from lineal.kernels.arrays import Array
+from lineal.model.prediction import OK, Predictor
+from lineal.model.record import ARRAY, Model
+from lineal.passes.feed import Feed
+from lineal.plots.curves import Layout, Reach
+from lineal.plots.sketches import Cloud, Quantiles
+from lineal.solvers.solution import Solution
+
+ANY_ROWS = ("fit", "residuals")
+FITTED_ROWS = ("qq", "scale_location", "leverage")
+"""These standardise each residual by its leverage, which only a fitted row has."""
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Leaders:
+    """The rows of the largest Cook's distance, worst first."""
+
+    table: Array
+    """A row of (Cook's distance, source row, leverage, standardised residual) for each."""
+
+    @classmethod
+    def of(cls, table: Array) -> "Leaders":
+        table = table[np.isfinite(table[:, 0])]
+        if len(table) > _NAMED:
+            table = table[table[:, 0] >= np.partition(table[:, 0], -_NAMED)[-_NAMED]]
+        return cls(table[np.argsort(-table[:, 0], kind="stable")[:_NAMED]])
+
+    def plus(self, other: "Leaders") -> "Leaders":
+        return Leaders.of(np.vstack([self.table, other.table]))
+
+
+@dataclass(frozen=True)
+class Scene:
+    sketches: dict[str, Any]
+    """One for each kind of picture; also ``reach`` for curves and ``leaders`` for leverage."""
+    check: Check
+    unpredicted: int
+    """Rows with an unseen level, or that the fit cannot estimate."""
+    pinned: int
+    """Rows of leverage 1, which have no standardised residual."""
+    unused: int = 0
+    """Rows that were incomplete, weightless or excluded."""
+
+    def plus(self, other: "Scene") -> "Scene":
+        return Scene(
+            {name: sketch.plus(other.sketches[name]) for name, sketch in self.sketches.items()},
+            self.check.plus(other.check),
+            self.unpredicted + other.unpredicted,
+            self.pinned + other.pinned,
+        )
+
+
+def refusal(solution: Solution, kind: str) -> str | None:
+    """Why the fit has no picture of this kind."""
+    if kind not in FITTED_ROWS:
+        return None
+    if solution.refusal is None and statistics.df_resid(solution) <= 0:
+        return "There are as many coefficients as rows, so there are no residuals to examine."
+    if solution.rss <= 1e-28 * max(solution.ess, 0):
+        return "The fit is perfect, so there are no residuals to examine."
+    if kind == "leverage" and solution.refusal is not None:
+        return f"This fit has no leverages. {solution.refusal}"
+    return None
+
+
+def open_rows(
+    model: Model, data: Any, weights: Any, kinds: Collection[str], replay: bool = False
+) -> Feed:
+    """The rows, chosen as the fit's were. For `ANY_ROWS`, as far as the data allows that."""
+    layout = Layout.of(model.solution.coding.basis) if "fit" in kinds else None
+    keys = layout.keys if layout else ()
+    if not set(kinds) <= set(ANY_ROWS):
+        return open_fitted_rows(model, data, weights, keys=keys, replay=replay)
+
+    def opened(selection: Selection) -> Feed:
+        return open_fitted_rows(replace(model, selection=selection), data, weights, keys=keys)
+
+    own = replace(model.selection, missing="drop")
+    in_tuple = model.plan.from_arrays and isinstance(data, tuple) and len(data) == 3
+    if weights is not None or in_tuple:
+        return opened(own)
+    own = replace(
+        own,
+        weights=None if own.weights == ARRAY else own.weights,
+        frequency=None if own.frequency == ARRAY else own.frequency,
+    )
+    try:
+        return opened(own)
+    except DataError:
+        # New rows need not have the columns that only weighted, clustered or chose the old ones.
+        # An iterator has lost rows to the first try, so it gets no second.
+        if not isinstance(data, Iterator) and (own.expressions() or own.required):
+            for fewer in (Selection(where=own.where), Selection()):
+                with suppress(DataError):
+                    return opened(fewer)
+        raise
+
+
+def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | None = None) -> Scene:
+    """`purpose` names something that needs the fitted rows, whatever the kinds."""
+    solution = model.solution
+    layout = Layout.of(solution.coding.basis) if "fit" in kinds else None
+    step = _Step(model, frozenset(kinds), layout)
+    scene = feed.reduce(step, Scene.plus, numbered="leverage" in kinds)
+    if purpose or step.kinds.intersection(FITTED_ROWS):
+        # A fit that refuses inference may have no summary to bound the rounding in its RSS.
+        allowed = 1e-6 * solution.rss + 1e-12 * abs(solution.ess)
+        is_near = solution.refusal is not None and abs(scene.check.rss - solution.rss) <= allowed
+        check = Check(scene.check.n, solution.rss) if is_near else scene.check
+        check.verify(solution, purpose or "Standardised residuals")
+    if not scene.check.n:
+        raise DataError(
+            f"The fit can predict none of the {scene.unpredicted:,} complete rows in {feed.name}, "
+            "so there is nothing to draw. predict_frame gives each row's status."
+        )
+    return replace(scene, unused=feed.row_counts.read - feed.row_counts.used)
+
+
+@dataclass(frozen=True)
+class _Step:
+    model: Model
+    kinds: frozenset[str]
+    layout: Layout | None
+
+    def __call__(self, batch: Rows) -> Scene:
+        solution, covariance = self.model.solution, self.model.covariance
+        basis = solution.coding.basis
+        predicted = Predictor(solution, covariance)(batch)
+        rows, fitted = batch, predicted.values
+        residuals = Predictor(solution, covariance, residuals=True)(batch).values
+        if predicted.status.any():
+            known = np.flatnonzero(predicted.status == OK)
+            rows, fitted, residuals = batch.take(known), fitted[known], residuals[known]
+        counts = np.ones(rows.count) if rows.frequency is None else rows.frequency
+        weights = counts if rows.weights is None else rows.weights
+        errors = np.ldexp(residuals, -solution.exponent)
+        errors *= np.sqrt(weights * basis.packing.weight_scale / counts)
+
+        sketches: dict[str, Any] = {}
+        if "fit" in self.kinds:
+            is_plain = basis.plan.responses[0].kind == "linear"
+            y = np.ravel(rows.values[-1]).astype(np.float64) if is_plain else fitted + residuals
+            sketches |= self._fit(rows, fitted, y, counts)
+        if "residuals" in self.kinds:
+            sketches["residuals"] = Cloud.of(fitted, residuals, counts)
+        pinned = 0
+        if self.kinds.intersection(FITTED_ROWS):
+            leverage, standardized = _standardized(solution, rows, errors)
+            pinned = int(np.isnan(standardized).sum())
+            sketches |= self._checks(rows, fitted, leverage, standardized, counts)
+        check = Check(int(counts.sum()), float((counts * errors) @ errors))
+        return Scene(sketches, check, batch.count - rows.count, pinned)
+
+    def _fit(self, rows: Rows, fitted: Array, y: Array, counts: Array) -> dict[str, Any]:
+        if (layout := self.layout) is None:
+            return {"fit": Cloud.of(fitted, y, counts)}
+        x, groups = layout.x(rows), layout.groups(rows)
+        reach = Reach.of(x, groups, counts, len(layout.levels), layout.dtype(rows))
+        return {"fit": Cloud.of(x, y, counts, groups), "reach": reach}
+
+    def _checks(
+        self, rows: Rows, fitted: Array, h: Array, r: Array, counts: Array
+    ) -> dict[str, Any]:
+        sketches: dict[str, Any] = {}
+        if "qq" in self.kinds:
+            sketches["qq"] = Quantiles.of(r, counts)
+        if "scale_location" in self.kinds:
+            sketches["scale_location"] = Cloud.of(fitted, np.sqrt(abs(r)), counts)
+        if "leverage" in self.kinds:
+            rank = statistics.checked_factorization(self.model.solution, "leverages").rank
+            cooks = r * r * h / (max(rank, 1) * (1 - h))
+            sketches["leverage"] = Cloud.of(h, r, counts)
+            sketches["leaders"] = Leaders.of(np.column_stack([cooks, rows.source_rows(), h, r]))
+        return sketches
+
+
+def _standardized(solution: Solution, rows: Rows, errors: Array) -> tuple[Array, Array]:
+    """h, and r = √w e / (σ √(1 - h)), of one repeat of each row; NaN where h is 1.
+
+    A fit without leverages takes h = 0, and the root mean square for σ.
+    """
+    if solution.refusal is not None or not rows.count:
+        return np.zeros(rows.count), errors / math.sqrt(solution.rss / solution.n)
+    h = np.concatenate([view.leverages for view in ResidualPass.of(solution).views(rows)])
+    h[h > FULL_LEVERAGE] = np.nan
+    return h, errors / np.sqrt(statistics.error_variance(solution) * (1 - h))

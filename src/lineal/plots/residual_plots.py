@@ -1,0 +1,109 @@
+"""The four classic pictures of the residuals."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from lineal.drawing.canvas import COLOURS
+from lineal.inference.statistics import checked_factorization
+from lineal.kernels.arrays import Array
+from lineal.model.record import Model
+from lineal.plots.clouds import MUTED, draw_cloud, draw_trend
+from lineal.plots.fit_plot import response_label
+from lineal.plots.picturing import Scene
+from lineal.plots.sketches import TAIL, Quantiles
+
+
+def draw_residuals(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    cloud = scene.sketches["residuals"]
+    caption = draw_cloud(ax, cloud) + draw_trend(ax, cloud)
+    ax.axhline(0, color=MUTED, linewidth=0.8, zorder=3)
+    ax.set(xlabel=f"Fitted {response_label(model.plan)}", ylabel="Residual")
+    if model.selection.weights is not None:
+        caption.append("These residuals are not weighted.")
+    return caption
+
+
+def draw_qq(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    expected, found = _normal_scores(scene.sketches["qq"])
+    area = float(np.interp(len(found), (30, 400, 3_000), (30, 14, 9)))
+    ax.scatter(
+        expected, found, area, COLOURS[0], alpha=0.8, linewidths=0, rasterized=len(found) > 500
+    )
+    ax.plot(expected[[0, -1]], expected[[0, -1]], color=COLOURS[1], linewidth=1.4, zorder=3)
+    ax.set(xlabel="Normal quantile", ylabel=_residual_name(model).capitalize())
+    return ["Normal errors would follow the line.", *_standardizing(model, scene)]
+
+
+def _normal_scores(quantiles: Quantiles) -> tuple[Array, Array]:
+    """Φ⁻¹((i - a) / (n + 1 - 2a)) against the i-th residual, with a as in R's ``ppoints``.
+
+    Of many rows it takes every one in the tails, and between them evenly spaced scores.
+    """
+    from scipy.special import ndtr, ndtri
+
+    n = int(quantiles.counts.sum())
+    ranks = np.arange(1.0, min(n, 2 * TAIL) + 1)
+    if n > 2 * TAIL:
+        middle = np.ceil(n * ndtr(np.linspace(1, -1, 600) * ndtri(TAIL / n)))
+        ranks = np.unique(np.concatenate([ranks[:TAIL], middle, n + 1 - ranks[:TAIL]]))
+    a = 3 / 8 if n <= 10 else 1 / 2
+    return ndtri((ranks - a) / (n + 1 - 2 * a)), quantiles.at(ranks)
+
+
+def draw_scale_location(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    cloud = scene.sketches["scale_location"]
+    caption = draw_cloud(ax, cloud) + draw_trend(ax, cloud)
+    ax.set(xlabel=f"Fitted {response_label(model.plan)}", ylabel=f"√|{_residual_name(model)}|")
+    ax.set_ylim(bottom=0)
+    return caption + _standardizing(model, scene)
+
+
+def draw_leverage(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    cloud = scene.sketches["leverage"]
+    caption = draw_cloud(ax, cloud)
+    ax.axhline(0, color=MUTED, linewidth=0.8, zorder=3)
+    right, (bottom, top) = 1.12 * cloud.box[1] or 1, ax.get_ylim()
+    room = 0.05 * (top - bottom)
+    ax.set(xlim=(0, right), ylim=(bottom - room, top + room))
+    ax.set(xlabel="Leverage", ylabel="Standardised residual")
+    ax.locator_params(axis="x", nbins=5)
+
+    # Cook's distance is r² h / (rank (1 - h)), so it equals D where r = ±√(D rank (1 - h) / h).
+    h = np.linspace(0, min(right, 1), 200)[1:]
+    contour = np.sqrt(0.5 * checked_factorization(model.solution, "leverages").rank * (1 - h) / h)
+    if contour[-1] < max(top, -bottom):
+        for sign in (1, -1):
+            ax.plot(h, sign * contour, color=COLOURS[1], linewidth=1, linestyle="--")
+        caption.append("Beyond a dashed line, Cook's distance is over 0.5.")
+    halo = [withStroke(linewidth=2.5, foreground=ax.get_facecolor())]
+    leaders = scene.sketches["leaders"].table
+    # The labels fan out from top to bottom, since the rows may be side by side.
+    for rise, (_, row, x, y) in zip(
+        (11, 0, -11), leaders[np.argsort(-leaders[:, 3])], strict=False
+    ):
+        ax.scatter([x], [y], 46, facecolors="none", edgecolors=COLOURS[1], zorder=5)
+        leftward = x > right / 2
+        ax.annotate(
+            f"{int(row) + 1:,}",
+            (x, y),
+            (-6 if leftward else 6, rise),
+            textcoords="offset points",
+            ha="right" if leftward else "left",
+            va="center",
+            fontsize="small",
+            path_effects=halo,
+            zorder=6,
+        )
+    caption.append("The most influential rows are numbered, from 1.")
+    return caption + _standardizing(model, scene)
+
+
+def _residual_name(model: Model) -> str:
+    return "standardised residual" if model.solution.refusal is None else "scaled residual"
+
+
+def _standardizing(model: Model, scene: Scene) -> list[str]:
+    if model.solution.refusal is not None:
+        return ["This fit has no leverages, so residuals are over their root mean square."]
+    return [f"Rows of leverage 1 cannot be drawn: {scene.pinned:,}."] if scene.pinned else []

@@ -1,1 +1,0 @@
-"""Records, made into text, HTML and pictures."""

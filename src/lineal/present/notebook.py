@@ -1,9 +1,0 @@
-"""Lays a summary out as HTML, for a notebook."""
-
-from lineal.model.record import Model
-from lineal.present.digest import digest
-from lineal.present.pages import render
-
-
-def summary_html(model: Model) -> str:
-    return render("notebook.html", summary=digest(model))

@@ -1,0 +1,64 @@
+"""The normal equations, from the summary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lineal.linalg.cautions import accuracy_notes, collinearity_notes, redundancy_notes
+from lineal.linalg.precision import factorize_precisely
+from lineal.messages import counted
+from lineal.solvers.info import SolverInfo
+from lineal.solvers.problem import Problem
+from lineal.solvers.solution import Solution, in_user_units
+
+
+@dataclass(frozen=True)
+class Normal:
+    """One pass and O(np² + p³) work: the fastest exact answer, for up to 5,000 columns."""
+
+    reason: str = "It was asked for."
+
+    def rereads(self) -> bool:
+        return False
+
+    def solve(self, problem: Problem) -> Solution:
+        solution = least_squares(problem, SolverInfo("normal", self.reason))
+        return with_redundancy_notes(solution)
+
+
+def least_squares(problem: Problem, info: SolverInfo) -> Solution:
+    """The exact solution, in as much precision as it turns out to need."""
+    summary, coding, factorization, accuracy, more_passes = factorize_precisely(
+        problem.summary, problem.passes, problem.extended
+    )
+    if more_passes:
+        again = f" Precision took {counted(more_passes, 'more pass', 'more passes')} over the rows."
+        info = replace(info, reason=info.reason + again)
+    coef = in_user_units(coding, np.where(accuracy.negligible, 0.0, factorization.coef))
+    if factorization.rank < coding.size:
+        coef[~factorization.kept] = np.nan
+    explained = factorization.effects[int(summary.plan.intercept) :]
+    ess = float(explained @ explained)
+    return Solution(
+        coding,
+        coef,
+        factorization.residual,
+        rss=0.0 if accuracy.perfect or summary.n <= factorization.rank else factorization.rss,
+        ess=ess if ess**0.5 > 1e-26 * accuracy.target_norm else 0.0,
+        n=summary.n,
+        info=info,
+        summary=summary,
+        factorization=factorization,
+        digits=accuracy.digits,
+        notes=(
+            *collinearity_notes(summary, coding, factorization),
+            *accuracy_notes(summary, factorization, accuracy),
+        ),
+    )
+
+
+def with_redundancy_notes(solution: Solution) -> Solution:
+    """The solution, with a note on the terms that it leaves out."""
+    assert solution.summary is not None and solution.factorization is not None
+    notes = redundancy_notes(solution.summary, solution.coding, solution.factorization)
+    return replace(solution, notes=(*notes, *solution.notes)) if notes else solution

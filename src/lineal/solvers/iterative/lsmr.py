@@ -1,0 +1,186 @@
+"""LSMR (Fong and Saunders 2011), on centred and scaled columns."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.kernels.arrays import Array
+from lineal.kernels.row_passes import sweep
+from lineal.messages import Note
+from lineal.solvers.info import SolverInfo
+from lineal.solvers.iterative.recording import Recorder
+from lineal.solvers.matrix.design_matrix import DesignMatrix, design_matrix
+from lineal.solvers.matrix.design_operator import CONSTANT, DesignOperator, standardized
+from lineal.solvers.matrix.whitening import whitened
+from lineal.solvers.problem import Problem
+from lineal.solvers.solution import Solution
+
+_TOLERANCE, _RIDGE_TOLERANCE = 1e-5, 1e-6
+"""The distance from the exact answer that it aims for, over all the coefficients together, in
+standard errors. A ridge's coefficients are shrunk, often to less than those."""
+MOST_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class Lsmr:
+    """A step costs one reading of the stored entries. For sparse and very wide problems."""
+
+    reason: str = "It was asked for."
+
+    def rereads(self) -> bool:
+        return True
+
+    def solve(self, problem: Problem) -> Solution:
+        return solve_lsmr(problem, self.reason)
+
+
+def solve_lsmr(
+    problem: Problem,
+    reason: str,
+    *,
+    alpha: float = 0.0,
+    standardize: bool = False,
+    all_levels: bool = False,
+) -> Solution:
+    """Minimises RSS / (2 Σw) + alpha ‖b‖² / 2, with a free intercept.
+
+    b is in the user's units, or with `standardize` in those of each column's standard deviation
+    (a constant column's root mean square).
+    """
+    with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=all_levels) as stored:
+        if alpha:
+            working, damping = _with_ridge(stored, alpha, standardize)
+        else:
+            working = whitened(standardized(stored))[0]
+            damping = np.zeros(len(working.means))
+        recorder = Recorder(stored.coding)
+        theta, converged = _minimize(working, damping, recorder)
+        history = recorder.history(
+            start=working.coef(0 * theta)[0], bowl=None if alpha else working.bowl()
+        )
+        info = SolverInfo("lsmr", reason, converged, recorder.count, history)
+        stalled = Note(
+            f"lsmr did not converge in {recorder.count:,} steps, so the coefficients may be far "
+            "from the answer. Remove nearly redundant columns, or add a ridge penalty.",
+            warn=True,
+        )
+        squares = working.sweep(-theta, 1.0)[1]
+        return working.solution(theta, squares, info, () if converged else (stalled,))
+
+
+def _with_ridge(
+    stored: DesignMatrix, alpha: float, standardize: bool
+) -> tuple[DesignOperator, Array]:
+    """Coordinates in which each column, with its penalty as one more row, has length 1."""
+    working, first = standardized(stored), int(stored.intercept)
+    own, scale = stored.places[first:-1], working.frame.scale.copy()
+    if standardize:
+        spread, level = stored.survey.spread[own], abs(stored.survey.mean[own])
+        per_unit = np.where(spread > CONSTANT * level, spread, level)
+    else:
+        per_unit = np.ldexp(1.0, (stored.units - stored.coding.exponents)[first:-1])
+    damping = np.zeros(len(scale))
+    damping[own] = math.sqrt(alpha) * (per_unit * scale[own])
+    shrink = 1 / np.hypot(1, damping)
+    frame = working.frame._replace(scale=scale * shrink)
+    return replace(working, frame=frame, means=working.means * shrink, notes=()), damping * shrink
+
+
+class _Step(NamedTuple):
+    theta: Array
+    squares: float
+    gradient: float
+    """‖Aᵀr‖."""
+    flattest: float
+    """An estimate, from above, of A's least singular value."""
+
+
+def _minimize(working: DesignOperator, damping: Array, recorder: Recorder) -> tuple[Array, bool]:
+    """In standard errors, ‖A(θ - θ*)‖ / σ ≤ ‖Aᵀr‖ / (σ times A's least singular value).
+
+    The recurrence's ‖Aᵀr‖ drifts from the true one, so a long run starts again from its answer.
+    """
+    stored = working.stored
+    rows, theta = max(stored.n, stored.store.rows), np.zeros(len(damping))
+    # Past the rounding of the target, a singular problem would drift along its null space.
+    floor = 2e-16 * math.sqrt(working.total)
+    tolerance = _RIDGE_TOLERANCE if damping.any() else _TOLERANCE
+    for _ in range(4):
+        before = recorder.count
+        for step in _steps(working, damping, theta):
+            theta = step.theta
+            recorder.add(
+                [working.loss(step.squares)],
+                working.coef(theta)[:1] if recorder.wants_coef else None,
+            )
+            sigma = math.sqrt(step.squares / rows)
+            if step.gradient <= max(tolerance * sigma * min(step.flattest, 1), floor):
+                break
+            if recorder.count >= MOST_STEPS:
+                return theta, False
+        if recorder.count - before <= 50:
+            break
+    return theta, True
+
+
+def _bidiagonal(
+    working: DesignOperator, damping: Array, start: Array
+) -> Iterator[tuple[float, float, Array]]:
+    """Golub and Kahan's β, α and v for A = (√W U, damping), each from one reading of the rows."""
+    stored, v, beta = working.stored, np.zeros(len(start)), 1.0
+    forward, target, keep, tail = -start, 1.0, 0.0, np.zeros(len(start))
+    while True:
+        # u is stored without its division by β, which is known only after the pass.
+        vector, tail = working.vector(forward, target), damping * forward + keep * tail
+        sums, squares = np.zeros(len(v)), _length(tail) ** 2
+        for slab, u in stored.store.with_carried():
+            part = sweep(slab, working.frame, vector, u, keep, stored.threads)
+            sums, squares = sums + part[0], squares + part[1]
+        beta = math.sqrt(squares)
+        v = (working.pulled_back(sums) + damping * tail) / beta - beta * v if beta else 0 * v
+        alpha = _length(v)
+        forward = v = v / (alpha or 1)
+        yield beta, alpha, v
+        target, keep = 0.0, -alpha / beta
+
+
+def _steps(working: DesignOperator, damping: Array, theta: Array) -> Iterator[_Step]:
+    """The recurrences of Fong and Saunders, with their estimate of ‖r‖, in their notation."""
+    process = _bidiagonal(working, damping, theta)
+    beta, alpha, h = next(process)
+    zeta_bar, alpha_bar, h_bar = alpha * beta, alpha, np.zeros(len(h))
+    rho = rho_bar = c_bar = rho_dot = 1.0
+    s_bar = beta_dot = tau_tilde = theta_tilde = zeta = 0.0
+    beta_ddot, flattest = beta, math.inf
+    while zeta_bar:
+        beta, alpha, v = next(process)
+        rho_old, rho_bar_old, zeta_old = rho, rho_bar, zeta
+        c, s, rho = _rotation(alpha_bar, beta)
+        theta_new, alpha_bar, theta_bar = s * alpha, c * alpha, s_bar * rho
+        flattest = min(flattest, abs(c_bar * rho))
+        c_bar, s_bar, rho_bar = _rotation(c_bar * rho, theta_new)
+        zeta, zeta_bar = c_bar * zeta_bar, -s_bar * zeta_bar
+
+        h_bar = h - (theta_bar * rho / (rho_old * rho_bar_old)) * h_bar
+        theta = theta + (zeta / (rho * rho_bar)) * h_bar
+        h = v - (theta_new / rho) * h
+
+        beta_hat, beta_ddot = c * beta_ddot, -s * beta_ddot
+        c_tilde, s_tilde, rho_tilde = _rotation(rho_dot, theta_bar)
+        tau_tilde = (zeta_old - theta_tilde * tau_tilde) / rho_tilde
+        theta_tilde, rho_dot = s_tilde * rho_bar, c_tilde * rho_bar
+        beta_dot = c_tilde * beta_hat - s_tilde * beta_dot
+        tau_dot = (zeta - theta_tilde * tau_tilde) / rho_dot
+        yield _Step(theta, (beta_dot - tau_dot) ** 2 + beta_ddot**2, abs(zeta_bar), flattest)
+
+
+def _rotation(a: float, b: float) -> tuple[float, float, float]:
+    length = math.hypot(a, b)
+    return a / length, b / length, length
+
+
+def _length(vector: Array) -> float:
+    return math.sqrt(np.square(vector).sum())

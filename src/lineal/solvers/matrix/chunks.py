@@ -1,0 +1,110 @@
+"""Keeps the rows that a solver goes over many times: in memory, or past a limit in a file."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import IO
+
+import numpy as np
+
+from lineal.kernels.arrays import Array
+from lineal.kernels.row_passes import Slab
+from lineal.row_cache import RowCache, room_on_disk
+
+MEMORY_CELLS = 8_000_000
+"""How many numbers are held in memory."""
+CHUNK_CELLS = 2_000_000
+
+
+def joined(slabs: Sequence[Slab]) -> Slab:
+    if len(slabs) == 1:
+        return slabs[0]
+    dense, target, sparse, weights = zip(*slabs, strict=True)
+    if sparse[0] is not None:
+        from scipy.sparse import vstack
+    return Slab(
+        np.concatenate(dense),
+        np.concatenate(target),
+        None if sparse[0] is None else vstack(sparse, format="csr"),
+        None if weights[0] is None else np.concatenate(weights),
+    )
+
+
+class Chunks(ExitStack):
+    """The rows of X in chunks: one in memory, or past a limit many in a `RowCache`.
+
+    Use it as a context manager, so that its files go.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: list[Slab] = []
+        self._cache: RowCache[Slab] | None = None
+        self._keys: list[int] = []
+        """The key of each chunk that is in the cache."""
+        self._carried: Array | IO[bytes] | None = None
+        self.rows = self.cells = 0
+
+    def __len__(self) -> int:
+        return len(self._held) or len(self._keys)
+
+    def __iter__(self) -> Iterator[Slab]:
+        return map(self.chunk, range(len(self)))
+
+    def add(self, slab: Slab, borrowed: bool = False) -> None:
+        """A `borrowed` slab is the user's own memory, and so costs nothing to hold."""
+        self.rows, self.cells = self.rows + slab.rows, self.cells + slab.cells
+        self._held.append(slab)
+        if self.cells > MEMORY_CELLS and not borrowed:
+            self._cache = self._cache or self.enter_context(RowCache[Slab]())
+            for held in self._held:
+                self._cache.add(held, len(self._keys))
+                self._keys.append(len(self._keys))
+            self._held.clear()
+
+    def settle(self) -> None:
+        """Call after the last `add`."""
+        if self._held:
+            self._held = [joined(self._held)]
+
+    def chunk(self, index: int) -> Slab:
+        if self._cache is None:
+            return self._held[index]
+        return joined(list(self._cache.pieces(self._keys[index])))
+
+    def deal(self, random: np.random.Generator) -> None:
+        """Send each row to a random chunk, so that each is a fair sample even of a sorted file."""
+        if self._cache is None:
+            return
+        dealt, count = self.enter_context(RowCache[Slab]()), -(-self.cells // CHUNK_CELLS)
+        keys = set()
+        for slab in self:
+            hands = np.array_split(random.permutation(slab.rows), count)
+            for key, hand in zip(random.permutation(count).tolist(), hands, strict=True):
+                if len(hand):
+                    dealt.add(slab.take(hand), key)
+                    keys.add(key)
+        self._cache.close()
+        self._cache, self._keys = dealt, sorted(keys)
+
+    def with_carried(self) -> Iterator[tuple[Slab, Array]]:
+        """Each chunk, and a number for each of its rows that lasts from one call to the next."""
+        if self._carried is None:
+            self._carried = np.zeros(self.rows) if self._cache is None else self._temporary()
+        start = 0
+        for slab in self:
+            if isinstance(self._carried, np.ndarray):
+                yield slab, self._carried[start : start + slab.rows]
+            else:
+                numbers = np.zeros(slab.rows)
+                self._carried.seek(8 * start)
+                self._carried.readinto(numbers.data)  # type: ignore[attr-defined]
+                yield slab, numbers
+                with room_on_disk():
+                    self._carried.seek(8 * start)
+                    self._carried.write(numbers.data)
+            start += slab.rows
+
+    def _temporary(self) -> IO[bytes]:
+        with room_on_disk():
+            return self.enter_context(tempfile.TemporaryFile(prefix="lineal-"))

@@ -1,0 +1,1 @@
+"""Readers of files, one to a format, and what they share: unpacking and finding the header."""

@@ -1,0 +1,84 @@
+"""Reads JSON Lines. Values are typed as a CSV's are, since exports often quote numbers."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.sources.base import Wanted
+from lineal.sources.files.grid import Grid
+from lineal.sources.files.lines import blocks, require_utf8
+from lineal.sources.files.unpack import Opened, empty_file, reading
+from lineal.sources.names import match, quote
+from lineal.sources.options import Files
+from lineal.sources.parsing.style import Style
+from lineal.sources.stream import Pieces
+
+
+def read_jsonl(file: Opened, wanted: Wanted, options: Files, note: Callable[[str], None]) -> Pieces:
+    """The wanted keys of a file with one JSON object on each line."""
+    line, grid = 1, None
+    names: list[str] = []
+    for block in blocks(file, options.encoding):
+        rows = block.split(b"\n")[:-1]
+        lines = line + np.flatnonzero([bool(row.strip()) for row in rows])
+        keys, cells = _parse(block, names, grid is None or wanted.everything, file.name, line)
+        line += len(rows)
+        if not len(lines):
+            continue
+        if grid is None:
+            names = keys
+            # JSON's own numbers have a decimal point, whatever its strings have.
+            style = Style(options, pl.DataFrame(), note)
+            grid = Grid(names, match(wanted, names, file.name), wanted, style, file.name)
+        elif wanted.everything and (late := [key for key in keys if key not in names]):
+            raise DataError(
+                f"{file.name} has the key {quote(late[0])} only after line {lines[0] - 1}, too "
+                "late for '.' to include it. Give the key on the first line too, as null."
+            )
+        yield grid.batch(cells, f"{file.name}, line", lines, file.progress(), lines.tolist)
+    if grid is None:
+        raise empty_file(file.name)
+    grid.finish()
+
+
+def _parse(
+    block: bytes, names: list[str], find_keys: bool, name: str, line: int
+) -> tuple[list[str], pl.DataFrame]:
+    """The block's keys, and as text its values under `names`, or under all keys if none."""
+    try:
+        keys = names
+        if find_keys:
+            keys = pl.scan_ndjson(block, infer_schema_length=None).collect_schema().names()
+        # A first line of ours keeps Polars from taking the block for compressed data.
+        schema = dict.fromkeys(names or keys, pl.String)
+        return keys, pl.read_ndjson(b"{}\n" + block, schema=schema).slice(1)
+    except pl.exceptions.PolarsError:
+        pass
+    # Python's parser names the line, and takes the NaN that Python's own writer emits.
+    texts = require_utf8(block, name, line).split("\n")
+    rows = [_object(text, name, line + i) for i, text in enumerate(texts) if text.strip()]
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    with reading(name):
+        columns = {key: [_text(row.get(key)) for row in rows] for key in names or keys}
+        return keys, pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+
+
+def _object(text: str, name: str, line: int) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise DataError(
+            f"{name}, line {line} is not one whole JSON object: {quote(text)}. "
+            "JSON Lines has one object on each line."
+        )
+    return value
+
+
+def _text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)

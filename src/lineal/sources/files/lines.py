@@ -1,0 +1,89 @@
+"""Reads a text file as blocks of whole lines in UTF-8."""
+
+import codecs
+from collections.abc import Iterator
+
+import numpy as np
+
+from lineal.errors import DataError
+from lineal.sources.files.unpack import Opened
+from lineal.sources.options import option
+
+FIRST_BLOCK = 1 << 20
+"""The first block is small, because it is read slowly, as text, to learn the columns' kinds."""
+BLOCK = 1 << 24
+MAX_RECORD = 1 << 24
+
+
+def blocks(file: Opened, encoding: str | None) -> Iterator[bytes]:
+    r"""Blocks in which every line, the last too, ends in ``\n``; with no byte-order mark."""
+    pending, at_start = b"", True
+    for chunk in _chunks(file, encoding):
+        # A final \r may be half of a line end.
+        cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", max(len(chunk) - 65536, 0), -1)) + 1
+        cut = cut or chunk.rfind(b"\r", 0, -1) + 1
+        if not cut:
+            pending += chunk
+            if len(pending) > MAX_RECORD:
+                raise DataError(
+                    f"{file.name} has a line longer than {MAX_RECORD >> 20} MB. "
+                    f"Check that it is a table, or set {option('format')}."
+                )
+            continue
+        if pending or cut < len(chunk):
+            chunk, pending = b"".join((pending, memoryview(chunk)[:cut])), chunk[cut:]
+        yield _tidy(chunk, at_start)
+        at_start = False
+    if pending := pending.removesuffix(b"\x1a"):  # The end-of-file mark of DOS programs.
+        yield _tidy(pending + b"\n", at_start)
+
+
+def require_utf8(block: bytes, name: str, first_line: int) -> str:
+    """The block as text, or an error that names the line and the option."""
+    try:
+        return block.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + block.count(b"\n", 0, error.start)
+        raise DataError(
+            f"{name}, line {line} is not UTF-8 text: it has the byte 0x{block[error.start]:02x}. "
+            f"Name the file's encoding with {option('encoding')}; files from Windows are often "
+            "'cp1252' or 'utf-16'."
+        ) from None
+
+
+def _chunks(file: Opened, encoding: str | None) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+    size = FIRST_BLOCK
+    try:
+        while chunk := file.stream.read(_to_line_end(file, size)):
+            yield decoder.decode(chunk).encode() if decoder else chunk
+            size = BLOCK
+        if decoder:
+            yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        raise DataError(
+            f"{file.name} is not {encoding} text ({error}). "
+            f"Name the right encoding with {option('encoding')}."
+        ) from None
+
+
+def _to_line_end(file: Opened, size: int) -> int:
+    """Reading up to a line end saves copying the block to cut it, a sixth of the whole time."""
+    if file.path is None:
+        return size
+    start = file.stream.tell()
+    file.stream.seek(start + size)
+    size += len(file.stream.readline(1 << 16))
+    file.stream.seek(start)
+    return size
+
+
+def _tidy(block: bytes, at_start: bool) -> bytes:
+    if at_start:
+        block = block.removeprefix(codecs.BOM_UTF8)
+    if b"\r" not in block:
+        return block
+    data = np.frombuffer(block, np.uint8)
+    if data[-1] != 13 and (data[np.flatnonzero(data == 13) + 1] == 10).all():
+        return block.replace(b"\r", b"")  # Several times faster than replacing a pair of bytes.
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,0 +1,69 @@
+"""Turns the paths and globs that were given into the files to read."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from lineal.errors import DataError
+from lineal.messages import did_you_mean
+from lineal.row_cache import copy_to_disk
+from lineal.sources.files.unpack import Copy, is_pipe, open_bytes
+from lineal.sources.options import Files
+
+
+def expand(patterns: Iterable[str]) -> list[str]:
+    """Every file, in the order in which it is read."""
+    paths = [path for pattern in patterns for path in _expand(pattern)]
+    if paths.count("-") > 1:
+        raise DataError("Standard input is named twice, but can be read only once. Give one '-'.")
+    return paths
+
+
+@contextmanager
+def rereadable(files: Files) -> Iterator[Files]:
+    """The same files for several jobs in turn: each pipe is copied to a temporary file."""
+    with ExitStack() as stack:
+
+        def copied(path: str) -> Copy:
+            pipe = open_bytes(path, stack)
+            copy = Copy(stack.enter_context(copy_to_disk(pipe, os.path.basename(path))))
+            copy.original = path
+            return copy
+
+        paths = (copied(path) if is_pipe(path) else path for path in expand(files.paths))
+        yield replace(files, paths=tuple(paths))
+
+
+def _expand(pattern: str) -> list[str]:
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", pattern):
+        raise DataError(
+            f"{pattern} is a URL, and lineal reads local files only. Download it first."
+        )
+    path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
+    if os.path.isdir(path):
+        example = os.path.join(pattern, "*.csv")
+        raise DataError(f"{pattern} is a folder. Name its files, with a glob such as {example!r}.")
+    if path == "-" or os.path.exists(path):
+        return [path]
+    if "\0" not in path and re.search(r"[*?[]", path):
+        found = [each for each in glob.glob(path, recursive=True) if not os.path.isdir(each)]
+        # Excel keeps a lock file named ~$book.xlsx beside an open workbook.
+        found = [each for each in found if not os.path.basename(each).startswith("~$")]
+        if not found:
+            raise DataError(f"No file matches {pattern!r}. Check the folder and the pattern.")
+        return sorted(found, key=_natural)
+    try:
+        nearby = os.listdir(os.path.dirname(path) or ".")
+    except (OSError, ValueError):
+        nearby = []
+    hint = did_you_mean(os.path.basename(path)[:200], nearby[:10_000]) or " Check the path."
+    raise DataError(f"There is no file {pattern!r:.300}.{hint}")
+
+
+def _natural(path: str) -> tuple[list[str | int], str]:
+    """A sort key that puts part2 before part10."""
+    parts = re.split(r"([0-9]+)", path)
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path

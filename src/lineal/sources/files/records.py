@@ -1,0 +1,117 @@
+"""Cuts delimited text into blocks of whole records, quoted as RFC 4180 asks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lineal.errors import DataError
+from lineal.sources.files.lines import MAX_RECORD
+from lineal.sources.names import quote
+from lineal.sources.options import option
+
+_QUOTE, _NEWLINE = b'"\n'
+Positions = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Records:
+    """Whole records, and the offset in lines at which each starts, if any spans several."""
+
+    data: bytes
+    offsets: Positions | None = None
+    """With one more entry than there are records, so that the last is the number of lines."""
+
+
+class Splitter:
+    """Holds back a record whose quoted field runs on into the next block."""
+
+    def __init__(self, separator: str, name: str) -> None:
+        self._separator, self._name = separator.encode(), name
+        self.pending = b""
+        self._edges = np.zeros(256, bool)
+        self._edges[[ord(separator), _QUOTE, _NEWLINE]] = True
+        stop = re.escape(self._separator) + b"\n"
+        pad = b"" if separator == " " else b" *+"
+        self._field = re.compile(
+            rb'(?<![^%b])(?:%b("(?:[^"]|"")*+")%b(?=[%b])|%b("(?:[^"]|"")*+\Z)|[^%b"]*+"[^%b]*+)'
+            % (stop, pad, pad, stop, pad, stop, stop)
+        )
+
+    def split(self, block: bytes, line: int) -> Records:
+        """The whole records so far; the first starts at this line of the file."""
+        block, self.pending = self.pending + block, b""
+        if b'"' not in block:
+            return Records(block)
+        data = np.frombuffer(block, np.uint8)
+        quotes = np.flatnonzero(data == _QUOTE)
+        # Index -1 is the final line end, which is right for a quote that opens the block.
+        if not (
+            self._edges[data[quotes[::2] - 1]].all() and self._edges[data[quotes[1::2] + 1]].all()
+        ):
+            block = self._field.sub(lambda found: self._requote(found, line), block)
+            data = np.frombuffer(block, np.uint8)
+            quotes = np.flatnonzero(data == _QUOTE)
+        newlines = np.flatnonzero(data == _NEWLINE)
+        ends = np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0)
+        if len(ends) == len(newlines):
+            return Records(block)
+        cut = newlines[ends[-1]] + 1 if len(ends) else 0
+        self.pending = block[cut:]
+        offsets = np.concatenate(([0], ends + 1))
+        if len(self.pending) > MAX_RECORD:
+            raise self.unclosed(line + offsets[-1])
+        return Records(block[:cut], offsets)
+
+    def unclosed(self, line: int) -> DataError:
+        """The error for a quoted field that does not end."""
+        return DataError(
+            f"{self._name}, line {line} opens a quote that is not closed at the end of a field. "
+            'Close it, or write a quote inside a quoted field as "".'
+        )
+
+    def _requote(self, found: re.Match[bytes], line: int) -> bytes:
+        """Drop spaces round a quoted field, and quote a field such as ``5" pipe``."""
+        if found[1] or found[2]:
+            return found[1] or found[2]
+        if found[0].lstrip().startswith(b'"') and found[0].count(b'"') % 2:
+            raise self.unclosed(line + found.string.count(b"\n", 0, found.start()))
+        return b'"' + found[0].replace(b'"', b'""') + b'"'
+
+
+def squeeze(block: bytes) -> bytes:
+    """Make each run of spaces and tabs between fields one space."""
+    return re.sub(
+        rb'("(?:[^"\n]|"")*+")|(?m:^[ \t]++|[ \t]++$)|([ \t]++)',
+        lambda found: found[1] or (b" " if found[2] else b""),
+        block,
+    )
+
+
+def overlong(block: bytes, separator: str, width: int, name: str, line: int) -> Iterator[DataError]:
+    """An error for each record with a value beyond its first `width` fields."""
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == _QUOTE)
+
+    def unquoted(byte: int) -> Positions:
+        found = np.flatnonzero(data == byte)
+        return found[np.searchsorted(quotes, found) % 2 == 0] if len(quotes) else found
+
+    ends, marks = unquoted(_NEWLINE), unquoted(ord(separator))
+    before = np.concatenate(([0], np.searchsorted(marks, ends)))
+    counts = np.diff(before) + 1
+    long = np.flatnonzero(counts > width)
+    tails = marks[before[long] + width - 1]
+    filled = ends[long] - tails > counts[long] - width
+    for record, tail in zip(long[filled], tails[filled], strict=True):
+        extra = block[tail : ends[record]].strip(b'" \t' + separator.encode())
+        if extra:
+            at = line + block.count(b"\n", 0, ends[record - 1] + 1 if record else 0)
+            yield DataError(
+                f"{name}, line {at} has too many fields: {counts[record]}, for {width} "
+                f"columns, with {quote(extra.decode(errors='replace'))} left over. Put quotes "
+                f"round a value that contains {separator!r}, or set {option('separator')} or "
+                f"{option('names')} if the header is the problem."
+            )

@@ -1,0 +1,1 @@
+"""Readers of what is already in Python: frames, dicts, lazy frames and iterables."""

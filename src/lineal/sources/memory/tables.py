@@ -1,0 +1,105 @@
+"""Reads a table that is in memory, a slice at a time."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.sources.base import Batch, Wanted
+from lineal.sources.kinds import usable
+from lineal.sources.memory.columns import convert, library, shared_floats
+from lineal.sources.names import match, quote
+from lineal.sources.places import rows_from
+from lineal.sources.regroup import batch_rows
+from lineal.sources.stream import Pieces
+
+
+@dataclass(frozen=True)
+class Table:
+    """The wanted columns of a table, each still in its own library's form."""
+
+    name: str
+    columns: dict[str, Any]
+    height: int
+    labels: frozenset[str]
+
+    def pieces(self, before: int = 0, word: str = "row") -> Pieces:
+        """Its rows, numbered as if `before` others came first."""
+        step = batch_rows(len(self.columns), in_memory=True)
+        shared = {name: shared_floats(values) for name, values in self.columns.items()}
+        floats = pl.DataFrame([s.alias(name) for name, s in shared.items() if s is not None])
+        for start in range(0, max(self.height, 1), step):
+            stop = min(start + step, self.height)
+            locate = rows_from(before + start, stop - start, word)
+            columns, sliced = [], iter(floats.slice(start, step).get_columns())
+            for name, values in self.columns.items():
+                if shared[name] is not None:
+                    columns.append(next(sliced))
+                    continue
+                is_label = name in self.labels
+                column = convert(values, slice(start, stop), name, is_label, locate)
+                columns.append(usable(column, is_label, self.name))
+            frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=stop - start)
+            yield Batch(frame, start, locate, stop / max(self.height, 1))
+
+
+def as_table(data: Any, wanted: Wanted, name: str) -> Table | None:
+    """The wanted columns of `data`, or None if it is not a table in memory."""
+    origin = library(data)
+    names: Sequence[Any]
+    column: Callable[[int], Any]
+    if isinstance(data, pl.DataFrame):
+        names, column = data.columns, data.to_series
+    elif isinstance(data, Mapping):
+        return _from_mapping(data, wanted, name)
+    elif origin == "pandas" and hasattr(data, "columns"):
+        names = data.columns.tolist()
+        column = lambda i: data[names[i]] if data.columns.is_unique else data.iloc[:, i]  # noqa: E731
+    elif origin == "pyarrow" and hasattr(data, "num_columns"):
+        names, column = data.schema.names, data.column
+    elif isinstance(data, np.ndarray) and data.dtype.names:
+        data = np.atleast_1d(data)
+        names, column = data.dtype.names, lambda i: data[names[i]]
+    else:
+        return None
+    positions = match(wanted, [str(each) for each in names], name)
+    return Table(name, {key: column(i) for key, i in positions.items()}, len(data), wanted.labels)
+
+
+def _is_scalar(value: Any) -> bool:
+    return (
+        isinstance(value, str | bytes)
+        or not isinstance(value, Iterable)
+        or getattr(value, "ndim", 1) == 0
+    )
+
+
+def _from_mapping(data: Mapping[Any, Any], wanted: Wanted, name: str) -> Table:
+    """A single value beside longer columns is repeated; single values alone are one row."""
+    values = list(data.values())
+    positions = match(wanted, [str(key) for key in data], name)
+    columns = {key: values[i] for key, i in positions.items()}
+    for key, column in columns.items():
+        if not _is_scalar(column) and not (library(column) or isinstance(column, Sequence)):
+            if isinstance(column, Mapping | set | frozenset) or not hasattr(column, "__len__"):
+                raise DataError(
+                    f"Column {quote(key)} of {name} is a {type(column).__name__}. "
+                    "Give its values as a list or an array."
+                )
+            columns[key] = list(column)
+    lengths = {key: len(column) for key, column in columns.items() if not _is_scalar(column)}
+    others = (len(v) for v in values if not _is_scalar(v) and hasattr(v, "__len__"))
+    first = next(iter(lengths), "")
+    height = lengths[first] if lengths else next(others, 1 if values else 0)
+    for key, column in columns.items():
+        if key not in lengths:
+            columns[key] = [column[()] if isinstance(column, np.ndarray) else column] * height
+        elif lengths[key] != height:
+            raise DataError(
+                f"The columns of {name} differ in length: {quote(first)} has {height:,} values "
+                f"and {quote(key)} has {lengths[key]:,}. Give one value for each row."
+            )
+    return Table(name, columns, height, wanted.labels)

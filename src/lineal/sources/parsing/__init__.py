@@ -1,0 +1,1 @@
+"""Turns text cells into numbers, dates and missing values."""

@@ -1,0 +1,43 @@
+"""What is known of how one untyped file writes its values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from lineal.sources.options import Files
+from lineal.sources.parsing import numerals
+
+_SAMPLE_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Style:
+    """The options for a file, with what its first rows show."""
+
+    options: Files
+    sample: pl.DataFrame
+    """The first rows of every column, as text."""
+    note: Callable[[str], None]
+    separator: str = ","
+
+    @cached_property
+    def shown(self) -> set[str]:
+        """The decimal marks that are stated, or that the file's first rows prove."""
+        if self.options.decimal:
+            return {self.options.decimal}
+        return numerals.marks_shown(self._top)
+
+    @property
+    def _top(self) -> pl.DataFrame:
+        return self.sample.head(min(max(_SAMPLE_CELLS // max(self.sample.width, 1), 5), 1000))
+
+    @cached_property
+    def point_is_usual(self) -> bool:
+        """Whether 1.234 can be taken for a little over one without proof from its own column."""
+        # Only a comma or two points can prove a decimal comma, so a clean file needs no study.
+        open_to_proof = self.separator != ";" and not self.options.decimal and self.sample.width
+        if open_to_proof and not self._top.unpivot()["value"].str.contains(r",|\..*\.").any():
+            return True
+        return self.shown == {"."} or not (self.shown or self.separator == ";")

@@ -1,0 +1,145 @@
+"""What a summary says, before it is laid out as text or as HTML."""
+
+import math
+from dataclasses import dataclass
+
+from lineal.design.plan import Coded
+from lineal.formula import Expression
+from lineal.inference import statistics
+from lineal.messages import listing, number, p_value
+from lineal.model.estimates import estimates
+from lineal.model.record import Model
+from lineal.text.equation import equation
+
+_SHORT_EQUATION = 140
+_MOST_TERMS = 200
+
+
+@dataclass(frozen=True)
+class Digest:
+    """Plain text throughout, with users' names as they are."""
+
+    facts: list[tuple[str, str]]
+    header: list[str]
+    table: list[list[str]]
+    omitted: int
+    """Terms that are not in the table."""
+    statistics: list[tuple[str, str]]
+    notes: list[str]
+
+
+def digest(model: Model) -> Digest:
+    solution, values = model.solution, estimates(model)
+    names = solution.coding.names[:_MOST_TERMS]
+    header = ["term", "coef"]
+    table = [[name, number(coef)] for name, coef in zip(names, values.coef, strict=False)]
+    if solution.refusal is None:
+        header += ["se", "t", "p", "95% lower", "95% upper"]
+        for row, _, se, t, p, lower, upper in zip(table, *values, strict=False):
+            t_text = f"{t:.2f}" if abs(t) < 1e4 else number(t, 3)
+            digits = 4 if number(lower, 4) != number(upper, 4) else 6
+            row += [number(se, 4), t_text, p_value(p), number(lower, digits), number(upper, digits)]
+    notes = [note.text for note in model.notes]
+    if solution.refusal is not None:
+        notes.append(f"There are no standard errors. {solution.refusal}")
+    return Digest(
+        _facts(model), header, table, len(values.coef) - len(names), _statistics(model), notes
+    )
+
+
+def _facts(model: Model) -> list[tuple[str, str]]:
+    solution, selection = model.solution, model.selection
+    facts = [("Formula", model.plan.formula)]
+    if solution.coding.size <= 12 and len(text := equation(solution)) <= _SHORT_EQUATION:
+        facts.append(("Equation", text))
+    facts.append(("Rows", _rows(model)))
+    for name, weights in (("Weights", selection.weights), ("Frequency", selection.frequency)):
+        if weights is not None:
+            facts.append((name, weights.text if isinstance(weights, Expression) else "an array"))
+    if references := _references(model):
+        facts.append(("Reference", ", ".join(references)))
+    if model.covariance.name != "iid":
+        facts.append(("Errors", _errors(model)))
+    if (penalty := solution.penalty) is not None:
+        facts.append(("Penalty", str(penalty)))
+    if (info := solution.info).name != "normal":
+        outcome = f"{'converged' if info.converged else 'NOT converged'} after {info.iterations:,}"
+        facts.append(
+            ("Solver", f"{info.name}, {outcome} iterations" if info.iterations else info.name)
+        )
+    return facts
+
+
+def _rows(model: Model) -> str:
+    row_counts, where = model.row_counts, model.selection.where
+    parts = [f"{row_counts.used:,} used"]
+    if model.selection.frequency is not None:
+        parts[0] += f", which stand for {model.solution.n:,}"
+    if row_counts.dropped:
+        worst = sorted(row_counts.missing.items(), key=lambda item: -item[1])
+        columns = ", ".join(f"{name} {count:,}" for name, count in worst[:8])
+        more = f" and {len(worst) - 8:,} more columns" if len(worst) > 8 else ""
+        parts.append(f"{row_counts.dropped:,} dropped for missing values ({columns}{more})")
+    if row_counts.excluded:
+        parts.append(
+            f"{row_counts.excluded:,} excluded by {f'where {where.text}' if where else 'where'}"
+        )
+    if row_counts.weightless:
+        parts.append(f"{row_counts.weightless:,} of weight 0")
+    return "; ".join(parts)
+
+
+def _references(model: Model) -> list[str]:
+    coding, plan = model.solution.coding, model.plan
+    factors = (factor for term in plan.terms for factor in term.factors)
+    contrasted = {f.category for f in factors if isinstance(f, Coded) and not f.all_levels}
+    return [
+        f"{plan.categories[c].name} = {coding.basis.levels[c][reference]}"
+        for c, reference in enumerate(coding.references)
+        if reference is not None and c in contrasted
+    ]
+
+
+def _errors(model: Model) -> str:
+    covariance = model.covariance
+    if covariance.name == "cluster":
+        counts = zip(covariance.columns, covariance.clusters, strict=True)
+        return f"clustered on {listing([f'{name} ({count:,} clusters)' for name, count in counts])}"
+    if covariance.name == "newey_west":
+        return f"Newey-West, lags = {covariance.lags}"
+    return f"robust to unequal variances ({covariance.name})"
+
+
+def _statistics(model: Model) -> list[tuple[str, str]]:
+    solution = model.solution
+    r2 = statistics.r2(solution)
+    digits = 4 if not 0.9999 < r2 < 1 else 10
+    about = "" if model.plan.intercept else " (about zero, as there is no intercept)"
+    if solution.refusal is not None:
+        rss = float(statistics.sum_of_squares(solution, solution.rss))
+        return [("R²", number(r2, digits) + about), ("RSS", number(rss))]
+    df1, df2 = statistics.df_model(solution), statistics.df_resid(solution)
+    if df2 <= 0:
+        return [("R²", number(r2, digits) + about)]
+    lines = [
+        (
+            "R²",
+            f"{number(r2, digits)}, adjusted {number(statistics.adj_r2(solution), digits)}{about}",
+        ),
+        ("Sigma", f"{number(statistics.sigma(solution))} on {df2:,} degrees of freedom"),
+    ]
+    if df1 > 0 and solution.rss:
+        f = statistics.f_statistic(solution)
+        p = p_value(statistics.f_p_value(f, df1, df2))
+        p = p.replace("<", "< ") if "<" in p else f"= {p}"
+        classical = "" if model.covariance.name == "iid" else " (classical)"
+        lines.append(
+            ("F", f"{number(f, 5)} on {df1:,} and {df2:,} degrees of freedom, p {p}{classical}")
+        )
+    if solution.rss:
+        aic, bic = (
+            statistics.information_criterion(solution, c) for c in (2, math.log(solution.n))
+        )
+        loglik = statistics.loglik(solution)
+        lines.append(("Log-lik", f"{loglik:,.2f}, AIC {aic:,.2f}, BIC {bic:,.2f}"))
+    return lines

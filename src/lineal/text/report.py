@@ -1,0 +1,136 @@
+"""One self-contained HTML page about a fit and its rows, findings first."""
+
+import base64
+import io
+import math
+import warnings
+from typing import Any, NamedTuple
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from lineal.errors import OptionError, UnavailableError
+from lineal.inference.anova import anova
+from lineal.inference.diagnostics.diagnosis import Diagnosis, diagnose
+from lineal.messages import number, p_value
+from lineal.model.record import Model
+from lineal.output import PathLike, check_output, replacing
+from lineal.plots import kinds as plots
+from lineal.plots import picturing
+from lineal.plots.clouds import INK
+from lineal.plots.coefficient_plot import coefficient_height
+from lineal.plots.curves import Layout
+from lineal.plots.fit_plot import response_name
+from lineal.plots.picturing import Scene
+from lineal.text import findings
+from lineal.text.digest import digest
+from lineal.text.pages import render
+
+_MOST_TERMS = 200
+_QUESTIONS = {
+    "residuals": "Does the model miss a curve? The residuals should form a level band about zero.",
+    "qq": "Are the errors normal? With many rows, that matters only for prediction intervals.",
+    "scale_location": "Is the spread constant? A slope or a bend says that it is not.",
+    "leverage": "Does any row pull the fit? Look to the far right, high or low.",
+}
+_STYLE = {
+    "svg.fonttype": "none",  # the browser sets the text, and has far more characters to hand
+    "svg.hashsalt": "lineal",
+    "font.size": 11,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+}
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    source: str = ""
+    """A data URL; empty if there is no picture, and then the caption says why."""
+    narrow: str = ""
+    """The same picture laid out for a phone, if it needs that."""
+
+
+def write_report(model: Model, data: Any, path: PathLike, weights: Any = None) -> None:
+    check_output(path)
+    if data is None:
+        raise OptionError("A fit keeps no rows, so the report needs them: report(data, path).")
+    solution = model.solution
+    of_rows = (*picturing.ANY_ROWS, *picturing.FITTED_ROWS)
+    kinds = [kind for kind in of_rows if not picturing.refusal(solution, kind)]
+    diagnosis, unchecked = None, picturing.refusal(solution, "qq")
+    with picturing.open_rows(model, data, weights, of_rows, replay=True) as feed:
+        check_output(path, feed.paths)
+        scene = picturing.collect(model, feed, kinds, "A report")
+        try:
+            diagnosis = None if unchecked else diagnose(solution, model.covariance, feed)
+        except UnavailableError as error:
+            unchecked = str(error)
+    sums = anova(solution, 2) if solution.refusal is None else None
+    with style.context(["default", _STYLE]):
+        pictures = {kind: _picture(model, scene, kind) for kind in plots.TITLES}
+    page = render(
+        "report.html",
+        response=response_name(model.plan),
+        formula=" ".join(model.plan.formula.split()),
+        files=[file.name for file in feed.paths],
+        headline=findings.headline(model),
+        sentences=list(findings.sentences(model, sums)),
+        checks=diagnosis.findings if diagnosis else (),
+        unchecked=unchecked,
+        summary=digest(model),
+        anova=_anova_rows(sums) if sums else [],
+        anova_omitted=max(len(model.plan.terms) - _MOST_TERMS, 0),
+        is_robust=model.covariance.name != "iid",
+        refusal=solution.refusal,
+        pictures=pictures,
+        influential=_influential_rows(diagnosis) if diagnosis else [],
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _picture(model: Model, scene: Scene, kind: str) -> Picture:
+    title = plots.TITLES[kind]
+    if reason := picturing.refusal(model.solution, kind):
+        return Picture(title, reason)
+    if kind == "fit" and Layout.of(model.solution.coding.basis) is None:
+        title = "Observed against fitted"
+    height = coefficient_height(model) - 0.5
+    sizes = {"fit": [(7.4, 4.4), (5, 3.9)], "coefficients": [(7.6, height), (5, height)]}
+    sources = []
+    for size in sizes.get(kind, [(5, 3.7)]):
+        figure, ax = plots.sheet(*size)
+        caption = plots.draw(ax, model, scene, kind)
+        sources.append(_data_url(figure))
+    return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), *sources)
+
+
+def _data_url(figure: Figure) -> str:
+    """For an image rather than inline SVG, so that nothing in a picture can act on the page."""
+    svg = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(svg, format="svg", dpi=160, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _anova_rows(sums: dict[str, list[Any]]) -> list[list[str]]:
+    columns = (sums[key] for key in ("term", "df", "sum_sq", "f", "p"))
+    rows = [
+        [term, f"{df:,}", _grouped(sum_sq, 5), _grouped(f, 4), p_value(p)]
+        for term, df, sum_sq, f, p in zip(*columns, strict=True)
+    ]
+    return [*rows[:-1][:_MOST_TERMS], [*rows[-1][:3], "", ""]]
+
+
+def _grouped(value: float, digits: int) -> str:
+    return f"{value:,.0f}" if 1e3 <= value < 1e12 else number(value, digits)
+
+
+def _influential_rows(diagnosis: Diagnosis) -> list[list[str]]:
+    table = diagnosis.influential.select("row", "cooks_d", "residual", "studentized", "leverage")
+    return [
+        [f"{row + 1:,}", *(number(math.nan if v is None else v, 3) for v in values)]
+        for row, *values in table.iter_rows()
+    ]
