@@ -1,0 +1,48 @@
+"""The examples in the docs of release 0.1.0 run unchanged, and print what they printed then."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+PAGES = json.loads((HERE / "released" / "examples.json").read_text(encoding="utf-8"))
+NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
+SENTENCE = r"(?:[a-z]+,? ){5}"
+
+
+def pieces(text, with_words):
+    found = re.findall(rf"({NUMBER})|([^\W\d]+)", text)
+    return [float(number) if number else word for number, word in found if number or with_words]
+
+
+def assert_says_as_much(printed, promised):
+    """Every number and word is there, in order. Sentences may be reworded round their numbers."""
+    with_words = not re.search(SENTENCE, promised)
+    remaining = iter(pieces(printed, with_words))
+    for piece in pieces(promised, with_words):
+        wanted = piece if isinstance(piece, str) else pytest.approx(piece, rel=1e-9, abs=1e-13)
+        assert wanted in remaining, f"{piece!r} of\n{promised}\nis not in\n{printed}"
+
+
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+@pytest.mark.parametrize("page", PAGES)
+def test_a_released_page_runs_unchanged(page, tmp_path, monkeypatch, capsys):
+    from matplotlib import pyplot
+
+    (tmp_path / "examples").symlink_to(HERE.parents[1] / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for step in PAGES[page]:
+        if "python" in step:
+            exec(step["python"], names)
+            printed = capsys.readouterr().out
+        else:
+            run = [sys.executable, "-m", *shlex.split(step["console"])]
+            printed = subprocess.run(run, capture_output=True, encoding="utf-8", check=True).stdout
+        assert_says_as_much(printed, step["printed"])
+    pyplot.close("all")
