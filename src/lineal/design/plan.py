@@ -1,7 +1,7 @@
 """What a model needs from each row, and how its terms are made from that.
 
 A row is reduced to *variables* (numbers) and *categories* (labels). Every numeric part of a term is
-a polynomial in the variables, so the plan lists the *monomials* to accumulate. Each list holds the
+a polynomial in the variables, so the plan lists the *monomials* to accumulate. The list holds the
 divisors of its members, which makes moving a variable's origin an exact linear map.
 """
 
@@ -95,6 +95,8 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """A formula once its columns' types are known. It holds nothing that the rows decide."""
+
     formula: str
     from_arrays: bool
     columns: tuple[ColumnType, ...]

@@ -26,7 +26,7 @@ def make_plan(
     knots: Mapping[str, tuple[float, ...]],
     dot: Sequence[str] = (),
 ) -> Plan:
-    """`knots` has, under the name of each ``bs``, its inner knots between its two ends."""
+    """The plan for a formula. `knots` has each ``bs``'s inner knots, between its two ends."""
     if not formula.terms and not formula.intercept:
         raise FormulaError("The formula has no terms and no intercept. Add a term right of '~'.")
     planner = _Planner(columns, knots)
@@ -60,26 +60,25 @@ def make_plan(
 
 
 class _Planner:
+    """Collects the variables, categories and monomials that the terms need, each once."""
+
     def __init__(
         self, columns: Sequence[ColumnType], knots: Mapping[str, tuple[float, ...]]
     ) -> None:
         self.types = {column.name: column for column in columns}
         self.knots = knots
         self.variables: list[Variable] = []
-        self.categories: list[Category] = []
+        self.categories: dict[Category, int] = {}
         self.splines: dict[str, Spline] = {}
         self.higher: set[Monomial] = set()
         self.blocks: dict[tuple[int, ...], tuple[int, str, set[Monomial]]] = {}
         self._variable_of: dict[Expression, int] = {}
-        self._category_of: dict[str, int] = {}
 
     def is_text(self, expression: Expression) -> bool:
         return expression.column is not None and self.types[expression.column].kind == "text"
 
-    def is_category(self, factor: Factor) -> bool:
-        return factor.kind == "category" or (
-            factor.kind == "plain" and self.is_text(factor.expression)
-        )
+    def is_category(self, f: Factor) -> bool:
+        return f.kind == "category" or (f.kind == "plain" and self.is_text(f.expression))
 
     def term(self, term: Term, all_levels: frozenset[Factor]) -> PlanTerm:
         factors = tuple(
@@ -98,36 +97,29 @@ class _Planner:
         return PlanTerm(term.name, factors, block[0])
 
     def category(self, factor: Factor) -> int:
-        if factor.name not in self._category_of:
-            self._category_of[factor.name] = len(self.categories)
-            column = factor.expression.column
-            reference = factor.reference
-            if isinstance(reference, float) and reference.is_integer():
-                reference = int(reference)
-            self.categories.append(
-                Category(
-                    factor.name,
-                    factor.expression,
-                    by_value=not self.is_text(factor.expression),
-                    order=() if column is None else self.types[column].order,
-                    reference=None if reference is None else str(reference),
-                )
-            )
-        return self._category_of[factor.name]
+        """The factor's position among the categories."""
+        column, reference = factor.expression.column, factor.reference
+        if isinstance(reference, float) and reference.is_integer():
+            reference = int(reference)
+        category = Category(
+            factor.name,
+            factor.expression,
+            by_value=not self.is_text(factor.expression),
+            order=() if column is None else self.types[column].order,
+            reference=None if reference is None else str(reference),
+        )
+        return self.categories.setdefault(category, len(self.categories))
 
     def numeric(self, factor: Factor) -> Numeric:
-        if factor.kind == "bs":
-            spline = self.spline(factor)
-            return Numeric(factor.name, "bs", spline.first, size=spline.size)
-        return _polynomial(factor, self.variable(factor.expression))
-
-    def spline(self, factor: Factor) -> Spline:
+        if factor.kind != "bs":
+            return _polynomial(factor, self.variable(factor.expression))
         if factor.name not in self.splines:
             knots, first = self.knots[factor.name], len(self.variables)
             spline = Spline(factor.name, factor.expression, factor.degree, knots, first)
             self.splines[factor.name] = spline
             self.variables += [Variable(factor.name, None)] * spline.size
-        return self.splines[factor.name]
+        spline = self.splines[factor.name]
+        return Numeric(factor.name, "bs", spline.first, size=spline.size)
 
     def variable(self, expression: Expression) -> int:
         if expression not in self._variable_of:

@@ -29,11 +29,9 @@ def full_dummies(
         margins = [names - {factor.name} for factor in term.factors]
         full = []
         for factor, margin in zip(term.factors, margins, strict=True):
-            if not is_category(factor):
-                continue
-            if margin not in covered:
+            if is_category(factor) and margin not in covered:
                 full.append(factor)
-            elif needs_constant:
+            elif is_category(factor) and needs_constant:
                 full.append(factor)
                 needs_constant = False
         covered.update(margins, (names,))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from lineal.errors import FormulaError
 from lineal.formula.factors import column_factor
@@ -32,6 +33,8 @@ class Product:
 
 @dataclass(frozen=True)
 class Power:
+    """A sum crossed with itself, as in ``(a + b + c)**2``."""
+
     base: "Tree"
     exponent: int
 
@@ -59,9 +62,10 @@ def expand_terms(tree: Tree, dot: Sequence[str]) -> tuple[Term, ...]:
 
 
 class _Expansion:
+    """Walks a tree, numbering its factors and counting the work against the limits."""
+
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
-        self.dot_terms: _Terms | None = None
         self.ranks: dict[Factor, int] = {}
         self.steps = 0
 
@@ -70,16 +74,21 @@ class _Expansion:
             case Factor():
                 return {self.single(tree): None}
             case Dot():
-                if self.dot_terms is None:
-                    _check_count(len(self.dot))
-                    self.dot_terms = {self.single(column_factor(name)): None for name in self.dot}
                 return self.dot_terms
             case Sum():
                 return self.sum(tree)
             case Product():
                 return self.product(tree)
             case Power():
-                return self.power(tree)
+                result = base = self.terms(tree.base)
+                for _ in range(tree.exponent - 1):
+                    result = self.interact(base, result)
+                return result
+
+    @cached_property
+    def dot_terms(self) -> _Terms:
+        _check_count(len(self.dot))
+        return {self.single(column_factor(name)): None for name in self.dot}
 
     def single(self, factor: Factor) -> frozenset[int]:
         return frozenset((self.ranks.setdefault(factor, len(self.ranks)),))
@@ -107,12 +116,6 @@ class _Expansion:
                 products = result | right | products
                 _check_count(len(products))
             result = products
-        return result
-
-    def power(self, tree: Power) -> _Terms:
-        result = base = self.terms(tree.base)
-        for _ in range(tree.exponent - 1):
-            result = self.interact(base, result)
         return result
 
     def interact(self, left: _Terms, right: _Terms) -> _Terms:

@@ -19,6 +19,8 @@ _OPTIONS = {"C": ("reference",), "poly": ("degree", "raw"), "bs": ("df", "knots"
 
 @dataclass(frozen=True)
 class Offset:
+    """``offset(expression)``: a term whose coefficient is fixed at 1."""
+
     expression: Expression
 
 
@@ -108,19 +110,14 @@ def _read_call(tokens: Tokens) -> _Call:
 def _read_option(tokens: Tokens, option: str) -> _Option:
     if option == "knots":
         return read_values(tokens)
-    if (
-        option == "reference"
-        and tokens.current.text == "Treatment"
-        and tokens.following.text == "("
-    ):
-        tokens.take()
-        opening = tokens.take()
-        if tokens.accept("reference") and not tokens.accept("="):
-            raise tokens.unexpected("'='")
-        value = read_value(tokens)
-        tokens.close(opening)
-        return value
-    return read_value(tokens)
+    if option != "reference" or tokens.following.text != "(" or not tokens.accept("Treatment"):
+        return read_value(tokens)
+    opening = tokens.take()
+    if tokens.accept("reference") and not tokens.accept("="):
+        raise tokens.unexpected("'='")
+    value = read_value(tokens)
+    tokens.close(opening)
+    return value
 
 
 def _term_function(call: _Call) -> Factor | Offset:
@@ -128,10 +125,8 @@ def _term_function(call: _Call) -> Factor | Offset:
     match call.function:
         case "offset":
             return Offset(call.expression)
-        case "center":
-            return Factor(name, "center", call.expression)
-        case "scale":
-            return Factor(name, "scale", call.expression)
+        case "center" | "scale":
+            return Factor(name, call.function, call.expression)
         case "poly":
             return _poly(call)
         case "bs":

@@ -1,5 +1,6 @@
 """The grammar of formulas, with R's precedence: ``**``, a sign, ``:``, ``*``, then a sum."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from lineal.errors import FormulaError
@@ -104,13 +105,7 @@ class FormulaReader:
     def _sum(self) -> Tree:
         parts = [(True, self._product("*"))]
         while self.tokens.accept("+", "-"):
-            added = self.tokens.previous.text == "+"
-            self._removing ^= not added
-            start, offsets = self.tokens.current.start, len(self.offsets)
-            parts.append((added, self._product("*")))
-            self._removing ^= not added
-            if not added:
-                self._refuse_offsets(offsets, start)
+            parts.append(self._after_sign(lambda: self._product("*"), self.tokens.current.start))
         return parts[0][1] if len(parts) == 1 else Sum(tuple(parts))
 
     def _product(self, operator: str) -> Tree:
@@ -131,18 +126,20 @@ class FormulaReader:
         return Product(tuple(operands), crossed=operator == "*")
 
     def _signed(self) -> Tree:
-        tokens = self.tokens
-        start, offsets = tokens.current.start, len(self.offsets)
-        if not tokens.accept("+", "-"):
+        if not self.tokens.accept("+", "-"):
             return self._power()
-        added = tokens.previous.text == "+"
+        with self.tokens.nested():
+            return Sum((self._after_sign(self._signed, self.tokens.previous.start),))
+
+    def _after_sign(self, read: Callable[[], Tree], start: int) -> tuple[bool, Tree]:
+        """Whether the sign just taken adds terms, and the terms that follow it."""
+        added, offsets = self.tokens.previous.text == "+", len(self.offsets)
         self._removing ^= not added
-        with tokens.nested():
-            tree = self._signed()
+        tree = read()
         self._removing ^= not added
         if not added:
             self._refuse_offsets(offsets, start)
-        return Sum(((added, tree),))
+        return added, tree
 
     def _power(self) -> Tree:
         tokens = self.tokens

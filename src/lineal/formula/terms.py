@@ -5,8 +5,6 @@ from typing import Literal
 
 from lineal.formula.expression import Expression
 
-FactorKind = Literal["plain", "category", "power", "poly", "center", "scale", "bs"]
-
 
 @dataclass(frozen=True)
 class Factor:
@@ -14,7 +12,7 @@ class Factor:
 
     name: str
     """The canonical spelling: ``x``, ``log(x)``, ``C(g)``, ``I(x**2)``, ``poly(x, 2)``."""
-    kind: FactorKind
+    kind: Literal["plain", "category", "power", "poly", "center", "scale", "bs"]
     expression: Expression
     """What is evaluated on each row: ``x`` for ``C(x)``, ``I(x**2)`` and ``poly(x, 2)``."""
     degree: int = 1

@@ -55,6 +55,7 @@ def is_plain_name(name: str) -> bool:
 
 
 def _odd_character(name: str) -> int | None:
+    """The position of the first character that a name may not hold, if there is one."""
     if name.replace(".", "_").isidentifier():
         return None
     odd = (i for i, char in enumerate(name) if char != "." and not f"_{char}".isidentifier())
@@ -174,14 +175,11 @@ class Tokens:
             return self.error(f"expected {expected}, but the text ends.", token.start)
         hint = _HINTS.get(token.text, "")
         if token.kind in ("name", "number") and self.previous.kind in ("name", "number"):
-            hint = f"If this is one column's name, put it in backticks: `{self._words()}`."
+            nearby = self.text[self.previous.start : self.previous.start + 80]
+            words = shorten(re.split(r"[^\w. ]| (?:and|or|in|not) ", nearby)[0].strip())
+            hint = f"If this is one column's name, put it in backticks: `{words}`."
         found = f"expected {expected}, but found '{shorten(token.text)}'. {hint}"
         return self.error(found.rstrip(), token.start)
-
-    def _words(self) -> str:
-        start = self.previous.start
-        words = re.split(r"[^\w. ]| (?:and|or|in|not) ", self.text[start : start + 80])[0]
-        return shorten(words.strip())
 
     def error(self, problem: str, position: int) -> FormulaError:
         """An error that shows the text around `position`, with a caret under it."""
