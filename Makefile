@@ -2,15 +2,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
 .PHONY: demo test lint bench clean
 
-demo: $(VENV)/.lineal
+demo: $(VENV)/.kernels-best
 	$(BIN)/lineal fit 'body_mass_g ~ flipper_length_mm + species' examples/penguins.csv
 
 test: $(VENV)/.group-test
-	$(BIN)/python -m pytest -q $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto $(ARGS)
 
 lint: $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/ruff check .
@@ -25,14 +26,22 @@ clean:
 	rm -rf $(VENV) build dist
 
 $(VENV)/.pip:
-	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) 'pip>=25.1'
-	touch $@
+	@echo "Making a Python environment in $(VENV)."
+	@$(PYTHON) -m venv $(VENV)
+	@$(INSTALL) 'pip>=25.1'
+	@touch $@
 
-$(VENV)/.lineal: $(VENV)/.pip pyproject.toml CMakeLists.txt $(wildcard native/*)
-	$(INSTALL) --editable .
-	touch $@
+$(VENV)/.kernels-best: $(VENV)/.pip $(SOURCES)
+	@echo "Installing the dependencies, and compiling the kernels for this processor: about a minute."
+	@LINEAL_BUILD=best $(INSTALL) --editable .
+	@touch $@
 
-$(VENV)/.group-%: $(VENV)/.lineal
-	$(INSTALL) --group $*
-	touch $@
+$(VENV)/.kernels-all: $(VENV)/.pip $(SOURCES)
+	@echo "Compiling the kernels for every instruction set, which the tests compare: about two minutes."
+	@LINEAL_BUILD=all $(INSTALL) --editable .
+	@touch $@ $(VENV)/.kernels-best
+
+$(VENV)/.group-%: $(VENV)/.kernels-all
+	@echo "Installing the packages for: $*."
+	@$(INSTALL) --group $*
+	@touch $@

@@ -17,9 +17,9 @@ struct Descent {
         for (int64_t j = 0; j < p; ++j) {
             const double* row = gram + j * p;
             if (row[j] == 0 || (!all && coef[j] == 0)) continue;
-            double pull = slope[j] + row[j] * coef[j];
-            double excess = (positive ? pull : std::abs(pull)) - l1[j];
-            double next = excess > 0 ? std::copysign(excess, pull) / (row[j] + l2[j]) : 0;
+            double descent = slope[j] + row[j] * coef[j];
+            double excess = (positive ? descent : std::abs(descent)) - l1[j];
+            double next = excess > 0 ? std::copysign(excess, descent) / (row[j] + l2[j]) : 0;
             double step = next - coef[j];
             if (step == 0) continue;
             coef[j] = next;
@@ -33,11 +33,11 @@ struct Descent {
         double rss = cross[p], size = 1, lasso = 0, work = 0, shrink = 1;
         for (int64_t j = 0; j < p; ++j) size += std::abs(coef[j]);
         for (int64_t j = 0; j < p; ++j) {
-            double pull = slope[j] - l2[j] * coef[j], bound = l1[j] + 0x1p-49 * size;
-            rss -= coef[j] * (cross[j] + pull);
+            double descent = slope[j] - l2[j] * coef[j], bound = l1[j] + 0x1p-49 * size;
+            rss -= coef[j] * (cross[j] + descent);
             lasso += l1[j] * std::abs(coef[j]);
-            work += coef[j] * pull;
-            if ((positive ? pull : std::abs(pull)) > bound) shrink = std::min(shrink, bound / std::abs(pull));
+            work += coef[j] * descent;
+            if ((positive ? descent : std::abs(descent)) > bound) shrink = std::min(shrink, bound / std::abs(descent));
         }
         return (1 - shrink) * (1 - shrink) * std::abs(rss) / 2 + std::abs(lasso - shrink * work);
     }

@@ -58,7 +58,7 @@ class Accumulator {
    public:
     Planes dense, tables;
     std::vector<Vec> low, high;  // of each column, then of the weights
-    Wide<double> log_weights{0, 0};
+    DoubleDouble<double> log_weights{0, 0};
 
     explicit Accumulator(const Job& job)
         : low(job.columns.size() + 1, splat(INFINITY)),
@@ -189,7 +189,7 @@ class Accumulator {
             });
         }
         for (int j = 0; j <= atoms; ++j)
-            for (int r = count; r < length; ++r) plain.set(j * STRIDE + r, Wide<double>{0, 0});
+            for (int r = count; r < length; ++r) plain.set(j * STRIDE + r, DoubleDouble<double>{0, 0});
         for (int j = atoms + 1; j < job.width; ++j) {
             const int32_t* pair = job.products + 2 * (j - atoms - 1);
             multiply<Extended>(plain + j * STRIDE, plain + pair[0] * STRIDE,
@@ -218,7 +218,7 @@ class Accumulator {
         });
         double product = 1, exponent = 0;
         for (int k = 0; k < LANES; ++k) product *= mantissas[k], exponent += double(exponents[k]);
-        log_weights = log_weights + Wide<double>{std::log(product) + exponent * M_LN2, 0};
+        log_weights = log_weights + DoubleDouble<double>{std::log(product) + exponent * M_LN2, 0};
     }
 
     // The products of LEFT columns from i with Right columns from j. On the diagonal, those above
@@ -260,15 +260,15 @@ class Accumulator {
     void add_extended_block(int i, int j) {
         fetch_some();
         const Planes a = weighted + i * STRIDE, b = plain + j * STRIDE;
-        Wide<Vec> sum[LEFT] = {};
+        DoubleDouble<Vec> sum[LEFT] = {};
         for (int r = 0, n = length; r < n; r += LANES) {
-            Wide<Vec> right = b.get<Vec>(r);
+            DoubleDouble<Vec> right = b.get<Vec>(r);
 #pragma GCC unroll 4
             for (int u = 0; u < LEFT; ++u)
                 sum[u] = loose_sum(sum[u], a.get<Vec>(u * STRIDE + r) * right);
         }
         int64_t at = int64_t(j) * job.padded + i;
-        Wide<Quad> total{};
+        DoubleDouble<Quad> total{};
 #pragma GCC unroll 8
         for (int k = 0; k < LANES; ++k)
             total = loose_sum(total, {Quad{sum[0].hi[k], sum[1].hi[k], sum[2].hi[k], sum[3].hi[k]},
@@ -283,9 +283,9 @@ class Accumulator {
         const Planes tile = Constant ? weighted : plain;
         auto add = [&](int r, int v, auto across) {
             using T = decltype(across(tile.hi));
-            Wide<T> term{across(tile.hi + r), Extended ? across(tile.lo + r) : T{}};
+            DoubleDouble<T> term{across(tile.hi + r), Extended ? across(tile.lo + r) : T{}};
             if (Extended) {
-                Wide<T> factor{splat<T>(left.hi[r]), splat<T>(left.lo[r])};
+                DoubleDouble<T> factor{splat<T>(left.hi[r]), splat<T>(left.lo[r])};
                 to.add(cell[r] + v, Constant ? term : term * factor);
             } else {
                 to.accumulate(cell[r] + v, Constant ? term.hi : term.hi * left.hi[r]);
@@ -357,7 +357,7 @@ void find_streams(Job& job) {
 }
 
 void collect(const Job& job, const Accumulator& part, Planes gram, Planes tables, double* range) {
-    auto tidy = [](Wide<double> sum) { return two_sum(sum.hi, sum.lo); };
+    auto tidy = [](DoubleDouble<double> sum) { return two_sum(sum.hi, sum.lo); };
     for (int64_t j = 0; j < job.width; ++j)
         for (int64_t i = j; i < job.width; ++i)
             gram.add(j * job.width + i, tidy(part.dense.get(j * job.padded + i)));

@@ -6,9 +6,9 @@
 namespace {
 
 // to[0:n] += factor * from[0:n]
-INLINE void add_multiple(Planes to, Wide<double> factor, Planes from, int64_t n) {
+INLINE void add_multiple(Planes to, DoubleDouble<double> factor, Planes from, int64_t n) {
     if (factor.hi == 0) return;
-    Wide<Vec> factors{splat(factor.hi), splat(factor.lo)};
+    DoubleDouble<Vec> factors{splat(factor.hi), splat(factor.lo)};
     int64_t i = 0;
     for (; i + LANES <= n; i += LANES) to.add(i, factors * from.get<Vec>(i));
     for (; i < n; ++i) to.add(i, factor * from.get(i));
@@ -62,9 +62,9 @@ class GramSchmidt {
         }
     }
 
-    Wide<double> squared_norm(int64_t j) {
+    DoubleDouble<double> squared_norm(int64_t j) {
         Planes v = vectors + j * size;
-        Wide<double> norm{0, 0};
+        DoubleDouble<double> norm{0, 0};
         clear(image, size);
         for (int64_t i = 0; i < used; ++i) add_multiple(image, v.get(i), gram + i * size, size);
         for (int64_t i = 0; i < used; ++i) norm = norm + v.get(i) * image.get(i);
@@ -72,8 +72,8 @@ class GramSchmidt {
     }
 
     // Follows squared_norm(j), which leaves G v in `image`.
-    void keep(int64_t j, Wide<double> norm) {
-        Wide<double> inverse = reciprocal(norm);
+    void keep(int64_t j, DoubleDouble<double> norm) {
+        DoubleDouble<double> inverse = reciprocal(norm);
         for (int64_t i = 0; i < size; ++i) duals.set(i * columns + j, normalized(image.get(i) * inverse));
     }
 
@@ -96,7 +96,7 @@ void gram_schmidt(In<double> gram, In<double> floors, In<double> noise, Out<doub
     run_slices(1, [&](int, int64_t) {
         for (int64_t work = 0; j < rows && work < 10'000'000; ++j, work += 4 * size * j) {
             process.remove_projections(j, loadings.data() + j * columns);
-            Wide<double> norm = process.squared_norm(j);
+            DoubleDouble<double> norm = process.squared_norm(j);
             norms.data()[j] = norm.hi;
             if (j >= columns) continue;
             double floor = 0;

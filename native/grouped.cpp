@@ -74,11 +74,11 @@ INLINE std::pair<double, double> extremes(Vec least, Vec most) {
 
 // Lane l is the sum of the lanes of parts[l].
 template <int Count = LANES>
-INLINE Wide<Vec> sum_each(const Wide<Vec>* parts) {
+INLINE DoubleDouble<Vec> sum_each(const DoubleDouble<Vec>* parts) {
     if constexpr (Count == 1) {
         return *parts;
     } else {
-        Wide<Vec> a = sum_each<Count / 2>(parts), b = sum_each<Count / 2>(parts + Count / 2);
+        DoubleDouble<Vec> a = sum_each<Count / 2>(parts), b = sum_each<Count / 2>(parts + Count / 2);
         return loose_sum<Vec>({every_other<0>(a.hi, b.hi), every_other<0>(a.lo, b.lo)},
                               {every_other<1>(a.hi, b.hi), every_other<1>(a.lo, b.lo)});
     }
@@ -104,7 +104,7 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
     struct Scratch {
         std::vector<Vec> memory;
         std::vector<double> ratio;
-        std::vector<Wide<Vec>> parts;
+        std::vector<DoubleDouble<Vec>> parts;
     } scratch;
     scratch.memory.resize(4 * width * TILE / LANES), scratch.ratio.resize(width, 1);
     scratch.parts.resize(entries + LANES);
@@ -159,11 +159,11 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                     for (int64_t r = 0; r < n; r += LANES)
                         wz.set(i * TILE + r, z.get<Vec>(i * TILE + r) * wz.get<Vec>(r));
             }
-            Wide<Vec>* parts = own.parts.data();
+            DoubleDouble<Vec>* parts = own.parts.data();
             for (int64_t i = 0, e = 0; i < width; ++i)
                 for (int64_t j = i; j < width; ++j, ++e) {
                     auto add_up = [&](auto term) {
-                        Wide<Vec> sum = term(0);
+                        DoubleDouble<Vec> sum = term(0);
                         for (int64_t r = LANES; r < n; r += LANES) sum = loose_sum(sum, term(r));
                         parts[e] = sum;
                     };
@@ -174,10 +174,10 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
                     if (rescale) total.hi[e] *= ratio[i] * ratio[j], total.lo[e] *= ratio[i] * ratio[j];
                 }
             for (int64_t e = 0; e < entries; e += LANES) {
-                Wide<Vec> sum = sum_each(parts + e);
+                DoubleDouble<Vec> sum = sum_each(parts + e);
                 if (e + LANES <= entries) total.add(e, sum);
                 else for (int l = 0; e + l < entries; ++l)
-                    total.add(e + l, Wide<double>{sum.hi[l], sum.lo[l]});
+                    total.add(e + l, DoubleDouble<double>{sum.hi[l], sum.lo[l]});
             }
         }
     });
@@ -192,7 +192,7 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
     const int64_t groups = ranks.size(), entries = sums.shape(2), p = columns.size() - 1, q = p + 1;
     const int64_t width = std::sqrt(2.0 * entries), n_steps = steps.shape(0);
     struct Scratch {
-        std::vector<Wide<Vec>> gram, chosen, mixes;
+        std::vector<DoubleDouble<Vec>> gram, chosen, mixes;
         std::vector<Vec> leads, lengths, inverses, sizes;
     } scratch;
     scratch.gram.resize(width * width), scratch.chosen.resize(q * q), scratch.mixes.resize(q * q);
@@ -215,7 +215,7 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
         for (int64_t j = 0; j < q; ++j) leads[j] = gram[column[j] * (width + 1)].hi;
         for (int64_t s = 0; s < n_steps; ++s) {
             int64_t to = steps.data()[2 * s], from = steps.data()[2 * s + 1];
-            Wide<Vec> factor{lanes(factors.data() + s, n_steps), zero}, *row = &gram[to * width];
+            DoubleDouble<Vec> factor{lanes(factors.data() + s, n_steps), zero}, *row = &gram[to * width];
             for (int64_t j = 0; j < width; ++j) row[j] = row[j] + factor * gram[from * width + j];
             row[to] = row[to] + factor * row[from];
             for (int64_t j = 0; j < width; ++j) gram[j * width + to] = row[j];
@@ -229,7 +229,7 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
         Vec rank{}, rss{};
         Bits sure = rows > 0;
         for (int64_t j = 0; j < q; ++j) {
-            Wide<Vec> pivot = chosen[j * q + j];
+            DoubleDouble<Vec> pivot = chosen[j * q + j];
             sizes[j] = zero;
             for (int64_t k = 0; k <= j; ++k) sizes[j] += magnitude(mixes[j * q + k].hi) * lengths[column[k]];
             Vec floor = clearances.data()[j] * sizes[j];
@@ -241,10 +241,10 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
                 break;
             }
             Vec guess = inverses[j] = clear ? 1 / pivot.hi : zero;
-            Vec miss = (Wide<Vec>{splat(1), zero} + -(pivot * Wide<Vec>{guess, zero})).hi;
+            Vec miss = (DoubleDouble<Vec>{splat(1), zero} + -(pivot * DoubleDouble<Vec>{guess, zero})).hi;
             rank += clear ? splat(1) : zero;
             for (int64_t i = j + 1; i < q; ++i) {
-                Wide<Vec> share = -normalized(chosen[j * q + i] * Wide<Vec>{guess, guess * miss});
+                DoubleDouble<Vec> share = -normalized(chosen[j * q + i] * DoubleDouble<Vec>{guess, guess * miss});
                 for (int64_t k = i; k < q; ++k)
                     chosen[i * q + k] = chosen[i * q + k] + share * chosen[j * q + k];
                 for (int64_t k = 0; k <= j; ++k)

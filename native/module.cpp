@@ -1,15 +1,12 @@
-// The extension module: every registered kernel, and what the processor can run.
+// The extension module: every registered kernel, and which modules can run here.
 #include "binding.hpp"
+#include "processor.hpp"
 
+// The instruction sets that the processor has and that the kernels were built for, fastest first.
 static nb::list instruction_sets() {
     nb::list names;
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
-        names.append("avx512");
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) names.append("avx2");
-#endif
-    names.append("baseline");
+    for (const char* name : supported_instruction_sets())
+        if (std::strstr(LINEAL_BUILT, name)) names.append(name);
     return names;
 }
 

@@ -196,12 +196,12 @@ void descend_rows(Parts parts, Frame frame, In<int64_t> order, int64_t batch, do
             for (int64_t k = 0; k < size; ++k) {
                 int64_t i = at[first + k];
                 if (size > 1) slab.read(i, row), row[0] = constant, row[head - 1] = 0;
-                double pull = pulls[k], late = pull * step;
-                add_times(b, pull, row, head);
+                double descent = pulls[k], late = descent * step;
+                add_times(b, descent, row, head);
                 add_times(lags, late, row, head);
                 slab.entries(i, [&](int64_t j, double x) {
                     x *= slab.scale[j];
-                    b[j] += pull * x, lags[j] += late * x;
+                    b[j] += descent * x, lags[j] += late * x;
                 });
             }
             first += size;

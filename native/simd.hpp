@@ -99,18 +99,18 @@ INLINE Vec mul_add(Vec a, Vec b, Vec c) {
 
 // The unevaluated sum hi + lo: about 32 digits (Dekker 1971). T is double or Vec.
 template <class T>
-struct Wide {
+struct DoubleDouble {
     T hi, lo;
 };
 
 template <class T>
-INLINE Wide<T> two_sum(T a, T b) {
+INLINE DoubleDouble<T> two_sum(T a, T b) {
     T sum = a + b, part = sum - a;
     return {sum, (a - (sum - part)) + (b - part)};
 }
 
 template <class T>
-INLINE Wide<T> two_product(T a, T b) {
+INLINE DoubleDouble<T> two_product(T a, T b) {
     T product = a * b;
     if (HAS_FMA) return {product, mul_add(a, b, -product)};
     T ta = a * 134217729.0, ah = ta - (ta - a), al = a - ah;
@@ -119,39 +119,39 @@ INLINE Wide<T> two_product(T a, T b) {
 }
 
 template <class T>
-INLINE Wide<T> normalized(Wide<T> a) {
+INLINE DoubleDouble<T> normalized(DoubleDouble<T> a) {
     T sum = a.hi + a.lo;
     return {sum, a.lo - (sum - a.hi)};
 }
 
 // Not normalised: a product is nearly always added to something next.
 template <class T>
-INLINE Wide<T> operator*(Wide<T> a, Wide<T> b) {
-    Wide<T> p = two_product(a.hi, b.hi);
+INLINE DoubleDouble<T> operator*(DoubleDouble<T> a, DoubleDouble<T> b) {
+    DoubleDouble<T> p = two_product(a.hi, b.hi);
     return {p.hi, mul_add(a.hi, b.lo, mul_add(a.lo, b.hi, p.lo))};
 }
 
 // A sum whose low part may drift; good for a short run of terms.
 template <class T>
-INLINE Wide<T> loose_sum(Wide<T> a, Wide<T> b) {
-    Wide<T> s = two_sum(a.hi, b.hi);
+INLINE DoubleDouble<T> loose_sum(DoubleDouble<T> a, DoubleDouble<T> b) {
+    DoubleDouble<T> s = two_sum(a.hi, b.hi);
     return {s.hi, a.lo + (s.lo + b.lo)};
 }
 
 template <class T>
-INLINE Wide<T> operator+(Wide<T> a, Wide<T> b) {
+INLINE DoubleDouble<T> operator+(DoubleDouble<T> a, DoubleDouble<T> b) {
     return normalized(loose_sum(a, b));
 }
 
 template <class T>
-INLINE Wide<T> operator-(Wide<T> a) {
+INLINE DoubleDouble<T> operator-(DoubleDouble<T> a) {
     return {-a.hi, -a.lo};
 }
 
-INLINE Wide<double> reciprocal(Wide<double> a) {
+INLINE DoubleDouble<double> reciprocal(DoubleDouble<double> a) {
     double guess = 1 / a.hi;
-    Wide<double> miss = Wide<double>{1, 0} + -(a * Wide<double>{guess, 0});
-    return normalized(Wide<double>{guess, guess * miss.hi});
+    DoubleDouble<double> miss = DoubleDouble<double>{1, 0} + -(a * DoubleDouble<double>{guess, 0});
+    return normalized(DoubleDouble<double>{guess, guess * miss.hi});
 }
 
 // A double-double array, kept as two planes so that both load as vectors.
@@ -161,25 +161,25 @@ struct Planes {
     Planes operator+(int64_t offset) const { return {hi + offset, lo + offset}; }
 
     template <class T = double>
-    INLINE Wide<T> get(int64_t i) const {
+    INLINE DoubleDouble<T> get(int64_t i) const {
         return {load<T>(hi + i), load<T>(lo + i)};
     }
 
     template <class T>
-    INLINE void set(int64_t i, Wide<T> value) const {
+    INLINE void set(int64_t i, DoubleDouble<T> value) const {
         store(hi + i, value.hi);
         store(lo + i, value.lo);
     }
 
     template <class T>
-    INLINE void add(int64_t i, Wide<T> value) const {
+    INLINE void add(int64_t i, DoubleDouble<T> value) const {
         set(i, get<T>(i) + value);
     }
 
     // Add a float64 term. The low part may drift, so the sum must be tidied before it is used.
     template <class T>
     INLINE void accumulate(int64_t i, T term) const {
-        Wide<T> old = get<T>(i), next = two_sum(old.hi, term);
-        set(i, Wide<T>{next.hi, next.lo + old.lo});
+        DoubleDouble<T> old = get<T>(i), next = two_sum(old.hi, term);
+        set(i, DoubleDouble<T>{next.hi, next.lo + old.lo});
     }
 };

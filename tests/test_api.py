@@ -348,3 +348,21 @@ def test_one_number_spelt_as_two_labels_gets_a_warning(first, second):
     fits = [lineal.fit("y ~ C(k)", {"k": k * 2, "y": [1, 2, 4, 3]}) for k in (first, second)]
     with pytest.warns(LinealWarning, match="the way a number is written"):
         lineal.merge(fits)
+
+
+def test_update_keeps_to_the_threads_that_were_asked_for(monkeypatch):
+    from lineal.moments import accumulate
+
+    fit, seen, real = lineal.fit("y ~ x", D, threads=7), [], accumulate.cross_products
+    monkeypatch.setattr(
+        accumulate, "cross_products", lambda *a, **k: seen.append(k["threads"]) or real(*a, **k)
+    )
+    fit.update(D).update(D)
+    assert seen == [7, 7]
+
+
+def test_the_reason_counts_a_second_pass(fast_path):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 200))
+    assert "pass" not in lineal.fit_arrays(np.column_stack([x, z]), noise).solver.reason
+    hard = lineal.fit_arrays(np.column_stack([x, x + 1e-3 * z]), noise)
+    assert "1 more pass" in hard.solver.reason

@@ -17,70 +17,57 @@ from lineal.errors import (
     OutputError,
     UnavailableError,
 )
+from lineal.pickles import install_old_modules as _install_old_modules
 
 __version__ = "0.1.0"
+_install_old_modules()
 
 # Each name is imported on first use, so that a command starts with no more than it needs.
-_HOMES = {
-    "CV": "solvers.penalized.penalties",
-    "L1": "solvers.penalized.penalties",
-    "L1L2": "solvers.penalized.penalties",
-    "L2": "solvers.penalized.penalties",
-    "SGD": "solvers.iterative.sgd",
-    "GradientDescent": "solvers.iterative.gd",
-    "Fits": "many",
-    "fit_groups": "many",
-    "fit_many": "many",
-    "cross_validate": "validation",
-    "Cluster": "inference.vcov",
-    "Fit": "fitted",
-    "NeweyWest": "inference.vcov",
-    "fit": "api",
-    "fit_arrays": "api",
-    "load": "api",
-    "merge": "api",
-    "read": "sources",
+_NAMES = {
+    "api": ["fit", "fit_arrays", "load", "merge"],
+    "fitted": ["Fit"],
+    "history": ["History"],
+    "inference.diagnostics.diagnosis": ["Diagnosis", "Finding"],
+    "inference.diagnostics.residual_tests": ["BreuschPagan", "DurbinWatson", "Reset"],
+    "inference.vcov": ["Cluster", "NeweyWest"],
+    "inference.wald": ["WaldTest"],
+    "many": ["Fits", "fit_groups", "fit_many"],
+    "model.score": ["Score"],
+    "solvers.fitted_penalty": ["FittedPenalty", "PenaltyPath"],
+    "solvers.info": ["SolverInfo"],
+    "solvers.iterative.gd": ["GradientDescent"],
+    "solvers.iterative.sgd": ["SGD"],
+    "solvers.penalized.penalties": ["CV", "L1", "L1L2", "L2"],
+    "sources": ["Files", "read"],
+    "validation": ["cross_validate"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 __all__ = [
-    "CV",
-    "L1",
-    "L1L2",
-    "L2",
-    "SGD",
-    "Cluster",
-    "DataError",
-    "DivergenceError",
-    "Fit",
-    "Fits",
-    "FormulaError",
-    "GradientDescent",
-    "LinealError",
-    "LinealWarning",
-    "ModelFileError",
-    "NeweyWest",
-    "OptionError",
-    "OutputError",
-    "UnavailableError",
-    "cross_validate",
-    "fit",
-    "fit_arrays",
-    "fit_groups",
-    "fit_many",
-    "load",
-    "merge",
-    "read",
-]
+    "CV", "L1", "L1L2", "L2", "SGD", "BreuschPagan", "Cluster", "DataError", "Diagnosis",
+    "DivergenceError", "DurbinWatson", "Files", "Finding", "Fit", "Fits", "FittedPenalty",
+    "FormulaError", "GradientDescent", "History", "LinealError", "LinealWarning", "ModelFileError",
+    "NeweyWest", "OptionError", "OutputError", "PenaltyPath", "Reset", "Score", "SolverInfo",
+    "UnavailableError", "WaldTest", "cross_validate", "fit", "fit_arrays", "fit_groups", "fit_many",
+    "load", "merge", "read",
+]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
     from lineal.api import fit, fit_arrays, load, merge
     from lineal.fitted import Fit
+    from lineal.history import History
+    from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding
+    from lineal.inference.diagnostics.residual_tests import BreuschPagan, DurbinWatson, Reset
     from lineal.inference.vcov import Cluster, NeweyWest
+    from lineal.inference.wald import WaldTest
     from lineal.many import Fits, fit_groups, fit_many
+    from lineal.model.score import Score
+    from lineal.solvers.fitted_penalty import FittedPenalty, PenaltyPath
+    from lineal.solvers.info import SolverInfo
     from lineal.solvers.iterative.gd import GradientDescent
     from lineal.solvers.iterative.sgd import SGD
     from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
-    from lineal.sources import read
+    from lineal.sources import Files, read
     from lineal.validation import cross_validate
 else:
 

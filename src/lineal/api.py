@@ -1,34 +1,21 @@
 """The functions that make a `Fit`."""
 
-import os
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Unpack
+
+from numpy.typing import ArrayLike
 
 from lineal.errors import FormulaError, OptionError
 from lineal.fitted import Fit, announced
 from lineal.fitting.options import read_options, read_path
 from lineal.fitting.single import fit_model
-from lineal.inference.vcov import Vcov
+from lineal.messages import advice, option
 from lineal.passes.arrays import open_arrays
-from lineal.solvers.problem import Problem
+from lineal.signatures import Data, FitOptions, Matrix, Path
+from lineal.solvers import Problem
 
 
-class FitOptions(TypedDict, total=False):
-    """The keyword options of every fitting function; `fit` describes them."""
-
-    weights: Any
-    frequency: Any
-    where: str | None
-    vcov: Vcov
-    solver: Any
-    penalty: Any
-    precision: Literal["auto", "extended"]
-    missing: Literal["drop", "error"]
-    threads: int | None
-    progress: bool | None
-
-
-def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
+def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
     """Fit a formula to data of any size.
 
     `data` is a path, glob or list of paths; a Polars, pandas or Arrow table; a dict of columns; a
@@ -57,15 +44,18 @@ def fit(formula: str, data: Any, **options: Unpack[FitOptions]) -> Fit:
     ) as feed:
         if len(feed.plan.responses) > 1:
             raise FormulaError(
-                "The formula has several responses, and a fit has one. Use lineal.fit_many, or "
-                "for their sum write I(a + b)."
+                "The formula has several responses, and a fit has one. "
+                + advice(
+                    "use " + option("fit_many", text="lineal.fit_many"),
+                    "for their sum write I(a + b)",
+                )
             )
         return announced(fit_model(Problem(feed, chosen.extended), chosen.solver, chosen.vcov))
 
 
 def fit_arrays(
-    X: Any,
-    y: Any,
+    X: Matrix,
+    y: ArrayLike,
     intercept: bool = True,
     names: Sequence[str] | None = None,
     **options: Unpack[FitOptions],
@@ -97,7 +87,7 @@ def merge(fits: Iterable[Fit]) -> Fit:
     return announced(merge_models([part._model for part in parts]))
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
+def load(path: Path) -> Fit:
     """Open a model that `Fit.save` wrote. The file is data; nothing in it is run.
 
     >>> import pathlib, tempfile

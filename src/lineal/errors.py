@@ -3,7 +3,10 @@
 import os
 import sys
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lineal import History
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -48,7 +51,7 @@ class DivergenceError(LinealError, ArithmeticError):
         message: str,
         learning_rate: float | None = None,
         suggested_rate: float | None = None,
-        history: Any = None,
+        history: "History | None" = None,
     ) -> None:
         super().__init__(message)
         self.learning_rate = learning_rate

@@ -1,34 +1,30 @@
 """`Fit`: the public face of a fitted model. Every member delegates."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
+import lineal
 from lineal.fitting import predicting, single
 from lineal.fitting.options import read_level, read_path
-from lineal.inference import statistics
+from lineal.inference import Vcov, read_vcov, statistics
 from lineal.inference.covariance import covariance_matrix
-from lineal.inference.vcov import Vcov, read_vcov
-from lineal.kernels.arrays import Array
-from lineal.model import estimates
-from lineal.model.record import Model
+from lineal.kernels import Array
+from lineal.model import Model, estimates
 from lineal.model.score import Score
-from lineal.solvers.fitted_penalty import FittedPenalty
-from lineal.solvers.info import SolverInfo
+from lineal.pickles import Pickled, is_released, released_model
+from lineal.signatures import Data, Matrix, Path, PerRow
+from lineal.solvers import FittedPenalty, SolverInfo
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from lineal.inference.diagnostics.diagnosis import Diagnosis
-    from lineal.inference.wald import WaldTest
 
-
-class Fit:
+class Fit(Pickled):
     """A fitted model with one response. It is immutable, and holds no training rows.
 
     What needs rows takes them as `data`: anything that `lineal.fit` takes or, for a fit made from
@@ -50,6 +46,8 @@ class Fit:
 
     def __init__(self, model: Model) -> None:
         """Not for users: a `Fit` comes from `lineal.fit`, `lineal.fit_arrays` or `lineal.load`."""
+        if is_released(model):
+            model = self._from_plain(released_model(model))._model
         object.__setattr__(self, "_model", model)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -58,8 +56,19 @@ class Fit:
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"A Fit is immutable, so {name!r} cannot be deleted.")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self._model,)
+    def __deepcopy__(self, memo: object) -> "Fit":
+        return self
+
+    def _plain(self) -> dict[str, Any]:
+        from lineal.model.encoding import encode_model
+
+        return encode_model(self._model)
+
+    @classmethod
+    def _from_plain(cls, document: dict[str, Any]) -> "Fit":
+        from lineal.model.decoding import decode_model
+
+        return cls(decode_model(document))
 
     def __repr__(self) -> str:
         from lineal.text.summary import summary_text
@@ -156,12 +165,8 @@ class Fit:
     @property
     def aliased(self) -> list[str] | None:
         """The terms that earlier ones make redundant; None for a fit that made no summary."""
-        factorization = self._model.solution.factorization
-        return (
-            None
-            if factorization is None
-            else np.array(self.terms, dtype=object)[~factorization.kept].tolist()
-        )
+        found = self._model.solution.factorization
+        return None if found is None else np.array(self.terms, dtype=object)[~found.kept].tolist()
 
     @property
     def df_resid(self) -> int:
@@ -196,9 +201,8 @@ class Fit:
     @property
     def f_p(self) -> float:
         """The p-value of `f`."""
-        return statistics.f_p_value(
-            self.f, statistics.df_model(self._model.solution), self.df_resid
-        )
+        df_model = statistics.df_model(self._model.solution)
+        return statistics.f_p_value(self.f, df_model, self.df_resid)
 
     @property
     def loglik(self) -> float:
@@ -237,16 +241,16 @@ class Fit:
 
     # New rows
 
-    def predict(self, data: Any) -> Array:
+    def predict(self, data: Data | Matrix) -> Array:
         """One value for each row, or else NaN, with one warning that counts the causes."""
         return predicting.predict_values(self._model, data)
 
     def predict_frame(
         self,
-        data: Any,
+        data: Data | Matrix,
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
-        weights: Any = None,
+        weights: PerRow = None,
     ) -> "pl.DataFrame":
         """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
 
@@ -261,11 +265,11 @@ class Fit:
 
         return pl.concat(predicting.predict_frames(self._model, data, interval, level, weights))
 
-    def residuals(self, data: Any) -> Array:
+    def residuals(self, data: Data | Matrix) -> Array:
         """The response less the prediction, for each row."""
         return predicting.predict_values(self._model, data, residuals=True)
 
-    def score(self, data: Any, weights: Any = None) -> Score:
+    def score(self, data: Data | Matrix, weights: PerRow = None) -> Score:
         """`n`, `r2`, `mse`, `rmse` and `mae` on these rows, which count equally without `weights`.
 
         >>> import lineal
@@ -274,7 +278,7 @@ class Fit:
         """
         return predicting.score(self._model, data, weights)
 
-    def update(self, data: Any, weights: Any = None) -> "Fit":
+    def update(self, data: Data | Matrix, weights: PerRow = None) -> "Fit":
         """The fit to the old rows and these together, under the same options.
 
         >>> import lineal
@@ -287,7 +291,9 @@ class Fit:
 
     # Inference
 
-    def with_vcov(self, vcov: Vcov, data: Any = None, weights: Any = None) -> "Fit":
+    def with_vcov(
+        self, vcov: Vcov, data: Data | Matrix | None = None, weights: PerRow = None
+    ) -> "Fit":
         """The same fit under another covariance. All but ``"iid"`` need the fitted rows."""
         model = single.with_covariance(self._model, read_vcov(vcov), data, weights)
         single.announce(model.covariance.notes)
@@ -305,7 +311,7 @@ class Fit:
 
         return _frame(vif(self._model.solution))
 
-    def test(self, hypotheses: str | Sequence[str], *more: str) -> "WaldTest":
+    def test(self, hypotheses: str | Sequence[str], *more: str) -> "lineal.WaldTest":
         """The joint F test of linear hypotheses, under the fit's covariance.
 
         >>> import lineal
@@ -315,20 +321,17 @@ class Fit:
         """
         from lineal.inference.wald import wald_test
 
-        texts = (
-            [hypotheses]
-            if isinstance(hypotheses, str) or not np.iterable(hypotheses)
-            else hypotheses
-        )
+        is_one = isinstance(hypotheses, str) or not np.iterable(hypotheses)
+        texts: Any = [hypotheses] if is_one else hypotheses
         return wald_test(self._model.solution, self._model.covariance, [*texts, *more])
 
-    def influence(self, data: Any, weights: Any = None) -> "pl.DataFrame":
+    def influence(self, data: Data | Matrix, weights: PerRow = None) -> "pl.DataFrame":
         """How much each fitted row moves the fit; null for an input row that was not used."""
         from lineal.fitting.examining import influence_frame
 
         return influence_frame(self._model, data, weights)
 
-    def diagnose(self, data: Any, weights: Any = None) -> "Diagnosis":
+    def diagnose(self, data: Data | Matrix, weights: PerRow = None) -> "lineal.Diagnosis":
         """Checks of the model's assumptions on the fitted rows. Print it for the findings."""
         from lineal.fitting.examining import diagnose
 
@@ -337,7 +340,12 @@ class Fit:
     # Pictures and files
 
     def plot(
-        self, data: Any = None, kind: str = "fit", *, ax: "Axes | None" = None, weights: Any = None
+        self,
+        data: Data | Matrix | None = None,
+        kind: str = "fit",
+        *,
+        ax: "Axes | None" = None,
+        weights: PerRow = None,
     ) -> "Figure":
         """Draw the fit on `data`, or a check of it.
 
@@ -363,13 +371,13 @@ class Fit:
 
         return plot_path(self._model, ax)
 
-    def report(self, data: Any, path: str | os.PathLike[str], weights: Any = None) -> None:
+    def report(self, data: Data | Matrix, path: Path, weights: PerRow = None) -> None:
         """Write one self-contained HTML page about the fit and its rows, findings first."""
         from lineal.text.report import write_report
 
         write_report(self._model, data, read_path(path), weights)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Path) -> None:
         """Write the model as JSON, for `lineal.load`. A failed write leaves an old file whole."""
         from lineal.model.file import save
 

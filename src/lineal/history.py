@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels.arrays import Array, lock_arrays
+from lineal.pickles import Pickled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class History(Pickled):
     """The course of an iterative solver, in the user's units. A direct one has no steps."""
 
     loss: Array = field(default_factory=lambda: np.empty(0))
@@ -32,6 +33,9 @@ class History:
     optimum: "Array | None" = None
     axes: "Array | None" = None
     """The loss at ``optimum + axes @ u`` exceeds the least by ‖u‖² / 2."""
+
+    def __post_init__(self) -> None:
+        lock_arrays(self)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the loss and, for two coefficients, their path over its contours."""

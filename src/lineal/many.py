@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -10,16 +10,17 @@ import polars as pl
 from lineal.design.matrices import column_names
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
+from lineal.fitting.collections import decode_collection, encode_collection
 from lineal.fitting.groups import fit_each_group
 from lineal.fitting.options import read_key, read_level, read_options
 from lineal.fitting.responses import fit_responses
+from lineal.messages import advice, counted, option
 from lineal.model.collection import NO_ROWS, Collection, long_table, status_of
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
+from lineal.pickles import Pickled, released_fits
+from lineal.signatures import Data, FitOptions, Matrix
 from lineal.text.collection import collection_text, collection_warnings
-
-if TYPE_CHECKING:
-    from lineal.api import FitOptions
 
 
 class NoFitError(UnavailableError, KeyError):
@@ -28,7 +29,7 @@ class NoFitError(UnavailableError, KeyError):
     __str__ = Exception.__str__  # KeyError would put the message in quotes
 
 
-class Fits(Mapping[Any, Fit]):
+class Fits(Pickled, Mapping[Any, Fit]):
     """A read-only mapping from each response or group to its `Fit`.
 
     A group with the status ``no_rows`` or ``refused`` is in `table` but not in the mapping, and
@@ -45,6 +46,16 @@ class Fits(Mapping[Any, Fit]):
         self._collection, self._tuples = collection, tuples
         self._index: dict[Any, int] | None = None
 
+    def _plain(self) -> dict[str, Any]:
+        return encode_collection(self._collection) | {"tuples": self._tuples}
+
+    @classmethod
+    def _from_plain(cls, document: dict[str, Any]) -> "Fits":
+        return cls(decode_collection(document), bool(document["tuples"]))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(self._from_plain(released_fits(state))))
+
     @property
     def _members(self) -> dict[Any, int]:
         if self._index is None:
@@ -57,7 +68,7 @@ class Fits(Mapping[Any, Fit]):
         collection, member = self._collection, self._members[key]
         if key not in self:
             cause = collection.refusals.get(member, "All its rows were dropped or excluded.")
-            raise NoFitError(f"The group {key!r} has no fit. {cause}")
+            raise NoFitError(f"The group {key!r} has no fit. " + cause)
         return Fit(collection.model(member))
 
     def __contains__(self, key: object) -> bool:
@@ -92,12 +103,12 @@ class Fits(Mapping[Any, Fit]):
 
 
 def fit_many(
-    formula: Any,
-    data: Any,
+    formula: str | Matrix,
+    data: Data | Matrix,
     *,
     intercept: bool | None = None,
     names: Sequence[str] | None = None,
-    **options: "Unpack[FitOptions]",
+    **options: Unpack[FitOptions],
 ) -> Fits:
     """Fit several responses to the same terms. A row that lacks any of them is dropped for all.
 
@@ -114,7 +125,7 @@ def fit_many(
         has_intercept, labels = intercept is None or intercept, column_names(data)
         if labels and len(set(labels)) < len(labels):
             raise OptionError("Two columns of Y have the same name. Give each its own.")
-        feed: Any = open_arrays(formula, data, has_intercept, names, selection, running, True)
+        feed = open_arrays(formula, data, has_intercept, names, selection, running, True)
     elif intercept is not None or names is not None:
         raise OptionError(
             "intercept= and names= are for arrays. A formula names its terms, and drops the "
@@ -138,7 +149,7 @@ def fit_many(
 
 
 def fit_groups(
-    formula: str, data: Any, by: str | Sequence[str], **options: "Unpack[FitOptions]"
+    formula: str, data: Data, by: str | Sequence[str], **options: Unpack[FitOptions]
 ) -> Fits:
     """Fit a formula to each group of rows that share the values of the columns `by`.
 
@@ -161,8 +172,8 @@ def fit_groups(
         replace(chosen.selection, keys=keys),
         chosen.running,
         reserved=columns,
-        splines_refusal="Its knots would differ from group to group. Use poly(), or fit each "
-        "group with lineal.fit and where=.",
+        splines_refusal="Its knots would differ from group to group. "
+        + advice("use poly()", "fit each group alone with " + option("where")),
     ) as feed:
         if len(feed.plan.responses) > 1:
             raise FormulaError(
@@ -170,7 +181,7 @@ def fit_groups(
             )
         collection, keyless = fit_each_group(feed, chosen, columns, _from_sums(options))
     if keyless:
-        rows = "1 row has" if keyless == 1 else f"{keyless:,} rows have"
+        rows = counted(keyless, "row has", "rows have")
         warn(
             f"{rows} no value of {' or '.join(map(repr, columns))}, and so no group. Such rows "
             "are left out; to fit them as a group, fill in a label."
@@ -180,7 +191,7 @@ def fit_groups(
     return Fits(collection, tuples=len(columns) > 1)
 
 
-def _from_sums(options: "FitOptions") -> bool:
+def _from_sums(options: FitOptions) -> bool:
     """Whether it is plain least squares, which needs nothing of the rows but their summary."""
     return (
         options.get("solver", "auto") in ("auto", "normal")
@@ -197,5 +208,5 @@ def _read_by(by: Any) -> list[str]:
             "Labels that are held apart must first be added to the data as a column."
         )
     if len(set(columns)) < len(columns):
-        raise OptionError(f"by={by!r} names a column twice. Name each once.")
+        raise OptionError(option("by") + f" names a column twice in {by!r}. Name each once.")
     return columns

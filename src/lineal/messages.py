@@ -17,7 +17,9 @@ import difflib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from lineal.pickles import Pickled
 
 
 class Option(NamedTuple):
@@ -40,14 +42,19 @@ Front = Callable[[Option], str | None]
 """How one front spells an option; None if its user cannot set that."""
 
 
-class Message(str):
+def as_keyword(option: Option) -> str:
+    """The library's own `Front`, whose user can set every option."""
+    return option.text
+
+
+class Message(Pickled, str):
     """Text in the library's spelling, which remembers its `parts` for the other fronts."""
 
     parts: tuple[str | Option | Advice, ...]
 
     def __new__(cls, *parts: str | Option | Advice) -> "Message":
         flat = tuple(p for part in parts for p in getattr(part, "parts", [part]))
-        message = super().__new__(cls, _written(flat, lambda option: option.text))
+        message = super().__new__(cls, _written(flat, as_keyword))
         message.parts = flat
         return message
 
@@ -56,6 +63,24 @@ class Message(str):
 
     def __radd__(self, other: str) -> "Message":
         return Message(other, self)
+
+    def _plain(self) -> list[Any]:
+        """The parts as JSON values: text, an option's three fields, or advice under a key."""
+        return [
+            {"advice": [Message(remedy)._plain() for remedy in part.remedies]}
+            if isinstance(part, Advice)
+            else (part if isinstance(part, str) else list(part))
+            for part in self.parts
+        ]
+
+    @classmethod
+    def _from_plain(cls, parts: list[Any]) -> "Message":
+        def part(saved: Any) -> str | Option | Advice:
+            if isinstance(saved, dict):
+                return Advice(tuple(map(cls._from_plain, saved["advice"])))
+            return saved if isinstance(saved, str) else Option(*saved)
+
+        return cls(*map(part, parts))
 
 
 def option(name: str, value: object = None, *, text: str | None = None) -> Message:

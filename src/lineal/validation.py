@@ -1,27 +1,28 @@
 """`cross_validate`: how well a model predicts rows that it was not fitted on."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lineal.api import FitOptions
 from lineal.errors import FormulaError, OptionError
 from lineal.fitting.cross_validation import validate
 from lineal.fitting.options import read_key, read_options
+from lineal.passes import Feed
 from lineal.passes.arrays import open_arrays
-from lineal.passes.feed import Feed
-from lineal.solvers.penalized.folds import Split
+from lineal.signatures import Data, FitOptions, Matrix
 from lineal.solvers.penalized.penalties import CV
+from lineal.solvers.penalized.splits import Partition
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 def cross_validate(
-    formula: Any,
-    data: Any,
-    folds: Any = 10,
+    formula: str | Matrix,
+    data: Data | Matrix,
+    folds: int | str | ArrayLike = 10,
     seed: int = 0,
     *,
     intercept: bool = True,
@@ -47,10 +48,10 @@ def cross_validate(
         )
     selection = chosen.selection
     if isinstance(folds, str) or np.ndim(folds) > 0:
-        split, selection = Split(None), replace(selection, keys=(read_key(folds),))
+        split, selection = Partition(None), replace(selection, keys=(read_key(folds),))
     else:
-        checked = CV(folds, seed)
-        split = Split(checked.folds, checked.seed)
+        checked = CV(folds, seed)  # type: ignore[arg-type]
+        split = Partition(checked.folds, checked.seed)
 
     feed: Feed
     if isinstance(formula, str):

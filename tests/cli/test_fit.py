@@ -177,3 +177,9 @@ def test_notes_name_flags(run, solver):
         assert "--max-iter" in text and "--learning-rate" in text
         assert "=" not in text and "_" not in text
     assert "learning_rate" in lineal.load("m.json").notes[0]
+
+
+def test_the_users_own_text_is_quoted_as_it_is(refused, folder):
+    (folder / "odd.csv").write_text("x,y\n1,2\n2,4\n3,use tol=5 here\n")
+    message = refused("fit", "y ~ x", "odd.csv")
+    assert "'use tol=5 here'" in message and "--na" in message and "lineal.read" not in message

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lineal.kernels import row_passes
-from lineal.kernels.row_passes import Frame, Slab
+from lineal.kernels.row_passes import Chunk, Scaling
 
 LAYOUTS = {
     "rows": np.ascontiguousarray,
@@ -19,8 +19,8 @@ LAYOUTS = {
 
 
 @st.composite
-def slabs(draw):
-    """A slab, its frame, its raw rows in one matrix, its scaled weights, and more randomness."""
+def parts(draw):
+    """A chunk, its frame, its raw rows in one matrix, its scaled weights, and more randomness."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     n, width, gappy = draw(st.integers(1, 90)), draw(st.integers(0, 35)), draw(st.integers(0, 12))
     dtype = draw(st.sampled_from([np.float32, np.float64]))
@@ -32,11 +32,11 @@ def slabs(draw):
     if gappy and draw(st.booleans()):
         sparse.indices = sparse.indices.astype(np.int64)
     weights = rng.uniform(0.1, 3, n) if draw(st.booleans()) else None
-    slab = Slab(dense, rng.normal(size=n), sparse, weights)
+    chunk = Chunk(dense, rng.normal(size=n), sparse, weights)
     shift = np.concatenate([[0], rng.normal(3, 1, width + 1), np.zeros(gappy)])
-    frame = Frame(shift, np.append(1, rng.uniform(0.05, 0.3, slab.size - 1)), 0.5)
-    raw = np.column_stack([np.ones(n), dense, slab.target, entries])
-    return slab, frame, raw, 0.5 * (np.ones(n) if weights is None else weights), rng
+    scaling = Scaling(shift, np.append(1, rng.uniform(0.05, 0.3, chunk.size - 1)), 0.5)
+    raw = np.column_stack([np.ones(n), dense, chunk.target, entries])
+    return chunk, scaling, raw, 0.5 * (np.ones(n) if weights is None else weights), rng
 
 
 @pytest.fixture
@@ -46,33 +46,33 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(row_passes, "_CELLS_PER_THREAD", 1)
 
 
-@given(case=slabs(), threads=st.integers(1, 3))
+@given(case=parts(), threads=st.integers(1, 3))
 def test_survey(kernels, small_pieces, case, threads):
-    slab, frame, raw, w, _ = case
-    z = (raw - frame.shift) * frame.scale
-    found = row_passes.survey(slab, frame, threads)
+    chunk, scaling, raw, w, _ = case
+    z = (raw - scaling.shift) * scaling.scale
+    found = row_passes.column_sums(chunk, scaling, threads)
     assert_array_equal(found[:2], [raw.min(axis=0), raw.max(axis=0)])
     assert_allclose(found[2:], [w @ z, w @ z**2], rtol=1e-12, atol=1e-12)
 
 
-@given(case=slabs(), threads=st.integers(1, 3), carries=st.booleans())
+@given(case=parts(), threads=st.integers(1, 3), carries=st.booleans())
 def test_sweep(kernels, small_pieces, case, threads, carries):
-    slab, frame, raw, w, rng = case
-    matrix = (raw - frame.shift) * frame.scale * np.sqrt(w)[:, None]
-    vector, carried = rng.normal(size=slab.size), rng.normal(size=slab.rows) if carries else None
+    chunk, scaling, raw, w, rng = case
+    matrix = (raw - scaling.shift) * scaling.scale * np.sqrt(w)[:, None]
+    vector, carried = rng.normal(size=chunk.size), rng.normal(size=chunk.rows) if carries else None
     t = matrix @ vector + (-0.7 * carried if carries else 0)
-    sums, squares = row_passes.sweep(slab, frame, vector, carried, -0.7, threads)
+    sums, squares = row_passes.sweep(chunk, scaling, vector, carried, -0.7, threads)
     assert_allclose([*sums, squares], [*t @ matrix, t @ t], rtol=1e-12, atol=1e-12)
     if carries:
         assert_allclose(carried, t, atol=1e-13)
 
 
-@given(case=slabs(), batch=st.sampled_from([1, 1, 2, 7, 100]), damped=st.booleans())
+@given(case=parts(), batch=st.sampled_from([1, 1, 2, 7, 100]), damped=st.booleans())
 def test_descend(kernels, small_pieces, case, batch, damped):
-    slab, frame, raw, w, rng = case
-    z, last = (raw - frame.shift) * frame.scale, slab.head - 1
-    target, order = z[:, last].copy(), rng.permutation(slab.rows)[: rng.integers(slab.rows) + 1]
-    coef, lag = rng.normal(size=(2, slab.size))
+    chunk, scaling, raw, w, rng = case
+    z, last = (raw - scaling.shift) * scaling.scale, chunk.head - 1
+    target, order = z[:, last].copy(), rng.permutation(chunk.rows)[: rng.integers(chunk.rows) + 1]
+    coef, lag = rng.normal(size=(2, chunk.size))
     z[:, 0], z[:, last], coef[last] = 0.8, 0, 0
     expected, expected_lag = coef.copy(), lag.copy()
     for step, first in enumerate(range(0, len(order), batch), start=5):
@@ -82,6 +82,6 @@ def test_descend(kernels, small_pieces, case, batch, damped):
         move = (gains * (target[at] - z[at] @ expected)) @ z[at]
         expected, expected_lag = expected + move, expected_lag + step * move
     row_passes.descend(
-        slab, frame, order, coef, lag, rate=0.1, batch=batch, damped=damped, constant=0.8, step=5
+        chunk, scaling, order, coef, lag, rate=0.1, batch=batch, damped=damped, constant=0.8, step=5
     )
     assert_allclose([coef, lag], [expected, expected_lag], rtol=1e-11, atol=1e-11)

@@ -130,6 +130,7 @@ MEMBERS = {
     "Reset": "statistic df1 df2 p effect",
     "DivergenceError": "learning_rate suggested_rate history",
 }
+MEMBERS["PenaltyPath"] = MEMBERS["Path"]
 OPTION_OF = dict.fromkeys(("L1", "L2", "L1L2"), "penalty") | dict.fromkeys(
     ("Cluster", "NeweyWest"), "vcov"
 )

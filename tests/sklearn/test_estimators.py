@@ -151,3 +151,28 @@ def test_without_scikit_learn():
     code = "import sys; sys.modules['sklearn'] = None; import lineal.sklearn"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "needs scikit-learn" in result.stderr
+
+
+def test_notes_advise_only_what_an_estimator_can_set():
+    from lineal.sklearn import LinearRegression
+
+    notes = LinearRegression().fit(sparse.random(30, 5001, 0.01, random_state=0), np.arange(30.0))
+    assert notes.fit_.notes and "solver=" not in repr(notes.fit_)
+
+
+@pytest.mark.filterwarnings(
+    "ignore:R\\^2 score is not well-defined", "ignore:One or more of the test"
+)
+def test_ridge_takes_a_fold_of_one_row_as_scikit_learn_does():
+    from lineal.sklearn import RidgeCV
+
+    ours, theirs = (kind(cv=5).fit(X[:7], Y[:7, 0]) for kind in (RidgeCV, linear_model.RidgeCV))
+    assert ours.alpha_ == theirs.alpha_ and ours.coef_ == pytest.approx(theirs.coef_)
+
+
+@pytest.mark.parametrize("wrong", [{"alpha": -1}, {"l1_ratio": 2}, {"positive": "yes"}])
+def test_a_parameter_that_cannot_be_is_named(wrong):
+    from lineal.sklearn import ElasticNet
+
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        ElasticNet(**wrong).fit(X, Y[:, 0])

@@ -14,6 +14,7 @@ from lineal.cli import terminal
 from lineal.cli.app import app
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealError
+from lineal.messages import message_of
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         terminal.say("error", f"{error.format_message()} See --help.")
         return 2
     except (LinealError, OSError) as error:
-        terminal.say("error", with_flags(error))
+        terminal.say("error", with_flags(message_of(error)))
     except UnicodeEncodeError:
         terminal.say("error", "An argument is not UTF-8 text. Check the terminal's encoding.")
     except MemoryError:

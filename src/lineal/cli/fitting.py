@@ -13,6 +13,7 @@ from lineal.cli.flags import Modelling, Outputs, Reading, given, refuse
 from lineal.cli.paths import check_outputs, input_files
 from lineal.cli.results import fit_object, fit_text, frame_text, to_json
 from lineal.cli.settings import chooses_alpha, fit_options
+from lineal.cli.spelling import as_flag
 from lineal.cli.tables import check_table_path, write_table
 from lineal.cli.terminal import emit
 from lineal.fitting.options import read_options
@@ -61,8 +62,8 @@ def run_fit(
 
 
 def _validate(formula: str, data: Files, flags: Modelling, options: dict[str, Any]) -> pl.DataFrame:
-    apart_from_errors = {name: value for name, value in options.items() if name != "vcov"}
-    return lineal.cross_validate(formula, data, flags.cv, flags.seed or 0, **apart_from_errors)
+    without_vcov = {name: value for name, value in options.items() if name != "vcov"}
+    return lineal.cross_validate(formula, data, flags.cv or 0, flags.seed or 0, **without_vcov)
 
 
 def _finish(
@@ -83,7 +84,9 @@ def _finish(
 
         save_plot(fit._model, data, outputs.plot)
     if outputs.report is not None:
-        fit.report(data, outputs.report)
+        from lineal.text.report import write_report
+
+        write_report(fit._model, data, outputs.report, front=as_flag)
 
 
 def _folds_text(folds: pl.DataFrame) -> str:

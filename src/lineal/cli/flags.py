@@ -142,17 +142,17 @@ def given(group: Any, *names: str) -> dict[str, Any]:
     }
 
 
-def spelled(name: str) -> str:
+def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
 def refuse(names: dict[str, Any], reason: str) -> None:
     """Refuse the first of these flags, if there is one, since it would be ignored."""
     for name in names:
-        raise OptionError(f"{spelled(name)} {reason}")
+        raise OptionError(f"{flag_of(name)} {reason}")
 
 
 def at_most_one(names: dict[str, Any], remedy: str) -> None:
     if len(names) > 1:
-        first, second, *_ = map(spelled, names)
+        first, second, *_ = map(flag_of, names)
         raise OptionError(f"{first} and {second} contradict each other. {remedy}")

@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 
-from lineal.cli.flags import Reading, given, spelled
+from lineal.cli.flags import Reading, flag_of, given
 from lineal.errors import OptionError, OutputError
 from lineal.output import check_output
 from lineal.sources import Files, read
@@ -32,10 +32,10 @@ def check_outputs(outputs: Mapping[str, str], inputs: Sequence[str], *others: st
     )
     for name, path in outputs.items():
         if path in ("", "-"):
-            raise OptionError(f"{spelled(name)} needs the name of a file, not {path!r}.")
+            raise OptionError(f"{flag_of(name)} needs the name of a file, not {path!r}.")
         check_output(path, read_from)
-        first = taken.setdefault(os.path.realpath(os.path.expanduser(path)), spelled(name))
-        if first != spelled(name):
+        first = taken.setdefault(os.path.realpath(os.path.expanduser(path)), flag_of(name))
+        if first != flag_of(name):
             raise OutputError(
-                f"{first} and {spelled(name)} both name {path}. Give each its own file."
+                f"{first} and {flag_of(name)} both name {path}. Give each its own file."
             )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lineal.design.plan import Plan
+from lineal.design import Plan
 from lineal.errors import OptionError
 from lineal.messages import did_you_mean
 from lineal.sources.names import fold, quote

@@ -16,7 +16,7 @@ from lineal.cli.points import read_points
 from lineal.cli.results import score_text, to_json
 from lineal.cli.tables import check_table_path, print_table, write_table
 from lineal.cli.terminal import emit, say
-from lineal.design.plan import Plan
+from lineal.design import Plan
 from lineal.errors import OptionError, warn
 from lineal.fitting.predicting import predict_frames
 from lineal.sources.names import AS_WRITTEN, quote

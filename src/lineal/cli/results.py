@@ -3,16 +3,16 @@
 import json
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lineal.cli.spelling import with_flags
+from lineal.cli.spelling import as_flag, with_flags
 from lineal.errors import UnavailableError
 from lineal.fitted import Fit
 from lineal.history import History
-from lineal.messages import Note, number, p_value, printable
+from lineal.messages import number, p_value, printable
 from lineal.model.score import Score
 from lineal.text.summary import summary_text
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _MEMBERS = (
     *("formula", "equation", "terms", "coef", "coefficients", "se", "t", "p", "confint", "cov"),
     *("n", "n_dropped", "n_excluded", "rank", "aliased", "df_resid", "rss", "sigma", "r2"),
-    *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty", "notes"),
+    *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty"),
 )
 _STATISTICS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("coef", "se", "rmse", "r2"), number),
@@ -33,16 +33,7 @@ _STATISTICS: dict[str, Callable[[float], str]] = {
 
 
 def fit_text(fit: Fit) -> str:
-    """The summary, with flags in its notes where the library has keywords."""
-
-    def respelled(notes: tuple[Note, ...]) -> tuple[Note, ...]:
-        return tuple(replace(note, text=with_flags(note.text)) for note in notes)
-
-    solution, covariance = fit._model.solution, fit._model.covariance
-    refusal = solution.refusal and with_flags(solution.refusal)
-    solution = replace(solution, notes=respelled(solution.notes), refusal=refusal)
-    covariance = replace(covariance, notes=respelled(covariance.notes))
-    return summary_text(replace(fit._model, solution=solution, covariance=covariance))
+    return summary_text(fit._model, as_flag)
 
 
 def fit_object(fit: Fit) -> dict[str, Any]:
@@ -54,7 +45,7 @@ def fit_object(fit: Fit) -> dict[str, Any]:
         except UnavailableError:
             return None
 
-    return {name: member(name) for name in _MEMBERS}
+    return {name: member(name) for name in _MEMBERS} | {"notes": [n.text for n in fit._model.notes]}
 
 
 def to_json(value: Any) -> str:
@@ -74,7 +65,9 @@ def _plain(value: Any) -> Any:
         return {"loss": _plain(value.loss)}
     if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    return value if isinstance(value, str | int | None) else str(value)
+    if isinstance(value, str):
+        return with_flags(value)
+    return value if isinstance(value, int | None) else str(value)
 
 
 def score_text(score: Score) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import lineal
-from lineal.cli.flags import Modelling, at_most_one, given, refuse, spelled
+from lineal.cli.flags import Modelling, at_most_one, flag_of, given, refuse
 from lineal.errors import OptionError
 
 
@@ -77,4 +77,4 @@ def _alpha(name: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise OptionError(f"{spelled(name)} takes a number or cv, not {text!r}.") from None
+        raise OptionError(f"{flag_of(name)} takes a number or cv, not {text!r}.") from None

@@ -1,39 +1,35 @@
-"""Spells the options that the library's messages name as the command's flags."""
+"""How the command spells the options that messages name. See `lineal.messages`."""
 
-import re
+import shlex
+from dataclasses import fields
 
-from lineal.errors import FormulaError
+from lineal.cli.flags import Modelling, Outputs, Reading, flag_of
+from lineal.messages import Option, spell
 
-_BOTH_WAYS = re.compile(
-    r"""(?:\w+=(?:'[^']*')? in lineal\.read|where=|penalty=L2\(alpha\), solver="lsmr")"""
-    r" \((--[^)]*)\)"
-)
-_SETTING = re.compile(r"^(?:GradientDescent|SGD)\((\w+=[^)]*)\)")
-_KEYWORD = re.compile(
-    r"(?<![^\s(])(weights|frequency|where|missing|interval|level|vcov|solver|precision|max_iter"
-    r"""|learning_rate|tol)=(?:["'](\w+)["']|(-?[0-9]+|-?inf|nan)|(?=[\s.,)]))"""
-)
-_PHRASES = {
-    "predict_frame gives": "lineal predict gives",
-    "aise max_iter": "aise --max-iter",
-    "aise epochs": "aise --max-iter",
-    " (max_iter): it": " (--max-iter): it",
-    "eave out learning_rate": "eave out --learning-rate",
-    "without penalty=": "without --ridge or --lasso",
-    "penalty=L2(...)": "--ridge",
-    "standardize=True, or": "--standardize, or",
-    "NeweyWest needs": "--newey-west needs",
-    "another vcov": "another kind of standard error",
-    "with lineal.fit and": "alone with",
+FLAGS = {
+    **{f.name: flag_of(f.name) for group in (Reading, Modelling, Outputs) for f in fields(group)},
+    "interval": "--interval",
+    "level": "--level",
+    "epochs": "--max-iter",
+    "folds": "--cv",
 }
+"""The options that a flag sets. A value, if the message gives one, follows the flag."""
+
+PHRASES = {
+    "standardize": "--standardize",
+    "penalty": "--ridge or --lasso",
+    "predict_frame": "lineal predict",
+}
+"""The options, classes and functions that the command words in its own way."""
 
 
-def with_flags(problem: Warning | Exception | str) -> str:
-    if isinstance(problem, FormulaError):  # It quotes the user's text, with a pointer beneath.
-        return str(problem)
-    text = _BOTH_WAYS.sub(r"\1", str(problem))
-    text = _SETTING.sub(lambda found: found[1].replace("epochs", "max_iter"), text)
-    text = _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or m[3] or ''}".strip(), text)
-    for phrase, spelling in _PHRASES.items():
-        text = text.replace(phrase, spelling)
-    return text
+def as_flag(option: Option) -> str | None:
+    """The command's `Front`: an option's flag, or None if the command cannot set it."""
+    if option.name in PHRASES:
+        return PHRASES[option.name]
+    flag = FLAGS.get(option.name)
+    return flag if flag is None or option.value is None else f"{flag} {shlex.quote(option.value)}"
+
+
+def with_flags(message: str) -> str:
+    return spell(message, as_flag)

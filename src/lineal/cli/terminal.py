@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealWarning, OutputError
-from lineal.messages import printable
+from lineal.messages import message_of, printable
 
 _PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
 
@@ -62,7 +62,8 @@ def tidy_warnings() -> Iterator[None]:
     seen: set[str] = set()
 
     def show(message: Warning | str, *place: object, **more: object) -> None:
-        if (line := " ".join(with_flags(message).split())) not in seen:
+        text = message if isinstance(message, str) else message_of(message)
+        if (line := " ".join(with_flags(text).split())) not in seen:
             seen.add(line)
             say("warning", line)
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from lineal.design.plan import MAX_COLUMNS, Plan
 from lineal.errors import DataError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.cross_products import Packing
+from lineal.messages import advice, option
 
 Levels = tuple[tuple[str, ...], ...]
 """For each category, the levels seen, in order."""
@@ -72,10 +73,15 @@ class Basis:
 
 
 class TooWideError(DataError):
-    """The model has more columns than a summary holds."""
+    """The model has more columns than a summary holds. `cause` is the clause that says where."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 def block_shapes(plan: Plan, levels: Levels) -> tuple[tuple[int, ...], ...]:
+    """For each block, the number of levels of each of its categories."""
     return tuple(tuple(len(levels[c]) for c in block.categories) for block in plan.blocks)
 
 
@@ -86,13 +92,14 @@ def check_size(plan: Plan, counts: tuple[int, ...], limit: int = MAX_COLUMNS) ->
     numeric = plan.width - 1 - len(plan.responses)
     if numeric + sum(sizes) <= limit:
         return
-    remedy = 'solver="lsmr" (--solver lsmr), which gives no standard errors'
     if not sizes or numeric > max(sizes):
-        cause, remedy = f"The model has {numeric + sum(sizes):,} columns", f"Use fewer, or {remedy}"
+        cause, remedies = f"The model has {numeric + sum(sizes):,} columns", ["use fewer"]
     else:
         largest = sizes.index(max(sizes))
         block = plan.blocks[largest]
         what = "levels" if len(block.categories) == 1 else "combinations of levels"
         cause = f"The term {block.name!r} has at least {cells[largest]:,} {what}"
-        remedy = f"If it is an identifier, remove it; otherwise group its levels, or use {remedy}"
-    raise TooWideError(f"{cause}, and a summary holds at most {limit:,} columns. {remedy}.")
+        remedies = ["remove it if it is an identifier", "group its levels"]
+    lsmr = "use " + option("solver", "lsmr") + ", which gives no standard errors"
+    problem = f"{cause}, and a summary holds at most {limit:,} columns. "
+    raise TooWideError(problem + advice(*remedies, lsmr), cause)

@@ -14,7 +14,7 @@ from lineal.design.selection import PerRow, Selection
 from lineal.design.splines import spline_columns
 from lineal.errors import DataError
 from lineal.formula import Expression, as_number
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.sources import Batch
 
 _KINDS: dict[Any, ColumnKind] = {

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from lineal.design.rows import Evaluated, RowCounts, Rows
 from lineal.design.screening import incomplete, screen
 from lineal.design.selection import Selection
 from lineal.errors import DataError, LinealError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.runs import Runs, find_runs, with_room
+from lineal.pickles import old_names
 
 _FATES = ("used", "excluded", "weightless", "dropped")
 
@@ -44,16 +45,20 @@ class GroupCounts:
 
 
 class GroupScreen:
+    """Screens batch after batch, and keeps each group's counts and refusal."""
+
     def __init__(self, plan: Plan, selection: Selection) -> None:
         self._plan, self._selection = plan, selection
-        self.tallies, self.total = GroupCounts(), RowCounts()
+        self.group_counts, self.total = GroupCounts(), RowCounts()
         self.keyless = 0
         """The rows that would count, had they a key."""
         self.refusals: dict[int, LinealError] = {}
 
     def add(self, batch: Evaluated, codes: Array, groups: Array) -> GroupedRows:
-        """`codes` and `groups` are as `Grouping.add` gives them."""
-        self.tallies.fates = with_room(self.tallies.fates, int(groups.max(initial=-1)) + 1)
+        """The batch's usable rows. `codes` and `groups` are as `Grouping.add` gives them."""
+        self.group_counts.fates = with_room(
+            self.group_counts.fates, int(groups.max(initial=-1)) + 1
+        )
         try:
             rows, row_counts = screen(batch, self._plan, self._selection)
         except DataError:
@@ -64,7 +69,7 @@ class GroupScreen:
             self._count_unused(batch, rows.positions, np.append(groups, -1)[codes])
             codes = codes[rows.positions]
         runs = find_runs(codes, groups)
-        self.tallies.fates[:, 0][runs.groups] += runs.sizes
+        self.group_counts.fates[:, 0][runs.groups] += runs.sizes
         return GroupedRows(rows, runs)
 
     def _count_unused(self, batch: Evaluated, used: Array, groups: Array) -> None:
@@ -78,10 +83,12 @@ class GroupScreen:
         unused = np.flatnonzero(fates)
         keyed, dropped = groups[unused] >= 0, fates[unused] == _FATES.index("dropped")
         self.keyless += int(np.count_nonzero(dropped & ~keyed))
-        np.add.at(self.tallies.fates, (groups[unused[keyed]], fates[unused[keyed]]), 1)
+        np.add.at(self.group_counts.fates, (groups[unused[keyed]], fates[unused[keyed]]), 1)
         if len(at := unused[keyed & dropped]):
             for name, mask in batch.gaps(at).items():
-                self.tallies.missing.setdefault(name, Counter()).update(groups[at[mask]].tolist())
+                self.group_counts.missing.setdefault(name, Counter()).update(
+                    groups[at[mask]].tolist()
+                )
 
     def _without_refused(self, batch: Evaluated, codes: Array, groups: Array) -> Evaluated:
         """Excludes the groups with a row that a fit refuses, and keeps its error for each."""
@@ -126,3 +133,7 @@ def _one_row(batch: Evaluated, row: int) -> Evaluated:
         lambda positions: batch.gaps(positions + row),
         lambda _: batch.locate(row),
     )
+
+
+if not TYPE_CHECKING:
+    __getattr__ = old_names(__name__)

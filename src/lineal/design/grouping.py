@@ -7,7 +7,7 @@ import polars as pl
 
 from lineal.design.labels import as_text, encode
 from lineal.design.rows import Labels
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.numbering import number_present
 
 

@@ -13,7 +13,7 @@ from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, Rows
 from lineal.design.selection import Selection
 from lineal.errors import DataError, OptionError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.messages import did_you_mean
 
 

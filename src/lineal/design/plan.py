@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from lineal.formula import Expression
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 
 MAX_COLUMNS = 5_000
 """Columns in a summary, counting every level of a category but not the constant or a response."""
@@ -24,6 +24,8 @@ ColumnKind = Literal["number", "float32", "boolean", "date", "datetime", "durati
 
 
 class ColumnType(NamedTuple):
+    """An input column, as it was when the model was fitted."""
+
     name: str
     kind: ColumnKind
     order: tuple[str, ...] = ()
@@ -31,6 +33,8 @@ class ColumnType(NamedTuple):
 
 
 class Variable(NamedTuple):
+    """A number that each row supplies: a column, or an expression of columns."""
+
     name: str
     expression: Expression | None
     """None for a column of an array, and for the columns that a spline makes."""
@@ -39,6 +43,8 @@ class Variable(NamedTuple):
 
 
 class Spline(NamedTuple):
+    """A ``bs`` term with its knots. Each of its columns is a variable."""
+
     name: str
     expression: Expression
     degree: int
@@ -53,6 +59,8 @@ class Spline(NamedTuple):
 
 
 class Category(NamedTuple):
+    """A label that each row supplies. `order` has the levels that its type declares."""
+
     name: str
     expression: Expression
     by_value: bool
@@ -79,6 +87,8 @@ class Coded(NamedTuple):
 
 
 class PlanTerm(NamedTuple):
+    """A product of factors. If some are categories, it is summed in that `block`."""
+
     name: str
     factors: tuple[Numeric | Coded, ...]
     block: int | None = None
@@ -162,6 +172,11 @@ class Plan:
         parts += self.variables[: self.n_predictors]
         used = {name for part in parts if part.expression for name in part.expression.columns}
         return tuple(column.name for column in self.columns if column.name in used)
+
+    def with_response(self, name: str) -> "Plan":
+        """For arrays: the plan of the same X, and one response."""
+        singles = tuple(variable.single for variable in self.variables[: self.n_predictors])
+        return array_plan(self.predictor_columns, self.intercept, singles, (name,))
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
+from lineal.pickles import old_names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,6 +52,8 @@ class RowCounts:
 
 @dataclass(frozen=True)
 class Rows:
+    """A batch of rows, as the numbers, category codes and weights that a plan asks for."""
+
     values: tuple[Any, ...]
     """The plan's variables, side by side: arrays of one or two dimensions, or first a CSR matrix.
 
@@ -111,3 +114,7 @@ class Evaluated(NamedTuple):
     locate: Callable[[int], str]
     progress: float | None = None
     carried: "pl.DataFrame | None" = None
+
+
+if not TYPE_CHECKING:
+    __getattr__ = old_names(__name__)

@@ -10,7 +10,10 @@ from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, RowCounts, Rows
 from lineal.design.selection import Selection
 from lineal.errors import DataError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
+from lineal.messages import advice, option
+
+_LEAVE_OUT = "leave such rows out with " + option("where")
 
 
 class UnusableRowsError(DataError):
@@ -20,8 +23,8 @@ class UnusableRowsError(DataError):
 def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, RowCounts]:
     """The usable rows, with their weights and repeat counts multiplied together."""
     rows, size = batch.rows, batch.rows.count
-    factors = {"weight": rows.weights, "frequency": rows.frequency}
-    given = {name: array for name, array in factors.items() if array is not None}
+    named = {"weight": rows.weights, "frequency": rows.frequency}
+    given = {name: array for name, array in named.items() if array is not None}
     if len(given) == 2:
         rows = replace(rows, weights=given["weight"] * given["frequency"])
     elif rows.frequency is not None:
@@ -81,25 +84,28 @@ def _not_finite(array: Any) -> Array | None:
 
 
 def check_weights(name: str, array: Array, wanted: Any, batch: Evaluated) -> None:
+    """Refuse a weight or a repeat count that cannot be, in a row that is `wanted`."""
     wrong = (array < 0) | (array == np.inf)
-    rule = "Weights must be finite, and 0 or more"
+    rule, remedies = "Weights must be finite, and 0 or more", ["correct it", _LEAVE_OUT]
     if name == "frequency":
         wrong |= np.floor(array) < array
-        rule = "Repeat counts must be whole numbers, 0 or more (for other weights use weights=)"
+        rule = "Repeat counts must be whole numbers, 0 or more"
+        remedies.append("give other weights as " + option("weights"))
     if (wrong := wrong & wanted).any():
         row = int(wrong.argmax())
         kind = (
             "negative" if array[row] < 0 else "infinite" if np.isinf(array[row]) else "fractional"
         )
         raise DataError(
-            f"The {name} at {batch.locate(row)} is {kind} ({array[row]:g}). {rule}: correct it, "
-            "or leave the row out with where= (--where)."
+            f"The {name} at {batch.locate(row)} is {kind} ({array[row]:g}). {rule}. "
+            + advice(*remedies)
         )
 
 
 def _count_missing(
     dropped: Array, batch: Evaluated, plan: Plan, selection: Selection
 ) -> dict[str, int]:
+    """How many of the `dropped` rows lack each column. One that lacks none is refused."""
     gaps = {name: mask for name, mask in batch.gaps(dropped).items() if mask.any()}
     explained = np.logical_or.reduce([np.zeros(len(dropped), dtype=bool), *gaps.values()])
     if not explained.all():
@@ -107,8 +113,8 @@ def _count_missing(
     if selection.missing == "error":
         name = next(name for name, mask in gaps.items() if mask[0])
         raise DataError(
-            f"{name!r} is missing at {batch.locate(int(dropped[0]))}. Fill it in, or use "
-            'missing="drop" to leave such rows out.'
+            f"{name!r} is missing at {batch.locate(int(dropped[0]))}. "
+            + advice("fill it in", "use " + option("missing", "drop") + " to leave such rows out")
         )
     return {name: int(np.count_nonzero(mask)) for name, mask in gaps.items()}
 
@@ -126,6 +132,6 @@ def _not_a_number(row: int, batch: Evaluated, plan: Plan) -> DataError:
     if "log" in name or "sqrt" in name:
         cause += ": log needs values above 0, and sqrt values of 0 or more"
     return DataError(
-        f"At {batch.locate(row)}, {name[0].lower()}{name[1:]} is {cause}. Correct the value, or "
-        "leave such rows out with where= (--where)."
+        f"At {batch.locate(row)}, {name[0].lower()}{name[1:]} is {cause}. "
+        + advice("correct the value", _LEAVE_OUT)
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.formula import Expression, parse_expression
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 
 PerRow = Any
 """An `Expression`, an array with a value for each input row, or None."""
@@ -15,6 +15,8 @@ PerRow = Any
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """Which rows are used, their weights, and the labels and columns that go with them."""
+
     weights: PerRow = None
     frequency: PerRow = None
     where: Expression | None = None

@@ -5,7 +5,7 @@ import numpy as np
 from lineal.design.plan import Spline
 from lineal.errors import DataError
 from lineal.formula import Factor
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 
 
 def choose_knots(factor: Factor, values: Array, counts: Array | None) -> tuple[float, ...]:

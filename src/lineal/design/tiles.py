@@ -10,7 +10,7 @@ from lineal.design.labels import as_text
 from lineal.design.plan import Plan
 from lineal.design.rows import Labels, Rows
 from lineal.errors import DataError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.cross_products import pack
 
 MISSING, UNSEEN = -1, -2

@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from lineal.drawing.canvas import COLOURS, literal, panels
 from lineal.errors import UnavailableError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
+from lineal.messages import option
 
 if TYPE_CHECKING:
     from lineal.history import History
@@ -21,8 +22,9 @@ def plot_history(history: "History", ax: Axes | None = None, title: str = "") ->
     """The excess loss and, unless `ax` is given, two coefficients' path beside it."""
     if not len(history.loss):
         raise UnavailableError(
-            'This fit took no steps, so it has no convergence to draw. Fit with solver="gd", "sgd" '
-            'or "lsmr".'
+            "This fit took no steps, so it has no convergence to draw. Fit with "
+            + option("solver", "gd")
+            + ', "sgd" or "lsmr".'
         )
     figure, axes = panels(ax, 1 if history.path is None else 2)
     _draw_loss(history, axes[0])

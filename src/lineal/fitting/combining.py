@@ -6,26 +6,23 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from lineal.design.plan import Plan
-from lineal.design.rows import RowCounts
-from lineal.design.selection import Selection
+from lineal.design import Plan, RowCounts, Selection
 from lineal.errors import UnavailableError
 from lineal.fitting.options import read_running
 from lineal.fitting.reopening import open_fitted_rows
 from lineal.fitting.single import fit_model
 from lineal.linalg.precision import summarize_for_good
-from lineal.model.record import Model
-from lineal.moments.merging import merge
-from lineal.moments.summary import Summary
-from lineal.passes.base import PastRows
-from lineal.passes.feed import NoRowsError
+from lineal.messages import advice, option
+from lineal.model import Model
+from lineal.moments import Summary, merge
+from lineal.passes import NoRowsError, PastRows
+from lineal.solvers import Problem
 from lineal.solvers.choice import solver_for_merged
-from lineal.solvers.problem import Problem
 
 
 def update(model: Model, data: Any, weights: Any) -> Model:
     """The model of the old rows and the new together."""
-    summary, solver = _summary_of(model), solver_for_merged([model.solution])
+    summary, solver = summary_of(model), solver_for_merged([model.solution])
     with open_fitted_rows(model, data, weights) as feed, suppress(NoRowsError):
         summary = merge(summary, summarize_for_good(feed))
     counts = model.row_counts + feed.row_counts
@@ -45,7 +42,8 @@ def summary_problem(
 
 
 def merge_models(models: Sequence[Model]) -> Model:
-    summaries = list(map(_summary_of, models))
+    """The model of all these models' rows. It keeps their `where` only if all have the same."""
+    summaries = list(map(summary_of, models))
     for number, other in enumerate(models[1:], 2):
         _check_alike(models[0], other, number)
     solver = solver_for_merged([model.solution for model in models])
@@ -59,12 +57,13 @@ def merge_models(models: Sequence[Model]) -> Model:
     return fit_model(summary_problem(summary, selection, counts, threads), solver)
 
 
-def _summary_of(model: Model) -> Summary:
+def summary_of(model: Model) -> Summary:
+    """The model's summary, if more rows can be added to it."""
     summary = model.solution.summary
     if summary is None or not summary.crossed:
         raise UnavailableError(
-            f"A fit by {model.solution.info.name} keeps no summary to add rows to. Fit all the "
-            'rows again, or fit each part with solver="normal".'
+            f"A fit by {model.solution.info.name} keeps no summary to add rows to. "
+            + advice("fit all the rows again", "fit each part with " + option("solver", "normal"))
         )
     if model.covariance.name != "iid":
         raise UnavailableError(
@@ -87,7 +86,7 @@ def _check_alike(first: Model, other: Model, number: int) -> None:
         other.selection.weights,
         other.selection.frequency,
     ):
-        cause, remedy = "they are weighted differently", "the same weights= and frequency="
+        cause, remedy = "they are weighted differently", "the same weights and repeat counts"
     else:
         return
     raise UnavailableError(
@@ -96,6 +95,7 @@ def _check_alike(first: Model, other: Model, number: int) -> None:
 
 
 def _shape(plan: Plan) -> tuple[Any, ...]:
+    """What two plans must share for their summaries to be added."""
     variables = [variable.name for variable in plan.variables]
     categories = [(category.name, category.reference) for category in plan.categories]
     times = {c.name: c.kind for c in plan.columns if c.kind in ("date", "datetime", "duration")}

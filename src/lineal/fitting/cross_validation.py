@@ -1,135 +1,72 @@
 """Cross-validation: fits without each fold, and scores that fit on the fold."""
 
 import math
-import operator
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.design.plan import MAX_COLUMNS
-from lineal.design.rows import Rows
+from lineal.design import MAX_COLUMNS, Rows
 from lineal.errors import DataError, warn
 from lineal.fitting.options import Options
-from lineal.inference.covariance import Covariance
-from lineal.kernels import double_double as dd
+from lineal.inference import Covariance
+from lineal.kernels import dd
 from lineal.linalg.factorize import factorize
-from lineal.linalg.precision import summarize_for_good
-from lineal.messages import listing
-from lineal.model.prediction import OK, Predictor
+from lineal.linalg.precision import with_enough_precision
+from lineal.messages import listing, message_of
+from lineal.model import OK, Predictor
 from lineal.model.score import Errors
-from lineal.moments.coding import code
-from lineal.moments.merging import merge
-from lineal.moments.summary import Summary
-from lineal.passes.feed import Feed
-from lineal.solvers.penalized.folds import (
-    Split,
-    complements,
-    fold_summaries,
-    in_basis,
-    squared_errors,
-)
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution
+from lineal.moments import Summary, code, merge
+from lineal.passes import Feed
+from lineal.solvers import Problem, Solution
+from lineal.solvers.penalized.folds import Folds, in_basis, squared_errors
+from lineal.solvers.penalized.splits import Partition
 
-T = TypeVar("T")
 _MOST_WARNINGS = 3
 
 
 class FoldScore(NamedTuple):
+    """How well the fit without a fold predicts the `n` rows of it that can be scored."""
+
     n: int
     rmse: float
     r2: float
 
 
-class _Imprecise(Exception):
-    """The folds must be summarised again, in extended precision."""
-
-
-def _training(whole: Problem, split: Split, held: Any, summary: Summary | None) -> Problem:
-    """The problem of the rows outside one fold, whose `summary` may be known already."""
-    rows = whole.passes.mapped(partial(_without, split, held), renumbered=True)
-
-    def known(extended: bool) -> Summary:
-        assert summary is not None
-        if extended and not summary.extended:
-            raise _Imprecise
-        return summary
-
-    return Problem(rows, whole.extended, known if summary else lambda _: summarize_for_good(rows))
-
-
-def _without(split: Split, held: Any, rows: Rows) -> Rows:
-    outside = np.ones(rows.count, dtype=bool)
-    outside[dict(split.groups(rows)).get(held, [])] = False
-    return rows.take(np.flatnonzero(outside))
-
-
-def validate(feed: Feed, options: Options, split: Split) -> dict[Any, FoldScore]:
+def validate(feed: Feed, options: Options, split: Partition) -> dict[Any, FoldScore]:
     """The score of each fold that has rows. Gives the fits' warnings, each once."""
-    try:
-        scores, cautions = _validate(feed, options, split, False)
-    except _Imprecise:
-        scores, cautions = _validate(feed, options, split, True)
-    for text in cautions:
-        warn(text)
-    return scores
-
-
-def _validate(
-    feed: Feed, options: Options, split: Split, extended: bool
-) -> tuple[dict[Any, FoldScore], list[str]]:
-    whole = Problem(feed, options.extended)
-    parts: Mapping[Any, Summary] = {}
-    trainings: Iterator[Summary | None]
-    counts: Counter[Any]
-    if options.solver.rereads() or feed.plan.width - 2 > MAX_COLUMNS:
-        counts = feed.reduce(partial(_count, split), operator.add, numbered=True)
-        split.check(counts.total(), len(counts))
-        trainings = iter([None] * len(counts))
-    else:
-        parts = fold_summaries(whole, split, extended)
-        counts = Counter({fold: part.n for fold, part in parts.items()})
-        trainings = complements(list(parts.values()))
-
+    summarized = not options.solver.rereads() and feed.plan.width - 2 <= MAX_COLUMNS
+    folds = Folds(Problem(feed, options.extended), split, summarized)
     scores, pending, noted = {}, {}, dict[str, list[str]]()
-    for fold, training in zip(sorted(counts), trainings, strict=True):
+    for fold, training, held in folds:
         try:
-            solution = options.solver.solve(_training(whole, split, fold, training))
+            solution = options.solver.solve(training)
         except DataError as error:
-            raise DataError(f"Without the rows of fold {fold!r}: {error}") from None
+            raise DataError(f"Without the rows of fold {fold!r}: " + message_of(error)) from None
         for note in solution.notes:
             if note.warn:
                 noted.setdefault(note.text, []).append(repr(fold))
-        scores[fold] = FoldScore(0, math.nan, math.nan)
-        if parts and _predicts_all(solution, parts[fold]):
-            scores[fold] = _score_summary(solution, parts[fold])
+        if summarized and _predicts_all(solution, held.summary()):
+            scores[fold] = with_enough_precision(partial(_score_summary, solution, held))[0]
         else:
-            pending[fold] = solution
-
-    cautions = [f"In the fit without fold {listing(at)}: {text}" for text, at in noted.items()]
-    cautions = cautions[:_MOST_WARNINGS]
+            scores[fold], pending[fold] = FoldScore(0, math.nan, math.nan), solution
+    for text, at in list(noted.items())[:_MOST_WARNINGS]:
+        warn(f"In the fit without fold {listing(at)}: " + text)
     if pending and feed.replayable:
-        found = feed.reduce(_ScoreRows(split, pending), _add_errors, numbered=True)
+        found = feed.reduce(partial(_score_rows, split, pending), _add_errors, numbered=True)
         for fold, errors in found.items():
             if errors.n:
                 score = errors.score(pending[fold].exponent)
                 scores[fold] = FoldScore(score.n, score.rmse, score.r2)
-    if short := {fold: lost for fold in pending if (lost := counts[fold] - scores[fold].n)}:
-        cautions.append(_unscored(short, pending, parts, feed.replayable))
+    if short := {fold: lost for fold in pending if (lost := folds.sizes[fold] - scores[fold].n)}:
+        warn(_unscored(short, pending, folds.parts, feed.replayable))
     if split.count is not None and len(scores) < split.count:
-        cautions.append(
+        warn(
             f"{split.count - len(scores):,} of the {split.count:,} folds had no usable rows, and "
             "are left out. Use fewer folds."
         )
-    return scores, cautions
-
-
-def _count(split: Split, rows: Rows) -> Counter[Any]:
-    return Counter({fold: len(index) for fold, index in split.groups(rows)})
+    return scores
 
 
 def _unseen(solution: Solution, held: Summary) -> list[str]:
@@ -149,29 +86,19 @@ def _predicts_all(solution: Solution, held: Summary) -> bool:
     return factorize(both, code(both)).rank == solution.factorization.rank
 
 
-def _score_summary(solution: Solution, held: Summary) -> FoldScore:
-    basis = solution.coding.basis
+def _score_summary(solution: Solution, problem: Problem, extended: bool) -> tuple[FoldScore, bool]:
+    basis, held = solution.coding.basis, problem.summary(extended)
     response, sums = solution.coding.response.dense(basis.size)[:, 0], in_basis(held, basis).sums
     mean = dd.divide(dd.total(dd.multiply(response, sums))[:, None], sums[:, :1])
     response[:, :1] = dd.add(response[:, :1], -mean)
     vectors = np.stack([solution.residual, response], axis=2)
     (mse, variance), precise = squared_errors(held, basis, vectors)
-    if not precise:
-        raise _Imprecise
     rmse = float(np.ldexp(math.sqrt(mse), solution.exponent))
-    return FoldScore(held.n, rmse, float(1 - mse / variance) if variance else math.nan)
+    return FoldScore(held.n, rmse, float(1 - mse / variance) if variance else math.nan), precise
 
 
-@dataclass(frozen=True)
-class _ScoreRows:
-    split: Split
-    solutions: Mapping[Any, Solution]
-
-    def __call__(self, rows: Rows) -> dict[Any, Errors]:
-        groups = self.split.groups(rows)
-        return {
-            k: _errors(self.solutions[k], rows.take(i)) for k, i in groups if k in self.solutions
-        }
+def _score_rows(split: Partition, fits: Mapping[Any, Solution], rows: Rows) -> dict[Any, Errors]:
+    return {k: _errors(fits[k], rows.take(index)) for k, index in split.groups(rows) if k in fits}
 
 
 def _errors(solution: Solution, rows: Rows) -> Errors:

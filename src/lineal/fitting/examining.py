@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lineal.design.rows import Rows
+from lineal.design import Rows
 from lineal.errors import warn
 from lineal.fitting.reopening import open_fitted_rows
+from lineal.inference import Check
 from lineal.inference.diagnostics import diagnosis
 from lineal.inference.diagnostics.influence import Influence, Measures
-from lineal.inference.residual_pass import Check
-from lineal.kernels.arrays import Array
-from lineal.model.record import Model
+from lineal.kernels import Array
+from lineal.model import Model
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,5 +43,6 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
 
 
 def diagnose(model: Model, data: Any, weights: Any) -> diagnosis.Diagnosis:
+    """The checks of the model's assumptions, from one pass over the fitted rows."""
     with open_fitted_rows(model, data, weights) as feed:
         return diagnosis.diagnose(model.solution, model.covariance, feed)

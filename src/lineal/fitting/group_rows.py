@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lineal.design import Labels, Rows
 from lineal.design.group_screening import GroupedRows
 from lineal.design.grouping import Numbering
-from lineal.design.rows import Labels, Rows
-from lineal.kernels.arrays import Array, side_by_side
+from lineal.kernels import Array, side_by_side
 from lineal.kernels.runs import find_runs, with_room
-from lineal.passes.feed import Feed
+from lineal.passes import Feed
 from lineal.row_cache import RowCache
 
 _IN_MEMORY_BYTES = 1 << 25

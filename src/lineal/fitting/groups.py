@@ -7,7 +7,7 @@ rows, which the pass sets aside.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -15,27 +15,25 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from lineal.design.group_screening import GroupCounts, GroupedRows, GroupScreen
+from lineal.design import Evaluated, RowCounts
+from lineal.design.group_screening import GroupedRows, GroupScreen
 from lineal.design.grouping import Grouping
-from lineal.design.rows import Evaluated, RowCounts
-from lineal.design.selection import Selection
 from lineal.errors import LinealError
-from lineal.fitting.combining import summary_problem
+from lineal.fitting.collections import FromSums
 from lineal.fitting.group_rows import GroupRows
 from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.linalg.precision import Summarizer
+from lineal.messages import message_of
 from lineal.model import collection as status
 from lineal.model.collection import Bulk, Collection
 from lineal.model.record import Model, remembered
+from lineal.moments import Summary, merge
 from lineal.moments.grouped import GroupSums
-from lineal.moments.merging import merge
-from lineal.moments.summary import Summary
-from lineal.passes.base import PastRows
-from lineal.passes.feed import Feed
+from lineal.passes import Feed, PastRows
+from lineal.solvers import Problem
 from lineal.solvers.direct.bulk import solve_in_bulk, suits_bulk
-from lineal.solvers.problem import Problem, Solver
 
 _CROWD = 50
 """Past this many groups in each batch of a file, their summaries cost more than the disk does."""
@@ -43,6 +41,8 @@ _TYPED_FILES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
 
 class _Batch(NamedTuple):
+    """A batch with its rows' groups, as `Grouping.add` gives them, and its usable rows."""
+
     evaluated: Evaluated
     codes: Array
     groups: Array
@@ -64,28 +64,9 @@ def fit_each_group(
     return job.collection(), job.screen.keyless
 
 
-@dataclass(frozen=True)
-class _FromSums:
-    """Builds a group's model. It outlives the pass, so it holds neither rows nor their weights."""
-
-    sums: GroupSums
-    tallies: GroupCounts
-    solver: Solver
-    extended: bool
-    selection: Selection
-    threads: int | None = None
-
-    def __call__(self, group: int, more: Summary | None = None) -> Model:
-        summary = more
-        if group < len(self.sums.counts) and self.sums.counts[group, 0]:
-            summary = merge(self.sums.summary(group), more) if more else self.sums.summary(group)
-        assert summary is not None
-        counts = self.tallies[group]
-        problem = summary_problem(summary, self.selection, counts, self.threads, self.extended)
-        return fit_model(problem, self.solver)
-
-
 class _Job:
+    """The state of one `fit_each_group`: the groups seen so far, and their fits or refusals."""
+
     def __init__(self, feed: Feed, options: Options, by: Sequence[str]) -> None:
         self.feed, self.options, self.by = feed, options, by
         self.grouping, self.screen = Grouping(len(by)), GroupScreen(feed.plan, feed.selection)
@@ -101,6 +82,7 @@ class _Job:
             self.feed.finish(self.screen.total)
 
     def fit_from_sums(self, batches: Iterable[_Batch]) -> None:
+        """Sum each group's rows. Solve the groups together where possible, and the rest singly."""
         plan, threads = self.feed.plan, self.options.running.threads
         sums, in_bulk = GroupSums(plan), suits_bulk(plan)
         summaries: dict[int, Summary] = {}
@@ -122,8 +104,9 @@ class _Job:
 
         _overlapped(add, batches, threads)
         options, selection = self.options, remembered(self.feed.selection, RowCounts())
-        build = _FromSums(
-            sums, self.screen.tallies, options.solver, options.extended, selection, threads
+        asked = options.running.asked
+        build = FromSums(
+            sums, self.screen.group_counts, options.solver, options.extended, selection, asked
         )
         waiting = self._waiting()
         if in_bulk and waiting.any():
@@ -139,11 +122,12 @@ class _Job:
         self._fit(waiting, lambda group: build(group, summaries.get(group)))
 
     def fit_from_rows(self, batches: Iterable[_Batch]) -> None:
+        """Set each group's rows aside, and then fit them as if they were all the data."""
         feed, options, width = self.feed, self.options, len(self.by)
         selection = replace(feed.selection, keys=feed.selection.keys[:-width])
 
         def fit(group: int) -> Model:
-            counts, read = self.screen.tallies[group], partial(kept.read, group)
+            counts, read = self.screen.group_counts[group], partial(kept.read, group)
             rows = PastRows(feed.plan, selection, feed.running, counts, read)
             return fit_model(Problem(rows, options.extended), options.solver, options.vcov)
 
@@ -156,7 +140,7 @@ class _Job:
 
     def _waiting(self) -> Array:
         """Which groups have rows, and no refusal."""
-        waiting: Array = self.screen.tallies.used(self.grouping.count) > 0
+        waiting: Array = self.screen.group_counts.used(self.grouping.count) > 0
         waiting[list(self.refusals)] = False
         return waiting
 
@@ -172,6 +156,7 @@ class _Job:
         self.refusals.setdefault(group, error.with_traceback(None))
 
     def collection(self) -> Collection:
+        """The fits, in the order of their keys."""
         statuses = np.full(self.grouping.count, status.NO_ROWS, dtype=np.uint8)
         statuses[list(self.refusals)] = status.REFUSED
         statuses[list(self.models)] = list(map(status.status_of, self.models.values()))
@@ -191,7 +176,7 @@ class _Job:
             statuses,
             self.screen.total.dropped,
             self.models,
-            self.refusals,
+            {group: message_of(error) for group, error in self.refusals.items()},
             self.bulk,
             self.options.running.threads,
         )

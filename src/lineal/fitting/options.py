@@ -8,12 +8,12 @@ from typing import Any
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
-from lineal.inference.vcov import Cluster, NeweyWest, Vcov, read_vcov
+from lineal.inference.vcov import NO_TIME_ORDER, Cluster, NeweyWest, Vcov, read_vcov
 from lineal.kernels.backend import usable_cores
-from lineal.messages import did_you_mean
-from lineal.passes.base import Running
+from lineal.messages import did_you_mean, option
+from lineal.passes import Running
+from lineal.solvers import Solver
 from lineal.solvers.choice import choose_solver
-from lineal.solvers.problem import Solver
 
 _ELSEWHERE = {
     "cluster": " Write vcov=lineal.Cluster(column).",
@@ -32,6 +32,8 @@ class UnknownOptionError(OptionError, TypeError):
 
 @dataclass(frozen=True)
 class Options:
+    """The options of a fitting function, checked and sorted by what they govern."""
+
     selection: Selection
     vcov: Vcov
     solver: Solver
@@ -40,6 +42,7 @@ class Options:
 
     @property
     def rereads(self) -> bool:
+        """Whether the fit may need a second pass, for which a one-shot source must be kept."""
         return self.vcov != "iid" or self.solver.rereads()
 
 
@@ -67,10 +70,7 @@ def read_options(
     one_of("missing", missing, ("drop", "error"))
     vcov = read_vcov(vcov)
     if frequency is not None and isinstance(vcov, NeweyWest):
-        raise OptionError(
-            "NeweyWest needs the rows in time order, which repeat counts (frequency=) do not give. "
-            "Repeat the rows themselves, or choose another vcov."
-        )
+        raise OptionError(NO_TIME_ORDER)
     selection = Selection(
         read_weights(weights, "weights"),
         read_weights(frequency, "frequency"),
@@ -85,24 +85,27 @@ def read_options(
 
 
 def read_running(threads: Any = None, progress: Any = None) -> Running:
-    if threads is None:
-        threads = usable_cores()
-    elif isinstance(threads, bool) or not isinstance(threads, numbers.Integral) or threads < 1:
-        raise OptionError(f"threads={threads!r} is not a count. Give 1 or more, or leave it out.")
     one_of("progress", progress, (None, True, False))
-    return Running(int(threads), progress)
+    if threads is None:
+        return Running(usable_cores(), progress)
+    if isinstance(threads, bool) or not isinstance(threads, numbers.Integral) or threads < 1:
+        raise OptionError(
+            option("threads", threads) + " is not a count. Give 1 or more, or leave it out."
+        )
+    return Running(int(threads), progress, int(threads))
 
 
-def one_of(option: str, given: Any, choices: tuple[Any, ...]) -> None:
+def one_of(name: str, given: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse a value of the option `name` that is not among its `choices`."""
     if not (given is None or isinstance(given, str | bool)) or given not in choices:
         raise OptionError(
-            f"{option}={given!r} is not known. Choose {' or '.join(map(repr, choices))}."
+            option(name, given) + f" is not known. Choose {' or '.join(map(repr, choices))}."
         )
 
 
 def read_level(level: Any) -> float:
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
-        raise OptionError(f"level={level!r} is not between 0 and 1. For 95%, write 0.95.")
+        raise OptionError(option("level", level) + " is not between 0 and 1. For 95%, write 0.95.")
     return float(level)
 
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lineal.design.rows import Evaluated
+from lineal.design import Evaluated, Selection, read_weights
 from lineal.design.screening import check_weights
-from lineal.design.selection import Selection, read_weights
 from lineal.design.tiles import combine_columns
 from lineal.errors import DataError, OptionError, warn
 from lineal.fitting.options import one_of, read_level
 from lineal.fitting.reopening import open_new_rows
 from lineal.inference.statistics import checked_factorization
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
+from lineal.messages import advice, option
+from lineal.model import Model
 from lineal.model.prediction import OK, STATUSES, Predicted, Predictor
-from lineal.model.record import Model
 from lineal.model.score import Errors, Score
 
 if TYPE_CHECKING:
@@ -28,9 +28,13 @@ _CAUSES = (
     "a level that the fit never saw",
     "a combination of values that the fit cannot estimate",
 )
+_STATUS_ADVICE = advice(
+    "see each row's status with " + option("predict_frame", text="predict_frame")
+)
 
 
 def predict_values(model: Model, data: Any, residuals: bool = False) -> Array:
+    """A prediction or a residual for each row, with one warning about those that have none."""
     predictor = Predictor(model.solution, model.covariance, residuals)
     values, counts = [np.empty(0)], np.zeros(len(STATUSES), dtype=int)
     with open_new_rows(model, data, with_response=residuals, selection=Selection()) as feed:
@@ -43,6 +47,7 @@ def predict_values(model: Model, data: Any, residuals: bool = False) -> Array:
 
 
 def _count(predicted: Predicted) -> Array:
+    """How many rows have each status."""
     if not predicted.status.any():
         return np.array([len(predicted.status), 0, 0, 0])
     return np.bincount(predicted.status, minlength=len(STATUSES))
@@ -53,7 +58,7 @@ def _warn_of(counts: Array, fate: str) -> None:
         causes = (f"{n:,} with {cause}" for n, cause in zip(counts[1:], _CAUSES, strict=True) if n)
         warn(
             f"{counts[1:].sum():,} of {counts.sum():,} rows {fate}: {'; '.join(causes)}. "
-            "predict_frame gives each row's status."
+            + _STATUS_ADVICE
         )
 
 
@@ -75,9 +80,17 @@ def predict_frames(
     if interval:
         checked_factorization(model.solution, "intervals")
     if weights is not None and interval != "prediction":
-        raise OptionError('weights= sets the width of interval="prediction", and has no other use.')
+        raise OptionError(
+            option("weights")
+            + " sets the width of "
+            + option("interval", "prediction")
+            + ", and has no other use."
+        )
     if interval == "prediction" and weights is None and model.selection.weights is not None:
-        warn("The fit is weighted, and these intervals are for rows of weight 1. Give weights=.")
+        warn(
+            "The fit is weighted, and these intervals are for rows of weight 1. "
+            + advice("give " + option("weights"))
+        )
     if isinstance(weights, Real):
         constant, weights = float(weights), None
     else:
@@ -115,6 +128,7 @@ def _frame(predicted: Predicted, carried: "pl.DataFrame | None") -> "pl.DataFram
 
 
 def score(model: Model, data: Any, weights: Any) -> Score:
+    """The errors of the predictions, over the rows that have both a response and one."""
     solution, selection = model.solution, Selection(read_weights(weights, "weights"))
     predictor, basis = Predictor(solution, model.covariance, residuals=True), solution.coding.basis
     response = solution.coding.response.dense(basis.size)[0, 0]
@@ -135,12 +149,12 @@ def score(model: Model, data: Any, weights: Any) -> Score:
 
     errors, counts = Errors(), np.zeros(len(STATUSES), dtype=int)
     with open_new_rows(model, data, with_response=True, selection=selection) as feed:
-        for more, counted in map(errors_of, feed.batches()):
-            errors, counts = errors.plus(more), counts + counted
+        for more, statuses in map(errors_of, feed.batches()):
+            errors, counts = errors.plus(more), counts + statuses
     if not errors.n:
         raise DataError(
             f"None of the {counts.sum():,} rows in {feed.name} has both a response and a "
-            "prediction, so there is nothing to score. predict_frame gives each row's status."
+            "prediction, so there is nothing to score. " + _STATUS_ADVICE
         )
     _warn_of(counts, "were not scored")
     return errors.score(solution.exponent)

@@ -4,12 +4,12 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from lineal.design.selection import PerRow, Selection, read_weights
+from lineal.design import PerRow, Selection, read_weights
 from lineal.errors import DataError, OptionError
 from lineal.fitting.options import read_running
 from lineal.model.record import ARRAY, Model
+from lineal.passes import Feed
 from lineal.passes.arrays import reopen_arrays
-from lineal.passes.feed import Feed
 
 
 def open_new_rows(model: Model, data: Any, *, with_response: bool, selection: Selection) -> Feed:

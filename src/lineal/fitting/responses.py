@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from lineal.design.plan import Plan, array_plan
+from lineal.design import Plan, Rows
 from lineal.design.planning import make_plan
-from lineal.design.rows import Rows
 from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
 from lineal.formula import parse_formula
 from lineal.formula.tokens import Tokens
-from lineal.model.record import Model
-from lineal.passes.feed import Feed
-from lineal.solvers.problem import Problem
+from lineal.model import Model
+from lineal.passes import Feed
+from lineal.solvers import Problem
 
 
 def fit_responses(
@@ -21,7 +20,9 @@ def fit_responses(
 ) -> dict[str, Model]:
     """A model for each response, under its name. `names` are those of an array's columns."""
     joint, models = Problem(feed, options.extended), {}
-    plans = _array_plans(feed.plan, names) if feed.plan.from_arrays else _formula_plans(feed.plan)
+    plans = _formula_plans(feed.plan)
+    if feed.plan.from_arrays:
+        plans = map(feed.plan.with_response, names or [y.name for y in feed.plan.responses])
     for index, plan in enumerate(plans):
         model = fit_model(one_response(joint, index, plan), options.solver, options.vcov)
         if not plan.from_arrays:
@@ -49,13 +50,6 @@ def _narrowed(index: int, count: int, from_arrays: bool, rows: Rows) -> Rows:
         matrix, responses = rows.values
         return replace(rows, values=(matrix, responses.reshape(rows.count, -1)[:, index]))
     return replace(rows, values=(*rows.values[:-count], rows.values[index - count]))
-
-
-def _array_plans(joint: Plan, names: Sequence[str] | None) -> Iterator[Plan]:
-    predictors = joint.variables[: joint.n_predictors]
-    terms, singles = tuple(v.name for v in predictors), tuple(v.single for v in predictors)
-    for name in names or [response.name for response in joint.responses]:
-        yield array_plan(terms, joint.intercept, singles, (name,))
 
 
 def _formula_plans(joint: Plan) -> Iterator[Plan]:

@@ -6,14 +6,12 @@ from typing import Any
 from lineal.errors import warn
 from lineal.fitting.options import cluster_keys
 from lineal.fitting.reopening import open_fitted_rows
-from lineal.inference.covariance import Covariance
+from lineal.inference import Cluster, Covariance, NeweyWest, Vcov
 from lineal.inference.statistics import checked_factorization
-from lineal.inference.vcov import Cluster, NeweyWest, Vcov
-from lineal.messages import Note
+from lineal.messages import Note, option
 from lineal.model.record import Model, assemble
-from lineal.passes.base import Passes
-from lineal.solvers.problem import Problem, Solver
-from lineal.solvers.solution import Solution
+from lineal.passes import Passes
+from lineal.solvers import Problem, Solution, Solver
 
 _CLASSICAL = Covariance()
 
@@ -21,11 +19,11 @@ _CLASSICAL = Covariance()
 def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
     """Solves the problem and estimates the covariance. Every fit of any kind is made here."""
     passes = problem.passes
-    if isinstance(vcov, NeweyWest):
-        passes.walk("NeweyWest")  # a Dask frame refuses now, not after the fit
+    if isinstance(vcov, NeweyWest):  # A Dask frame refuses now, not after the fit.
+        passes.walk(option("newey_west", text="NeweyWest"))
     solution = solver.solve(problem)
     covariance = estimate_covariance(vcov, solution, passes)
-    threads = None if passes.is_remote else passes.running.threads
+    threads = passes.running.asked
     return assemble(solution, covariance, passes.selection, passes.row_counts, threads=threads)
 
 
@@ -44,6 +42,7 @@ def estimate_covariance(vcov: Vcov, solution: Solution, passes: Passes) -> Covar
 
 
 def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
+    """The model under another covariance, for which `data` must be the fitted rows."""
     if vcov == "iid":
         return replace(model, covariance=_CLASSICAL, saved_se=None)
     with open_fitted_rows(model, data, weights, keys=cluster_keys(vcov)) as feed:
@@ -52,6 +51,7 @@ def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
 
 
 def announce(notes: tuple[Note, ...]) -> None:
+    """Give the notes that call for it as warnings."""
     for note in notes:
         if note.warn:
             warn(note.text)

@@ -23,32 +23,44 @@ class Level(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A column's name."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Constant:
+    """A number, a string or a truth value."""
+
     value: Value
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A function of an operand."""
+
     function: str
     operand: "Node"
 
 
 @dataclass(frozen=True, slots=True)
 class Negation:
+    """``-operand``."""
+
     operand: "Node"
 
 
 @dataclass(frozen=True, slots=True)
 class Not:
+    """``not operand``."""
+
     operand: "Node"
 
 
 @dataclass(frozen=True, slots=True)
 class Membership:
+    """``operand in [...]``, or ``not in``."""
+
     operand: "Node"
     values: tuple[Value, ...]
     negated: bool

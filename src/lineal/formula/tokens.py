@@ -39,6 +39,8 @@ _CONTEXT = 36
 
 
 class Token(NamedTuple):
+    """A word, number, string or operator, with its place in the text."""
+
     kind: Literal["number", "name", "quoted", "string", "symbol", "end"]
     text: str
     start: int

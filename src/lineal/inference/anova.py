@@ -7,10 +7,10 @@ import numpy as np
 
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference import statistics
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 
 def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lineal.design import Labels, Rows
 from lineal.design.labels import as_text, encode
-from lineal.design.rows import Labels, Rows
 from lineal.errors import DataError
 from lineal.inference.covariance import Covariance, identified, standard_errors
 from lineal.inference.residual_pass import Check, ResidualPass
 from lineal.inference.sandwich import finished
 from lineal.inference.statistics import df_resid, ratio
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.numbering import number_values
-from lineal.messages import Note, listing
-from lineal.passes.base import Passes
-from lineal.solvers.solution import Solution
+from lineal.messages import Note, advice, listing, option
+from lineal.passes import Passes
+from lineal.solvers import Solution
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,11 +48,11 @@ def clustered(columns: tuple[str, ...], solution: Solution, passes: Passes) -> C
         codes, labels = _combinations(rows.keys[:ways])
         count = len(labels[0])
         sums, check = np.zeros((count, residual_pass.basis.size)), Check()
-        for view in residual_pass.views(rows, with_q=False, least=max(512, 4 * count)):
-            sums += view.tile.grouped_sums(
-                view.weights * view.residuals, codes[view.tile.window], count
+        for part in residual_pass.tiles(rows, with_q=False, least=max(512, 4 * count)):
+            sums += part.tile.grouped_sums(
+                part.weights * part.residuals, codes[part.tile.window], count
             )
-            check = check.plus(view.check())
+            check = check.plus(part.check())
         return [_Scores(tuple(map(as_text, labels)), sums @ residual_pass.orthonormal)], check
 
     parts, check = passes.reduce(step, _combine)
@@ -65,7 +65,8 @@ def clustered(columns: tuple[str, ...], solution: Solution, passes: Passes) -> C
         if len(sums) < 2:
             raise DataError(
                 f"All rows are in a single cluster of {column!r}, and clustered errors compare "
-                'clusters. Cluster on a column with more values, or use vcov="HC1".'
+                "clusters. "
+                + advice("cluster on a column with more values", "use " + option("vcov", "HC1"))
             )
     meat = _outer(groupings[0])
     if ways == 2:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lineal.inference.statistics import checked_factorization, df_resid, error_variance
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.messages import Note
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import numpy as np
 
 from lineal.errors import FormulaError
 from lineal.formula import nodes, parse_expression
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.messages import did_you_mean
-from lineal.moments.coding import Coding
+from lineal.moments import Coding
 
 _MAX_LENGTH = 500_000
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.rows import Rows
+from lineal.design import Basis, Rows
 from lineal.design.tiles import Tile, tiles
 from lineal.errors import DataError
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble
 from lineal.linalg.recount import exact_residuals
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class ResidualPass:
         cancels = summary is not None and 0 < solution.rss < (1e-7 * (sizes @ summary.norms)) ** 2
         return cls(basis, solution.residual, orthonormal, bool(cancels))
 
-    def views(
+    def tiles(
         self, rows: Rows, *, with_q: bool = True, least: int = 512
     ) -> Iterator["ResidualTile"]:
         width = self.orthonormal.shape[1] if with_q else 0

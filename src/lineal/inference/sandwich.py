@@ -6,20 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design.rows import Rows
+from lineal.design import Rows
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference.covariance import Covariance
 from lineal.inference.residual_pass import Check, ResidualPass
 from lineal.inference.statistics import df_resid, ratio
-from lineal.kernels.arrays import Array
+from lineal.inference.vcov import NO_TIME_ORDER
+from lineal.kernels import Array
 from lineal.messages import Note
-from lineal.passes.base import Passes
-from lineal.solvers.solution import Solution
+from lineal.passes import Passes
+from lineal.solvers import Solution
 
 FULL_LEVERAGE = 1 - 1e-10
 
 
 class _Meat(NamedTuple):
+    """The sum of the outer products of some rows' scores."""
+
     matrix: Array
     check: Check
     pinned: int
@@ -47,15 +50,15 @@ def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance
 
     def step(rows: Rows) -> _Meat:
         def parts() -> Iterator[_Meat]:
-            for view in residual_pass.views(rows):
-                pinned = view.leverages > FULL_LEVERAGE
-                sizes = view.own_weights * view.residuals * ~pinned
+            for part in residual_pass.tiles(rows):
+                pinned = part.leverages > FULL_LEVERAGE
+                sizes = part.own_weights * part.residuals * ~pinned
                 if power:
-                    sizes /= np.where(pinned, 1, 1 - view.leverages) ** power
-                if view.repeats is not None:
-                    sizes *= np.sqrt(view.repeats)
-                scores = view.q * sizes[:, None]
-                yield _Meat(scores.T @ scores, view.check(), int(pinned.sum()))
+                    sizes /= np.where(pinned, 1, 1 - part.leverages) ** power
+                if part.repeats is not None:
+                    sizes *= np.sqrt(part.repeats)
+                scores = part.q * sizes[:, None]
+                yield _Meat(scores.T @ scores, part.check(), int(pinned.sum()))
 
         return reduce(_Meat.plus, parts())
 
@@ -95,13 +98,10 @@ def newey_west(lags: int, solution: Solution, passes: Passes) -> Covariance:
 
     for rows in passes.walk("NeweyWest"):
         if rows.frequency is not None:
-            raise UnavailableError(
-                "NeweyWest needs the rows in time order, which repeat counts (frequency=) do not "
-                "give. Repeat the rows themselves, or choose another vcov."
-            )
-        for view in residual_pass.views(rows, least=max(512, lags)):
-            advance(view.q * (view.weights * view.residuals)[:, None])
-            check = check.plus(view.check())
+            raise UnavailableError(NO_TIME_ORDER)
+        for part in residual_pass.tiles(rows, least=max(512, lags)):
+            advance(part.q * (part.weights * part.residuals)[:, None])
+            check = check.plus(part.check())
     advance(np.zeros((lags, rank)))
     check.verify(solution, "Robust errors")
     factor = ratio(solution.n, df_resid(solution)) / (lags + 1)

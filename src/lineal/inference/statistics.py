@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import UnavailableError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 
 def checked_factorization(solution: Solution, what: str) -> Factorization:
     """The factors of a fit for which `what` is defined; otherwise an error that says why not."""
     if solution.refusal is not None or solution.factorization is None:
-        raise UnavailableError(f"This fit has no {what}. {solution.refusal}")
+        raise UnavailableError(f"This fit has no {what}. " + (solution.refusal or ""))
     return solution.factorization
 
 

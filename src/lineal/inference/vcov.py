@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import OptionError
-from lineal.messages import did_you_mean
+from lineal.messages import did_you_mean, option
+from lineal.pickles import Pickled
 
 NAMED = ("iid", "HC0", "HC1", "HC2", "HC3")
+NO_TIME_ORDER = (
+    option("newey_west", text="NeweyWest")
+    + " needs the rows in time order, which repeat counts do not give. Repeat the rows themselves"
+    + (" in place of " + option("frequency") + ", or choose another kind of standard error.")
+)
 
 
-class Cluster:
+class Cluster(Pickled):
     """Errors that may be correlated within groups: one or two columns' names, or arrays of labels.
 
     >>> Cluster("firm", "year")
@@ -39,9 +45,16 @@ class Cluster:
         shown = (repr(c) if isinstance(c, str) else f"<{len(c):,} labels>" for c in self.columns)
         return f"Cluster({', '.join(shown)})"
 
+    def _plain(self) -> list[Any]:
+        return [c if isinstance(c, str) else np.asarray(c) for c in self.columns]
+
+    @classmethod
+    def _from_plain(cls, values: list[Any]) -> "Cluster":
+        return cls(*values)
+
 
 @dataclass(frozen=True)
-class NeweyWest:
+class NeweyWest(Pickled):
     """Errors that may be correlated with those of up to `lags` earlier rows, in the data's order.
 
     >>> NeweyWest(4)
@@ -51,14 +64,9 @@ class NeweyWest:
     lags: int
 
     def __post_init__(self) -> None:
-        if (
-            isinstance(self.lags, bool)
-            or not isinstance(self.lags, numbers.Integral)
-            or self.lags < 0
-        ):
-            raise OptionError(
-                f"NeweyWest needs a whole number of lags, 0 or more, not {self.lags!r}."
-            )
+        lags = self.lags
+        if isinstance(lags, bool) or not isinstance(lags, numbers.Integral) or lags < 0:
+            raise OptionError(f"NeweyWest needs a whole number of lags, 0 or more, not {lags!r}.")
 
 
 Vcov = str | Cluster | NeweyWest

@@ -10,15 +10,15 @@ from lineal.errors import UnavailableError
 from lineal.inference import statistics
 from lineal.inference.covariance import Covariance, identified
 from lineal.inference.hypotheses import read_hypotheses
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array, dd
 from lineal.linalg.factorize import factorize
 from lineal.messages import listing
-from lineal.solvers.solution import Solution
+from lineal.pickles import Pickled
+from lineal.solvers import Solution
 
 
 @dataclass(frozen=True, eq=False)
-class WaldTest:
+class WaldTest(Pickled):
     """`f` follows F(`df1`, `df2`) if every hypothesis holds. For one hypothesis it is t²."""
 
     f: float
@@ -94,7 +94,7 @@ def _joint_f(
     if sizes[0] <= 1e-12 * max(sizes[-1], statistics.error_variance(solution)):
         raise UnavailableError(
             f"The fit's robust covariance is singular for these {count} hypotheses, as with too "
-            "few clusters. Test fewer at once, or choose another vcov."
+            "few clusters. Test fewer at once, or choose another kind of standard error."
         )
     return float((distance @ axes) ** 2 @ (1 / sizes)) / count
 

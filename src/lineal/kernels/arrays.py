@@ -15,3 +15,10 @@ def side_by_side(arrays: Sequence[Array], rows: slice | Array = slice(None)) -> 
     """Some rows of one- and two-dimensional arrays, as the columns of a new float64 matrix."""
     parts = [array[rows] if array.ndim == 2 else array[rows, None] for array in arrays]
     return np.concatenate(parts, axis=1, dtype=np.float64)
+
+
+def lock_arrays(record: object) -> None:
+    """Makes the arrays of a frozen record read-only too."""
+    for value in vars(record).values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False

@@ -2,6 +2,10 @@
 
 import importlib
 import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from types import ModuleType
 
 from lineal.errors import OptionError
@@ -34,6 +38,21 @@ def describe() -> str:
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota and joblib's limit.
+
+    joblib tells each of its workers its share of the cores through ``OMP_NUM_THREADS``.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores or 1, _quota(), int(limit) if limit.isdecimal() else sys.maxsize))
+
+
+@cache
+def _quota(root: str = "/sys/fs/cgroup") -> int:
+    """The CPU time that the control group allows (version 2, or else 1), in whole cores."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = (int(n) for name in names for n in Path(root, name).read_text().split())
+            if quota > 0:
+                return -(-quota // period)
+    return sys.maxsize

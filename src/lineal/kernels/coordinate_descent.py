@@ -33,18 +33,18 @@ def coordinate_descent(
 
 
 def duality_gap(
-    rss: float, coef: Array, pull: Array, l1: Array, allowance: "Array | float", positive: bool
+    rss: float, coef: Array, descent: Array, l1: Array, allowance: "Array | float", positive: bool
 ) -> float:
-    """(1 - s)² RSS / 2 + Σ l1 abs(b) - s bᵀ pull: a bound on how far the objective can still fall.
+    """(1 - s)² RSS / 2 + Σ l1 abs(b) - s bᵀ descent: the most that the objective can still fall.
 
-    The ridge part counts as extra rows, so `rss` includes Σ l2 b², and `pull` is Xᵀr - l2 b. The
-    dual point is the residual times the largest s ≤ 1 that keeps each pull within its l1, but
-    for an `allowance` for rounding.
+    `descent` is the negative gradient, Xᵀr - l2 b. The ridge part counts as extra rows, so `rss`
+    includes Σ l2 b². The dual point is the residual times the largest s ≤ 1 that keeps each entry
+    of `descent` within its l1, but for an `allowance` for rounding.
     """
-    bound, size = l1 + allowance, pull if positive else abs(pull)
+    bound, size = l1 + allowance, descent if positive else abs(descent)
     over = size > bound
     shrink = float((bound[over] / size[over]).min(initial=1))
-    return (1 - shrink) ** 2 * abs(rss) / 2 + abs(float(l1 @ abs(coef) - shrink * (coef @ pull)))
+    return (1 - shrink) ** 2 * abs(rss) / 2 + abs(float(l1 @ abs(coef) - shrink * (coef @ descent)))
 
 
 def _coordinate_descent(
@@ -64,17 +64,17 @@ def _coordinate_descent(
     while sweeps < most and gap > tolerance:
         largest = 0.0
         for j in np.flatnonzero(squares if every else coef).tolist():
-            pull = slope[j] + squares[j] * coef[j]
-            excess = (pull if positive else abs(pull)) - l1[j]
-            new = math.copysign(excess, pull) / (squares[j] + l2[j]) if excess > 0 else 0.0
+            descent = slope[j] + squares[j] * coef[j]
+            excess = (descent if positive else abs(descent)) - l1[j]
+            new = math.copysign(excess, descent) / (squares[j] + l2[j]) if excess > 0 else 0.0
             if step := new - coef[j]:
                 coef[j] = new
                 slope -= step * gram[j]
                 largest = max(largest, abs(step))
         if every:
-            first, pulls = largest, slope - l2 * coef
-            rss = float(cross[-1] - coef @ (cross[:-1] + pulls))
-            gap = duality_gap(rss, coef, pulls, l1, 2.0**-49 * (1 + abs(coef).sum()), positive)
+            first, descents = largest, slope - l2 * coef
+            rss = float(cross[-1] - coef @ (cross[:-1] + descents))
+            gap = duality_gap(rss, coef, descents, l1, 2.0**-49 * (1 + abs(coef).sum()), positive)
         sweeps += 1
         every = largest <= 0.1 * first or sweeps % period == 0
     return gap, sweeps

@@ -39,6 +39,8 @@ class Packing(NamedTuple):
 
 
 class CrossProducts(NamedTuple):
+    """The sums of one call: the Gram matrix, and the tables that were asked for."""
+
     gram: DoubleDouble
     tables: list[DoubleDouble]
     range: Array

@@ -11,9 +11,9 @@ from lineal.kernels.arrays import Array, DoubleDouble
 
 
 def promote(values: Array) -> DoubleDouble:
-    wide = np.zeros((2, *np.shape(values)))
-    wide[0] = values
-    return wide
+    pairs = np.zeros((2, *np.shape(values)))
+    pairs[0] = values
+    return pairs
 
 
 def from_fractions(values: Iterable[Fraction]) -> DoubleDouble:

@@ -25,6 +25,8 @@ class Recipe(NamedTuple):
 
 
 class Solved(NamedTuple):
+    """A row of coefficients, and of their variances, for each group."""
+
     coef: Array
     variances: Array
     ranks: Array

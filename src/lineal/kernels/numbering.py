@@ -18,12 +18,12 @@ def number_values(values: Array) -> tuple[Array, Array]:
         order = np.argsort(firsts)
         return np.argsort(order).astype(np.int32)[codes], firsts[order]
     codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
-    count = backend.native.factorize(np.ascontiguousarray(values), codes, firsts)
+    count = backend.native.number_values(np.ascontiguousarray(values), codes, firsts)
     return codes, firsts[:count]
 
 
 def number_present(values: Array, present: Array) -> tuple[Array, Array]:
-    """As `factorize`, with the code -1 where a value is not `present`."""
+    """As `number_values`, with the code -1 where a value is not `present`."""
     rows = np.flatnonzero(present)
     codes = np.full(len(values), -1, dtype=np.int32)
     codes[rows], firsts = number_values(values[rows])
@@ -31,10 +31,10 @@ def number_present(values: Array, present: Array) -> tuple[Array, Array]:
 
 
 def number_text(text: "pl.Series") -> tuple[Array, Array]:
-    """As `factorize`, for strings, with the code -1 for null."""
+    """As `number_values`, for strings, with the code -1 for null."""
     if backend.native is not None:
         codes, firsts = np.empty(len(text), np.int32), np.empty(len(text), np.int64)
-        count = backend.native.factorize_text(text.__arrow_c_stream__(), codes, firsts)
+        count = backend.native.number_text(text.__arrow_c_stream__(), codes, firsts)
         if count >= 0:
             return codes, firsts[:count]
     ranks = text.rank("dense").fill_null(0).to_numpy().astype(np.int64)

@@ -11,7 +11,7 @@ _CELLS_PER_THREAD = 500_000
 _TWIN_CELLS = 500_000
 
 
-class Slab(NamedTuple):
+class Chunk(NamedTuple):
     """Some rows. `target` and `weights` are contiguous float64; the rest may be the user's own."""
 
     dense: Array
@@ -37,11 +37,11 @@ class Slab(NamedTuple):
     def cells(self) -> int:
         return self.rows * self.head + (0 if self.sparse is None else int(self.sparse.nnz))
 
-    def take(self, rows: "Array | slice") -> "Slab":
-        return Slab._make(None if part is None else part[rows] for part in self)
+    def take(self, rows: "Array | slice") -> "Chunk":
+        return Chunk._make(None if part is None else part[rows] for part in self)
 
 
-class Frame(NamedTuple):
+class Scaling(NamedTuple):
     """Each entry is read as (x - shift) scale. Sparse entries have no shift."""
 
     shift: Array
@@ -49,25 +49,25 @@ class Frame(NamedTuple):
     weight_scale: float
 
 
-def survey(slab: Slab, frame: Frame, threads: int = 1) -> Array:
+def column_sums(chunk: Chunk, scaling: Scaling, threads: int = 1) -> Array:
     """For each column: its least and greatest raw value, Σ w z and Σ w z²."""
-    head, threads = slab.head, _worthwhile(slab, threads)
-    dense, sparse = np.zeros((threads, 4, head)), np.zeros((threads, slab.size - head, 5))
+    head, threads = chunk.head, _worthwhile(chunk, threads)
+    dense, sparse = np.zeros((threads, 4, head)), np.zeros((threads, chunk.size - head, 5))
     dense[:, 0], dense[:, 1], sparse[..., 0], sparse[..., 1] = np.inf, -np.inf, np.inf, -np.inf
     if backend.native:
-        backend.native.survey_rows(_native(slab), tuple(frame), dense, sparse)
+        backend.native.survey_rows(_native(chunk), tuple(scaling), dense, sparse)
     else:
-        _survey(slab, frame, dense, sparse)
+        _column_sums(chunk, scaling, dense, sparse)
     parts = np.concatenate([dense, sparse[..., :4].swapaxes(1, 2)], axis=2)
     found = np.array([parts[:, 0].min(axis=0), parts[:, 1].max(axis=0), *parts[:, 2:].sum(axis=0)])
-    gaps = head + np.flatnonzero(sparse[..., 4].sum(axis=0) < slab.rows)
+    gaps = head + np.flatnonzero(sparse[..., 4].sum(axis=0) < chunk.rows)
     found[0, gaps], found[1, gaps] = np.minimum(found[0, gaps], 0), np.maximum(found[1, gaps], 0)
     return found
 
 
 def sweep(
-    slab: Slab,
-    frame: Frame,
+    chunk: Chunk,
+    scaling: Scaling,
     vector: Array,
     carried: "Array | None" = None,
     keep: float = 0.0,
@@ -77,23 +77,23 @@ def sweep(
 
     `carried` is overwritten with t.
     """
-    head, vector = slab.head, vector.copy()
-    vector[head:] *= frame.scale[head:]
+    head, vector = chunk.head, vector.copy()
+    vector[head:] *= scaling.scale[head:]
     # The padding keeps the threads' sums out of each other's cache lines.
-    out = np.zeros((_worthwhile(slab, threads), len(vector) + 16, 2))
+    out = np.zeros((_worthwhile(chunk, threads), len(vector) + 16, 2))
     out[:, : len(vector), 1] = vector
     if backend.native:
-        backend.native.sweep_rows(_native(slab), tuple(frame), vector, keep, carried, out)
+        backend.native.sweep_rows(_native(chunk), tuple(scaling), vector, keep, carried, out)
     else:
-        _sweep(slab, frame, vector, keep, carried, out[0, :, 0])
+        _sweep(chunk, scaling, vector, keep, carried, out[0, :, 0])
     sums = out[:, : len(vector) + 1, 0].sum(axis=0)
-    sums[head:-1] *= frame.scale[head:]
+    sums[head:-1] *= scaling.scale[head:]
     return sums[:-1], float(sums[-1])
 
 
 def descend(
-    slab: Slab,
-    frame: Frame,
+    chunk: Chunk,
+    scaling: Scaling,
     order: Array,
     coef: Array,
     lag: Array,
@@ -107,73 +107,76 @@ def descend(
     """For each batch of `order`: coef += rate × the mean of w (target - z·coef) z.
 
     `lag` gains each move times the number of its step, counted from `step`, so that the mean of T
-    iterates is coef - lag / T. `damped` divides a row's pull by 1 + rate w ‖z‖² / batch: the
+    iterates is coef - lag / T. `damped` divides a row's step by 1 + rate w ‖z‖² / batch: the
     implicit update (Toulis and Airoldi 2017), which no row can make overshoot. A row's first
     entry is `constant`, and the target's coefficient stays 0.
     """
     rest = order, batch, rate, damped, constant, step, coef, lag
     if backend.native:
-        backend.native.descend_rows(_native(slab), tuple(frame), *rest)
+        backend.native.descend_rows(_native(chunk), tuple(scaling), *rest)
     else:
-        _descend(slab, frame, *rest)
+        _descend(chunk, scaling, *rest)
 
 
-def read_dense(slab: Slab, frame: Frame) -> Array:
+def read_dense(chunk: Chunk, scaling: Scaling) -> Array:
     """The rows up to their sparse entries, shifted and scaled."""
-    rows = np.empty((slab.rows, slab.head))
-    rows[:, 0], rows[:, 1:-1], rows[:, -1] = 1, slab.dense, slab.target
-    rows -= frame.shift[: slab.head]
-    rows *= frame.scale[: slab.head]
+    rows = np.empty((chunk.rows, chunk.head))
+    rows[:, 0], rows[:, 1:-1], rows[:, -1] = 1, chunk.dense, chunk.target
+    rows -= scaling.shift[: chunk.head]
+    rows *= scaling.scale[: chunk.head]
     return rows
 
 
-def read_weights(slab: Slab, frame: Frame) -> Array:
-    return (np.ones(slab.rows) if slab.weights is None else slab.weights) * frame.weight_scale
+def read_weights(chunk: Chunk, scaling: Scaling) -> Array:
+    return (np.ones(chunk.rows) if chunk.weights is None else chunk.weights) * scaling.weight_scale
 
 
-def _worthwhile(slab: Slab, threads: int) -> int:
+def _worthwhile(chunk: Chunk, threads: int) -> int:
     if backend.native is None:
         return 1
-    return max(1, min(threads, slab.cells // (_CELLS_PER_THREAD + 16 * slab.size)))
+    return max(1, min(threads, chunk.cells // (_CELLS_PER_THREAD + 16 * chunk.size)))
 
 
-def _native(slab: Slab) -> tuple[Any, ...]:
+def _native(chunk: Chunk) -> tuple[Any, ...]:
     stored = None
-    if (matrix := slab.sparse) is not None:
+    if (matrix := chunk.sparse) is not None:
         entries = map(np.ascontiguousarray, (matrix.indices, matrix.data))
         stored = (np.ascontiguousarray(matrix.indptr, dtype=np.int64), *entries)
-    return slab.dense, slab.target, stored, slab.weights
+    return chunk.dense, chunk.target, stored, chunk.weights
 
 
-def _windows(slab: Slab) -> list[slice]:
-    step = max(1, _TWIN_CELLS * slab.rows // slab.cells)
-    return [slice(start, start + step) for start in range(0, slab.rows, step)]
+def _windows(chunk: Chunk) -> list[slice]:
+    step = max(1, _TWIN_CELLS * chunk.rows // chunk.cells)
+    return [slice(start, start + step) for start in range(0, chunk.rows, step)]
 
 
-def _survey(slab: Slab, frame: Frame, dense: Array, sparse: Array) -> None:
+def _column_sums(chunk: Chunk, scaling: Scaling, dense: Array, sparse: Array) -> None:
     (low, high, sums, squares), cells = dense[0], sparse[0].T
-    for part in map(slab.take, _windows(slab)):
+    for part in map(chunk.take, _windows(chunk)):
         raw = np.column_stack([np.ones(part.rows), part.dense, part.target])
-        z, w = read_dense(part, frame), read_weights(part, frame)
+        z, w = read_dense(part, scaling), read_weights(part, scaling)
         np.fmin(low, np.fmin.reduce(raw), out=low)
         np.fmax(high, np.fmax.reduce(raw), out=high)
         sums += w @ z
         squares += w @ (z * z)
         if part.sparse is not None:
             columns, values = part.sparse.indices, part.sparse.data.astype(np.float64)
-            z, w = values * frame.scale[slab.head + columns], w.repeat(np.diff(part.sparse.indptr))
+            z, w = (
+                values * scaling.scale[chunk.head + columns],
+                w.repeat(np.diff(part.sparse.indptr)),
+            )
             np.fmin.at(cells[0], columns, values)
             np.fmax.at(cells[1], columns, values)
             cells[2:] += [np.bincount(columns, v, cells.shape[1]) for v in (w * z, w * z * z, None)]
 
 
 def _sweep(
-    slab: Slab, frame: Frame, vector: Array, keep: float, carried: "Array | None", out: Array
+    chunk: Chunk, scaling: Scaling, vector: Array, keep: float, carried: "Array | None", out: Array
 ) -> None:
-    head, size = slab.head, len(vector)
-    for window in _windows(slab):
-        part = slab.take(window)
-        z, root = read_dense(part, frame), np.sqrt(read_weights(part, frame))
+    head, size = chunk.head, len(vector)
+    for window in _windows(chunk):
+        part = chunk.take(window)
+        z, root = read_dense(part, scaling), np.sqrt(read_weights(part, scaling))
         t = root * (z @ vector[:head] + (0 if part.sparse is None else part.sparse @ vector[head:]))
         if carried is not None:
             t = carried[window] = t + keep * carried[window]
@@ -184,8 +187,8 @@ def _sweep(
 
 
 def _descend(
-    slab: Slab,
-    frame: Frame,
+    chunk: Chunk,
+    scaling: Scaling,
     order: Array,
     batch: int,
     rate: float,
@@ -195,18 +198,18 @@ def _descend(
     coef: Array,
     lag: Array,
 ) -> None:
-    head = slab.head
-    run = batch * max(1, _TWIN_CELLS * slab.rows // slab.cells // batch)
+    head = chunk.head
+    run = batch * max(1, _TWIN_CELLS * chunk.rows // chunk.cells // batch)
     for start in range(0, len(order), run):
-        part = slab.take(order[start : start + run])
-        z, weights = read_dense(part, frame), read_weights(part, frame)
+        part = chunk.take(order[start : start + run])
+        z, weights = read_dense(part, scaling), read_weights(part, scaling)
         target = z[:, -1].copy()
         z[:, 0], z[:, -1] = constant, 0
         lengths = np.einsum("ij,ij->i", z, z)
         if (matrix := part.sparse) is not None:
             owners = np.arange(part.rows).repeat(np.diff(matrix.indptr))
             columns = head + matrix.indices
-            values = matrix.data * frame.scale[columns]
+            values = matrix.data * scaling.scale[columns]
             lengths += np.bincount(owners, values * values, part.rows)
         for first in range(0, part.rows, batch):
             own = slice(first, min(first + batch, part.rows))
@@ -215,12 +218,12 @@ def _descend(
                 at = slice(matrix.indptr[first], matrix.indptr[own.stop])
                 residuals -= np.bincount(owners[at] - first, values[at] * coef[columns[at]], size)
             gains = weights[own] * (rate / size)
-            pulls = residuals * (gains / (1 + gains * lengths[own]) if damped else gains)
-            move = pulls @ z[own]
+            steps = residuals * (gains / (1 + gains * lengths[own]) if damped else gains)
+            move = steps @ z[own]
             coef[:head] += move
             lag[:head] += step * move
             if matrix is not None:
-                move = pulls[owners[at] - first] * values[at]
+                move = steps[owners[at] - first] * values[at]
                 np.add.at(coef, columns[at], move)
                 np.add.at(lag, columns[at], step * move)
             step += 1

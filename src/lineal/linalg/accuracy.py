@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.rank import is_decided
-from lineal.moments.coding import Coding
-from lineal.moments.summary import Summary
+from lineal.moments import Coding, Summary
 
 ENOUGH_DIGITS = 9.8
 """The estimate runs up to 3 digits low, and least where rows repeat: this leaves 10 true ones."""
@@ -22,6 +21,8 @@ ENOUGH_FOR_ERRORS = 2e-9
 
 
 class Accuracy(NamedTuple):
+    """How far a least-squares answer can be trusted, given the rounding in its summary."""
+
     digits: float
     variance_error: float
     """The relative error of the diagonal of (XᵀWX)⁻¹."""

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.linalg.accuracy import Accuracy
 from lineal.linalg.factorization import Factorization
-from lineal.messages import Note, listing
-from lineal.moments.coding import Coding
-from lineal.moments.summary import Summary
+from lineal.messages import Note, advice, listing, option
+from lineal.moments import Coding, Summary
 
 _NOTEWORTHY, _ALARMING = 1e4, 1e8
 """Variance inflation at which near-collinearity gets a note, and a warning too."""
 _MOST_NOTES = 5
+IN_EXTENDED = advice("fit every part again with " + option("precision", "extended"))
 
 
 def _partners(summary: Summary, coding: Coding, factorization: Factorization, j: int) -> Array:
@@ -49,7 +49,7 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
     if summary.n <= factorization.rank and len(others):
         texts.append(
             f"There are more columns than rows, so {listing([names[j] for j in others])} could not "
-            'be estimated. Use fewer terms, a penalty, or solver="pinv".'
+            "be estimated. " + advice("use fewer terms", "a penalty", option("solver", "pinv"))
         )
         others = others[:0]
     for j in others[:_MOST_NOTES]:
@@ -119,23 +119,20 @@ def accuracy_notes(
     remedy = (
         "Remove nearly redundant terms, or moderate extreme weights."
         if summary.extended
-        else 'Fit every part again with precision="extended".'
+        else IN_EXTENDED
     )
     notes = []
     if not accuracy.decided:
-        notes.append(
-            Note(f"Rounding hides whether the terms left out are redundant. {remedy}", True)
-        )
+        text = "Rounding hides whether the terms left out are redundant. "
+        notes.append(Note(text + remedy, warn=True))
     if accuracy.digits < 9:
-        text = (
-            f"The coefficients may have as few as {int(accuracy.digits)} correct digits. {remedy}"
-        )
-        notes.append(Note(text, warn=True))
+        text = f"The coefficients may have as few as {int(accuracy.digits)} correct digits. "
+        notes.append(Note(text + remedy, warn=True))
     elif accuracy.se_error > 1e-7:
         digits = max(0, int(-math.log10(accuracy.se_error)))
         text = f"The standard errors may have as few as {digits} correct digits"
         if summary.extended and factorization.rss < 1e-16 * accuracy.target_norm**2:
             notes.append(Note(f"{text}, since the fit is all but perfect."))
         else:
-            notes.append(Note(f"{text}. {remedy}", warn=True))
+            notes.append(Note(f"{text}. " + remedy, warn=True))
     return notes

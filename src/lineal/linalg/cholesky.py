@@ -6,12 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.rank import data_noise, own_floors
-from lineal.moments.coding import Coding
-from lineal.moments.summary import Summary
+from lineal.moments import Coding, Summary
 
 _LEAST_PIVOT = 1e-10
 """On a unit diagonal, float64 cannot tell a pivot below this from zero."""

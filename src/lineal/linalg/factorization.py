@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble
 
 
 @dataclass(frozen=True, eq=False)

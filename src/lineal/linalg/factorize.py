@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.gram_schmidt import gram_schmidt
 from lineal.linalg.accuracy import ENOUGH_FOR_ERRORS
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.rank import data_noise, own_floors
-from lineal.moments.coding import Coding
-from lineal.moments.summary import Summary
+from lineal.moments import Coding, Summary
 
 WIDE = 160
 """Columns past which LAPACK is tried first; double-double takes a few milliseconds there."""

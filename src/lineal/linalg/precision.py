@@ -11,20 +11,16 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lineal.design.plan import Plan
-from lineal.design.rows import Rows
+from lineal.design import Plan, Rows
 from lineal.errors import DataError, warn
-from lineal.kernels import backend
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array, backend
 from lineal.linalg.accuracy import ENOUGH_FOR_ERRORS, Accuracy, assess
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import WIDE, factorize_extended, factorize_quickly
 from lineal.linalg.recount import recount_rss
+from lineal.moments import Coding, Summary, code, merge
 from lineal.moments.accumulate import summarize
-from lineal.moments.coding import Coding, code
-from lineal.moments.merging import merge
-from lineal.moments.summary import Summary
-from lineal.passes.base import Passes
+from lineal.passes import Passes
 
 T = TypeVar("T")
 

@@ -8,11 +8,10 @@ from collections import Counter
 
 import numpy as np
 
-from lineal.design.plan import Monomial
-from lineal.kernels.arrays import Array
+from lineal.design import Monomial
+from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
-from lineal.moments.coding import Coding
-from lineal.moments.summary import Summary
+from lineal.moments import Coding, Summary
 
 TAU = 1e-14
 

@@ -8,13 +8,11 @@ import operator
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.rows import Rows
+from lineal.design import Basis, Rows
 from lineal.design.tiles import Tile, tiles
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
+from lineal.kernels import Array, DoubleDouble, dd, side_by_side
 from lineal.kernels.cross_products import pack_extended
-from lineal.passes.base import Passes
+from lineal.passes import Passes
 
 
 def exact_residuals(rows: Rows, tile: Tile, residual: DoubleDouble) -> Array:
@@ -39,3 +37,14 @@ def recount_rss(basis: Basis, residual: DoubleDouble, passes: Passes) -> float:
         return rss
 
     return passes.reduce(step, operator.add)
+
+
+def residual_products(basis: Basis, residual: DoubleDouble, rows: Rows) -> Array:
+    """Σ w z (z · residual) over a batch, in solved units."""
+    sums = np.zeros(basis.size)
+    for tile in tiles(basis, rows):
+        errors = exact_residuals(rows, tile, residual) * (
+            1 if tile.weights is None else tile.weights
+        )
+        sums += tile.grouped_sums(errors, np.zeros(len(errors), np.intp), 1)[0]
+    return sums

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
-from lineal.moments.coding import Coding
+from lineal.kernels import Array, DoubleDouble, dd
+from lineal.moments import Coding
 
 
 class Shifting:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from lineal.errors import LinealError
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.student import t_tails
 from lineal.model.record import Model
 
@@ -49,7 +48,7 @@ class Collection:
     """For each member, a position in `STATUSES`."""
     n_dropped: int
     models: Mapping[int, Model]
-    refusals: Mapping[int, LinealError] = field(default_factory=dict)
+    refusals: Mapping[int, str] = field(default_factory=dict)
     bulk: Bulk | None = None
     threads: int = 1
 

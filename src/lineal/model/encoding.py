@@ -1,42 +1,52 @@
-"""A model as JSON values. Python writes the shortest text that restores each float exactly."""
+"""A model as a document of plain values and arrays, which a model file or a pickle then holds.
 
-import math
-from dataclasses import fields, is_dataclass
+Every key is written out here, so that renaming a field cannot change the format.
+"""
+
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from lineal.design.selection import PerRow
+from lineal.design import Plan, RowCounts, Selection
 from lineal.formula import Expression
+from lineal.history import History
+from lineal.inference import Covariance
+from lineal.messages import Message, Note
 from lineal.model.record import Model
-from lineal.moments.summary import Summary
+from lineal.moments import Summary
+from lineal.solvers import FittedPenalty, PenaltyPath, SolverInfo
+
+RECORDS = {
+    RowCounts: "read excluded weightless dropped missing",
+    Note: "text warn",
+    Covariance: "name meat columns clusters lags notes",
+    SolverInfo: "name reason converged iterations history",
+    History: "loss coef steps excess unit names path optimum axes",
+    FittedPenalty: "alpha l1_ratio standardize path positive",
+    PenaltyPath: "alphas coef mse se alpha_min alpha_1se folds rule",
+}
+"""The key of each of a record's fields, in their order."""
 
 
 def encode_model(model: Model) -> dict[str, Any]:
-    solution, plan, selection = model.solution, model.plan, model.selection
+    solution = model.solution
     basis, factorization = solution.coding.basis, solution.factorization
-    document = {
-        "formula": plan.formula,
+    return {
         "terms": solution.coding.names,
         "coef": solution.coef,
         "se": None if solution.refusal else model.se,
-        "design": {
-            "from_arrays": plan.from_arrays,
-            "intercept": plan.intercept,
-            "columns": [column._asdict() for column in plan.columns],
-            "dot": plan.dot,
-            "knots": {spline.name: spline.knots for spline in plan.splines},
-            "all_levels": None in solution.coding.references,
+        **encode_plan(model.plan, None in solution.coding.references),
+        "selection": encode_selection(model.selection),
+        "rows": plain(model.row_counts),
+        "basis": {
+            "levels": basis.levels,
+            "origin": basis.origin,
+            "exponent": basis.exponent,
+            "weight_exponent": basis.weight_exponent,
+            "low": basis.low,
+            "high": basis.high,
         },
-        "selection": {
-            "weights": _weights(selection.weights),
-            "frequency": _weights(selection.frequency),
-            "where": selection.where and selection.where.text,
-            "missing": selection.missing,
-            "required": selection.required,
-        },
-        "rows": model.row_counts,
-        "basis": {field.name: getattr(basis, field.name) for field in fields(basis)[1:]},
         "summary": solution.summary and _summary(solution.summary),
         "solution": {
             "residual": solution.residual,
@@ -46,35 +56,53 @@ def encode_model(model: Model) -> dict[str, Any]:
             "kept": factorization and factorization.kept,
             "by_cholesky": bool(factorization and factorization.rounding),
             "digits": solution.digits,
-            "refusal": solution.refusal,
-            "notes": solution.notes,
+            "refusal": plain(solution.refusal),
+            "notes": plain(solution.notes),
         },
-        "covariance": model.covariance,
-        "solver": solution.info,
-        "penalty": solution.penalty,
+        "covariance": plain(model.covariance),
+        "solver": plain(solution.info),
+        "penalty": plain(solution.penalty),
     }
-    return _plain(document)
 
 
-def _weights(weights: PerRow) -> Any:
-    """An expression's text; true for an array, which is not kept."""
-    return weights.text if isinstance(weights, Expression) else weights and True
+def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
+    design = {
+        "from_arrays": plan.from_arrays,
+        "intercept": plan.intercept,
+        "columns": [{"name": c.name, "kind": c.kind, "order": c.order} for c in plan.columns],
+        "dot": plan.dot,
+        "knots": {spline.name: spline.knots for spline in plan.splines},
+        "all_levels": all_levels,
+    }
+    return {"formula": plan.formula, "design": design}
+
+
+def encode_selection(selection: Selection) -> dict[str, Any]:
+    """An expression is its text. An array is not kept, and true stands for it."""
+    given = {"weights": selection.weights, "frequency": selection.frequency}
+    texts = {k: v.text if isinstance(v, Expression) else v and True for k, v in given.items()}
+    where = selection.where and selection.where.text
+    return texts | {"where": where, "missing": selection.missing, "required": selection.required}
 
 
 def _summary(summary: Summary) -> dict[str, Any]:
-    entries = {field.name: getattr(summary, field.name) for field in fields(summary)[1:]}
-    entries = {"slack" if key == "error_bound" else key: value for key, value in entries.items()}
-    return entries | {"tables": list(summary.tables.values())}
+    return {
+        "triangle": summary.dense[:, np.tri(summary.plan.width, dtype=bool)],
+        "tables": list(summary.tables.values()),
+        "slack": summary.error_bound,
+        "n": summary.n,
+        "log_weights": summary.log_weights,
+        "weighted": summary.weighted,
+        "extended": summary.extended,
+        "crossed": summary.crossed,
+    }
 
 
-def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity, so those are the strings ``nan``, ``inf`` and ``-inf``."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+def plain(value: Any) -> Any:
+    """A record as a dict, and a message as its parts."""
+    if keys := RECORDS.get(type(value)):
+        values = (plain(getattr(value, field.name)) for field in fields(value))
+        return dict(zip(keys.split(), values, strict=True))
+    if isinstance(value, Message):
+        return value._plain()
+    return list(map(plain, value)) if isinstance(value, tuple) else value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.inference import statistics
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.model.record import Model
 
 

@@ -1,10 +1,14 @@
 """Reads and writes the model file: JSON with a version and a checksum. See docs/model-file.md."""
 
+import base64
 import hashlib
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from lineal import __version__
 from lineal.errors import ModelFileError
@@ -12,16 +16,19 @@ from lineal.model.decoding import decode_model
 from lineal.model.encoding import encode_model
 from lineal.model.record import Model
 from lineal.output import PathLike, replacing
+from lineal.pickles import VERSION
 
 FORMAT = "lineal-model"
-FORMAT_VERSION = 1
 MAX_BYTES = 2 * 10**9
 """More than a model of 5,000 columns with robust errors takes."""
+_READABLE = ("coef", "se")
+_MOST_LISTED = 200
+"""A longer array is packed: as text it would take twice the room, and fifty times as long."""
 
 
 def save(model: Model, path: PathLike) -> None:
-    head = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-    body = encode_model(model)
+    head = {"format": FORMAT, "format_version": VERSION, "written_by": __version__}
+    body = {key: _json(value, key in _READABLE) for key, value in encode_model(model).items()}
     entries = (head | {"checksum": checksum(body)} | body).items()
     lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in entries)
     with replacing(path) as scratch:
@@ -31,9 +38,9 @@ def save(model: Model, path: PathLike) -> None:
 def load(path: PathLike) -> Model:
     document = _read(path)
     version = document.pop("format_version", None)
-    if type(version) is int and version > FORMAT_VERSION:
+    if type(version) is int and version > VERSION:
         raise ModelFileError(
-            f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
+            f"{path} has format version {version}, which is newer than the {VERSION} that "
             f"lineal {__version__} reads. Upgrade lineal."
         )
     if type(version) is not int or version < 1:
@@ -43,7 +50,7 @@ def load(path: PathLike) -> Model:
     if checksum(body) != expected:
         raise _damaged(path, "its contents do not match their checksum")
     try:
-        return decode_model(body)
+        return decode_model(_unpacked(body))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise _damaged(path, cause) from error
@@ -52,6 +59,31 @@ def load(path: PathLike) -> Model:
 def checksum(body: dict[str, Any]) -> str:
     """Of the values, so that indenting the file or reordering its keys does not change it."""
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _json(value: Any, listed: bool = False) -> Any:
+    """JSON has no NaN or infinity, so those are the strings ``nan``, ``inf`` and ``-inf``."""
+    if isinstance(value, np.ndarray) and value.size > _MOST_LISTED and not listed:
+        packed = base64.b64encode(value.astype("<f8", copy=False).tobytes())
+        return {"shape": value.shape, "float64": packed.decode()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if np.isfinite(value).all() else _json(value.tolist())
+    if isinstance(value, dict):
+        return {key: _json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_json, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _unpacked(value: Any) -> Any:
+    if not isinstance(value, dict):
+        nested = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+        return list(map(_unpacked, value)) if nested else value
+    if isinstance(value.get("float64"), str):
+        return (
+            np.frombuffer(base64.b64decode(value["float64"]), "<f8").reshape(value["shape"]).copy()
+        )
+    return {key: _unpacked(item) for key, item in value.items()}
 
 
 def _read(path: PathLike) -> dict[str, Any]:

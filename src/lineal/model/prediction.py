@@ -6,15 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.plan import Numeric
-from lineal.design.rows import Rows
+from lineal.design import Basis, Numeric, Rows
 from lineal.design.screening import incomplete
 from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
-from lineal.inference import statistics
-from lineal.inference.covariance import Covariance
-from lineal.kernels.arrays import Array
-from lineal.solvers.solution import Solution
+from lineal.inference import Covariance, statistics
+from lineal.kernels import Array
+from lineal.solvers import Solution
 
 STATUSES = ("ok", "missing", "unseen_level", "not_estimable")
 OK, MISSING, UNSEEN_LEVEL, NOT_ESTIMABLE = range(4)

@@ -7,14 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from lineal.design.plan import Plan
-from lineal.design.rows import RowCounts
-from lineal.design.selection import PerRow, Selection
+from lineal.design import PerRow, Plan, RowCounts, Selection
 from lineal.formula import Expression
 from lineal.inference.covariance import Covariance, standard_errors
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.messages import Note, listing
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 ARRAY = "array"
 """Stands for weights that were given row by row, and so are not kept."""

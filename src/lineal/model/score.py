@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
+from lineal.pickles import Pickled
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(Pickled):
     """Over the `n` rows that have both a response and a prediction.
 
     `r2` is measured about those rows' own mean, so it is negative for a model that does worse.

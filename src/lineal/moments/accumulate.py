@@ -7,13 +7,11 @@ from functools import reduce
 
 import numpy as np
 
+from lineal.design import MAX_COLUMNS, Plan, Rows, UnusableRowsError
 from lineal.design.basis import Basis, Levels, block_shapes, check_size
 from lineal.design.labels import as_text, in_order
-from lineal.design.plan import MAX_COLUMNS, Plan
-from lineal.design.rows import Rows
-from lineal.design.screening import UnusableRowsError
 from lineal.design.tiles import block_cells, level_codes
-from lineal.kernels.arrays import Array, side_by_side
+from lineal.kernels import Array, side_by_side
 from lineal.kernels.cross_products import Table, cross_products, rounding
 from lineal.moments.error_bounds import rounding_shares
 from lineal.moments.merging import merge

@@ -14,11 +14,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.plan import Coded, Monomial, Numeric, PlanTerm
+from lineal.design import Basis, Coded, Monomial, Numeric, PlanTerm
 from lineal.errors import DataError
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.messages import did_you_mean
 from lineal.moments.polynomials import Polynomial, factor_polynomials
 from lineal.moments.summary import Summary

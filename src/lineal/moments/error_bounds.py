@@ -7,8 +7,8 @@ bound for all data would send ordinary large fits to extended precision for noth
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.kernels.arrays import Array
+from lineal.design import Basis
+from lineal.kernels import Array
 
 _LEAST_SHARE = 1 / 20
 """What is allowed for repeats that a sample of some 60 rows cannot show."""

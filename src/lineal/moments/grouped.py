@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.plan import Plan
-from lineal.design.rows import Rows
-from lineal.kernels.arrays import Array
+from lineal.design import Basis, Plan, Rows
+from lineal.kernels import Array
 from lineal.kernels.cross_products import rounding
 from lineal.kernels.group_solve import full_gram
 from lineal.kernels.group_sums import add_runs
@@ -28,14 +26,16 @@ class GroupSums:
         self.sums = np.zeros((0, 2, plan.width * (plan.width + 1) // 2))
         self.counts = np.zeros((0, 2))
         """The rows, and n, which counts their repeats."""
-        self._weighing = np.zeros((0, 3))
+        self.weighing = np.zeros((0, 3))
         """The weights' exponent, Σ log w, and how many rows have a weight besides their repeats."""
 
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.frames, self.sums, self.counts, self.weighing
+
     def reserve(self, count: int) -> None:
-        self.frames, self.sums, self.counts, self._weighing = (
-            with_room(array, count)
-            for array in (self.frames, self.sums, self.counts, self._weighing)
-        )
+        grown = (with_room(array, count) for array in self.arrays)
+        self.frames, self.sums, self.counts, self.weighing = grown
 
     def add(self, rows: Rows, runs: Runs, threads: int) -> Runs:
         """Returns the runs that it left out, being too heavy to sum about their group's origin."""
@@ -59,8 +59,8 @@ class GroupSums:
         assert rows.weights is not None
         groups, starts, weights = runs.groups, runs.starts, runs.arranged(rows.weights)
         heaviest, new = np.maximum.reduceat(weights, starts), self.counts[groups, 0] == 0
-        self._weighing[groups[new], 0] = np.maximum((np.frexp(heaviest[new])[1] - 1) & ~1, -1000)
-        units = np.ldexp(1.0, self._weighing[groups, 0].astype(np.int32))
+        self.weighing[groups[new], 0] = np.maximum((np.frexp(heaviest[new])[1] - 1) & ~1, -1000)
+        units = np.ldexp(1.0, self.weighing[groups, 0].astype(np.int32))
         taken = heaviest / _HEAVIEST <= units
         if rows.frequency is None:
             n, logs, own = runs.sizes, np.log(weights), runs.sizes
@@ -68,8 +68,8 @@ class GroupSums:
             repeats = runs.arranged(rows.frequency)
             n, logs = np.add.reduceat(repeats, starts), repeats * np.log(weights / repeats)
             own = np.logical_or.reduceat(weights != repeats, starts)
-        self._weighing[groups, 1] += np.add.reduceat(logs, starts) * taken
-        self._weighing[groups, 2] += own
+        self.weighing[groups, 1] += np.add.reduceat(logs, starts) * taken
+        self.weighing[groups, 2] += own
         # A light row may lie anywhere, so only heavy ones can stand for the weighted mean.
         heavy = np.flatnonzero(weights >= (heaviest / 16).repeat(runs.sizes))
         anchors = heavy[_spread(heavy.searchsorted(starts), heavy.searchsorted(runs.ends))]
@@ -77,13 +77,13 @@ class GroupSums:
 
     def basis(self, group: int) -> Basis:
         origin, low, high, scale = self.frames[group].copy()
-        heavy = int(self._weighing[group, 0])
+        heavy = int(self.weighing[group, 0])
         return Basis(self.plan, (), origin, 1 - np.frexp(scale)[1], heavy, low, high)
 
     def summary(self, group: int) -> Summary:
         gram, (rows, n) = full_gram(self.sums[group]), self.counts[group].tolist()
         error_bound = np.sqrt(abs(gram[0].diagonal()) * rounding_after(rows))
-        _, log_weights, own = self._weighing[group].tolist()
+        _, log_weights, own = self.weighing[group].tolist()
         return Summary(self.basis(group), gram, {}, error_bound, int(n), log_weights, own > 0, True)
 
 

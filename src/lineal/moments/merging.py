@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.design.basis import Basis, check_size
+from lineal.design import Basis, check_size
 from lineal.design.labels import in_order
-from lineal.kernels import double_double as dd
+from lineal.kernels import dd
 from lineal.kernels.cross_products import rounding
 from lineal.moments.rebasing import rebase, scale_exponents
 from lineal.moments.summary import Summary

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from lineal.design.plan import Monomial, Numeric
-from lineal.kernels import double_double as dd
+from lineal.design import Monomial, Numeric
+from lineal.kernels import dd
 from lineal.kernels.gram_schmidt import gram_schmidt
 from lineal.moments.summary import Summary
 

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.design import Basis
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.moments.summary import Summary
 
 

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.plan import Plan
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.design import Basis, Plan
+from lineal.kernels import Array, DoubleDouble, dd
 
 Pair = tuple[int, int | None]
 """A block, and an earlier block or None for the columns that belong to no category."""
@@ -24,7 +23,7 @@ class Summary:
     tables: Mapping[Pair, DoubleDouble]
     """The other parts. A block's products with itself are among those with the dense columns."""
     error_bound: Array
-    """Rounding: entry (i, j) of G is taken to be off by at most slack[i] slack[j]."""
+    """Rounding: entry (i, j) of G is taken to be off by at most the product of its ith and jth."""
     n: int
     log_weights: float
     """Σ log w, for the likelihood."""
@@ -42,6 +41,19 @@ class Summary:
     def total_weight(self) -> float:
         """Σ w, in the basis's scale."""
         return float(self.dense[0, 0, 0])
+
+    @property
+    def weight(self) -> float:
+        """Σ w, in the user's scale."""
+        return float(np.ldexp(self.total_weight, self.basis.weight_exponent))
+
+    @property
+    def response_variance(self) -> float:
+        """The weighted variance of the last variable, in the user's units."""
+        basis, last = self.basis, len(self.plan.variables)
+        weight, total, squares = dd.to_fractions(self.dense[:, [0, 0, last], [0, last, last]])
+        variance = float(squares / weight - (total / weight) ** 2) * (basis.low < basis.high)[-1]
+        return float(np.ldexp(variance, 2 * basis.exponent[-1]))
 
     @cached_property
     def norms(self) -> Array:
@@ -71,8 +83,11 @@ class Summary:
                 gram[:, rows, cell_starts + np.arange(len(monomials))] = table[:, :, monomials]
         return gram
 
-    def for_response(self, index: int, plan: Plan) -> "Summary":
-        """The summary for `plan`, which is this one's with only one of the responses."""
+    def for_response(self, index: int, plan: Plan | None = None) -> "Summary":
+        """The summary of one of the responses. A formula must give that response's `plan`."""
+        if plan is None and len(self.plan.responses) == 1:
+            return self
+        plan = plan or self.plan.with_response("y")
         old, count = self.basis, self.plan.n_predictors
         variables = np.append(np.arange(count), count + index)
         higher = np.arange(1 + len(self.plan.variables), old.size)

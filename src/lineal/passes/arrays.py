@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lineal.design import matrices
+from lineal.design import Selection, matrices
 from lineal.design.plan import Plan, array_plan
-from lineal.design.selection import Selection
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
 from lineal.messages import did_you_mean

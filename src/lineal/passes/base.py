@@ -4,13 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from lineal.design.plan import Plan
-from lineal.design.rows import RowCounts, Rows
-from lineal.design.selection import Selection
+from lineal.design import Plan, RowCounts, Rows, Selection
 from lineal.errors import UnavailableError
 
 T = TypeVar("T")
@@ -22,6 +20,17 @@ class Running:
 
     threads: int
     progress: bool | None = None
+    asked: int | None = None
+    """The number of threads, if the user chose it. Later work on the fit keeps to that."""
+
+
+class Reduction(NamedTuple, Generic[T]):
+    """The arguments of `Passes.reduce`."""
+
+    step: Callable[[Rows], T]
+    combine: Callable[[T, T], T]
+    numbered: bool
+    checks_numbers: bool
 
 
 class Passes(ABC):
@@ -66,7 +75,11 @@ class Passes(ABC):
         a weight that is not positive. It is then first tried on rows that were not screened, and
         on arrays whole and in place, which saves about half the time.
         """
-        return combined(map(step, self.walk("This fit")), combine)[0]
+        return self.run(Reduction(step, combine, numbered, checks_numbers))
+
+    def run(self, job: Reduction[T]) -> T:
+        """Carries out `reduce`. A subclass that has a faster way than `walk` overrides this."""
+        return combined(map(job.step, self.walk("This fit")), job.combine)[0]
 
     def mapped(
         self, mapping: Callable[[Rows], Rows], plan: Plan | None = None, *, renumbered: bool = False
@@ -98,23 +111,16 @@ class _Mapped(Passes):
         batches = (rows for rows in map(self._mapping, self._whole.walk(purpose)) if rows.count)
         return _from_zero(batches) if self._renumbered else batches
 
-    def reduce(
-        self,
-        step: Callable[[Rows], T],
-        combine: Callable[[T, T], T],
-        *,
-        numbered: bool = False,
-        checks_numbers: bool = False,
-    ) -> T:
-        if numbered and self._renumbered:
-            return combined(map(step, self.walk("Nested cross-validation")), combine)[0]
+    def run(self, job: Reduction[T]) -> T:
+        if job.numbered and self._renumbered:
+            return combined(map(job.step, self.walk("Nested cross-validation")), job.combine)[0]
         # The mapping may hide an unusable value from the step, so all rows must be known usable.
         all_usable = 0 < self.row_counts.used == self.row_counts.read
         return self._whole.reduce(
-            partial(_mapped_step, self._mapping, step),
-            lambda first, second: combined(first + second, combine),
-            numbered=numbered or self._renumbered,
-            checks_numbers=checks_numbers and all_usable and not self._renumbered,
+            partial(_mapped_step, self._mapping, job.step),
+            lambda first, second: combined(first + second, job.combine),
+            numbered=job.numbered or self._renumbered,
+            checks_numbers=job.checks_numbers and all_usable and not self._renumbered,
         )[0]
 
 

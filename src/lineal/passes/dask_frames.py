@@ -9,11 +9,11 @@ from typing import Any, Generic, TypeVar
 import dask
 import polars as pl
 
+from lineal.design import RowCounts, Rows
 from lineal.design.frames import FrameEvaluator
-from lineal.design.rows import RowCounts, Rows
 from lineal.design.screening import screen
 from lineal.errors import DataError, OptionError, UnavailableError
-from lineal.passes.base import Running, combined
+from lineal.passes.base import Reduction, Running, combined
 from lineal.passes.feed import Feed
 from lineal.sources import Batch, Source, Wanted, open_source
 from lineal.sources.conforming import conform
@@ -78,7 +78,7 @@ def _located(number: int, locate: Callable[[int], str], row: int) -> str:
 
 
 @dataclass(frozen=True)
-class _Reduction(Generic[T]):
+class _Work(Generic[T]):
     """What a worker needs for a pass.
 
     A result is a list of one value, or of none where there were no usable rows.
@@ -94,18 +94,12 @@ class _Reduction(Generic[T]):
         plan, selection = self.evaluator.plan, self.evaluator.selection
         batches = self.evaluator(_batches(partition, self.wanted, self.schema, number), start)
         screened = (screen(batch, plan, selection) for batch in batches)
-        return self.of_results(
-            *(
-                ([self.step(rows)] if rows.count else [], row_counts)
-                for rows, row_counts in screened
-            )
-        )
+        results = (([self.step(rows)] if rows.count else [], counts) for rows, counts in screened)
+        return self.of_results(*results)
 
     def of_results(self, *results: tuple[list[T], RowCounts]) -> tuple[list[T], RowCounts]:
         values = (value for values, _ in results for value in values)
-        return combined(values, self.combine), sum(
-            (row_counts for _, row_counts in results), RowCounts()
-        )
+        return combined(values, self.combine), sum((counts for _, counts in results), RowCounts())
 
 
 class DaskFeed(Feed):
@@ -130,26 +124,20 @@ class DaskFeed(Feed):
         lengths = dask.compute(*map(dask.delayed(len), self._source.partitions))
         return list(itertools.accumulate(lengths, initial=0))
 
-    def reduce(
-        self,
-        step: Callable[[Rows], T],
-        combine: Callable[[T, T], T],
-        *,
-        numbered: bool = False,
-        checks_numbers: bool = False,
-    ) -> T:
+    def run(self, job: Reduction[T]) -> T:
+        step, combine, numbered, _ = job
         # As one node of the graph, the work goes to each worker once, not once for each partition.
-        work = _Reduction(self._source.wanted, self._source.schema, self._evaluator, step, combine)
+        work = _Work(self._source.wanted, self._source.schema, self._evaluator, step, combine)
         shared = dask.delayed([work], traverse=False)[0]
         level = [
-            dask.delayed(_Reduction.of_partition)(
+            dask.delayed(_Work.of_partition)(
                 shared, partition, i + 1, self._starts[i] if numbered else 0
             )
             for i, partition in enumerate(self._source.partitions)
         ]
         while len(level) > 1:
             groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
-            level = [dask.delayed(_Reduction.of_results)(shared, *group) for group in groups]
+            level = [dask.delayed(_Work.of_results)(shared, *group) for group in groups]
         values, row_counts = level[0].compute()
         self.finish(row_counts)
         return values[0]

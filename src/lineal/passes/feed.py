@@ -5,12 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from lineal.design.plan import Plan
-from lineal.design.rows import Evaluated, RowCounts, Rows
+from lineal.design import Evaluated, Plan, RowCounts, Rows, Selection
 from lineal.design.screening import UnusableRowsError, only_numbers_need_screening, screen
-from lineal.design.selection import Selection
 from lineal.errors import DataError
-from lineal.passes.base import Passes, Running, combined
+from lineal.passes.base import Passes, Reduction, Running, combined
 from lineal.passes.progress import with_progress
 
 if TYPE_CHECKING:
@@ -75,14 +73,8 @@ class Feed(Passes):
     def walk(self, purpose: str) -> Iterator[Rows]:
         return self._steps(lambda rows: rows, hopeful=False)
 
-    def reduce(
-        self,
-        step: Callable[[Rows], T],
-        combine: Callable[[T, T], T],
-        *,
-        numbered: bool = False,
-        checks_numbers: bool = False,
-    ) -> T:
+    def run(self, job: Reduction[T]) -> T:
+        step, combine, _, checks_numbers = job
         none_left_out = self._counts is None or self._counts.used == self._counts.read
         whole = checks_numbers and none_left_out and self._matrices and self._matrices.whole()
         if whole:

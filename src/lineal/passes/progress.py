@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from lineal.design.rows import Evaluated
+from lineal.design import Evaluated
 
 _QUIET_SECONDS = 1.0
 

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lineal.design import Rows, Selection
 from lineal.design.frames import FrameEvaluator, column_type
 from lineal.design.plan import Category, ColumnType, Plan, Spline, Variable
 from lineal.design.planning import make_plan
-from lineal.design.rows import Rows
-from lineal.design.selection import Selection
 from lineal.design.splines import choose_knots
 from lineal.errors import DataError
 from lineal.formula import Expression, Factor, Formula, Term, parse_formula
-from lineal.kernels.arrays import Array, side_by_side
+from lineal.kernels import Array, side_by_side
 from lineal.passes.base import Running
 from lineal.passes.feed import Feed
 from lineal.sources import Source, Wanted, is_dask, open_source

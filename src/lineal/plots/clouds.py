@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from lineal.drawing.canvas import COLOURS
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.plots.sketches import CELLS, Cloud
 
 INK, MUTED, RULE = "#1f2933", "#5f6b76", "#e4e8ec"

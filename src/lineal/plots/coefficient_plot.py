@@ -5,12 +5,12 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
-from lineal.design.plan import Coded
+from lineal.design import Coded
 from lineal.drawing.canvas import COLOURS, literal
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.messages import number
+from lineal.model import Model
 from lineal.model.estimates import Estimates, estimates
-from lineal.model.record import Model
 from lineal.plots.clouds import MUTED, RULE
 
 _MOST_TERMS = 40

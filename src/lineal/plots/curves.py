@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.plan import ColumnType, Plan
-from lineal.design.rows import Labels, Rows
-from lineal.design.selection import Selection
+from lineal.design import Basis, ColumnType, Labels, Plan, Rows, Selection
 from lineal.design.tiles import level_codes
 from lineal.formula import Expression, as_number
-from lineal.kernels.arrays import Array
-from lineal.model.prediction import Predictor
-from lineal.model.record import Model
+from lineal.kernels import Array
+from lineal.model import Model, Predictor
 
 if TYPE_CHECKING:
     import polars as pl
@@ -115,6 +111,8 @@ class Reach(NamedTuple):
 
 
 class Curve(NamedTuple):
+    """The fitted values along one predictor."""
+
     x: Array
     y: Array
     margin: "Array | None"

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from lineal.design.plan import Plan
+from lineal.design import Plan
 from lineal.drawing.canvas import COLOURS, literal
-from lineal.kernels.arrays import Array
-from lineal.model.record import Model
+from lineal.kernels import Array
+from lineal.model import Model
 from lineal.plots.clouds import MUTED, RULE, draw_cloud
 from lineal.plots.curves import Curve, Layout, Reach, curve
 from lineal.plots.picturing import Scene

@@ -12,7 +12,7 @@ from lineal.drawing.canvas import literal, panels
 from lineal.drawing.lettering import mend_labels
 from lineal.errors import OptionError, UnavailableError
 from lineal.messages import did_you_mean, printable
-from lineal.model.record import Model
+from lineal.model import Model
 from lineal.output import PathLike, check_output, replacing
 from lineal.plots import picturing, residual_plots
 from lineal.plots.clouds import MUTED, RULE
@@ -50,7 +50,7 @@ def plot(
     if ax is not None and not isinstance(ax, Axes):
         raise OptionError(f"ax= must be one Matplotlib Axes, not a {type(ax).__name__}.")
     if reason := picturing.refusal(model.solution, kind):
-        raise UnavailableError(f"There is no {kind} plot. {reason}")
+        raise UnavailableError(f"There is no {kind} plot. " + reason)
     if kind in _FROM_ROWS:
         if data is None:
             raise OptionError(

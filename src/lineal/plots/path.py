@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 
 from lineal.drawing.canvas import COLOURS, literal, panels
 from lineal.errors import UnavailableError
-from lineal.model.record import Model
-from lineal.solvers.fitted_penalty import Path
+from lineal.messages import option
+from lineal.model import Model
+from lineal.solvers import PenaltyPath
 
 _NAMED = 6
 _ERROR_COLOUR = COLOURS[6]
@@ -19,7 +20,8 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
     if penalty is None or penalty.path is None:
         raise UnavailableError(
             "This fit has no path, since cross-validation did not choose its penalty. Fit with "
-            'penalty=lineal.L1("cv"), or L2 or L1L2.'
+            + option("penalty", text='penalty=lineal.L1("cv"), or L2 or L1L2')
+            + "."
         )
     path, (figure, axes) = penalty.path, panels(ax, 2)
     left, right = axes if ax is None else (ax, ax.twinx())
@@ -45,7 +47,7 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
     return figure
 
 
-def _draw_coefficients(ax: Axes, path: Path, names: tuple[str, ...], first: int) -> None:
+def _draw_coefficients(ax: Axes, path: PenaltyPath, names: tuple[str, ...], first: int) -> None:
     """The largest few are named, and the rest are grey."""
     coef = path.coef[:, first:]
     order = np.argsort(-abs(coef).max(axis=0), kind="stable")
@@ -57,7 +59,7 @@ def _draw_coefficients(ax: Axes, path: Path, names: tuple[str, ...], first: int)
     ax.set_ylabel("coefficient")
 
 
-def _draw_errors(ax: Axes, path: Path) -> None:
+def _draw_errors(ax: Axes, path: PenaltyPath) -> None:
     with np.errstate(invalid="ignore"):
         low, high = path.mse - path.se, path.mse + path.se
     ax.fill_between(path.alphas, low, high, color=_ERROR_COLOUR, alpha=0.12, linewidth=0)

@@ -8,20 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from lineal.design.rows import Rows
-from lineal.design.selection import Selection
+from lineal.design import Rows, Selection
 from lineal.errors import DataError
 from lineal.fitting.reopening import open_fitted_rows
-from lineal.inference import statistics
-from lineal.inference.residual_pass import Check, ResidualPass
+from lineal.inference import Check, ResidualPass, statistics
 from lineal.inference.sandwich import FULL_LEVERAGE
-from lineal.kernels.arrays import Array
-from lineal.model.prediction import OK, Predictor
+from lineal.kernels import Array
+from lineal.messages import option
+from lineal.model import OK, Predictor
 from lineal.model.record import ARRAY, Model
-from lineal.passes.feed import Feed
+from lineal.passes import Feed
 from lineal.plots.curves import Layout, Reach
 from lineal.plots.sketches import Cloud, Quantiles
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 ANY_ROWS = ("fit", "residuals")
 FITTED_ROWS = ("qq", "scale_location", "leverage")
@@ -49,6 +48,8 @@ class Leaders:
 
 @dataclass(frozen=True)
 class Scene:
+    """All that the pictures need of some rows, in bounded memory. Scenes can be added."""
+
     sketches: dict[str, Any]
     """One for each kind of picture; also ``reach`` for curves and ``leaders`` for leverage."""
     check: Check
@@ -77,7 +78,7 @@ def refusal(solution: Solution, kind: str) -> str | None:
     if solution.rss <= 1e-28 * max(solution.ess, 0):
         return "The fit is perfect, so there are no residuals to examine."
     if kind == "leverage" and solution.refusal is not None:
-        return f"This fit has no leverages. {solution.refusal}"
+        return "This fit has no leverages. " + solution.refusal
     return None
 
 
@@ -129,13 +130,17 @@ def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | Non
     if not scene.check.n:
         raise DataError(
             f"The fit can predict none of the {scene.unpredicted:,} complete rows in {feed.name}, "
-            "so there is nothing to draw. predict_frame gives each row's status."
+            "so there is nothing to draw. "
+            + option("predict_frame", text="predict_frame")
+            + " gives each row's status."
         )
     return replace(scene, unused=feed.row_counts.read - feed.row_counts.used)
 
 
 @dataclass(frozen=True)
 class _Step:
+    """Turns one batch into a `Scene`."""
+
     model: Model
     kinds: frozenset[str]
     layout: Layout | None
@@ -199,6 +204,6 @@ def _standardized(solution: Solution, rows: Rows, errors: Array) -> tuple[Array,
     """
     if solution.refusal is not None or not rows.count:
         return np.zeros(rows.count), errors / math.sqrt(solution.rss / solution.n)
-    h = np.concatenate([view.leverages for view in ResidualPass.of(solution).views(rows)])
+    h = np.concatenate([part.leverages for part in ResidualPass.of(solution).tiles(rows)])
     h[h > FULL_LEVERAGE] = np.nan
     return h, errors / np.sqrt(statistics.error_variance(solution) * (1 - h))

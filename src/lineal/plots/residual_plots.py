@@ -6,8 +6,8 @@ from matplotlib.patheffects import withStroke
 
 from lineal.drawing.canvas import COLOURS
 from lineal.inference.statistics import checked_factorization
-from lineal.kernels.arrays import Array
-from lineal.model.record import Model
+from lineal.kernels import Array
+from lineal.model import Model
 from lineal.plots.clouds import MUTED, draw_cloud, draw_trend
 from lineal.plots.fit_plot import response_label
 from lineal.plots.picturing import Scene

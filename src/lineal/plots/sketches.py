@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 
 MOST_POINTS = 10_000
 CELLS = 256

@@ -22,3 +22,6 @@ from lineal.sklearn.estimators import ElasticNet, Lasso, LinearRegression, Ridge
 from lineal.sklearn.searches import LassoCV, RidgeCV  # noqa: E402
 
 __all__ = ["ElasticNet", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV"]
+
+for _name in __all__:  # A pickle then names this public module, and no private one.
+    globals()[_name].__module__ = __name__

@@ -3,21 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn import linear_model
 
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.fitted import Fit
-from lineal.fitting.combining import summary_problem
-from lineal.kernels.arrays import Array
-from lineal.moments.merging import merge
+from lineal.fitting.combining import summary_of, summary_problem
+from lineal.kernels import Array
+from lineal.moments import merge
 from lineal.sklearn import attributes
 from lineal.sklearn.sample import Sample, read_sample
-from lineal.solvers.choice import choose_solver
+from lineal.solvers import Solver
+from lineal.solvers.auto import LeastNorm
+from lineal.solvers.direct.spectrum import singular_values, singular_values_of_rows
 from lineal.solvers.penalized.solver import Penalized
 from lineal.solvers.penalized.tuning import PenaltySpec
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution
 
 
 class OnArrays:
@@ -32,7 +31,7 @@ class OnArrays:
 class _Incremental(OnArrays):
     """What the two estimators with ``partial_fit`` share."""
 
-    def _solve(self, problem: Problem, target: int, total_weight: float) -> Solution:
+    def _solver(self, target: int, total_weight: float) -> Solver:
         raise NotImplementedError
 
     def _record(self, sample: Sample, fits: list[Fit]) -> None:
@@ -45,10 +44,10 @@ class _Incremental(OnArrays):
         """Fit to these rows, forgetting any earlier ones."""
         sample = read_sample(self, X, y, sample_weight)
         self._check(sample)
-        with sample.checking():
-            problems = enumerate(sample.problems())
-            solutions = [self._solve(each, i, sample.total_weight) for i, each in problems]
-        self._record(sample, list(map(sample.fit_of, solutions)))
+        problems = enumerate(sample.problems())
+        self._record(
+            sample, [sample.fit(p, self._solver(i, sample.total_weight)) for i, p in problems]
+        )
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -61,26 +60,14 @@ class _Incremental(OnArrays):
         _check_continuation(sample, earlier)
         fits = []
         for i, problem in enumerate(sample.problems()):
-            # These rows cannot be read again, so no later pass could make up for lost digits.
             with sample.checking():
-                summary = problem.summary(extended=True)
-            row_counts = sample.row_counts
+                summary = problem.summary(extended=True)  # These rows cannot be read again.
+            counts = problem.passes.row_counts
             if earlier:
                 model = earlier[i]._model
-                assert model.solution.summary is not None
-                summary, row_counts = (
-                    merge(model.solution.summary, summary),
-                    model.row_counts + row_counts,
-                )
-            weight = float(np.ldexp(summary.total_weight, summary.basis.weight_exponent))
-            fits.append(
-                sample.fit_of(
-                    self._solve(
-                        summary_problem(summary, sample.selection, row_counts, None), i, weight
-                    ),
-                    row_counts,
-                )
-            )
+                summary, counts = merge(summary_of(model), summary), model.row_counts + counts
+            so_far = summary_problem(summary, sample.selection, counts, None)
+            fits.append(sample.fit(so_far, self._solver(i, summary.weight)))
         self._record(sample, fits)
         return self
 
@@ -118,28 +105,19 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
                 "out only what is redundant. Leave tol out, and use Ridge to damp weak directions."
             )
 
-    def _solve(self, problem: Problem, target: int, total_weight: float) -> Solution:
-        if self.positive:
-            return Penalized(0.0, PenaltySpec(0.0, positive=True)).solve(problem)
-        solution = choose_solver("auto", None).solve(problem)
-        if np.isnan(solution.coef).any():
-            return choose_solver("pinv", None).solve(problem)
-        return solution
+    def _solver(self, target: int, total_weight: float) -> Solver:
+        return Penalized(0.0, PenaltySpec(0.0, positive=True)) if self.positive else LeastNorm()
 
     def _record(self, sample: Sample, fits: list[Fit]) -> None:
         attributes.record(self, sample, fits, flatten=False)
         self._singular = None
         if hasattr(self, "rank_"):
             del self.rank_
-        if fits[0].solver.name == "lsmr":
-            attributes.shorten(self, sample)
         if fits[0].rank is not None:
             self.rank_ = fits[0].rank - sample.intercept
         elif isinstance(sample.X, np.ndarray) and not self.positive:
-            roots = 1 if sample.weights is None else np.sqrt(sample.weights)[:, None]
-            values = linalg.svdvals((sample.X - attributes.centred(sample)[1]) * roots)
-            floor = values[0] * max(sample.X.shape) * np.finfo(sample.X.dtype).eps
-            self._singular, self.rank_ = values, int((values > floor).sum())
+            found = singular_values_of_rows(sample.X, sample.weights, sample.intercept)
+            self._singular, self.rank_ = found
 
     @property
     def singular_(self) -> Array:
@@ -148,7 +126,7 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
             raise AttributeError("singular_ needs a fit that found its rank.")
         if self._singular is not None:
             return self._singular
-        return attributes.singular_values(attributes.fits_of(self)[0]._model.solution)
+        return singular_values(attributes.fits_of(self)[0]._model.solution)
 
 
 class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
@@ -165,12 +143,10 @@ class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
                 f"Number of targets and number of penalties do not correspond: y has {count} and "
                 f"alpha has {len(alphas)}. Give one alpha, or one for each target."
             )
-        if not (np.isfinite(alphas) & (alphas >= 0)).all():
-            raise OptionError(f"alpha={self.alpha} is negative or not finite. Give 0 or more.")
 
-    def _solve(self, problem: Problem, target: int, total_weight: float) -> Solution:
+    def _solver(self, target: int, total_weight: float) -> Solver:
         alpha = float(np.ravel(self.alpha).take(target, mode="clip")) / total_weight
-        return Penalized(alpha, PenaltySpec(0.0, positive=bool(self.positive))).solve(problem)
+        return Penalized(alpha, PenaltySpec(0.0, positive=bool(self.positive)))
 
     def _record(self, sample: Sample, fits: list[Fit]) -> None:
         attributes.record(self, sample, fits)
@@ -179,6 +155,8 @@ class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
 
 
 class _Descent(OnArrays):
+    """What the lasso and the elastic net share."""
+
     alpha: float
     l1_ratio: float
     positive: bool
@@ -186,10 +164,8 @@ class _Descent(OnArrays):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit to the exact minimum, which meets any `tol`."""
         sample = read_sample(self, X, y, sample_weight)
-        shape = PenaltySpec(float(self.l1_ratio), positive=bool(self.positive))
-        with sample.checking():
-            solutions = map(Penalized(float(self.alpha), shape).solve, sample.problems())
-            fits = list(map(sample.fit_of, solutions))
+        spec = PenaltySpec(float(self.l1_ratio), positive=bool(self.positive))
+        fits = [sample.fit(each, Penalized(float(self.alpha), spec)) for each in sample.problems()]
         attributes.record(self, sample, fits)
         attributes.record_descent(self, fits)
         return self

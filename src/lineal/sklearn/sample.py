@@ -1,34 +1,36 @@
 """An estimator's X, y and weights: checked as scikit-learn does, and summarised once."""
 
+import math
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import check_array, validate_data
 
-from lineal.design.plan import MAX_COLUMNS, Plan, array_plan
-from lineal.design.rows import RowCounts, Rows
-from lineal.design.selection import Selection, read_weights
-from lineal.errors import DataError
+from lineal.design import MAX_COLUMNS, Selection, read_weights
+from lineal.errors import DataError, LinealError, OptionError
 from lineal.fitted import Fit
 from lineal.fitting.options import read_running
-from lineal.inference.covariance import Covariance
-from lineal.kernels.arrays import Array
-from lineal.linalg.precision import Summarizer
-from lineal.model.record import assemble
-from lineal.moments.summary import Summary
+from lineal.fitting.responses import one_response
+from lineal.fitting.single import fit_model
+from lineal.kernels import Array
+from lineal.messages import message_of, spell
+from lineal.passes import Feed
 from lineal.passes.arrays import open_arrays
-from lineal.passes.feed import Feed
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution
+from lineal.sklearn.spelling import as_parameter
+from lineal.solvers import Problem, Solver
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """The rows that an estimator is fitted to, and how it asks for them to be read."""
+
     X: Any
     y: Array
     """With one dimension or two, as it was given."""
@@ -49,11 +51,6 @@ class Sample:
     def total_weight(self) -> float:
         return len(self.y) if self.weights is None else float(self.weights.sum())
 
-    @cached_property
-    def present(self) -> Array:
-        """Which rows have some weight."""
-        return np.ones(len(self.y), dtype=bool) if self.weights is None else self.weights > 0
-
     @property
     def is_wide(self) -> bool:
         return self.X.shape[1] > MAX_COLUMNS
@@ -65,70 +62,41 @@ class Sample:
     @cached_property
     def joint(self) -> Problem:
         """The problem that has every target."""
-        return Problem(self.open(self.y), extended=False)
-
-    @cached_property
-    def plan(self) -> Plan:
-        """The plan for any one target."""
-        plan = self.joint.plan
-        names, singles = plan.predictor_columns, (v.single for v in plan.variables)
-        if len(plan.responses) == 1:
-            return plan
-        return array_plan(names, plan.intercept, tuple(singles)[: len(names)], ("y",))
+        return Problem(self.open(self.y))
 
     def problems(self) -> Iterator[Problem]:
         """One for each target. They share a pass, unless the targets far outnumber the columns."""
-        count = self.targets.shape[1]
+        count, step = self.targets.shape[1], max(self.X.shape[1], 32)
         if count == 1:
             yield self.joint
             return
-        step = max(self.X.shape[1], 32)
         for start in range(0, count, step):
-            shared = Problem(self.open(self.targets[:, start : start + step]), extended=False)
-            for i in range(len(shared.plan.responses)):
-                feed = self.open(self.targets[:, start + i])
-                yield Problem(feed, summarize=partial(_target_summary, shared, i, feed.plan))
+            shared = Problem(self.open(self.targets[:, start : start + step]))
+            plan = shared.plan.with_response("y")
+            yield from (one_response(shared, i, plan) for i in range(len(shared.plan.responses)))
 
-    def summaries(self, index: Array, extended: bool) -> list[Summary]:
-        """For each target, the summary of the rows at `index`, all of which have some weight."""
-        rows, plan = self._rows, self.joint.plan
-        whole = Summarizer.of(self.joint.passes, extended)(rows, index)
-        if len(plan.responses) == 1:
-            return [whole]
-        return [whole.for_response(i, self.plan) for i in range(len(plan.responses))]
-
-    @cached_property
-    def _rows(self) -> Rows:
-        y = np.ascontiguousarray(self.y, dtype=np.float64)
-        X = np.require(self.X, requirements="A") if isinstance(self.X, np.ndarray) else self.X
-        return Rows((X, y), len(y), weights=self.selection.weights)
-
-    @cached_property
-    def row_counts(self) -> RowCounts:
-        weightless = 0 if self.weights is None else int((self.weights == 0).sum())
-        return RowCounts(len(self.y), weightless=weightless)
-
-    def fit_of(self, solution: Solution, row_counts: RowCounts | None = None) -> Fit:
+    def fit(self, problem: Problem, solver: Solver) -> Fit:
         """A fit whose warnings stay among its notes, since scikit-learn would be silent."""
-        row_counts = row_counts or self.row_counts
-        return Fit(assemble(solution, Covariance(), self.selection, row_counts))
+        with self.checking():
+            model = fit_model(problem, solver)
+        solution = model.solution
+        notes = tuple(replace(n, text=spell(n.text, as_parameter)) for n in solution.notes)
+        refusal = solution.refusal and spell(solution.refusal, as_parameter)
+        return Fit(replace(model, solution=replace(solution, notes=notes, refusal=refusal)))
 
     @contextmanager
     def checking(self) -> Iterator[None]:
         """A summary finds NaN and infinities at no cost; scikit-learn's own words then say so."""
         try:
             yield
-        except DataError:
+        except LinealError as error:
             assert_all_finite(self.X, input_name="X")
+            error.args = (spell(message_of(error), as_parameter),)
             raise
 
 
-def _target_summary(shared: Problem, index: int, plan: Plan, extended: bool) -> Summary:
-    return shared.summary(extended).for_response(index, plan)
-
-
 def read_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Sample:
-    estimator._validate_params()
+    _check_parameters(estimator)
     X, y = validate_data(
         estimator,
         X,
@@ -142,24 +110,34 @@ def read_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool 
     )
     if not isinstance(y, np.ndarray):
         y = y.toarray()
-    if not isinstance(X, np.ndarray) and not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
     if sample_weight is not None:
-        sample_weight = _check_sample_weight(
-            sample_weight, X, dtype=np.float64, ensure_non_negative=True
+        given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
+        sample_weight = check_array(
+            given, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
         )
+        if sample_weight.shape != (len(y),) or sample_weight.min() < 0:
+            raise DataError(
+                f"sample_weight has the shape {sample_weight.shape}, and the least value "
+                f"{sample_weight.min():g}. Give {len(y):,} weights. Negative values are refused."
+            )
         if not sample_weight.any():
             raise DataError("Every sample weight is zero. Give some rows a positive weight.")
     names = list(getattr(estimator, "feature_names_in_", ()))
     usable = names and len({"Intercept", *names}) > len(names)
     threads = read_running().threads
-    jobs = getattr(estimator, "n_jobs", None)
-    return Sample(
-        X,
-        y,
-        sample_weight,
-        bool(estimator.fit_intercept),
-        names if usable else None,
-        min(jobs, threads) if jobs and jobs > 0 else threads,
-    )
+    if (jobs := getattr(estimator, "n_jobs", None)) and jobs > 0:
+        threads = min(jobs, threads)
+    intercept = bool(estimator.fit_intercept)
+    return Sample(X, y, sample_weight, intercept, names if usable else None, threads)
+
+
+def _check_parameters(estimator: Any) -> None:
+    """Those that have an effect here."""
+    for name, value in vars(estimator).items():
+        if name in ("fit_intercept", "positive") and not isinstance(value, bool | np.bool_):
+            raise OptionError(f"The {name!r} parameter must be True or False, not {value!r}.")
+        if most := {"alpha": sys.float_info.max, "l1_ratio": 1, "eps": math.inf}.get(name):
+            values = np.ravel(value).tolist()
+            if not values or not all(isinstance(v, Real) and 0 <= float(v) <= most for v in values):
+                span = "from 0 to 1" if most == 1 else "finite, and 0 or more"
+                raise OptionError(f"The {name!r} parameter must be {span}, not {value!r}.")

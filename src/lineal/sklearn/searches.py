@@ -10,19 +10,21 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.metadata_routing import process_routing
 
-from lineal.design.plan import MAX_COLUMNS
+from lineal.design import MAX_COLUMNS
 from lineal.errors import DataError, OptionError
-from lineal.kernels.arrays import Array
-from lineal.moments.summary import Summary
+from lineal.kernels import Array
+from lineal.moments import Summary
 from lineal.sklearn import attributes
 from lineal.sklearn.estimators import OnArrays
-from lineal.sklearn.leave_one_out import leave_one_out
-from lineal.sklearn.sample import Sample, read_sample
-from lineal.sklearn.splits import draw, splits_of
+from lineal.sklearn.sample import read_sample
+from lineal.sklearn.splits import folds_of
+from lineal.solvers import Problem
+from lineal.solvers.penalized.folds import Folds
 from lineal.solvers.penalized.lasso import GAP
+from lineal.solvers.penalized.leave_one_out import leave_one_out
 from lineal.solvers.penalized.quadratic import quadratic_of
-from lineal.solvers.penalized.solver import Penalized, solve_summary
-from lineal.solvers.penalized.tuning import PenaltySpec, unconverged_note
+from lineal.solvers.penalized.solver import Penalized
+from lineal.solvers.penalized.tuning import PenaltySpec, held_out, unconverged_note
 
 
 class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
@@ -45,26 +47,18 @@ class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
                 f"X has {sample.X.shape[1]:,} columns, and the lasso takes at most "
                 f"{MAX_COLUMNS:,}. Use fewer, or scikit-learn's LassoCV."
             )
-        routed = _splitter_params(self, sample_weight, params)
-        pairs = draw(sample, self.cv, **routed)
-        shape = PenaltySpec(1.0, positive=bool(self.positive))
+        spec = PenaltySpec(1.0, positive=bool(self.positive))
         with sample.checking():
-            for extended in (False, True):
-                splits = splits_of(sample, pairs, extended)
-                (total,) = splits.totals()
-                alphas = self._alphas(total)
-                if (found := splits.errors(shape, alphas)) is None:
-                    continue
-                alpha = alphas[found.mse.mean(axis=0)[0].argmin()]
-                solution, precise = solve_summary(total, float(alpha), shape)
-                if precise:
-                    break
-        assert found is not None
-        if found.gap > GAP:
-            text = unconverged_note(found.gap, "Some fits of the cross-validation").text
+            folds = folds_of(sample, self.cv, **_splitter_params(self, sample_weight, params))
+            self.alphas_ = self._alphas(folds.whole.summary())
+            found = [held_out(fold, spec, self.alphas_) for fold in folds]
+        if (gap := max(each.gap for each in found)) > GAP:
+            text = unconverged_note(gap, "Some fits of the cross-validation").text
             warnings.warn(text, ConvergenceWarning, stacklevel=2)
-        self.alphas_, self.alpha_, self.mse_path_ = alphas, alpha, np.squeeze(found.mse[:, 0].T)
-        fits = [sample.fit_of(solution)]
+        errors = np.array([np.ldexp(each.errors, 2 * each.exponent) for each in found])
+        self.alpha_ = self.alphas_[errors.mean(axis=0).argmin()]
+        self.mse_path_ = np.squeeze(errors.T)
+        fits = [sample.fit(folds.whole, Penalized(float(self.alpha_), spec))]
         attributes.record(self, sample, fits)
         attributes.record_descent(self, fits)
         return self
@@ -79,8 +73,11 @@ class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
         if not isinstance(alphas, numbers.Integral):
             return np.sort(_checked_alphas(alphas, may_be_zero=True))[::-1]
         quadratic = quadratic_of(total, standardize=False)
-        pulls = np.ldexp(quadratic.cross[:-1], quadratic.unit_exponents + quadratic.exponent)
-        top, least = (pulls if self.positive else abs(pulls)).max(), np.finfo(float).resolution
+        products = np.ldexp(quadratic.cross[:-1], quadratic.unit_exponents + quadratic.exponent)
+        top, least = (
+            (products if self.positive else abs(products)).max(),
+            np.finfo(float).resolution,
+        )
         if top <= least:
             return np.full(int(alphas), least)
         return np.geomspace(top, top * self.eps, int(alphas))
@@ -98,34 +95,27 @@ class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
         sample = read_sample(self, X, y, sample_weight)
         alphas = _checked_alphas(self.alphas, may_be_zero=self.cv is not None)
         special = self.scoring is not None or self.store_cv_results or params
-        totals: list[Summary] = []
-        chosen = False
+        chosen, whole = False, sample.joint
         with sample.checking():
             if special or sample.is_wide:
                 assert_all_finite(sample.X, input_name="X")
             elif self.cv is None:
-                chosen = self._by_leaving_one_out(sample, alphas, totals)
+                chosen = self._by_leaving_one_out(whole, alphas)
             elif not self.alpha_per_target and not get_config()["enable_metadata_routing"]:
-                chosen = self._by_splits(sample, alphas, totals)
+                folds = folds_of(sample, self.cv)
+                chosen, whole = self._by_folds(folds, alphas), folds.whole
         if not chosen:
             # What needs each row's prediction, or an SVD of the rows, is scikit-learn's to choose.
             super().fit(X, y, sample_weight=sample_weight, **params)
-
         fits = []
-        for i, problem in enumerate(sample.problems()):
+        for i, problem in enumerate([whole] if sample.y.ndim == 1 else sample.problems()):
             alpha = float(np.take(self.alpha_, i, mode="clip")) / sample.total_weight
-            solution, precise = (
-                solve_summary(totals[i], alpha, PenaltySpec(0.0)) if totals else (None, 0)
-            )
-            if solution is None or not precise:
-                solution = Penalized(alpha, PenaltySpec(0.0)).solve(problem)
-            fits.append(sample.fit_of(solution))
+            fits.append(sample.fit(problem, Penalized(alpha, PenaltySpec(0.0))))
         attributes.record(self, sample, fits)
         return self
 
-    def _by_leaving_one_out(self, sample: Sample, alphas: Array, totals: list[Summary]) -> bool:
-        totals += [problem.summary() for problem in sample.problems()]
-        if (errors := leave_one_out(sample, totals, alphas)) is None:
+    def _by_leaving_one_out(self, problem: Problem, alphas: Array) -> bool:
+        if (errors := leave_one_out(problem, alphas)) is None:
             return False
         if self.alpha_per_target and len(errors) > 1:
             self.alpha_, self.best_score_ = alphas[errors.argmin(axis=1)], -errors.min(axis=1)
@@ -134,24 +124,18 @@ class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
             self.alpha_, self.best_score_ = float(alphas[means.argmin()]), -means.min()
         return True
 
-    def _by_splits(self, sample: Sample, alphas: Array, totals: list[Summary]) -> bool:
-        pairs = draw(sample, self.cv)
-        splits = splits_of(sample, pairs, extended=False)
-        if (found := splits.errors(PenaltySpec(0.0), alphas, summed=True)) is None:
-            splits = splits_of(sample, pairs, extended=True)
-            found = splits.errors(PenaltySpec(0.0), alphas, summed=True)
-        assert found is not None
-        if min(len(test) for _, test in splits.pairs) < 2:
-            raise OptionError(
-                "A split of cv= tests on one row, where R² is undefined. For leave-one-out, use "
-                'cv=None, or give scoring="neg_mean_squared_error".'
-            )
-        # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
-        variance = found.variance[:, :, None]
-        unexplained = np.divide(found.mse, variance, out=1.0 * (found.mse > 0), where=variance > 0)
-        scores = 1 - unexplained.mean(axis=(0, 1))
-        self.alpha_, self.best_score_ = alphas[scores.argmax()], scores.max()
-        totals += splits.totals()
+    def _by_folds(self, folds: Folds, alphas: Array) -> bool:
+        if min(folds.sizes.values()) < 2:
+            return False  # R² is undefined on one row, and scikit-learn has its own way to say so.
+        scores = []
+        targets = range(len(folds.whole.plan.responses))
+        for fold, target in ((fold, target) for fold in folds for target in targets):
+            found = held_out(fold, PenaltySpec(0.0), alphas, summed=True, response=target)
+            mse, variance = np.ldexp(found.errors, 2 * found.exponent), found.rows.response_variance
+            # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
+            scores.append(1 - (mse / variance if variance > 0 else mse > 0))
+        means = np.mean(scores, axis=0)
+        self.alpha_, self.best_score_ = alphas[means.argmax()], means.max()
         return True
 
 

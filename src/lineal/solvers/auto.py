@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass
 
-from lineal.design.plan import MAX_COLUMNS
+import numpy as np
+
+from lineal.design import MAX_COLUMNS
+from lineal.messages import advice, option
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.problem import Problem, Solver
 from lineal.solvers.solution import Solution
 
 _DENSE = Normal("The summary fits in memory, and gives the exact answer and its errors.")
 _SPARSE = Normal(
-    "X is sparse, but its summary fits in memory and gives standard errors; without those, "
-    'solver="lsmr" may be faster.'
+    "X is sparse, but its summary fits in memory and gives standard errors. "
+    + advice("without those, " + option("solver", "lsmr") + " may be faster")
 )
 
 
 @dataclass(frozen=True)
 class Auto:
+    """The default solver, which hands each problem to the one that suits it."""
+
     def rereads(self) -> bool:
         return False  # only arrays, which are in memory, go to a solver that does
 
@@ -24,6 +29,7 @@ class Auto:
 
 
 def chosen(problem: Problem) -> Solver:
+    """The solver for this shape of data. It carries the reason for the choice."""
     columns = problem.plan.n_predictors
     if columns <= MAX_COLUMNS or not problem.plan.from_arrays:
         return _DENSE if problem.passes.nonzeros is None else _SPARSE
@@ -40,3 +46,18 @@ def chosen(problem: Problem) -> Solver:
             f"{cause}, and only {problem.passes.n_rows:,} rows, so it takes the least norm."
         )
     return Lsmr(f"{cause}, and lsmr needs memory for only a few vectors.")
+
+
+@dataclass(frozen=True)
+class LeastNorm(Auto):
+    """As `Auto`, but where columns are redundant it takes the answer of least norm."""
+
+    def solve(self, problem: Problem) -> Solution:
+        from lineal.solvers.direct.pinv import Pinv
+        from lineal.solvers.iterative.lsmr import Lsmr
+
+        solver = chosen(problem)
+        solution = (Lsmr(solver.reason, True) if isinstance(solver, Lsmr) else solver).solve(
+            problem
+        )
+        return Pinv().solve(problem) if np.isnan(solution.coef).any() else solution

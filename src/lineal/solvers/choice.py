@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from lineal.errors import OptionError
-from lineal.messages import did_you_mean
+from lineal.messages import advice, did_you_mean, option
 from lineal.solvers.auto import Auto
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.problem import Solver
@@ -45,8 +45,13 @@ def choose_solver(solver: Any, penalty: Any) -> Solver:
         if isinstance(solver, SGD):
             return Sgd(solver)
     raise OptionError(
-        f"solver={solver!r} is not known.{hint} Choose 'auto', {', '.join(map(repr, _CLASSES))}, "
-        "or give settings as lineal.GradientDescent(...) or lineal.SGD(...)."
+        option("solver", solver)
+        + f" is not known.{hint} "
+        + advice(
+            f"choose 'auto', {', '.join(map(repr, _CLASSES))}",
+            "give settings as "
+            + option("gradient_descent", text="lineal.GradientDescent(...) or lineal.SGD(...)"),
+        )
     )
 
 

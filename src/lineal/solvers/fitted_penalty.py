@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from lineal.kernels.arrays import Array
+from lineal.kernels.arrays import Array, lock_arrays
+from lineal.pickles import Pickled
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class PenaltyPath(Pickled):
     """What cross-validation found at each of the `alphas`, which fall.
 
     `coef` has a row of coefficients for each alpha, fitted on all the data. `mse` is the mean
@@ -22,15 +23,18 @@ class Path:
     folds: int
     rule: str
 
+    def __post_init__(self) -> None:
+        lock_arrays(self)
+
 
 @dataclass(frozen=True, eq=False)
-class FittedPenalty:
+class FittedPenalty(Pickled):
     """A fit's penalty: `alpha` as it was used, and the `path` if cross-validation chose that."""
 
     alpha: float
     l1_ratio: float
     standardize: bool
-    path: Path | None = None
+    path: PenaltyPath | None = None
     positive: bool = field(default=False, repr=False)
     """Whether the coefficients were kept from being negative, as the estimators can ask."""
 

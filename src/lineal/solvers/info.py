@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from lineal.history import History
+from lineal.pickles import Pickled
 
 
 @dataclass(frozen=True, eq=False)
-class SolverInfo:
+class SolverInfo(Pickled):
     """Which solver ran, why, and whether its own stopping rule was met."""
 
     name: str

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from lineal.design.plan import Plan
+from lineal.design import Plan
 from lineal.linalg.precision import summarize_all
-from lineal.moments.summary import Summary
-from lineal.passes.base import Passes
+from lineal.moments import Summary
+from lineal.passes import Passes
 from lineal.solvers.solution import Solution
 
 

@@ -6,19 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.factorization import Factorization
 from lineal.messages import Note
-from lineal.moments.coding import Coding
-from lineal.moments.summary import Summary
+from lineal.moments import Coding, Summary
 from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Apart from `coef`, numbers are in solved units: those of the coding and its basis."""
+    """A solver's answer.
+
+    Apart from `coef`, numbers are in solved units: those of the coding and its basis.
+    """
 
     coding: Coding
     coef: Array
@@ -35,7 +36,7 @@ class Solution:
     factorization: Factorization | None = None
     digits: float | None = None
     refusal: str | None = None
-    """Why there are no standard errors, as a sentence with the remedy. None needs `factors`."""
+    """Why there are no standard errors, and the remedy. Or None, with a `factorization`."""
     penalty: FittedPenalty | None = None
     notes: tuple[Note, ...] = ()
 

@@ -59,6 +59,7 @@ def match(wanted: Wanted, names: Sequence[str], where: str, hint: str = "") -> d
 
 
 def _unknown(name: str, names: Sequence[str], where: str) -> str:
+    """The message for a name that no column has."""
     named = [known for known in names if known.strip()]
     listing = ", ".join(map(quote, named[:_NAMES_SHOWN])) or "none"
     if len(named) > _NAMES_SHOWN:

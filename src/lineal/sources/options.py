@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from lineal.errors import OptionError
+from lineal.messages import Message, option
+from lineal.pickles import Pickled
 
 FORMATS = ("csv", "excel", "parquet", "arrow", "jsonl")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SEPARATORS = [c for c in map(chr, range(128)) if not c.isalnum() and c not in '"\r\n']
 
 PathName = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Files:
+class Files(Pickled):
     """Files with the options for reading them, as `read` returns. It holds no rows."""
 
     paths: tuple[str, ...]
@@ -77,18 +80,8 @@ def read(
         _require(value is None or value in allowed, name, value, " or ".join(map(repr, allowed)))
     if separator in ("tab", "\\t"):
         separator = "\t"
-    _require(
-        separator is None
-        or (
-            isinstance(separator, str)
-            and len(separator) == 1
-            and separator.isascii()
-            and not (separator.isalnum() or separator in '"\r\n')
-        ),
-        "separator",
-        separator,
-        "one ASCII character that is not a letter, digit, quote or line end",
-    )
+    one_mark = "one ASCII character that is not a letter, digit, quote or line end"
+    _require(separator in (None, *_SEPARATORS), "separator", separator, one_mark)
     numbered = type(sheet) is int and sheet >= 1
     _require(numbered or isinstance(sheet, str | None), "sheet", sheet, "a name or a number from 1")
     _require(isinstance(header, int) and header >= 0, "header", header, "a line number or False")
@@ -109,17 +102,14 @@ def read(
     )
 
 
-def option(name: str, value: object = ...) -> str:
-    """An option in both its spellings, for a message."""
-    flag = "--" + name.replace("_", "-")
-    if value is ...:
-        return f"{name}= in lineal.read ({flag})"
-    return f"{name}={value!r} in lineal.read ({flag} {value!r})"
+def setting(name: str, value: object = None) -> Message:
+    """Names an option of `read` in a message."""
+    return option(name, value, text=f"{name}={'' if value is None else repr(value)} in lineal.read")
 
 
 def _require(holds: bool, name: str, value: object, expected: str) -> None:
     if not holds:
-        raise OptionError(f"{option(name)} must be {expected}, not {value!r:.60}.")
+        raise OptionError(setting(name) + f" must be {expected}, not {value!r:.60}.")
 
 
 def _is_encoding(encoding: Any) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.messages import listing, printable
+from lineal.messages import Message, counted, listing, printable
 from lineal.model.collection import NO_ROWS, STATUSES, Collection
 from lineal.solvers.direct.normal import with_redundancy_notes
 from lineal.text.equation import equation
@@ -29,7 +29,7 @@ def collection_text(collection: Collection) -> str:
     if counts.sum() > _SHOWN:
         lines.append(f"  … and {counts.sum() - _SHOWN:,} more; see table()")
     if dropped := collection.n_dropped:
-        lines.append(f"{dropped:,} row{'s' * (dropped > 1)} dropped for missing values")
+        lines.append(f"{counted(dropped, 'row')} dropped for missing values")
     return "\n".join(map(printable, lines))
 
 
@@ -48,7 +48,7 @@ def collection_warnings(collection: Collection, noun: str) -> Iterator[str]:
 
     if collection.refusals:
         who, first = subject(list(collection.refusals))
-        yield f"There is no fit for {who}: {collection.refusals[first]}"
+        yield f"There is no fit for {who}: " + collection.refusals[first]
     cautions = {}
     for member, model in collection.models.items():
         texts = [note.text for note in model.notes if note.warn]
@@ -59,7 +59,9 @@ def collection_warnings(collection: Collection, noun: str) -> Iterator[str]:
             cautions[member] = texts
     if cautions:
         who, first = subject(list(cautions))
-        yield f"There are cautions in the notes of {who}: {' '.join(cautions[first])}"
+        yield Message(
+            f"There are cautions in the notes of {who}:", *(" " + t for t in cautions[first])
+        )
 
 
 def _key(collection: Collection, row: int) -> str:

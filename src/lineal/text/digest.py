@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from lineal.design.plan import Coded
+from lineal.design import Coded
 from lineal.formula import Expression
 from lineal.inference import statistics
-from lineal.messages import listing, number, p_value
+from lineal.messages import Front, as_keyword, listing, number, option, p_value, spell
+from lineal.model import Model
 from lineal.model.estimates import estimates
-from lineal.model.record import Model
 from lineal.text.equation import equation
 
 _SHORT_EQUATION = 140
@@ -22,13 +22,13 @@ class Digest:
     facts: list[tuple[str, str]]
     header: list[str]
     table: list[list[str]]
-    omitted: int
-    """Terms that are not in the table."""
+    omitted: str
+    """A line about the terms that are not in the table; empty if all are."""
     statistics: list[tuple[str, str]]
     notes: list[str]
 
 
-def digest(model: Model) -> Digest:
+def digest(model: Model, front: Front = as_keyword) -> Digest:
     solution, values = model.solution, estimates(model)
     names = solution.coding.names[:_MOST_TERMS]
     header = ["term", "coef"]
@@ -41,10 +41,11 @@ def digest(model: Model) -> Digest:
             row += [number(se, 4), t_text, p_value(p), number(lower, digits), number(upper, digits)]
     notes = [note.text for note in model.notes]
     if solution.refusal is not None:
-        notes.append(f"There are no standard errors. {solution.refusal}")
-    return Digest(
-        _facts(model), header, table, len(values.coef) - len(names), _statistics(model), notes
-    )
+        notes.append("There are no standard errors. " + solution.refusal)
+    notes = [spell(note, front) for note in notes]
+    more, whole = len(values.coef) - len(names), spell(option("table", text="table()"), front)
+    omitted = f"… and {more:,} more terms; {whole} gives them all" if more else ""
+    return Digest(_facts(model), header, table, omitted, _statistics(model), notes)
 
 
 def _facts(model: Model) -> list[tuple[str, str]]:

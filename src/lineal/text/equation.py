@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from lineal.design.plan import Numeric, Plan
+from lineal.design import Numeric, Plan
 from lineal.messages import number
 from lineal.moments.coding import Coding, Part
-from lineal.solvers.solution import Solution
+from lineal.solvers import Solution
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 

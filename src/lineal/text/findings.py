@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lineal.design.plan import Coded, Numeric, Plan, PlanTerm
+from lineal.design import Coded, Numeric, Plan, PlanTerm
 from lineal.inference import statistics
 from lineal.messages import number
+from lineal.model import Model
 from lineal.model.estimates import estimates
-from lineal.model.record import Model
 from lineal.plots.fit_plot import is_transformed, response_name
 
 _STEPS = {"number": "unit", "float32": "unit", "date": "day"}

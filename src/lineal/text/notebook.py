@@ -1,6 +1,6 @@
 """Lays a summary out as HTML, for a notebook."""
 
-from lineal.model.record import Model
+from lineal.model import Model
 from lineal.text.digest import digest
 from lineal.text.pages import render
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference.anova import anova
 from lineal.inference.diagnostics.diagnosis import Diagnosis, diagnose
-from lineal.messages import number, p_value
-from lineal.model.record import Model
+from lineal.messages import Front, advice, as_keyword, message_of, number, option, p_value, spell
+from lineal.model import Model
 from lineal.output import PathLike, check_output, replacing
 from lineal.plots import kinds as plots
 from lineal.plots import picturing
@@ -43,6 +43,8 @@ _STYLE = {
 
 
 class Picture(NamedTuple):
+    """One figure of the report."""
+
     title: str
     caption: str
     source: str = ""
@@ -51,7 +53,10 @@ class Picture(NamedTuple):
     """The same picture laid out for a phone, if it needs that."""
 
 
-def write_report(model: Model, data: Any, path: PathLike, weights: Any = None) -> None:
+def write_report(
+    model: Model, data: Any, path: PathLike, weights: Any = None, front: Front = as_keyword
+) -> None:
+    """Writes the page. Its advice names options as `front` spells them."""
     check_output(path)
     if data is None:
         raise OptionError("A fit keeps no rows, so the report needs them: report(data, path).")
@@ -63,12 +68,12 @@ def write_report(model: Model, data: Any, path: PathLike, weights: Any = None) -
         check_output(path, feed.paths)
         scene = picturing.collect(model, feed, kinds, "A report")
         try:
-            diagnosis = None if unchecked else diagnose(solution, model.covariance, feed)
+            diagnosis = None if unchecked else diagnose(solution, model.covariance, feed, front)
         except UnavailableError as error:
-            unchecked = str(error)
+            unchecked = message_of(error)
     sums = anova(solution, 2) if solution.refusal is None else None
     with style.context(["default", _STYLE]):
-        pictures = {kind: _picture(model, scene, kind) for kind in plots.TITLES}
+        pictures = {kind: _picture(model, scene, kind, front) for kind in plots.TITLES}
     page = render(
         "report.html",
         response=response_name(model.plan),
@@ -77,12 +82,13 @@ def write_report(model: Model, data: Any, path: PathLike, weights: Any = None) -
         headline=findings.headline(model),
         sentences=list(findings.sentences(model, sums)),
         checks=diagnosis.findings if diagnosis else (),
-        unchecked=unchecked,
-        summary=digest(model),
+        unchecked=unchecked and spell(unchecked, front),
+        summary=digest(model, front),
         anova=_anova_rows(sums) if sums else [],
         anova_omitted=max(len(model.plan.terms) - _MOST_TERMS, 0),
+        whole_anova=spell(advice("see " + option("anova", text="anova()") + " for all"), front),
         is_robust=model.covariance.name != "iid",
-        refusal=solution.refusal,
+        refusal=solution.refusal and spell(solution.refusal, front),
         pictures=pictures,
         influential=_influential_rows(diagnosis) if diagnosis else [],
     )
@@ -90,10 +96,10 @@ def write_report(model: Model, data: Any, path: PathLike, weights: Any = None) -
         scratch.write_text(page, encoding="utf-8")
 
 
-def _picture(model: Model, scene: Scene, kind: str) -> Picture:
+def _picture(model: Model, scene: Scene, kind: str, front: Front) -> Picture:
     title = plots.TITLES[kind]
     if reason := picturing.refusal(model.solution, kind):
-        return Picture(title, reason)
+        return Picture(title, spell(reason, front))
     if kind == "fit" and Layout.of(model.solution.coding.basis) is None:
         title = "Observed against fitted"
     height = coefficient_height(model) - 0.5

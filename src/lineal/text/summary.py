@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
 
-from lineal.messages import printable
-from lineal.model.record import Model
+from lineal.messages import Front, as_keyword, printable
+from lineal.model import Model
 from lineal.text.digest import Digest, digest
 
 WIDTH = 80
@@ -13,8 +13,8 @@ _LABEL = 11
 _LONGEST_FACT = 1_000
 
 
-def summary_text(model: Model) -> str:
-    parts = digest(model)
+def summary_text(model: Model, front: Front = as_keyword) -> str:
+    parts = digest(model, front)
     sections = [
         [line for fact in parts.facts for line in _labelled(*fact)],
         list(_table(parts)),
@@ -57,4 +57,4 @@ def _table(parts: Digest) -> Iterator[str]:
         cells = (cell.rjust(width + gap) for cell, width in zip(row[1:], widths, strict=True))
         yield name + " " * (room - cell_len(name)) + "".join(cells)
     if parts.omitted:
-        yield f"… and {parts.omitted:,} more terms; table() and --table give them all"
+        yield parts.omitted

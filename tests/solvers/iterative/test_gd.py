@@ -71,5 +71,5 @@ def test_a_slow_divergence_is_not_returned():
 
 
 def test_an_unstable_rate_is_named_before_the_loss_grows():
-    with pytest.warns(lineal.LinealWarning, match=r"in 1 step \(.*too large.*learning_rate=0.18"):
+    with pytest.warns(lineal.LinealWarning, match=r"in 1 step.*too large.*learning_rate=0.18"):
         line(learning_rate=0.37, max_iter=1, start=[10, 1.04])

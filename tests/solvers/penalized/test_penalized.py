@@ -222,7 +222,7 @@ def test_update_merge_save_and_load(tmp_path):
 
 def test_inference_is_refused():
     fit = lineal.fit("y ~ x", table(), penalty=L1(0.5))
-    with pytest.raises(lineal.UnavailableError, match="Fit without penalty="):
+    with pytest.raises(lineal.UnavailableError, match="Fit without a penalty"):
         _ = fit.p
     assert fit.table()["se"].null_count() == 2
     assert "lasso, alpha = 0.5" in str(fit)

@@ -45,14 +45,14 @@ def test_options_describe_the_layout(load, save):
     bare = save("1.5,1,a\n2000.25,2,b c\n")
     assert load(read(bare, names=["y", "x", "g"]), "y", ".") == CLEAN
     assert load(read(bare, header=False), "x2") == {"x2": [1, 2]}
-    with pytest.raises(DataError, match="no column 'y'.*names=.*--names"):
+    with pytest.raises(DataError, match="no column 'y'.*names= in lineal.read"):
         load(bare, "y")
     titled = save("y,x,g\nA,B,C\n1.5,1,a\n2000.25,2,b c\n")
     assert load(read(titled, header=2), "B") == {"B": [1, 2]}
     assert load(read(titled, header=2, names=["y", "x", "g"]), ".") == CLEAN
     spaced = save('  y   x\tg\n 1.5 1  a \n2000.25 2 "b c"\n')
     assert load(read(spaced, separator=" "), "y", ".") == CLEAN
-    with pytest.raises(DataError, match="--separator"):
+    with pytest.raises(DataError, match="separator="):
         load(save("y x\n1 2\n"), "y")
 
 
@@ -94,9 +94,9 @@ def test_rows_are_counted_when_no_column_is_wanted(save):
         ("y,xx\n1,2\n", "no column 'x'.*Did you mean 'xx'"),
         ('y,x,n\n1,2,a\n3,4,"b\n5,6,c\n', "line 3 opens a quote"),
         ('y,x,n\n1,2,"a\n3,4,"b"\n', "line 2 opens a quote"),
-        (b"y,x,n\n1,2,a\n3,4,caf\xe9\n", "line 3 is not UTF-8.*encoding=.*--encoding"),
-        ("y,x\n1,2\n".encode("utf-16"), "--encoding"),
-        ("y,x\n1,2\n".encode("utf-16-le"), "--encoding"),
+        (b"y,x,n\n1,2,a\n3,4,caf\xe9\n", "line 3 is not UTF-8.*encoding= in lineal.read"),
+        ("y,x\n1,2\n".encode("utf-16"), "encoding="),
+        ("y,x\n1,2\n".encode("utf-16-le"), "encoding="),
     ],
 )
 def test_bad_files_name_the_cause(load, save, content, message):
@@ -120,7 +120,7 @@ def test_a_named_encoding(load, save, small_blocks, encoding):
 
 
 def test_a_wrong_encoding(load, save):
-    with pytest.raises(DataError, match="is not ascii text.*--encoding"):
+    with pytest.raises(DataError, match="is not ascii text.*encoding="):
         load(read(save("y\né\n"), encoding="ascii"), "y")
 
 

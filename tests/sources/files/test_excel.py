@@ -54,7 +54,7 @@ def test_real_numbers_are_never_reread_by_the_style_of_typed_ones(load, book):
 
 def test_choosing_a_sheet(load, book):
     path = book(Jan=[["y"], [1]], Feb=[["y"], [2]])
-    with pytest.raises(DataError, match="several sheets.*'Jan', 'Feb'.*sheet=.*--sheet"):
+    with pytest.raises(DataError, match="several sheets.*'Jan', 'Feb'.*sheet= in lineal.read"):
         load(path, "y")
     for sheet in ("Feb", "feb", 2, "2"):
         assert load(read(path, sheet=sheet), "y") == {"y": [2]}

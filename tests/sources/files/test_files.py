@@ -143,7 +143,7 @@ def test_an_interrupt_leaves_no_file_or_thread(save, frame, tmp_path, monkeypatc
             next(batches)
             raise KeyboardInterrupt
         assert list(scratch.iterdir()) == []
-        assert "lineal-read" not in [thread.name for thread in threading.enumerate()]
+        assert not any("lineal-read" in thread.name for thread in threading.enumerate())
 
 
 def test_a_total_row_is_warned_of_once(save, load):
@@ -188,10 +188,10 @@ def test_a_missing_optional_package(load, save, frame, monkeypatch):
     ],
 )
 def test_bad_options(options):
-    with pytest.raises(OptionError, match="--" + next(iter(options)).replace("_", "-")):
+    with pytest.raises(OptionError, match=next(iter(options)) + "= in lineal.read"):
         read("a.csv", **options)
 
 
 def test_an_option_that_does_not_apply(load, save):
-    with pytest.raises(OptionError, match="--sheet.*does not apply"):
+    with pytest.raises(OptionError, match="sheet=.*does not apply"):
         load(read(save("y\n1\n"), sheet="Data"), "y")

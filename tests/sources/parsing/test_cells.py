@@ -60,18 +60,18 @@ def test_spellings(column, cells, values):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "12..5", "3"], r"line 3, column 'x': '12\.\.5' is not a number.*C\(x\).*--text"),
+        (["1", "12..5", "3"], r"line 3, column 'x': '12\.\.5' is not a number.*C\(x\).*text="),
         (["1O", "2", "3"], "line 2, column 'x': '1O' is not a number"),
         (["1", "1,23,4"], "'1,23,4' is not a number"),
         (["1", "(2", "3"], "not a number"),
         (["1", "--2", "3"], "not a number"),
-        (["5", "1,234"], "line 3.*'1,234' is ambiguous.*1234 or 1.234.*decimal=.*--decimal"),
-        (["1.5", "2.5", "3,5"], "'3,5' is not a number with '.'.*--decimal"),
+        (["5", "1,234"], "line 3.*'1,234' is ambiguous.*1234 or 1.234.*decimal='.' in lineal.read"),
+        (["1.5", "2.5", "3,5"], "'3,5' is not a number with '.'.*decimal="),
         (["12%", "0.12"], "'0.12' is not in the unit"),
         (["$1", "€1"], "'€1' is not in the unit"),
         (
             ["03/04/2020"],
-            "'03/04/2020' is ambiguous.*03 April.*04 March.*date_order=.*--date-order",
+            "'03/04/2020' is ambiguous.*03 April.*04 March.*date_order= in lineal.read",
         ),
         (["20-03-15"], "ambiguous.*'ymd'"),
         (["2020-01-01", "2020-02-30", "2020-03-01"], "line 3.*'2020-02-30' is not a date"),
@@ -194,7 +194,7 @@ def test_labels_stay_apart_or_together_as_written(column):
 
 def test_missing_value_codes(column):
     assert column(["1", "-999", "-999.0", "NA", "x"], na=["-999", "x"]) == [1, *[None] * 4]
-    with pytest.warns(LinealWarning, match="Namibia.*--na"):
+    with pytest.warns(LinealWarning, match="Namibia.*na="):
         assert column(["ZA", "NA", "BW"]) == ["ZA", None, "BW"]
     assert column(["ZA", "NA", ""], na="") == ["ZA", "NA", None]
 

@@ -5,8 +5,8 @@ At a million rows every test rejects, so a finding needs both a small p and an e
 
 import math
 import textwrap
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from lineal.errors import UnavailableError
 from lineal.inference import statistics
@@ -14,20 +14,22 @@ from lineal.inference.anova import vif
 from lineal.inference.covariance import Covariance
 from lineal.inference.diagnostics import residual_tests as tests
 from lineal.inference.diagnostics.influence import Measures
-from lineal.messages import listing
-from lineal.passes.base import Passes
-from lineal.solvers.solution import Solution
+from lineal.messages import Front, as_keyword, listing, option, spell
+from lineal.passes import Passes
+from lineal.pickles import Pickled, frame_bytes
+from lineal.solvers import Solution
 
 if TYPE_CHECKING:
     import polars as pl
 
+_FRAMES = ("collinearity", "influential")
 _SIGNIFICANT = 0.01
 _UNEQUAL_VARIANCE, _CURVATURE, _CORRELATION, _INFLATION, _COOKS = 0.25, 0.01, 0.1, 10, 0.5
 """The sizes of effect from which each matters."""
 
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(Pickled):
     """`status` is ``problem``, ``minor`` (real but small, or already allowed for) or ``ok``."""
 
     topic: str
@@ -37,7 +39,7 @@ class Finding:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
+class Diagnosis(Pickled):
     """Findings, worst first, and the figures behind them. A test that is undefined is None."""
 
     findings: tuple[Finding, ...]
@@ -49,6 +51,16 @@ class Diagnosis:
     influential: "pl.DataFrame"
     """The rows of the largest Cook's distance: `row`, counted from 0, and its influence."""
 
+    def _plain(self) -> dict[str, Any]:
+        return vars(self) | {name: frame_bytes(getattr(self, name)) for name in _FRAMES}
+
+    @classmethod
+    def _from_plain(cls, values: dict[str, Any]) -> "Diagnosis":
+        import polars as pl
+
+        values.update({name: pl.read_ipc(values[name]) for name in _FRAMES})
+        return cls(**values)
+
     def __repr__(self) -> str:
         paragraphs = (
             f"[{finding.status}] {finding.topic}: {finding.text} {finding.advice}".strip()
@@ -58,7 +70,10 @@ class Diagnosis:
         return "\n".join(textwrap.fill(text, 80, subsequent_indent="  ") for text in printable)
 
 
-def diagnose(solution: Solution, covariance: Covariance, passes: Passes) -> Diagnosis:
+def diagnose(
+    solution: Solution, covariance: Covariance, passes: Passes, front: Front = as_keyword
+) -> Diagnosis:
+    """Runs every check in one pass. The advice names options as `front` spells them."""
     import polars as pl
 
     statistics.checked_factorization(solution, "diagnostics")
@@ -80,6 +95,7 @@ def diagnose(solution: Solution, covariance: Covariance, passes: Passes) -> Diag
         _influence(influential, sums.pinned),
         *([_collinearity(inflation)] if inflation["gvif"].count() > 1 else []),
     ]
+    findings = [replace(finding, advice=spell(finding.advice, front)) for finding in findings]
     findings.sort(key=lambda finding: ("problem", "minor", "ok").index(finding.status))
     return Diagnosis(tuple(findings), spread, order, curve, inflation, influential)
 
@@ -112,7 +128,7 @@ def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
     if covariance.name != "iid":
         text += " The fit's robust errors allow for that; its prediction intervals do not."
         return Finding(topic, "minor", text)
-    advice = 'Use robust errors (vcov="HC3"), weights, or log of the response.'
+    advice = "Use robust errors (" + option("vcov", "HC3") + "), weights, or log of the response."
     return Finding(topic, "problem", f"{text} Classical standard errors may mislead.", advice)
 
 
@@ -132,8 +148,11 @@ def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Fi
         text += " The fit's clustered errors allow for that only within a cluster."
         return Finding(topic, "minor", text, "If it crosses clusters, cluster on time as well.")
     advice = (
-        "If the rows are in time order, use NeweyWest(lags). If they are sorted by a group, add it "
-        "as a term or use Cluster(group)."
+        "If the rows are in time order, use "
+        + option("newey_west", text="NeweyWest(lags)")
+        + ". If they are sorted by a group, add it as a term or use "
+        + option("cluster", text="Cluster(group)")
+        + "."
     )
     return Finding(topic, "problem", f"{text} Standard errors assume none.", advice)
 

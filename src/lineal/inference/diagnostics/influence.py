@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design.rows import Rows
+from lineal.design import Rows
 from lineal.errors import UnavailableError
 from lineal.inference.residual_pass import Check, ResidualPass, ResidualTile
 from lineal.inference.sandwich import FULL_LEVERAGE
 from lineal.inference.statistics import checked_factorization, df_resid, error_variance
-from lineal.kernels.arrays import Array
-from lineal.solvers.solution import Solution
+from lineal.kernels import Array
+from lineal.messages import option
+from lineal.solvers import Solution
 
 
 class Measures(NamedTuple):
+    """The influence measures of some rows, as R defines them."""
+
     residual: Array
     leverage: Array
     standardized: Array
@@ -25,6 +28,8 @@ class Measures(NamedTuple):
 
 @dataclass(frozen=True)
 class Influence:
+    """What turns a tile of residuals into `Measures`. It is small enough to send to a worker."""
+
     residual_pass: ResidualPass
     exponent: int
     sigma: float
@@ -37,32 +42,34 @@ class Influence:
         sigma = error_variance(solution) ** 0.5 or np.nan
         return cls(ResidualPass.of(solution), solution.exponent, sigma, df_resid(solution), rank)
 
-    def measures(self, view: ResidualTile) -> Measures:
+    def measures(self, part: ResidualTile) -> Measures:
         """r = √w e / (σ √(1 - h)), and from it the rest. They are NaN for a row of leverage 1.
 
         Leaving a row out turns r into t = r √((df - 1) / (df - r²)). Cook's distance is
         r² h / (rank (1 - h)), and DFFITS is t √(h / (1 - h)).
         """
-        if view.repeats is not None:
+        if part.repeats is not None:
             raise UnavailableError(
                 "Influence and the diagnostics ask what leaving out one row does, which has no "
-                "clear meaning with repeat counts (frequency=). Repeat the rows themselves."
+                "clear meaning with repeat counts ("
+                + option("frequency")
+                + "). Repeat the rows themselves."
             )
-        pinned = view.leverages > FULL_LEVERAGE
-        leverage = np.where(pinned, 1, view.leverages)
+        pinned = part.leverages > FULL_LEVERAGE
+        leverage = np.where(pinned, 1, part.leverages)
         free = np.where(pinned, np.nan, 1 - leverage)
         with np.errstate(all="ignore"):
-            r = view.residuals * np.sqrt(view.weights / free) / self.sigma
+            r = part.residuals * np.sqrt(part.weights / free) / self.sigma
             squared, odds = r * r, leverage / free
             t = r * np.sqrt(((self.df - 1) or np.nan) / np.maximum(self.df - squared, 0))
-            residual = np.ldexp(view.residuals, self.exponent)
+            residual = np.ldexp(part.residuals, self.exponent)
             return Measures(residual, leverage, r, t, squared * odds / self.rank, t * np.sqrt(odds))
 
     def of_batch(self, rows: Rows) -> tuple[Array, Check]:
         """The measures as the rows of one array."""
         table, check = np.empty((len(Measures._fields), rows.count)), Check()
-        for view in self.residual_pass.views(rows):
-            for row, measure in zip(table, self.measures(view), strict=True):
-                row[view.tile.window] = measure
-            check = check.plus(view.check())
+        for part in self.residual_pass.tiles(rows):
+            for row, measure in zip(table, self.measures(part), strict=True):
+                row[part.tile.window] = measure
+            check = check.plus(part.check())
         return table, check

@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design.rows import Rows
+from lineal.design import Rows
 from lineal.inference import statistics
 from lineal.inference.diagnostics.influence import Influence, Measures
 from lineal.inference.residual_pass import Check, ResidualTile
 from lineal.inference.sandwich import FULL_LEVERAGE
-from lineal.kernels.arrays import Array
-from lineal.passes.base import Passes
-from lineal.solvers.solution import Solution
+from lineal.kernels import Array
+from lineal.passes import Passes
+from lineal.pickles import Pickled
+from lineal.solvers import Solution
 
 MOST_INFLUENTIAL = 10
 
 
 @dataclass(frozen=True)
-class BreuschPagan:
+class BreuschPagan(Pickled):
     """Koenker's studentized test: n R² of the squared residuals on the model's columns."""
 
     statistic: float
@@ -32,7 +33,7 @@ class BreuschPagan:
 
 
 @dataclass(frozen=True)
-class DurbinWatson:
+class DurbinWatson(Pickled):
     """Σ (eₜ - eₜ₋₁)² / Σ eₜ², in the data's order: 2 if neighbours' errors are unrelated."""
 
     statistic: float
@@ -41,7 +42,7 @@ class DurbinWatson:
 
 
 @dataclass(frozen=True)
-class Reset:
+class Reset(Pickled):
     """Ramsey's F test of adding the squared and cubed fitted values."""
 
     statistic: float
@@ -87,22 +88,22 @@ def collect(solution: Solution, passes: Passes) -> Sums:
     slopes *= math.sqrt(total / solution.ess) if solution.ess else 0
     root_total, root_n = math.sqrt(total), math.sqrt(solution.n)
 
-    def of_view(view: ResidualTile, numbers: Array) -> Sums:
-        measures = influence.measures(view)
-        roots = np.sqrt(view.weights)
-        e, f = view.residuals * roots / influence.sigma, view.q @ slopes
-        spread = np.column_stack([view.q * root_total, np.ones(len(e)), e * e]) / root_n
+    def of_tile(part: ResidualTile, numbers: Array) -> Sums:
+        measures = influence.measures(part)
+        roots = np.sqrt(part.weights)
+        e, f = part.residuals * roots / influence.sigma, part.q @ slopes
+        spread = np.column_stack([part.q * root_total, np.ones(len(e)), e * e]) / root_n
         added = np.column_stack([f * f * roots, f * f * f * roots, e])
-        curve = np.vstack([view.q.T @ (added * np.reshape(roots, (-1, 1))), added.T @ added])
+        curve = np.vstack([part.q.T @ (added * np.reshape(roots, (-1, 1))), added.T @ added])
         top = _most_influential(np.array([numbers, *measures]))
         pinned = int((measures.leverage > FULL_LEVERAGE).sum())
         steps = float(np.diff(e) @ np.diff(e))
-        return Sums(spread.T @ spread, curve, steps, (e[0], e[-1]), top, pinned, view.check())
+        return Sums(spread.T @ spread, curve, steps, (e[0], e[-1]), top, pinned, part.check())
 
     def step(rows: Rows) -> Sums:
         numbers = rows.source_rows()
-        views: Iterator[ResidualTile] = influence.residual_pass.views(rows)
-        return reduce(Sums.plus, (of_view(view, numbers[view.tile.window]) for view in views))
+        tiles: Iterator[ResidualTile] = influence.residual_pass.tiles(rows)
+        return reduce(Sums.plus, (of_tile(part, numbers[part.tile.window]) for part in tiles))
 
     sums = passes.reduce(step, Sums.plus, numbered=True)
     sums.check.verify(solution, "Diagnostics")

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design.plan import Monomial, Numeric, Plan
-from lineal.kernels.arrays import Array
+from lineal.design import Monomial, Numeric, Plan
+from lineal.kernels import Array
 from lineal.kernels.group_solve import Recipe, solve_groups
-from lineal.moments.coding import Coding, plain_coding
+from lineal.moments import Coding, plain_coding
 from lineal.moments.grouped import GroupSums, rounding_after
 
 _WIDEST = 48

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.shifting import Shifting
-from lineal.solvers.solution import Solution, in_user_units
+from lineal.solvers import Solution, in_user_units
 
 
 class ExcessLoss:
-    """The residual sum of squares as a function of the coefficients that are not redundant."""
+    """How far the residual sum of squares at some coefficients exceeds the least possible.
+
+    It is a function of the coefficients that are not redundant.
+    """
 
     def __init__(self, exact: Solution) -> None:
         assert exact.summary is not None and exact.factorization is not None

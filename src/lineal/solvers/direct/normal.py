@@ -7,9 +7,7 @@ import numpy as np
 from lineal.linalg.cautions import accuracy_notes, collinearity_notes, redundancy_notes
 from lineal.linalg.precision import factorize_precisely
 from lineal.messages import counted
-from lineal.solvers.info import SolverInfo
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution, in_user_units
+from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
 
 
 @dataclass(frozen=True)

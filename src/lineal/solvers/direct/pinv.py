@@ -4,18 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lineal.design.plan import MAX_COLUMNS
+from lineal.design import MAX_COLUMNS
 from lineal.errors import DataError
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array, dd
 from lineal.kernels.row_passes import read_dense, read_weights
-from lineal.messages import Note, listing
+from lineal.messages import Note, advice, listing, option
+from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
 from lineal.solvers.direct.normal import least_squares
-from lineal.solvers.info import SolverInfo
 from lineal.solvers.matrix.design_matrix import design_matrix
 from lineal.solvers.matrix.design_operator import DesignOperator, standardized
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution, in_user_units
 
 _MOST_SPARSE_CELLS = 100_000_000
 
@@ -111,26 +108,25 @@ def _without_summary(problem: Problem, info: SolverInfo) -> Solution:
     if problem.passes.nonzeros is not None and cells > _MOST_SPARSE_CELLS:
         raise DataError(
             f"pinv would make all {cells:,} entries of this sparse X dense, and its limit is "
-            f'{_MOST_SPARSE_CELLS:,}. Use solver="lsmr", or a small penalty=L2(...), which is near '
-            "the least norm."
+            f"{_MOST_SPARSE_CELLS:,}. " + advice("use " + option("solver", "lsmr"), "a small ridge")
         )
-    with design_matrix(problem, "pinv") as stored:
-        working = standardized(stored)
-        own = 1 + np.flatnonzero(working.active[1:])
-        columns, target = _scaled_rows(working, own)
-        scale, theta = working.frame.scale[own], np.zeros(len(working.means))
+    with design_matrix(problem, "pinv") as matrix:
+        design = standardized(matrix)
+        own = 1 + np.flatnonzero(design.active[1:])
+        columns, target = _scaled_rows(design, own)
+        scale, theta = design.scaling.scale[own], np.zeros(len(design.means))
         v, sizes, u = np.linalg.svd(columns.T, full_matrices=False)
         precisions = np.zeros(len(theta))
-        precisions[stored.places[stored.intercept :]] = problem.plan.precisions
-        noise = precisions[own] * np.hypot(1, stored.survey.mean[own] * scale)
+        precisions[matrix.places[matrix.intercept :]] = problem.plan.precisions
+        noise = precisions[own] * np.hypot(1, matrix.stats.mean[own] * scale)
         kept = sizes > np.maximum(np.linalg.norm(v * noise[:, None], axis=0), 1e-14 * sizes[:1])
         if kept.any():
             lengths = scale.min() / scale
             effects = u[kept] @ target / sizes[kept]
             theta[own] = lengths * _shortest(v[:, kept] * lengths[:, None], effects)
-        solution = working.solution(theta, working.sweep(-theta, 1.0)[1], info)
+        solution = design.solution(theta, design.sweep(-theta, 1.0)[1], info)
     text = (
-        f"The {stored.coding.size:,} columns have rank {kept.sum() + stored.intercept:,}, so the "
+        f"The {matrix.coding.size:,} columns have rank {kept.sum() + matrix.intercept:,}, so the "
         "data does not determine the coefficients. They are the set of least norm, which depends "
         "on their units. Judge the fit on new rows, or use a penalty."
     )
@@ -138,14 +134,14 @@ def _without_summary(problem: Problem, info: SolverInfo) -> Solution:
     return replace(solution, notes=(Note(text),), refusal=refusal)
 
 
-def _scaled_rows(working: DesignOperator, own: Array) -> tuple[Array, Array]:
-    frame, parts = working.frame, []
-    for slab in working.stored.store:
-        rows = read_dense(slab, frame)
-        if slab.sparse is not None:
-            rows = np.hstack([rows, slab.sparse.toarray() * frame.scale[slab.head :]])
-        root = np.sqrt(read_weights(slab, frame))
-        columns = (rows[:, own] + working.constants[own]) * root[:, None]
-        parts.append((columns, rows[:, working.target] * root))
+def _scaled_rows(design: DesignOperator, own: Array) -> tuple[Array, Array]:
+    scaling, parts = design.scaling, []
+    for chunk in design.matrix.chunks:
+        rows = read_dense(chunk, scaling)
+        if chunk.sparse is not None:
+            rows = np.hstack([rows, chunk.sparse.toarray() * scaling.scale[chunk.head :]])
+        root = np.sqrt(read_weights(chunk, scaling))
+        columns = (rows[:, own] + design.constants[own]) * root[:, None]
+        parts.append((columns, rows[:, design.target] * root))
     columns, target = map(np.concatenate, zip(*parts, strict=True))
     return columns, target

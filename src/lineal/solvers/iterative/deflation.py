@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.solvers.matrix.design_operator import DesignOperator
 
 _MOST_READINGS = 100
@@ -18,28 +18,30 @@ _MOST_READINGS = 100
 
 
 class Deflation(NamedTuple):
-    working: DesignOperator
+    """The flat directions of a problem, along which an exact step is taken after each epoch."""
+
+    design: DesignOperator
     directions: Array
     """A row for each; the fitted values that they add are orthonormal."""
 
     def step(self, theta: Array) -> Array:
         """The move along them to the least loss, from one reading of the rows."""
-        pull = self.working.sweep(-theta, 1.0)[0]
-        return np.asarray(self.directions @ pull @ self.directions)
+        descent = self.design.sweep(-theta, 1.0)[0]
+        return np.asarray(self.directions @ descent @ self.directions)
 
 
-def find_deflation(working: DesignOperator) -> Deflation | None:
+def find_deflation(design: DesignOperator) -> Deflation | None:
     """Each sparse term's sum and its fit to each dense column, less what those columns explain."""
-    dense, terms = np.flatnonzero(working.active[: working.target]), _sparse_terms(working)
+    dense, terms = np.flatnonzero(design.active[: design.target]), _sparse_terms(design)
     if not terms or (first := len(dense)) > _MOST_READINGS:
         return None
 
     def products(vectors: Array) -> Array:
-        return np.array([working.sweep(vector)[0] for vector in vectors]).reshape(vectors.shape)
+        return np.array([design.sweep(vector)[0] for vector in vectors]).reshape(vectors.shape)
 
-    units = (dense[:, None] == np.arange(len(working.means))).astype(float)
+    units = (dense[:, None] == np.arange(len(design.means))).astype(float)
     of_units = products(units)
-    flat = [np.divide(1, working.frame.scale, np.zeros(len(own)), where=own) for own in terms]
+    flat = [np.divide(1, design.scaling.scale, np.zeros(len(own)), where=own) for own in terms]
     if first * (1 + len(terms)) <= _MOST_READINGS:
         # A term's levels share no row, so a column's products with them are its fit to them.
         flat += [product * own for own in terms for product in of_units]
@@ -51,19 +53,19 @@ def find_deflation(working: DesignOperator) -> Deflation | None:
     kept = squares > 1e-10 * gram.diagonal()[first:].max()
     if not kept.any():
         return None
-    return Deflation(working, (mixes @ axes[:, kept] / np.sqrt(squares[kept])).T @ vectors)
+    return Deflation(design, (mixes @ axes[:, kept] / np.sqrt(squares[kept])).T @ vectors)
 
 
-def _sparse_terms(working: DesignOperator) -> list[Array]:
+def _sparse_terms(design: DesignOperator) -> list[Array]:
     """For each, which entries of θ it has."""
-    stored, terms = working.stored, list[Array]()
-    if stored.summary is None:  # arrays have no categories
+    matrix, terms = design.matrix, list[Array]()
+    if matrix.summary is None:  # arrays have no categories
         return terms
-    start, entries = int(stored.intercept), np.arange(len(working.means))
-    sparse = working.active & (entries > working.target)
-    for term in stored.coding.basis.plan.terms:
-        end = start + len(list(stored.coding.parts(term)))
-        own, start = sparse & np.isin(entries, stored.places[start:end]), end
+    start, entries = int(matrix.intercept), np.arange(len(design.means))
+    sparse = design.active & (entries > design.target)
+    for term in matrix.coding.basis.plan.terms:
+        end = start + len(list(matrix.coding.parts(term)))
+        own, start = sparse & np.isin(entries, matrix.places[start:end]), end
         if own.any():
             terms.append(own)
     return terms

@@ -5,26 +5,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lineal.design.basis import TooWideError
+from lineal.design import TooWideError
 from lineal.errors import DivergenceError, OptionError
-from lineal.kernels.arrays import Array
-from lineal.messages import Note, listing
-from lineal.moments.coding import Coding
+from lineal.kernels import Array
+from lineal.messages import Note, advice, listing, option
+from lineal.moments import Coding
+from lineal.pickles import Pickled
+from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
-from lineal.solvers.info import SolverInfo
 from lineal.solvers.iterative.objectives import Objective, RowObjective, SummaryObjective
+from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_down, stable_rate
 from lineal.solvers.iterative.recording import Recorder
-from lineal.solvers.iterative.settings import (
-    check_count,
-    check_number,
-    check_switches,
-    rounded_down,
-)
 from lineal.solvers.matrix.design_matrix import design_matrix
 from lineal.solvers.matrix.design_operator import raw, standardized
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution
+from lineal.solvers.settings import check_count, check_number, check_switches
 
 _TOLERANCE = 1e-6
 _BLOWN_UP = 1e6
@@ -32,7 +27,7 @@ _BLOWN_UP = 1e6
 
 
 @dataclass(frozen=True)
-class GradientDescent:
+class GradientDescent(Pickled):
     """Settings for batch gradient descent. One plain step is ``b += rate * X.T @ (y - X @ b) / n``.
 
     With no `learning_rate` it standardises the columns, finds its own step and accelerates. With
@@ -96,28 +91,30 @@ class Gd:
         except TooWideError:
             return self._on_rows(problem, standardize)
         exact, start = with_redundancy_notes(exact), _start(settings, exact.coding)
-        bowl = ExcessLoss(exact)
-        if not len(bowl.kept):
+        excess_loss = ExcessLoss(exact)
+        if not len(excess_loss.kept):
             return exact
-        surface = SummaryObjective(bowl, start, standardize, anchored=own_rate)
-        info, notes = _descend(surface, settings, exact.coding)
-        solution = replace(bowl.solution(surface.coef), info=info, notes=(*notes, *exact.notes))
+        objective = SummaryObjective(excess_loss, start, standardize, anchored=own_rate)
+        info, notes = _descend(objective, settings, exact.coding)
+        solution = replace(
+            excess_loss.solution(objective.coef), info=info, notes=(*notes, *exact.notes)
+        )
         if info.converged:
             return solution
         refusal = (
-            "Its descent stopped before it converged, and they hold only at the exact answer."
-            ' Let it converge, or use solver="normal".'
+            "Its descent stopped before it converged, and they hold only at the exact answer. "
+            + advice("let it converge", "use " + option("solver", "normal"))
         )
         return replace(solution, refusal=refusal)
 
     def _on_rows(self, problem: Problem, standardize: bool) -> Solution:
         with design_matrix(
             problem, "gd on more columns than a summary holds", shifted=standardize
-        ) as stored:
-            working = standardized(stored) if standardize else raw(stored)
-            surface = RowObjective(working, _start(self.settings, stored.coding))
-            info, notes = _descend(surface, self.settings, stored.coding)
-            return working.solution(surface.theta, surface.squares, info, notes)
+        ) as matrix:
+            design = standardized(matrix) if standardize else raw(matrix)
+            objective = RowObjective(design, _start(self.settings, matrix.coding))
+            info, notes = _descend(objective, self.settings, matrix.coding)
+            return design.solution(objective.theta, objective.squares, info, notes)
 
 
 def _start(settings: GradientDescent, coding: Coding) -> Array:
@@ -133,97 +130,92 @@ def _start(settings: GradientDescent, coding: Coding) -> Array:
 
 
 class _Stepper:
-    """v = β v + rate × pull, then b += v.
+    """v = β v + rate × descent, then b += v, for the negative gradient `descent`.
 
-    Nesterov's method takes the pull at b + β v, which is linear in the last two pulls. Its β grows
+    Nesterov's method takes the gradient at b + β v, which is linear in the last two. Its β grows
     as k / (k + 3), and starts again when a step goes uphill (O'Donoghue and Candès 2015).
     """
 
-    def __init__(self, rate: float, momentum: float | bool, pull: Array) -> None:
+    def __init__(self, rate: float, momentum: float | bool, descent: Array) -> None:
         self.rate, self.momentum = rate, momentum
-        self._velocity, self._before, self._age = np.zeros(len(pull)), pull, 0
+        self._velocity, self._before, self._age = np.zeros(len(descent)), descent, 0
 
-    def run(self, surface: Objective, pull: Array, count: int) -> Array:
+    def run(self, objective: Objective, descent: Array, count: int) -> Array:
         """The displacement after each of `count` steps."""
-        trail, at = np.empty((count, len(pull))), np.zeros(len(pull))
+        trail, at = np.empty((count, len(descent))), np.zeros(len(descent))
         rate, momentum, velocity = self.rate, self.momentum, self._velocity
         for k in range(count):
             if momentum is True:
                 share = self._age / (self._age + 3)
-                ahead, self._before = pull + share * (pull - self._before), pull
+                ahead, self._before = descent + share * (descent - self._before), descent
                 velocity = share * velocity + rate * ahead
                 self._age = self._age + 1 if ahead.dot(velocity) > 0 else 0
             else:
-                velocity = momentum * velocity + rate * pull if momentum else rate * pull
+                velocity = momentum * velocity + rate * descent if momentum else rate * descent
             trail[k] = at = at + velocity
-            pull = surface.pull(at)
+            descent = objective.descent(at)
         self._velocity = velocity
         return trail
 
 
 def _descend(
-    surface: Objective, settings: GradientDescent, coding: Coding
+    objective: Objective, settings: GradientDescent, coding: Coding
 ) -> tuple[SolverInfo, tuple[Note, ...]]:
-    rate = settings.learning_rate or 1 / surface.curvature
+    rate = settings.learning_rate or 1 / objective.curvature
     momentum = settings.learning_rate is None if settings.momentum is None else settings.momentum
     tol = _TOLERANCE if settings.tol is None else settings.tol
-    limit = settings.max_iter or int(np.clip(20_000_000_000 // surface.cost, 2_000, 100_000))
-    unstable = rate * surface.curvature > (4 / 3 if momentum is True else 2 * (1 + momentum))
-    recorder, pull = Recorder(coding, settings.keep_coef), surface.move(None)
-    stepper, converged = _Stepper(rate, momentum, pull), False
-    first = lowest = loss = float(surface.measure(np.zeros((1, len(pull)))).losses[0])
+    limit = settings.max_iter or int(np.clip(20_000_000_000 // objective.cost, 2_000, 100_000))
+    unstable = rate * objective.curvature > (4 / 3 if momentum is True else 2 * (1 + momentum))
+    recorder, descent = Recorder(coding, settings.keep_coef), objective.move(None)
+    stepper, converged = _Stepper(rate, momentum, descent), False
+    first = lowest = loss = float(objective.measure(np.zeros((1, len(descent)))).losses[0])
     while not converged and recorder.count < limit:
-        count = min(max(16, recorder.count // 4), surface.longest_run, limit - recorder.count)
+        count = min(max(16, recorder.count // 4), objective.longest_run, limit - recorder.count)
         with np.errstate(all="ignore"):
-            trail = stepper.run(surface, pull, count)
-            losses, distances = surface.measure(trail)
+            trail = stepper.run(objective, descent, count)
+            losses, distances = objective.measure(trail)
             done, blown = distances < tol, ~(losses <= _BLOWN_UP * first) & unstable
             last = int((done | blown).argmax()) if (done | blown).any() else count - 1
             trail, converged, loss = trail[: last + 1], bool(done[last]), float(losses[last])
-            recorder.add(losses[: last + 1], surface.coefs(trail) if recorder.wants_coef else None)
+            recorder.add(
+                losses[: last + 1], objective.coefs(trail) if recorder.wants_coef else None
+            )
         lowest = min(lowest, float(losses[: last + 1].min()))
         if blown[last]:
-            raise _diverged(surface, rate, recorder)
-        pull = surface.move(trail[last])
+            raise _diverged(objective, rate, recorder)
+        descent = objective.move(trail[last])
     if unstable and loss > min(first, 2 * lowest):
-        raise _diverged(surface, rate, recorder)
+        raise _diverged(objective, rate, recorder)
 
     info = SolverInfo(
-        "gd", "It was asked for.", converged, recorder.count, surface.history(recorder)
+        "gd", "It was asked for.", converged, recorder.count, objective.history(recorder)
     )
     if converged:
         return info, ()
-    remedy = "Raise max_iter, or remove nearly redundant terms."
+    more = "raise " + option("max_iter", text="max_iter")
+    remedy: str = advice(more, "remove nearly redundant terms")
     if unstable:
-        remedy = f"This rate is too large for it ever to converge. {_stable_rate(surface)[1]}"
+        remedy = "This rate is too large for it ever to converge. " + _stable_rate(objective)[1]
     elif settings.learning_rate is not None:
-        remedy = "Raise max_iter, or leave out learning_rate so that it scales and accelerates."
-    text = (
-        f"Gradient descent did not converge in {recorder.spent} (max_iter): it stopped "
-        f"about {distances[last]:.2g} standard errors from the answer. {remedy}"
-    )
+        remedy = advice(more, "leave out " + LEARNING_RATE + " so that it scales and accelerates")
     if not tol:
-        text = f"Gradient descent ran the {recorder.spent} that tol=0 asks for."
-        if unstable:
-            text += f" {remedy}"
-    return info, (Note(text, warn=tol > 0),)
+        text = f"Gradient descent ran the {recorder.spent} that " + option("tol", 0) + " asks for."
+        return info, (Note(text + " " + remedy if unstable else text),)
+    stopped = (
+        f"Gradient descent did not converge in {recorder.spent}: it stopped about "
+        f"{distances[last]:.2g} standard errors from the answer. "
+    )
+    return info, (Note(stopped + remedy, warn=True),)
 
 
-def _stable_rate(surface: Objective) -> tuple[float, str]:
+def _stable_rate(objective: Objective) -> tuple[float, str]:
     """A rate that works, and a sentence that offers it."""
-    rate = rounded_down(1 / surface.curvature)
-    return rate, (
-        f"On these columns learning_rate={rate:g} is stable; or leave it out, and lineal scales "
-        "the columns and finds its own step."
-    )
+    rate = rounded_down(1 / objective.curvature)
+    return rate, "On these columns " + stable_rate(rate)
 
 
-def _diverged(surface: Objective, rate: float, recorder: Recorder) -> DivergenceError:
-    suggested, remedy = _stable_rate(surface)
-    return DivergenceError(
-        f"Gradient descent diverged: with learning_rate={rate:g} the loss was growing at step "
-        f"{recorder.count:,}. {remedy}",
-        rate,
-        suggested,
-        surface.history(recorder),
-    )
+def _diverged(objective: Objective, rate: float, recorder: Recorder) -> DivergenceError:
+    suggested, remedy = _stable_rate(objective)
+    growing = f" the loss was growing at step {recorder.count:,}. "
+    text = "Gradient descent diverged: with " + rate_option(rate) + growing + remedy
+    return DivergenceError(text, rate, suggested, objective.history(recorder))

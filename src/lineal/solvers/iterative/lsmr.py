@@ -7,16 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.row_passes import sweep
 from lineal.messages import Note
-from lineal.solvers.info import SolverInfo
+from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.design_matrix import DesignMatrix, design_matrix
 from lineal.solvers.matrix.design_operator import CONSTANT, DesignOperator, standardized
 from lineal.solvers.matrix.whitening import whitened
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution
 
 _TOLERANCE, _RIDGE_TOLERANCE = 1e-5, 1e-6
 """The distance from the exact answer that it aims for, over all the coefficients together, in
@@ -29,12 +27,14 @@ class Lsmr:
     """A step costs one reading of the stored entries. For sparse and very wide problems."""
 
     reason: str = "It was asked for."
+    least_norm: bool = False
+    """Whether to scale all columns alike, which leads to the least norm in the user's units."""
 
     def rereads(self) -> bool:
         return True
 
     def solve(self, problem: Problem) -> Solution:
-        return solve_lsmr(problem, self.reason)
+        return solve_lsmr(problem, self.reason, least_norm=self.least_norm)
 
 
 def solve_lsmr(
@@ -44,22 +44,23 @@ def solve_lsmr(
     alpha: float = 0.0,
     standardize: bool = False,
     all_levels: bool = False,
+    least_norm: bool = False,
 ) -> Solution:
     """Minimises RSS / (2 Σw) + alpha ‖b‖² / 2, with a free intercept.
 
     b is in the user's units, or with `standardize` in those of each column's standard deviation
     (a constant column's root mean square).
     """
-    with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=all_levels) as stored:
+    with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=all_levels) as matrix:
         if alpha:
-            working, damping = _with_ridge(stored, alpha, standardize)
+            design, damping = _with_ridge(matrix, alpha, standardize)
         else:
-            working = whitened(standardized(stored))[0]
-            damping = np.zeros(len(working.means))
-        recorder = Recorder(stored.coding)
-        theta, converged = _minimize(working, damping, recorder)
+            design = _evenly_scaled(matrix) if least_norm else whitened(standardized(matrix))[0]
+            damping = np.zeros(len(design.means))
+        recorder = Recorder(matrix.coding)
+        theta, converged = _minimize(design, damping, recorder)
         history = recorder.history(
-            start=working.coef(0 * theta)[0], bowl=None if alpha else working.bowl()
+            start=design.coef(0 * theta)[0], contours=None if alpha else design.contours()
         )
         info = SolverInfo("lsmr", reason, converged, recorder.count, history)
         stalled = Note(
@@ -67,29 +68,40 @@ def solve_lsmr(
             "from the answer. Remove nearly redundant columns, or add a ridge penalty.",
             warn=True,
         )
-        squares = working.sweep(-theta, 1.0)[1]
-        return working.solution(theta, squares, info, () if converged else (stalled,))
+        squares = design.sweep(-theta, 1.0)[1]
+        return design.solution(theta, squares, info, () if converged else (stalled,))
+
+
+def _evenly_scaled(matrix: DesignMatrix) -> DesignOperator:
+    design = standardized(matrix)
+    own, scale = design.active & (np.arange(len(design.means)) > 0), design.scaling.scale
+    ratio = np.divide(scale[own].min(initial=1), scale, np.ones_like(scale), where=own)
+    return replace(
+        design, scaling=design.scaling._replace(scale=scale * ratio), means=design.means * ratio
+    )
 
 
 def _with_ridge(
-    stored: DesignMatrix, alpha: float, standardize: bool
+    matrix: DesignMatrix, alpha: float, standardize: bool
 ) -> tuple[DesignOperator, Array]:
     """Coordinates in which each column, with its penalty as one more row, has length 1."""
-    working, first = standardized(stored), int(stored.intercept)
-    own, scale = stored.places[first:-1], working.frame.scale.copy()
+    design, first = standardized(matrix), int(matrix.intercept)
+    own, scale = matrix.places[first:-1], design.scaling.scale.copy()
     if standardize:
-        spread, level = stored.survey.spread[own], abs(stored.survey.mean[own])
+        spread, level = matrix.stats.spread[own], abs(matrix.stats.mean[own])
         per_unit = np.where(spread > CONSTANT * level, spread, level)
     else:
-        per_unit = np.ldexp(1.0, (stored.units - stored.coding.exponents)[first:-1])
+        per_unit = np.ldexp(1.0, (matrix.units - matrix.coding.exponents)[first:-1])
     damping = np.zeros(len(scale))
     damping[own] = math.sqrt(alpha) * (per_unit * scale[own])
     shrink = 1 / np.hypot(1, damping)
-    frame = working.frame._replace(scale=scale * shrink)
-    return replace(working, frame=frame, means=working.means * shrink, notes=()), damping * shrink
+    scaling = design.scaling._replace(scale=scale * shrink)
+    return replace(design, scaling=scaling, means=design.means * shrink, notes=()), damping * shrink
 
 
 class _Step(NamedTuple):
+    """An iterate, with its mean squared residual."""
+
     theta: Array
     squares: float
     gradient: float
@@ -98,23 +110,23 @@ class _Step(NamedTuple):
     """An estimate, from above, of A's least singular value."""
 
 
-def _minimize(working: DesignOperator, damping: Array, recorder: Recorder) -> tuple[Array, bool]:
+def _minimize(design: DesignOperator, damping: Array, recorder: Recorder) -> tuple[Array, bool]:
     """In standard errors, ‖A(θ - θ*)‖ / σ ≤ ‖Aᵀr‖ / (σ times A's least singular value).
 
     The recurrence's ‖Aᵀr‖ drifts from the true one, so a long run starts again from its answer.
     """
-    stored = working.stored
-    rows, theta = max(stored.n, stored.store.rows), np.zeros(len(damping))
+    matrix = design.matrix
+    rows, theta = max(matrix.n, matrix.chunks.rows), np.zeros(len(damping))
     # Past the rounding of the target, a singular problem would drift along its null space.
-    floor = 2e-16 * math.sqrt(working.total)
+    floor = 2e-16 * math.sqrt(design.total)
     tolerance = _RIDGE_TOLERANCE if damping.any() else _TOLERANCE
     for _ in range(4):
         before = recorder.count
-        for step in _steps(working, damping, theta):
+        for step in _steps(design, damping, theta):
             theta = step.theta
             recorder.add(
-                [working.loss(step.squares)],
-                working.coef(theta)[:1] if recorder.wants_coef else None,
+                [design.loss(step.squares)],
+                design.coef(theta)[:1] if recorder.wants_coef else None,
             )
             sigma = math.sqrt(step.squares / rows)
             if step.gradient <= max(tolerance * sigma * min(step.flattest, 1), floor):
@@ -127,29 +139,29 @@ def _minimize(working: DesignOperator, damping: Array, recorder: Recorder) -> tu
 
 
 def _bidiagonal(
-    working: DesignOperator, damping: Array, start: Array
+    design: DesignOperator, damping: Array, start: Array
 ) -> Iterator[tuple[float, float, Array]]:
     """Golub and Kahan's β, α and v for A = (√W U, damping), each from one reading of the rows."""
-    stored, v, beta = working.stored, np.zeros(len(start)), 1.0
+    matrix, v, beta = design.matrix, np.zeros(len(start)), 1.0
     forward, target, keep, tail = -start, 1.0, 0.0, np.zeros(len(start))
     while True:
         # u is stored without its division by β, which is known only after the pass.
-        vector, tail = working.vector(forward, target), damping * forward + keep * tail
+        vector, tail = design.vector(forward, target), damping * forward + keep * tail
         sums, squares = np.zeros(len(v)), _length(tail) ** 2
-        for slab, u in stored.store.with_carried():
-            part = sweep(slab, working.frame, vector, u, keep, stored.threads)
+        for chunk, u in matrix.chunks.with_carried():
+            part = sweep(chunk, design.scaling, vector, u, keep, matrix.threads)
             sums, squares = sums + part[0], squares + part[1]
         beta = math.sqrt(squares)
-        v = (working.pulled_back(sums) + damping * tail) / beta - beta * v if beta else 0 * v
+        v = (design.transposed(sums) + damping * tail) / beta - beta * v if beta else 0 * v
         alpha = _length(v)
         forward = v = v / (alpha or 1)
         yield beta, alpha, v
         target, keep = 0.0, -alpha / beta
 
 
-def _steps(working: DesignOperator, damping: Array, theta: Array) -> Iterator[_Step]:
+def _steps(design: DesignOperator, damping: Array, theta: Array) -> Iterator[_Step]:
     """The recurrences of Fong and Saunders, with their estimate of ‖r‖, in their notation."""
-    process = _bidiagonal(working, damping, theta)
+    process = _bidiagonal(design, damping, theta)
     beta, alpha, h = next(process)
     zeta_bar, alpha_bar, h_bar = alpha * beta, alpha, np.zeros(len(h))
     rho = rho_bar = c_bar = rho_dot = 1.0

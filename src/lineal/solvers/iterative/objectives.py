@@ -1,6 +1,7 @@
 """The loss as gradient descent sees it: from the summary, or where that is too wide, the rows.
 
-A surface stands at a point, and a descent explores displacements from there.
+An objective is centred on a point, and a run of steps explores displacements from there. Here, and
+in the other solvers, `descent` is the negative gradient: the direction of steepest descent.
 """
 
 import math
@@ -10,14 +11,16 @@ import numpy as np
 
 from lineal.errors import DataError
 from lineal.history import History
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.solvers.direct.excess_loss import ExcessLoss
+from lineal.solvers.iterative.rates import LEARNING_RATE
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.design_operator import DesignOperator
 
 
 class Measured(NamedTuple):
+    """The loss and the error at each of some points."""
+
     losses: Array
     """In solved units, and less the least loss where that is known."""
     distances: Array
@@ -25,6 +28,8 @@ class Measured(NamedTuple):
 
 
 class Objective(Protocol):
+    """The loss RSS / (2 Σw), as a descent needs to see it."""
+
     curvature: float
     """The greatest eigenvalue of XᵀWX / Σw."""
     cost: int
@@ -32,11 +37,11 @@ class Objective(Protocol):
     longest_run: int
     """How many steps may be taken between moves."""
 
-    def pull(self, displacement: Array) -> Array:
+    def descent(self, displacement: Array) -> Array:
         """XᵀW(y - Xb) / Σw."""
 
     def move(self, displacement: "Array | None") -> Array:
-        """Stand there (with None, stay), and give the pull."""
+        """Centre on that point (with None, stay), and return the negative gradient there."""
 
     def measure(self, displacements: Array) -> Measured: ...
 
@@ -48,39 +53,41 @@ class Objective(Protocol):
 def _overflow() -> DataError:
     return DataError(
         "The squares of the columns are beyond float64, so no descent on them can work. Leave out "
-        "learning_rate and standardize, and lineal scales them."
+        + (LEARNING_RATE + ", and lineal scales them.")
     )
 
 
 class SummaryObjective:
-    """A step costs O(p²). The pull is renewed in double-double at each move, so it never stalls."""
+    """A step costs O(p²). Each move renews the gradient in double-double, so it never stalls."""
 
     longest_run = 512
 
-    def __init__(self, bowl: ExcessLoss, start: Array, standardize: bool, anchored: bool) -> None:
-        self._bowl, self._weight = bowl, bowl.summary.total_weight
-        self.coef, self._start = dd.promote(start[bowl.kept]), start
+    def __init__(
+        self, excess_loss: ExcessLoss, start: Array, standardize: bool, anchored: bool
+    ) -> None:
+        self._loss, self._weight = excess_loss, excess_loss.summary.total_weight
+        self.coef, self._start = dd.promote(start[excess_loss.kept]), start
         if standardize:
-            self._directions = _standardized(bowl, anchored)
+            self._directions = _standardized(excess_loss, anchored)
         else:
-            self._directions = dd.promote(np.diag(np.ldexp(1.0, bowl.coding.exponents[:-1])))
+            self._directions = dd.promote(np.diag(np.ldexp(1.0, excess_loss.coding.exponents[:-1])))
         with np.errstate(all="ignore"):
-            self._columns = bowl.in_basis(self._directions)
-            self._root = bowl.gap(bowl.gram @ self._columns)
+            self._columns = excess_loss.in_basis(self._directions)
+            self._root = excess_loss.gap(excess_loss.gram @ self._columns)
             self._hessian = self._root.T @ self._root / self._weight
         if not (np.isfinite(self._hessian).all() and self._hessian.any()):
             raise _overflow()
         self.curvature = float(np.linalg.eigvalsh(self._hessian)[-1])
         self.cost = self._hessian.size
         self.move(None)
-        exact = bowl.exact
+        exact = excess_loss.exact
         size = math.sqrt(exact.rss + exact.ess) or float(np.linalg.norm(self._gap)) or 1.0
-        sigma = math.sqrt(exact.rss / max(exact.n - len(bowl.kept), 1))
+        sigma = math.sqrt(exact.rss / max(exact.n - len(excess_loss.kept), 1))
         # A perfect fit has standard errors of 0, which no descent would ever come within.
         self._sigma = sigma if sigma > 1e-14 * size else 1e-4 * size
 
-    def pull(self, displacement: Array) -> Array:
-        return self._pull - self._hessian.dot(displacement)
+    def descent(self, displacement: Array) -> Array:
+        return self._descent - self._hessian.dot(displacement)
 
     def move(self, displacement: "Array | None") -> Array:
         if displacement is not None:
@@ -88,43 +95,43 @@ class SummaryObjective:
                 self._directions.swapaxes(1, 2)
             )
             self.coef = dd.add(self.coef, change[:, 0])
-        products = self._bowl.products(self.coef)
-        self._gap, self._pull = self._bowl.gap(products), products @ self._columns / self._weight
-        return self._pull
+        products = self._loss.products(self.coef)
+        self._gap, self._descent = self._loss.gap(products), products @ self._columns / self._weight
+        return self._descent
 
     def measure(self, displacements: Array) -> Measured:
         excess = np.square(self._gap - displacements @ self._root.T).sum(axis=1)
         return Measured(excess / (2 * self._weight), np.sqrt(excess) / self._sigma)
 
     def coefs(self, displacements: Array) -> Array:
-        return self._bowl.placed(self.coef[0] + displacements @ self._directions[0].T)
+        return self._loss.placed(self.coef[0] + displacements @ self._directions[0].T)
 
     def history(self, recorder: Recorder) -> History:
-        factorization, least = self._bowl.factorization, self._bowl.exact.rss / (2 * self._weight)
+        factorization, least = self._loss.factorization, self._loss.exact.rss / (2 * self._weight)
         if not factorization.rank == len(factorization.kept) == 2:
             return recorder.history(least)
         axes = factorization.inverse.T * math.sqrt(self._weight)
         return recorder.history(least, self._start, (factorization.coef, axes))
 
 
-def _standardized(bowl: ExcessLoss, anchored: bool) -> DoubleDouble:
+def _standardized(excess_loss: ExcessLoss, anchored: bool) -> DoubleDouble:
     """The coefficients of columns that are centred, and have a mean square of 1.
 
     Without an intercept, the column that is nearest to constant stands in for it if `anchored`.
     """
-    shifting, columns = bowl.shifted()
-    gram, directions = bowl.gram, np.eye(columns.shape[1])
+    shifting, columns = excess_loss.shifted()
+    gram, directions = excess_loss.gram, np.eye(columns.shape[1])
 
     def squares() -> Array:
         return np.einsum("ij,ij->j", columns, gram @ columns)
 
-    if (intercept := bowl.summary.plan.intercept) or anchored:
+    if (intercept := excess_loss.summary.plan.intercept) or anchored:
         anchor = 0 if intercept else int(((gram[0] @ columns) ** 2 / squares()).argmax())
         products = columns[:, anchor] @ gram @ columns
         directions[anchor] = -products / products[anchor]
         directions[anchor, anchor] = 1
-        columns = bowl.in_basis(shifting.to_model(dd.promote(directions)))
-    scales = np.sqrt(bowl.summary.total_weight / squares())
+        columns = excess_loss.in_basis(shifting.to_model(dd.promote(directions)))
+    scales = np.sqrt(excess_loss.summary.total_weight / squares())
     return shifting.to_model(dd.two_product(directions, scales))
 
 
@@ -133,42 +140,42 @@ class RowObjective:
 
     longest_run = 1
 
-    def __init__(self, working: DesignOperator, start: Array) -> None:
-        self._working, self.theta = working, working.theta(start)
-        self.curvature, self.cost = curvature(working), working.stored.store.cells
+    def __init__(self, design: DesignOperator, start: Array) -> None:
+        self._design, self.theta = design, design.theta(start)
+        self.curvature, self.cost = curvature(design), design.matrix.chunks.cells
         self._flattest = self.curvature
-        self._pull, self.squares = self._latest = working.sweep(-self.theta, 1.0)
+        self._descent, self.squares = self._latest = design.sweep(-self.theta, 1.0)
 
-    def pull(self, displacement: Array) -> Array:
-        self._latest = self._working.sweep(-(self.theta + displacement), 1.0)
+    def descent(self, displacement: Array) -> Array:
+        self._latest = self._design.sweep(-(self.theta + displacement), 1.0)
         return self._latest[0]
 
     def move(self, displacement: "Array | None") -> Array:
         if displacement is not None:
-            self.theta, (self._pull, self.squares) = self.theta + displacement, self._latest
-        return self._pull
+            self.theta, (self._descent, self.squares) = self.theta + displacement, self._latest
+        return self._descent
 
     def measure(self, displacements: Array) -> Measured:
-        """‖X(b - b*)‖ ≤ ‖pull‖ / √λ for the least eigenvalue λ, taken from the steps."""
-        working, (step,), (pull, squares) = self._working, displacements, self._latest
-        if (bend := float((step * (self._pull - pull)).sum())) > 0:
-            self._flattest = min(self._flattest, bend / float(np.square(step).sum()))
-        variance = max(squares / working.stored.n, 1e-16 * working.total, 1e-300)
-        distance = np.sqrt(np.square(pull).sum() / self._flattest / variance)
-        return Measured(np.array([working.loss(squares)]), np.array([distance]))
+        """‖X(b - b*)‖ ≤ ‖gradient‖ / √λ for the least eigenvalue λ, taken from the steps."""
+        design, (step,), (descent, squares) = self._design, displacements, self._latest
+        if (curvature := float((step * (self._descent - descent)).sum())) > 0:
+            self._flattest = min(self._flattest, curvature / float(np.square(step).sum()))
+        variance = max(squares / design.matrix.n, 1e-16 * design.total, 1e-300)
+        distance = np.sqrt(np.square(descent).sum() / self._flattest / variance)
+        return Measured(np.array([design.loss(squares)]), np.array([distance]))
 
     def coefs(self, displacements: Array) -> Array:
-        return self._working.coef(self.theta + displacements[0])[:1]
+        return self._design.coef(self.theta + displacements[0])[:1]
 
     def history(self, recorder: Recorder) -> History:
         return recorder.history()
 
 
-def curvature(working: DesignOperator) -> float:
+def curvature(design: DesignOperator) -> float:
     """The greatest eigenvalue of the columns' mean products, by the power method, plus a tenth."""
-    vector, size = np.random.default_rng(0).normal(size=len(working.means)), 0.0
+    vector, size = np.random.default_rng(0).normal(size=len(design.means)), 0.0
     for step in range(50):
-        vector, before = working.sweep(vector / np.linalg.norm(vector))[0], size
+        vector, before = design.sweep(vector / np.linalg.norm(vector))[0], size
         with np.errstate(all="ignore"):
             size = float(np.linalg.norm(vector))
         if not math.isfinite(size):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lineal.history import History
-from lineal.kernels.arrays import Array
-from lineal.moments.coding import Coding
+from lineal.kernels import Array
+from lineal.moments import Coding
 
 MOST_STEPS = 100_000
 _MOST_COEFFICIENTS = 10_000_000
@@ -14,7 +14,10 @@ _PATH_POINTS = 1_000
 
 
 class Recorder:
-    """Past its limit it keeps every second step, then every fourth, and always the last."""
+    """Records each step of a descent.
+
+    Past its limit it keeps every second step, then every fourth, and always the last.
+    """
 
     def __init__(self, coding: Coding, keep_coef: bool = False, unit: str = "step") -> None:
         self._coding, self._keep_coef, self._unit = coding, keep_coef, unit
@@ -52,21 +55,24 @@ class Recorder:
         self,
         least: float | None = None,
         start: "Array | None" = None,
-        bowl: tuple[Array, Array] | None = None,
+        contours: tuple[Array, Array] | None = None,
     ) -> History:
-        """With `least`, the losses given were the excess over it. `bowl`: the optimum and axes."""
+        """With `least`, the losses were the excess over it. `contours`: the optimum and axes."""
         rows = np.concatenate([*self._parts, self._last[: bool(self.count % self._stride)]])
         coding = self._coding
         unit, units = int(coding.exponents[-1]), coding.coef_exponents
         with np.errstate(over="ignore"):
             coef = np.ldexp(rows[:, 2:], units) if self.wants_coef else None
             path = optimum = axes = None
-            if coding.size == 2 and coef is not None and bowl is not None:
+            if coding.size == 2 and coef is not None and contours is not None:
                 path = np.vstack([np.zeros(2) if start is None else np.ldexp(start, units), coef])
                 if len(path) > _PATH_POINTS:  # the first steps are the longest
                     later = np.geomspace(_PATH_POINTS // 2, len(path) - 1, _PATH_POINTS // 2)
                     path = path[np.union1d(np.arange(_PATH_POINTS // 2), later.round().astype(int))]
-                optimum, axes = np.ldexp(bowl[0], units), np.ldexp(bowl[1], units[:, None] - unit)
+                optimum, axes = (
+                    np.ldexp(contours[0], units),
+                    np.ldexp(contours[1], units[:, None] - unit),
+                )
             return History(
                 loss=np.ldexp(rows[:, 1] + (least or 0.0), 2 * unit),
                 coef=coef if self._keep_coef else None,

@@ -7,31 +7,26 @@ import numpy as np
 
 from lineal.errors import DivergenceError, OptionError
 from lineal.history import History
-from lineal.messages import Note
-from lineal.solvers.info import SolverInfo
+from lineal.messages import Note, advice, option
+from lineal.pickles import Pickled
+from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.iterative.deflation import find_deflation
 from lineal.solvers.iterative.objectives import curvature
+from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_down, stable_rate
 from lineal.solvers.iterative.recording import Recorder
-from lineal.solvers.iterative.settings import (
-    check_count,
-    check_number,
-    check_switches,
-    rounded_down,
-)
 from lineal.solvers.iterative.sgd_state import SgdState
 from lineal.solvers.iterative.stopping import StoppingRule
 from lineal.solvers.matrix.design_matrix import design_matrix
 from lineal.solvers.matrix.design_operator import raw, standardized
 from lineal.solvers.matrix.whitening import whitened
-from lineal.solvers.problem import Problem
-from lineal.solvers.solution import Solution
+from lineal.solvers.settings import check_count, check_number, check_switches
 
 _DECAYS = {"constant": 0.0, "inverse_sqrt": 0.5, "inverse": 1.0, "adaptive": 0.0}
 _SMALL_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
-class SGD:
+class SGD(Pickled):
     """Settings for stochastic descent. A step is the rate times its batch's mean gradient.
 
     With no `learning_rate` it standardises and decorrelates the columns, finds and adapts its rate,
@@ -90,52 +85,52 @@ class Sgd:
     def solve(self, problem: Problem) -> Solution:
         settings, own_rate = self.settings, self.settings.learning_rate is None
         standardize = own_rate if settings.standardize is None else settings.standardize
-        with design_matrix(problem, "sgd", shifted=standardize, far=2.0) as stored:
-            judge, is_round = whitened(standardized(stored))
+        with design_matrix(problem, "sgd", shifted=standardize, far=2.0) as matrix:
+            standard, orthonormal = whitened(standardized(matrix))
             if not standardize:
-                working = raw(stored)
-            elif own_rate and not judge.means.any():
-                working = judge
+                design = raw(matrix)
+            elif own_rate and not standard.means.any():
+                design = standard
             else:
-                working = standardized(stored, centre_sparse=False)
-                working = whitened(working)[0] if own_rate else working
-            return _descend(StoppingRule(working, judge, is_round), settings, standardize)
+                design = standardized(matrix, centre_sparse=False)
+                design = whitened(design)[0] if own_rate else design
+            return _descend(StoppingRule(design, standard, orthonormal), settings, standardize)
 
 
-def _descend(gauge: StoppingRule, settings: SGD, standardize: bool) -> Solution:
-    working, own_rate = gauge.working, settings.learning_rate is None
-    store = working.stored.store
+def _descend(rule: StoppingRule, settings: SGD, standardize: bool) -> Solution:
+    design, own_rate = rule.design, settings.learning_rate is None
+    chunks = design.matrix.chunks
     random = np.random.default_rng(settings.seed) if settings.shuffle else None
-    walker = SgdState(working, settings.batch_size, own_rate, random)
+    state = SgdState(design, settings.batch_size, own_rate, random)
     schedule = settings.schedule or ("adaptive" if own_rate else "constant")
     averaged = own_rate if settings.average is None else settings.average
-    tol = (0.1 if store.cells <= _SMALL_CELLS else 0.35) if settings.tol is None else settings.tol
+    tol = (0.1 if chunks.cells <= _SMALL_CELLS else 0.35) if settings.tol is None else settings.tol
     stops = settings.epochs is None or settings.tol is not None
-    limit = settings.epochs or int(np.clip(5_000_000_000 // store.cells, 100, 2_000))
-    base = settings.learning_rate or _own_rate(gauge, walker, standardize, settings.shuffle)
-    steps, highest, streak = store.rows / walker.batch, base, 0
-    deflation = find_deflation(working) if own_rate and standardize else None
+    limit = settings.epochs or int(np.clip(5_000_000_000 // chunks.cells, 100, 2_000))
+    base = settings.learning_rate or _own_rate(rule, state, standardize, settings.shuffle)
+    steps, highest, streak = chunks.rows / state.batch, base, 0
+    deflation = find_deflation(design) if own_rate and standardize else None
 
-    recorder = Recorder(working.stored.coding, settings.keep_coef, "epoch")
-    first, before = float(walker.lengths[working.target]) ** 2, (math.inf, math.inf)
+    recorder = Recorder(design.matrix.coding, settings.keep_coef, "epoch")
+    first, before = float(state.lengths[design.target]) ** 2, (math.inf, math.inf)
     for epoch in range(1, limit + 1):
         rate = base / epoch ** _DECAYS[schedule]
-        finished = walker.epoch(rate)
+        finished = state.epoch(rate)
         with np.errstate(all="ignore"):
             if deflation is not None:
-                walker.move(deflation.step(walker.theta(averaged)))
-            theta = walker.theta(averaged)
-            squares, pull = gauge.standing(theta)
-            loss = working.loss(squares) if squares < math.inf else math.inf
-            recorder.add([loss], working.coef(theta)[:1] if recorder.wants_coef else None)
+                state.move(deflation.step(state.theta(averaged)))
+            theta = state.theta(averaged)
+            squares, descent = rule.gradient(theta)
+            loss = design.loss(squares) if squares < math.inf else math.inf
+            recorder.add([loss], design.coef(theta)[:1] if recorder.wants_coef else None)
         grown = squares > (1e4 if epoch < limit else 10) * first
-        if not finished or loss == math.inf or (grown and rate > 2 * walker.safe_rate()):
-            raise _diverged(gauge, walker, base, recorder)
-        distance = gauge.distance(pull, tol if stops or epoch == limit else 0)
+        if not finished or loss == math.inf or (grown and rate > 2 * state.safe_rate()):
+            raise _diverged(rule, state, base, recorder)
+        distance = rule.distance(descent, tol if stops or epoch == limit else 0)
         if distance < tol and stops:
             break
         # Where an epoch should cut the error by far more than half, what is left is noise.
-        noisy = own_rate and gauge.round and standardize and rate * steps > 1
+        noisy = own_rate and rule.orthonormal and standardize and rate * steps > 1
         stalled = squares >= before[0] or (noisy and distance > 0.7 * before[1])
         streak = 0 if stalled else streak + 1
         if schedule == "adaptive" and stalled and (not own_rate or rate * steps > 0.01):
@@ -146,58 +141,55 @@ def _descend(gauge: StoppingRule, settings: SGD, standardize: bool) -> Solution:
         before = squares, distance
 
     converged = distance < tol
-    info = SolverInfo("sgd", "It was asked for.", converged, epoch, _history(gauge, recorder))
-    remedy = "Raise epochs" if own_rate else "Leave out learning_rate, or raise epochs"
-    text = (
+    info = SolverInfo("sgd", "It was asked for.", converged, epoch, _history(rule, recorder))
+    remedies = ["raise " + option("epochs", text="epochs"), "use " + option("solver", "lsmr")]
+    text: str = (
         f"Stochastic descent did not converge in {recorder.spent}: it stopped {distance:.2g} "
-        f'standard errors or more from the answer. {remedy}, or use solver="lsmr".'
-    )
+        "standard errors or more from the answer. "
+    ) + advice(*([] if own_rate else ["leave out " + LEARNING_RATE]), *remedies)
     if not tol:
-        text = f"Stochastic descent ran the {recorder.spent} that tol=0 asks for."
+        text = (
+            f"Stochastic descent ran the {recorder.spent} that " + option("tol", 0) + " asks for."
+        )
     notes = () if converged else (Note(text, warn=tol > 0),)
-    shared = tuple(note for note in gauge.judge.notes if note not in working.notes)
-    return working.solution(theta, squares, info, (*notes, *(() if standardize else shared)))
+    shared = tuple(note for note in rule.standard.notes if note not in design.notes)
+    return design.solution(theta, squares, info, (*notes, *(() if standardize else shared)))
 
 
-def _own_rate(gauge: StoppingRule, walker: SgdState, standardize: bool, shuffle: bool) -> float:
+def _own_rate(rule: StoppingRule, state: SgdState, standardize: bool, shuffle: bool) -> float:
     """Comes down to the best rate for one averaged epoch, by short runs at higher ones.
 
     On p unit columns, a rate γ adds about γ p / 2 of the estimator's variance as noise, and
     1 / (γ n) by weighting an epoch's two ends unevenly. The sum is least at √(2 / (p n)).
     """
-    working = gauge.working
-    rows, size = working.stored.store.rows, max(1, int(working.active.sum()))
+    design = rule.design
+    rows, size = design.matrix.chunks.rows, max(1, int(design.active.sum()))
     ceiling = math.inf
-    if not standardize or walker.batch > 1:
-        ceiling = 0.25 if gauge.round and standardize else 1 / curvature(working)
+    if not standardize or state.batch > 1:
+        ceiling = 0.25 if rule.orthonormal and standardize else 1 / curvature(design)
     mean_square = 1.0
     if not standardize:
-        mean_square = float(np.square(walker.lengths[working.active]).sum()) / size or 1.0
+        mean_square = float(np.square(state.lengths[design.active]).sum()) / size or 1.0
     rate, best = 0.5 / size, math.sqrt(2 / (size * rows))
     while shuffle and rate > best and 4 / rate < rows:
-        walker.warm_up(min(rate * walker.batch / mean_square, ceiling), int(6 / rate))
+        state.warm_up(min(rate * state.batch / mean_square, ceiling), int(6 / rate))
         rate /= 2
-    return min(min(0.5 / size, best) * walker.batch / mean_square, ceiling)
+    return min(min(0.5 / size, best) * state.batch / mean_square, ceiling)
 
 
-def _history(gauge: StoppingRule, recorder: Recorder) -> History:
-    working = gauge.working
-    if working.stored.coding.size != 2:
+def _history(rule: StoppingRule, recorder: Recorder) -> History:
+    design = rule.design
+    if design.matrix.coding.size != 2:
         return recorder.history()
-    start = working.coef(np.zeros(len(working.means)))[0]
-    return recorder.history(start=start, bowl=standardized(working.stored).bowl())
+    start = design.coef(np.zeros(len(design.means)))[0]
+    return recorder.history(start=start, contours=standardized(design.matrix).contours())
 
 
 def _diverged(
-    gauge: StoppingRule, walker: SgdState, rate: float, recorder: Recorder
+    rule: StoppingRule, state: SgdState, rate: float, recorder: Recorder
 ) -> DivergenceError:
     with np.errstate(all="ignore"):
-        suggested = rounded_down(walker.safe_rate())
-    return DivergenceError(
-        f"Stochastic descent diverged: with learning_rate={rate:g} the loss blew up in epoch "
-        f"{recorder.count:,}. On these rows learning_rate={suggested:g} is stable; or leave it "
-        "out, and lineal scales the columns and finds its own rate.",
-        rate,
-        suggested,
-        _history(gauge, recorder),
-    )
+        suggested = rounded_down(state.safe_rate())
+    blew_up = f" the loss blew up in epoch {recorder.count:,}. On these rows "
+    text = "Stochastic descent diverged: with " + rate_option(rate) + blew_up
+    return DivergenceError(text + stable_rate(suggested), rate, suggested, _history(rule, recorder))

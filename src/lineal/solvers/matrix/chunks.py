@@ -7,8 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
-from lineal.kernels.row_passes import Slab
+from lineal.kernels import Array
+from lineal.kernels.row_passes import Chunk
 from lineal.row_cache import RowCache, room_on_disk
 
 MEMORY_CELLS = 8_000_000
@@ -16,13 +16,13 @@ MEMORY_CELLS = 8_000_000
 CHUNK_CELLS = 2_000_000
 
 
-def joined(slabs: Sequence[Slab]) -> Slab:
-    if len(slabs) == 1:
-        return slabs[0]
-    dense, target, sparse, weights = zip(*slabs, strict=True)
+def joined(parts: Sequence[Chunk]) -> Chunk:
+    if len(parts) == 1:
+        return parts[0]
+    dense, target, sparse, weights = zip(*parts, strict=True)
     if sparse[0] is not None:
         from scipy.sparse import vstack
-    return Slab(
+    return Chunk(
         np.concatenate(dense),
         np.concatenate(target),
         None if sparse[0] is None else vstack(sparse, format="csr"),
@@ -38,8 +38,8 @@ class Chunks(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._held: list[Slab] = []
-        self._cache: RowCache[Slab] | None = None
+        self._held: list[Chunk] = []
+        self._cache: RowCache[Chunk] | None = None
         self._keys: list[int] = []
         """The key of each chunk that is in the cache."""
         self._carried: Array | IO[bytes] | None = None
@@ -48,15 +48,15 @@ class Chunks(ExitStack):
     def __len__(self) -> int:
         return len(self._held) or len(self._keys)
 
-    def __iter__(self) -> Iterator[Slab]:
+    def __iter__(self) -> Iterator[Chunk]:
         return map(self.chunk, range(len(self)))
 
-    def add(self, slab: Slab, borrowed: bool = False) -> None:
-        """A `borrowed` slab is the user's own memory, and so costs nothing to hold."""
-        self.rows, self.cells = self.rows + slab.rows, self.cells + slab.cells
-        self._held.append(slab)
+    def add(self, chunk: Chunk, borrowed: bool = False) -> None:
+        """A `borrowed` chunk is the user's own memory, and so costs nothing to hold."""
+        self.rows, self.cells = self.rows + chunk.rows, self.cells + chunk.cells
+        self._held.append(chunk)
         if self.cells > MEMORY_CELLS and not borrowed:
-            self._cache = self._cache or self.enter_context(RowCache[Slab]())
+            self._cache = self._cache or self.enter_context(RowCache[Chunk]())
             for held in self._held:
                 self._cache.add(held, len(self._keys))
                 self._keys.append(len(self._keys))
@@ -67,7 +67,7 @@ class Chunks(ExitStack):
         if self._held:
             self._held = [joined(self._held)]
 
-    def chunk(self, index: int) -> Slab:
+    def chunk(self, index: int) -> Chunk:
         if self._cache is None:
             return self._held[index]
         return joined(list(self._cache.pieces(self._keys[index])))
@@ -76,34 +76,34 @@ class Chunks(ExitStack):
         """Send each row to a random chunk, so that each is a fair sample even of a sorted file."""
         if self._cache is None:
             return
-        dealt, count = self.enter_context(RowCache[Slab]()), -(-self.cells // CHUNK_CELLS)
+        dealt, count = self.enter_context(RowCache[Chunk]()), -(-self.cells // CHUNK_CELLS)
         keys = set()
-        for slab in self:
-            hands = np.array_split(random.permutation(slab.rows), count)
+        for chunk in self:
+            hands = np.array_split(random.permutation(chunk.rows), count)
             for key, hand in zip(random.permutation(count).tolist(), hands, strict=True):
                 if len(hand):
-                    dealt.add(slab.take(hand), key)
+                    dealt.add(chunk.take(hand), key)
                     keys.add(key)
         self._cache.close()
         self._cache, self._keys = dealt, sorted(keys)
 
-    def with_carried(self) -> Iterator[tuple[Slab, Array]]:
+    def with_carried(self) -> Iterator[tuple[Chunk, Array]]:
         """Each chunk, and a number for each of its rows that lasts from one call to the next."""
         if self._carried is None:
             self._carried = np.zeros(self.rows) if self._cache is None else self._temporary()
         start = 0
-        for slab in self:
+        for chunk in self:
             if isinstance(self._carried, np.ndarray):
-                yield slab, self._carried[start : start + slab.rows]
+                yield chunk, self._carried[start : start + chunk.rows]
             else:
-                numbers = np.zeros(slab.rows)
+                numbers = np.zeros(chunk.rows)
                 self._carried.seek(8 * start)
                 self._carried.readinto(numbers.data)  # type: ignore[attr-defined]
-                yield slab, numbers
+                yield chunk, numbers
                 with room_on_disk():
                     self._carried.seek(8 * start)
                     self._carried.write(numbers.data)
-            start += slab.rows
+            start += chunk.rows
 
     def _temporary(self) -> IO[bytes]:
         with room_on_disk():

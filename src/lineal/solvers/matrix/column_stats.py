@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design.screening import UnusableRowsError
-from lineal.kernels import row_passes
-from lineal.kernels.arrays import Array
-from lineal.kernels.row_passes import Frame, Slab
+from lineal.design import UnusableRowsError
+from lineal.kernels import Array, row_passes
+from lineal.kernels.row_passes import Chunk, Scaling
 from lineal.moments.rebasing import scale_exponents
 
 
 class ColumnStats(NamedTuple):
+    """The range, weighted mean and spread of each column, and the total weight."""
+
     low: Array
     high: Array
     mean: Array
@@ -34,18 +35,18 @@ class ColumnStats(NamedTuple):
         )
 
 
-def survey(slab: Slab, threads: int) -> ColumnStats:
-    heaviest = 1.0 if slab.weights is None else float(slab.weights.max())
-    if slab.weights is not None and not (slab.weights.min() > 0 and heaviest < math.inf):
+def column_stats(chunk: Chunk, threads: int) -> ColumnStats:
+    heaviest = 1.0 if chunk.weights is None else float(chunk.weights.max())
+    if chunk.weights is not None and not (chunk.weights.min() > 0 and heaviest < math.inf):
         raise UnusableRowsError("A weight is missing, infinite or not positive.")
-    head, shift, scale = slab.head, np.zeros(slab.size), np.ones(slab.size)
-    spaced = slice(None, None, slab.rows // 31 | 1)
-    sample = np.sort(np.column_stack([slab.dense[spaced], slab.target[spaced]]), axis=0)
+    head, shift, scale = chunk.head, np.zeros(chunk.size), np.ones(chunk.size)
+    spaced = slice(None, None, chunk.rows // 31 | 1)
+    sample = np.sort(np.column_stack([chunk.dense[spaced], chunk.target[spaced]]), axis=0)
     shift[1:head] = sample[len(sample) // 2]
     for attempts_left in (2, 1, 0):
         with np.errstate(all="ignore"):
-            frame = Frame(shift, scale, 1 / heaviest)
-            low, high, sums, squares = row_passes.survey(slab, frame, threads)
+            scaling = Scaling(shift, scale, 1 / heaviest)
+            low, high, sums, squares = row_passes.column_sums(chunk, scaling, threads)
             mean, square = sums / sums[0], squares / sums[0]
         if not np.isfinite([low, high, shift]).all():
             raise UnusableRowsError("The data holds NaN or an infinity.")

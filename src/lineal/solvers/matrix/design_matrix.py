@@ -1,4 +1,4 @@
-"""Reads a problem's rows into a store, as the columns that an iterative solver works on."""
+"""Reads a problem's rows into chunks, as the columns that an iterative solver works on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,21 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.plan import Plan
-from lineal.design.rows import Rows
+from lineal.design import Basis, Plan, Rows
 from lineal.design.tiles import Tile, tiles
-from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
-from lineal.kernels.row_passes import Slab
+from lineal.kernels import Array, DoubleDouble, side_by_side
+from lineal.kernels.row_passes import Chunk
 from lineal.linalg.shifting import Shifting
+from lineal.moments import Coding, Summary, code, merge, plain_coding
 from lineal.moments.accumulate import summarize
-from lineal.moments.coding import Coding, code, plain_coding
-from lineal.moments.merging import merge
 from lineal.moments.rebasing import scale_exponents, weight_exponent
-from lineal.moments.summary import Summary
+from lineal.solvers import Problem
 from lineal.solvers.matrix.chunks import Chunks
-from lineal.solvers.matrix.column_stats import ColumnStats, survey
-from lineal.solvers.problem import Problem
+from lineal.solvers.matrix.column_stats import ColumnStats, column_stats
 
 NARROW = 64
 """Up to this many columns, all are stored dense, where they can be centred and decorrelated."""
@@ -32,8 +28,10 @@ _SMALL_CELLS = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class DesignMatrix:
-    store: Chunks
-    survey: ColumnStats
+    """The model's columns and its target, kept row by row for a solver that reads them often."""
+
+    chunks: Chunks
+    stats: ColumnStats
     coding: Coding
     summary: Summary | None
     n: int
@@ -71,31 +69,31 @@ def design_matrix(
     one, so that it can be centred before it is multiplied.
     """
     batches = problem.passes.walk(purpose)
-    with Chunks() as store:
+    with Chunks() as chunks:
         if problem.plan.is_plain:
-            yield _plain(problem, batches, store, far)
+            yield _plain(problem, batches, chunks, far)
             return
         plan, threads = problem.plan, problem.passes.running.threads
         parts = (summarize(plan, b, extended=True, threads=threads, crossed=False) for b in batches)
         summary = reduce(merge, parts)
         coding = code(summary, all_levels)
-        yield _coded(problem, purpose, store, summary, Shifting(coding, thorough, shifted), shifted)
+        yield _coded(
+            problem, purpose, chunks, summary, Shifting(coding, thorough, shifted), shifted
+        )
 
 
-def _plain(problem: Problem, batches: Iterator[Rows], store: Chunks, far: float) -> DesignMatrix:
+def _plain(problem: Problem, batches: Iterator[Rows], chunks: Chunks, far: float) -> DesignMatrix:
     plan, found, n = problem.plan, list[ColumnStats](), 0
-    dense: list[Array] = []
+    threads, dense = problem.passes.running.threads, list[Array]()
 
     def add(rows: Rows) -> None:
         nonlocal n
-        if not store.rows:
+        if not chunks.rows:
             dense[:] = [_dense_columns(plan, rows, far)]
-        slab = _plain_slab(rows, dense[0])
-        found[:] = [
-            reduce(ColumnStats.merged, [*found, survey(slab, problem.passes.running.threads)])
-        ]
-        store.add(
-            slab, borrowed=plan.from_arrays and rows.count == problem.passes.n_rows and not copied
+        chunk = _plain_chunk(rows, dense[0])
+        found[:] = [reduce(ColumnStats.merged, [*found, column_stats(chunk, threads)])]
+        chunks.add(
+            chunk, borrowed=plan.from_arrays and rows.count == problem.passes.n_rows and not copied
         )
         n += rows.count if rows.frequency is None else int(rows.frequency.sum())
 
@@ -107,7 +105,7 @@ def _plain(problem: Problem, batches: Iterator[Rows], store: Chunks, far: float)
         for rows in batches:
             for piece in _pieces(rows, plan.width if copied else 1):
                 add(piece)
-    store.settle()
+    chunks.settle()
 
     head = len(dense[0]) + 2
     places = np.append(head + np.arange(plan.n_predictors), head - 1)
@@ -115,12 +113,10 @@ def _plain(problem: Problem, batches: Iterator[Rows], store: Chunks, far: float)
     low, high, mean = (values[places] for values in found[0][:3])
     origin = np.where(places < head, mean, 0.0)
     exponent = scale_exponents(origin, low, high)
-    heavy = weight_exponent(found[0].weight / store.rows)
+    heavy = weight_exponent(found[0].weight / chunks.rows)
     coding = plain_coding(Basis(plan, (), origin, exponent, heavy, low, high))
     places = np.append(0, places) if plan.intercept else places
-    return DesignMatrix(
-        store, found[0], coding, None, n, problem.passes.running.threads, places, coding.exponents
-    )
+    return DesignMatrix(chunks, found[0], coding, None, n, threads, places, coding.exponents)
 
 
 def _pieces(rows: Rows, width: int) -> Iterator[Rows]:
@@ -141,26 +137,26 @@ def _dense_columns(plan: Plan, rows: Rows, far: float) -> Array:
         return common[abs(values.mean(axis=0)) > far * values.std(axis=0)]
 
 
-def _plain_slab(rows: Rows, dense: Array) -> Slab:
+def _plain_chunk(rows: Rows, dense: Array) -> Chunk:
     weights = None if rows.weights is None else np.ascontiguousarray(rows.weights, np.float64)
     first, *others = rows.values
     if len(others) != 1 or first.ndim != 2 or others[0].size != rows.count:
         values = side_by_side(rows.values)
-        return Slab(np.ascontiguousarray(values[:, :-1]), values[:, -1].copy(), None, weights)
+        return Chunk(np.ascontiguousarray(values[:, :-1]), values[:, -1].copy(), None, weights)
     target = np.ascontiguousarray(others[0], np.float64).reshape(-1)
     if not rows.is_sparse:
-        return Slab(first, target, None, weights)
+        return Chunk(first, target, None, weights)
     if len(dense) == first.shape[1]:
-        return Slab(first.toarray(), target, None, weights)
+        return Chunk(first.toarray(), target, None, weights)
     # The sparse matrix is shared as it is. Its copies of the dense columns get no coefficient.
     copies = first[:, dense].toarray() if len(dense) else np.empty((rows.count, 0))
-    return Slab(copies, target, first, weights)
+    return Chunk(copies, target, first, weights)
 
 
 def _coded(
     problem: Problem,
     purpose: str,
-    store: Chunks,
+    chunks: Chunks,
     summary: Summary,
     shifting: Shifting,
     shifted: bool,
@@ -177,33 +173,31 @@ def _coded(
     taken_off = target[:, 0] * (first and shifted)
     target[:, 0] -= taken_off
     convert = _converter(shifting.columns(), dense, sparse, target[0])
-    found: list[ColumnStats] = []
+    threads, found = problem.passes.running.threads, list[ColumnStats]()
     for rows in problem.passes.walk(purpose):
         for tile in tiles(basis, rows, len(dense), least=max(512, 1_000_000 // (width + NARROW))):
-            slab = convert(tile)
+            chunk = convert(tile)
             if rows.weights is not None:
-                slab = slab._replace(weights=np.array(rows.weights[tile.window], np.float64))
-            found[:] = [
-                reduce(ColumnStats.merged, [*found, survey(slab, problem.passes.running.threads)])
-            ]
-            store.add(slab)
-    store.settle()
+                chunk = chunk._replace(weights=np.array(rows.weights[tile.window], np.float64))
+            found[:] = [reduce(ColumnStats.merged, [*found, column_stats(chunk, threads)])]
+            chunks.add(chunk)
+    chunks.settle()
     units = np.zeros(len(places), dtype=np.int64)
     return DesignMatrix(
-        store, found[0], coding, summary, summary.n, problem.passes.running.threads, places, units,
+        chunks, found[0], coding, summary, summary.n, threads, places, units,
         shifting, taken_off,
     )  # fmt: skip
 
 
-def _converter(columns: Any, dense: Array, sparse: Array, target: Array) -> Callable[[Tile], Slab]:
+def _converter(columns: Any, dense: Array, sparse: Array, target: Array) -> Callable[[Tile], Chunk]:
     from scipy.sparse import csr_array
 
     if not len(sparse):
         to_dense = columns[dense].T.toarray(order="C")
-        return lambda tile: Slab(tile.times(to_dense), tile.times(target))
+        return lambda tile: Chunk(tile.times(to_dense), tile.times(target))
     to_sparse, of_dense = columns[sparse].T.tocsr(), columns[dense]
 
-    def convert(tile: Tile) -> Slab:
+    def convert(tile: Tile) -> Chunk:
         count, width = tile.z.shape
         entries = list(tile.entries())
         at = np.column_stack([where for where, _ in entries])
@@ -211,6 +205,6 @@ def _converter(columns: Any, dense: Array, sparse: Array, target: Array) -> Call
         starts = np.arange(count + 1) * len(entries)
         z = csr_array((values.ravel(), at.ravel(), starts), shape=(count, columns.shape[1]))
         numeric = tile.z @ of_dense[:, :width].T.toarray()
-        return Slab(numeric, tile.times(target), z @ to_sparse)
+        return Chunk(numeric, tile.times(target), z @ to_sparse)
 
     return convert

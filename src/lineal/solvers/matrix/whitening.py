@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array
 from lineal.kernels.row_passes import read_dense, read_weights
-from lineal.messages import Note, listing
+from lineal.messages import Note, advice, listing, option
 from lineal.solvers.matrix.design_operator import DesignOperator
 
 MOST_COLUMNS = 1_000
@@ -20,60 +20,64 @@ _ROUND_ENOUGH = 4.0
 _MOST_CHECKS = 30
 
 
-def whitened(working: DesignOperator) -> tuple[DesignOperator, bool]:
+def whitened(design: DesignOperator) -> tuple[DesignOperator, bool]:
     """Better coordinates, and whether all the columns are now known to be nearly orthonormal."""
-    stored = working.stored
-    own = np.flatnonzero(working.active[: working.target])
-    if not 0 < len(own) <= min(MOST_COLUMNS, stored.store.rows):
-        return working, False
-    whole = not working.active[working.target :].any()
-    sample, complete = _sample(working, own)
+    matrix = design.matrix
+    own = np.flatnonzero(design.active[: design.target])
+    if not 0 < len(own) <= min(MOST_COLUMNS, matrix.chunks.rows):
+        return design, False
+    whole = not design.active[design.target :].any()
+    sample, complete = _sample(design, own)
     eigenvalues = np.linalg.eigvalsh(np.einsum("ij,ik->jk", sample, sample))
     if eigenvalues[-1] < _ROUND_ENOUGH * eigenvalues[0]:
-        return working, whole
+        return design, whole
 
     _, sizes, directions = np.linalg.svd(np.linalg.qr(sample, mode="r"))
     # The data's own rounding sets a column apart from the others by this much.
-    precision = stored.coding.basis.plan.precisions[:-1].max(initial=1e-14)
-    noise = np.maximum(precision * (1 + abs(working.frame.shift * working.frame.scale)[own]), 1e-13)
+    precision = matrix.coding.basis.plan.precisions[:-1].max(initial=1e-14)
+    noise = np.maximum(
+        precision * (1 + abs(design.scaling.shift * design.scaling.scale)[own]), 1e-13
+    )
     flat = sizes <= abs(directions) @ noise
     columns, null = directions[~flat].T / sizes[~flat], directions[flat]
     if not complete and len(null):
-        null, found = _checked(working, own, null, noise)
+        null, found = _checked(design, own, null, noise)
         columns, whole = np.hstack([columns, found]), whole and flat.sum() <= _MOST_CHECKS
-    mixing = np.zeros((working.target, working.target))
+    mixing = np.zeros((design.target, design.target))
     mixing[np.ix_(own, own[: columns.shape[1]])] = columns
-    return replace(working, mixing=mixing, notes=working.notes + _notes(working, own, null)), whole
+    return replace(design, mixing=mixing, notes=design.notes + _notes(design, own, null)), whole
 
 
-def _sample(working: DesignOperator, own: Array) -> tuple[Array, bool]:
+def _sample(design: DesignOperator, own: Array) -> tuple[Array, bool]:
     """Rows whose cross-products are near the whole data's, and whether they are all the rows."""
-    store, frame = working.stored.store, working.frame
-    share = max(2048, 20 * len(own)) / store.rows
+    chunks, scaling = design.matrix.chunks, design.scaling
+    share = max(2048, 20 * len(own)) / chunks.rows
     random, parts = np.random.default_rng(0), []
-    for slab in store:
-        slab = slab._replace(sparse=None)
+    for chunk in chunks:
+        chunk = chunk._replace(sparse=None)
         if share < 1:
-            slab = slab.take(random.choice(slab.rows, int(share * slab.rows) + 1, replace=False))
-        rows = read_dense(slab, frame)[:, own]
-        if not working.stored.intercept:
-            rows += working.constants[own]
-        parts.append(rows * np.sqrt(read_weights(slab, frame) / min(share, 1))[:, None])
+            chunk = chunk.take(
+                random.choice(chunk.rows, int(share * chunk.rows) + 1, replace=False)
+            )
+        rows = read_dense(chunk, scaling)[:, own]
+        if not design.matrix.intercept:
+            rows += design.constants[own]
+        parts.append(rows * np.sqrt(read_weights(chunk, scaling) / min(share, 1))[:, None])
     sample = np.concatenate(parts)
     # Every column's mean square is 1. Where the sample missed the rows that make it so, add one.
     lacking = 1 - np.einsum("ij,ij->j", sample, sample)
     return np.vstack([sample, np.diag(np.sqrt(abs(lacking)))[lacking > 0.75]]), share >= 1
 
 
-def _checked(working: DesignOperator, own: Array, null: Array, noise: Array) -> tuple[Array, Array]:
+def _checked(design: DesignOperator, own: Array, null: Array, noise: Array) -> tuple[Array, Array]:
     """Of the sample's flat directions: those flat in all rows, and the rest scaled."""
     if len(null) > _MOST_CHECKS:
         return null[:0], null.T
 
     def swept(direction: Array) -> tuple[Array, float]:
-        theta = np.zeros(len(working.means))
+        theta = np.zeros(len(design.means))
         theta[own] = direction
-        return working.sweep(theta)
+        return design.sweep(theta)
 
     null = np.linalg.eigh(np.array([swept(row)[0][own] for row in null]) @ null.T)[1].T @ null
     sizes = np.sqrt([swept(row)[1] for row in null])
@@ -81,14 +85,14 @@ def _checked(working: DesignOperator, own: Array, null: Array, noise: Array) -> 
     return null[flat], null[~flat].T / sizes[~flat]
 
 
-def _notes(working: DesignOperator, own: Array, null: Array) -> tuple[Note, ...]:
+def _notes(design: DesignOperator, own: Array, null: Array) -> tuple[Note, ...]:
     if not len(null):
         return ()
-    stored = working.stored
-    involved = np.isin(stored.places[:-1], own[abs(null).max(axis=0) > 1e-4])
-    names = listing([stored.coding.names[j] for j in np.flatnonzero(involved)])
+    matrix = design.matrix
+    involved = np.isin(matrix.places[:-1], own[abs(null).max(axis=0) > 1e-4])
+    names = listing([matrix.coding.names[j] for j in np.flatnonzero(involved)])
     text = (
         f"There is redundancy among {names}, so their coefficients are one of many sets that fit "
-        'equally well. Remove a term, or use solver="normal", which leaves the redundant ones out.'
-    )
+        "equally well. "
+    ) + advice("remove a term", "use " + option("solver", "normal") + ", which leaves it out")
     return (Note(text, warn=True),)

@@ -1,108 +1,102 @@
-"""One summary for each fold, from one pass."""
+"""The cross-validation driver: for each fold, the problems of its training and held-out rows."""
 
+import operator
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from typing import Any
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from lineal.design.basis import Basis
-from lineal.design.rows import Rows
-from lineal.errors import DataError, OptionError
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.design import Basis, Rows
+from lineal.errors import DataError
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.precision import Summarizer
-from lineal.moments.merging import merge
-from lineal.moments.rebasing import rebase
-from lineal.moments.summary import Summary
-from lineal.solvers.penalized.penalties import MAX_FOLDS
-from lineal.solvers.problem import Problem
+from lineal.moments import Summary, merge, rebase
+from lineal.solvers import Problem
+from lineal.solvers.penalized.splits import Listed, Partition, check_count, select_listed
 
 _MOST_CELLS = 300_000_000
 """Entries in all the folds' summaries together, at 16 bytes each."""
 
 
-@dataclass(frozen=True)
-class Split:
-    """Deals the rows into `count` folds; with None, into the folds that their last key names."""
+class Fold(NamedTuple):
+    """One fold: the rows to fit on, and those to score the fit on."""
 
-    count: int | None
-    seed: int = 0
-
-    def groups(self, rows: Rows) -> Iterator[tuple[Any, Array]]:
-        """Each fold that has rows in this batch, with their positions."""
-        if rows.frequency is not None:
-            raise OptionError(
-                "Cross-validation holds out whole rows, and with frequency= a row stands for "
-                "several that would fall in different folds. Repeat the rows themselves, or use "
-                "weights= to keep each one whole."
-            )
-        names: Sequence[Any]
-        if self.count is None:
-            codes, names = rows.keys[-1].codes, rows.keys[-1].names.to_list()
-        else:
-            codes, names = deal(rows.source_rows(), self.count, self.seed), range(self.count)
-        counts = np.bincount(codes)
-        present, ends = np.flatnonzero(counts), np.cumsum(counts)
-        _check_count(len(present))
-        order = np.argsort(codes, kind="stable")
-        return ((names[k], order[ends[k] - counts[k] : ends[k]]) for k in present.tolist())
-
-    def check(self, rows: int, filled: int) -> None:
-        """Refuse data whose `rows` fill too few folds."""
-        _check_count(filled)
-        if self.count is not None and rows < self.count:
-            raise DataError(
-                f"There are more folds ({self.count:,}) than usable rows ({rows:,}). Use fewer "
-                "folds, or more data."
-            )
-        if filled < 2:
-            raise DataError(
-                "Every usable row is in the same fold, which leaves none to fit on. Give rows "
-                "in two folds or more."
-            )
+    label: Any
+    training: Problem
+    held: Problem
 
 
-def deal(numbers: Array, count: int, seed: int) -> Array:
-    """The fold of each row number. Each run of `count` rows is shuffled into the `count` folds.
+class Folds:
+    """The folds that have rows, in the order of their labels.
 
-    So the folds are equal in size to within one row, and no row's fold depends on another row.
+    Where they partition the rows and are `summarized`, one pass gives each fold's summary, and
+    those add up to every other. If any is then wanted in extended precision, one more pass serves.
     """
-    first, last = int(numbers.min()) // count, int(numbers.max()) // count
-    shuffles = _shuffles(count, seed)
-    chosen = _hashed(np.arange(first, last + 1), seed) % np.uint64(len(shuffles))
-    return shuffles.take(chosen.astype(np.intp), axis=0).ravel()[numbers - first * count]
 
+    def __init__(self, whole: Problem, split: Partition | Listed, summarized: bool = True) -> None:
+        self._whole, self._split = whole, split
+        self.whole = whole
+        """The problem of all the rows, which costs no further pass."""
+        self.parts: dict[Any, Summary] = {}
+        if not isinstance(split, Partition):
+            self.sizes = {fold: len(test) for fold, (_, test) in enumerate(split)}
+            return
+        if summarized:
+            self._summarize(extended=False)
+            self.sizes = {fold: part.n for fold, part in self.parts.items()}
+            self.whole = Problem(whole.passes, whole.extended, self._total)
+        else:
+            counts = whole.passes.reduce(partial(_count, split), operator.add, numbered=True)
+            self.sizes = dict(sorted(counts.items()))
+        split.check(sum(self.sizes.values()), len(self.sizes))
 
-@lru_cache(maxsize=4)
-def _shuffles(count: int, seed: int) -> Array:
-    cells = np.arange(max(16_384 // count, 64) * count).reshape(-1, count)
-    return np.argsort(_hashed(cells + 2**62, seed), axis=1).astype(np.int16)
+    def __iter__(self) -> Iterator[Fold]:
+        for fold in self.sizes:
+            yield Fold(fold, self._problem(fold, inside=False), self._problem(fold, inside=True))
 
-
-def _hashed(numbers: Array, seed: int) -> Array:
-    """SplitMix64 (Steele, Lea and Flood 2014), which no release of NumPy can change."""
-
-    def mix(z: Array) -> Array:
-        z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
-        return z ^ (z >> 31)
-
-    start = mix(np.array([seed], dtype=np.uint64))
-    return mix(start + (numbers.astype(np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15))
-
-
-def _check_count(count: int) -> None:
-    if count > MAX_FOLDS:
-        raise DataError(
-            f"There are at least {count:,} different folds, and at most {MAX_FOLDS:,} are allowed. "
-            "Give a column with fewer values, or a number of folds."
+    def _problem(self, fold: Any, inside: bool) -> Problem:
+        if isinstance(self._split, Partition):
+            select = partial(self._split.select, fold, inside)
+        else:
+            select = partial(select_listed, self._split[fold][inside])
+        known = partial(self._summary, fold, inside) if self.parts else None
+        return Problem(
+            self._whole.passes.mapped(select, renumbered=True), self._whole.extended, known
         )
+
+    def _summarize(self, extended: bool) -> None:
+        if not self.parts or (extended and not all(p.extended for p in self.parts.values())):
+            passes = self._whole.passes
+            summarize = Summarizer.of(passes, extended or self._whole.extended)
+            step = partial(_summarize_folds, summarize, cast(Partition, self._split))
+            parts = passes.reduce(step, _merge_folds, numbered=True, checks_numbers=True)
+            self.parts = dict(sorted(parts.items(), key=lambda item: item[0]))
+            self._others: Iterator[tuple[Any, Summary]] = iter(())
+
+    def _total(self, extended: bool) -> Summary:
+        self._summarize(extended)
+        return reduce(merge, self.parts.values())
+
+    def _summary(self, fold: Any, inside: bool, extended: bool) -> Summary:
+        self._summarize(extended)
+        if inside:
+            return self.parts[fold]
+        while True:  # The folds are asked for in order, so this seldom starts again.
+            for label, others in self._others:
+                if label == fold:
+                    return others
+            self._others = zip(self.parts, _complements(list(self.parts.values())), strict=True)
+
+
+def _count(split: Partition, rows: Rows) -> Counter[Any]:
+    return Counter({fold: len(index) for fold, index in split.groups(rows)})
 
 
 def _check_memory(count: int, summary: Summary) -> None:
-    _check_count(count)
+    check_count(count)
     cells = (summary.dense.size + sum(table.size for table in summary.tables.values())) // 2
     if count * cells > _MOST_CELLS:
         raise DataError(
@@ -112,7 +106,7 @@ def _check_memory(count: int, summary: Summary) -> None:
         )
 
 
-def _summarize_folds(summarize: Summarizer, split: Split, rows: Rows) -> dict[Any, Summary]:
+def _summarize_folds(summarize: Summarizer, split: Partition, rows: Rows) -> dict[Any, Summary]:
     groups, parts = list(split.groups(rows)), {}
     for fold, index in groups:
         parts[fold] = summarize(rows, index)
@@ -128,16 +122,7 @@ def _merge_folds(first: Mapping[Any, Summary], second: Mapping[Any, Summary]) ->
     return merged
 
 
-def fold_summaries(problem: Problem, split: Split, extended: bool = False) -> dict[Any, Summary]:
-    """The summary of each fold that has rows, in the order of the folds' labels."""
-    summarize = Summarizer.of(problem.passes, extended or problem.extended)
-    step = partial(_summarize_folds, summarize, split)
-    parts = problem.passes.reduce(step, _merge_folds, numbered=True, checks_numbers=True)
-    split.check(sum(part.n for part in parts.values()), len(parts))
-    return dict(sorted(parts.items(), key=lambda item: item[0]))
-
-
-def complements(parts: Sequence[Summary]) -> Iterator[Summary]:
+def _complements(parts: Sequence[Summary]) -> Iterator[Summary]:
     """For each part, the sum of all the others: those before it, plus those after it."""
     after = [parts[-1]]
     for part in parts[-2:0:-1]:
@@ -174,11 +159,3 @@ def in_basis(held: Summary, basis: Basis) -> Summary:
     if held.basis is basis:
         return held
     return rebase(held, replace(basis, weight_exponent=held.basis.weight_exponent))
-
-
-def response_variance(summary: Summary) -> tuple[float, int]:
-    """The weighted variance of the last variable, as v and e with the value v 4**e."""
-    basis, last = summary.basis, len(summary.plan.variables)
-    weight, total, squares = dd.to_fractions(summary.dense[:, [0, 0, last], [0, last, last]])
-    variance = float(squares / weight - (total / weight) ** 2)
-    return (variance if basis.low[-1] < basis.high[-1] else 0.0), int(basis.exponent[-1])

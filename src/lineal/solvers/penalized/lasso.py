@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels import backend
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, backend, dd
 from lineal.kernels.coordinate_descent import coordinate_descent, duality_gap
 from lineal.solvers.penalized.newton import (
     Quick,
+    descent_at,
     factor_exactly,
     factor_quickly,
     is_negligible,
-    pull_at,
 )
 from lineal.solvers.penalized.quadratic import Quadratic
 
@@ -29,6 +27,8 @@ _SWEEPS, _ROUNDS = 4, 30
 
 
 class Minimum(NamedTuple):
+    """Where a search for the least objective ended."""
+
     theta: DoubleDouble
     gap: float
     """The duality gap, as a share of the target's mean square."""
@@ -99,8 +99,10 @@ class _Search:
                 self._factor = key, factor_quickly(quadratic, l2, active, _JITTER)
             if self._factor[1].failed:
                 return False
-            pull = quadratic.cross[:-1] - quadratic.gram @ theta - l2 * theta - l1 * np.sign(theta)
-            now, step = theta[active], self._factor[1].solve(pull[active])
+            descent = (
+                quadratic.cross[:-1] - quadratic.gram @ theta - l2 * theta - l1 * np.sign(theta)
+            )
+            now, step = theta[active], self._factor[1].solve(descent[active])
             crossing = ((now + step) * np.sign(now) < 0).nonzero()[0]
             if not len(crossing):
                 theta[active] = now + step
@@ -114,8 +116,8 @@ class _Search:
 
 def gap_at(quadratic: Quadratic, l1: Array, l2: Array, positive: bool, theta: Array) -> float:
     """The duality gap of coefficients that were rounded to float64."""
-    pull, rss = pull_at(quadratic, l2, dd.promote(theta))
-    return duality_gap(rss, theta, pull[0], l1, 2.0**-49 * (1 + abs(theta).sum()), positive)
+    descent, rss = descent_at(quadratic, l2, dd.promote(theta))
+    return duality_gap(rss, theta, descent[0], l1, 2.0**-49 * (1 + abs(theta).sum()), positive)
 
 
 def _finish(quadratic: Quadratic, l1: Array, l2: Array, positive: bool, rough: Minimum) -> Minimum:
@@ -123,23 +125,23 @@ def _finish(quadratic: Quadratic, l1: Array, l2: Array, positive: bool, rough: M
     signs = np.sign(theta[0])
     barred = quadratic.gram.diagonal() == 0
     while True:
-        pull, rss = pull_at(quadratic, l2, theta)
-        # What the summary's rounding, and the penalty's own, leave unknown about each pull.
+        descent, rss = descent_at(quadratic, l2, theta)
+        # What the summary's rounding, and the penalty's own, leave unknown about the gradient.
         noise = error_bound[:-1] * (error_bound[:-1] @ abs(theta[0]) + error_bound[-1]) + 1e-15 * l1
         if steps:
             excess = np.where(
-                (signs != 0) | barred, 0, (pull[0] if positive else abs(pull[0])) - l1
+                (signs != 0) | barred, 0, (descent[0] if positive else abs(descent[0])) - l1
             )
             if not (excess > 4 * noise).any() or steps > 200 + 20 * quadratic.size:
                 break
             entering = int((excess - 4 * noise).argmax())
-            signs[entering] = np.sign(pull[0, entering])
+            signs[entering] = np.sign(descent[0, entering])
         before, is_first = theta[0].copy(), not steps
         steps += _descend(quadratic, l1, l2, theta, signs, noise)
         if not is_first:  # an entry that changes nothing was rounding, and would recur for ever
             barred[entering] |= np.array_equal(before, theta[0])
     allowance = 4 * noise + 1e-17 * (1 + abs(theta[0]).sum())
-    gap = duality_gap(rss, theta[0], pull[0], l1, allowance, positive) / quadratic.cross[-1]
+    gap = duality_gap(rss, theta[0], descent[0], l1, allowance, positive) / quadratic.cross[-1]
     found = Minimum(theta, gap, rough.iterations + steps)
     return rough if rough.converged and not found.converged else found
 
@@ -151,19 +153,19 @@ def _descend(
     steps, attempts, exact = 0, 0, None
     while len(active := np.flatnonzero(signs)):
         steps += 1
-        pull = dd.add(pull_at(quadratic, l2, theta)[0], dd.promote(-l1 * signs))[:, active]
-        if (abs(pull[0]) <= noise[active]).all() or attempts == 14:
+        descent = dd.add(descent_at(quadratic, l2, theta)[0], dd.promote(-l1 * signs))[:, active]
+        if (abs(descent[0]) <= noise[active]).all() or attempts == 14:
             break
         if attempts == 0:
             quick, exact = factor_quickly(quadratic, l2, active, _JITTER), None
         if exact is None and (attempts == 8 or quick.failed):
             exact = factor_exactly(quadratic, l2, active)
         attempts += 1
-        step, reach = (exact or quick).step(pull), 1.0
+        step, reach = (exact or quick).step(descent), 1.0
         if exact is not None:
             # Along a redundant direction the objective is linear: go until a coefficient is 0.
             null = exact.mixes[:, ~exact.kept]
-            slopes = dd.Sparse.of(null).times(pull)[0] if null.size else np.zeros(0)
+            slopes = dd.Sparse.of(null).times(descent)[0] if null.size else np.zeros(0)
             for i in np.flatnonzero(abs(slopes) > 4 * abs(null[0]) @ noise[active]):
                 direction = null[:, i] * np.sign(slopes[i])
                 if (direction[0] * signs[active] < -1e-13 * abs(direction[0]).max()).any():

@@ -1,12 +1,11 @@
-"""Solves (XᵀX + diag(l2)) step = pull among some columns of a quadratic."""
+"""Solves (XᵀX + diag(l2)) step = the negative gradient, among some columns of a quadratic."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.kernels.gram_schmidt import gram_schmidt
 from lineal.solvers.penalized.quadratic import Quadratic
 
@@ -25,11 +24,11 @@ class Quick(NamedTuple):
             return float(not self.failed)
         return lapack.dpocon(self.factor, 1.0, uplo="L")[0]
 
-    def solve(self, pull: Array) -> Array:
-        return lapack.dpotrs(self.factor, pull / self.lengths, lower=1)[0] / self.lengths
+    def solve(self, descent: Array) -> Array:
+        return lapack.dpotrs(self.factor, descent / self.lengths, lower=1)[0] / self.lengths
 
-    def step(self, pull: DoubleDouble) -> DoubleDouble:
-        return dd.promote(self.solve(pull[0]))
+    def step(self, descent: DoubleDouble) -> DoubleDouble:
+        return dd.promote(self.solve(descent[0]))
 
 
 class Exact(NamedTuple):
@@ -39,10 +38,10 @@ class Exact(NamedTuple):
     norms: Array
     kept: Array
 
-    def step(self, pull: DoubleDouble) -> DoubleDouble:
+    def step(self, descent: DoubleDouble) -> DoubleDouble:
         """Columns that are not kept stay where they are."""
         rows = dd.Sparse.of(self.mixes[:, self.kept])
-        return rows.transposed(len(self.kept)).times(rows.times(pull) / self.norms[self.kept])
+        return rows.transposed(len(self.kept)).times(rows.times(descent) / self.norms[self.kept])
 
 
 def factor_quickly(quadratic: Quadratic, l2: Array, active: Array, jitter: float = 0.0) -> Quick:
@@ -75,7 +74,7 @@ def factor_exactly(quadratic: Quadratic, l2: Array, active: Array) -> Exact:
     return Exact(found.mixes, found.norms, found.kept)
 
 
-def pull_at(quadratic: Quadratic, l2: Array, theta: DoubleDouble) -> tuple[DoubleDouble, float]:
+def descent_at(quadratic: Quadratic, l2: Array, theta: DoubleDouble) -> tuple[DoubleDouble, float]:
     """Xᵀr - l2 θ, and rᵀr + Σ l2 θ²."""
     slope, rss = quadratic.slope(theta)
     shrinkage = dd.multiply(dd.promote(l2), theta)

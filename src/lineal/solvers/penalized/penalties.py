@@ -12,13 +12,14 @@ from typing import Any, Literal
 import numpy as np
 
 from lineal.errors import OptionError
+from lineal.pickles import Pickled
 
 MAX_FOLDS = 10_000
 """Each fold has a summary of its own, and all of them are held at once."""
 
 
 @dataclass(frozen=True)
-class CV:
+class CV(Pickled):
     """Chooses alpha by cross-validation, in the one pass that the fit makes anyway.
 
     A row's fold depends only on `seed` and the row's place in the data. The `rule` ``"min"`` takes
@@ -52,7 +53,7 @@ Alpha = float | Literal["cv"] | CV
 
 
 @dataclass(frozen=True)
-class L2:
+class L2(Pickled):
     """Ridge: minimises RSS / (2 Σw) + alpha ‖b‖² / 2.
 
     scikit-learn's ``Ridge(a)`` is ``L2(a / n)``. `alpha` may be ``"cv"`` or a `CV`. With
@@ -72,7 +73,7 @@ class L2:
 
 
 @dataclass(frozen=True)
-class L1:
+class L1(Pickled):
     """Lasso: minimises RSS / (2 Σw) + alpha ‖b‖₁, which makes some coefficients exactly 0.
 
     The settings are those of `L2`.
@@ -91,7 +92,7 @@ class L1:
 
 
 @dataclass(frozen=True)
-class L1L2:
+class L1L2(Pickled):
     """Elastic net: minimises RSS / (2 Σw) + alpha (l1_ratio ‖b‖₁ + (1 - l1_ratio) ‖b‖² / 2).
 
     The other settings are those of `L2`.

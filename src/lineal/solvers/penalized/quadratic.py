@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.rank import data_noise
-from lineal.moments.coding import Coding, code
-from lineal.moments.summary import Summary
-from lineal.solvers.solution import in_user_units
+from lineal.moments import Coding, Summary, code
+from lineal.solvers import in_user_units
 
 _HEAVIEST = 300
 """A penalty past 2 to this power leaves a coefficient no effect on the others."""

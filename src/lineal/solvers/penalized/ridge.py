@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array, DoubleDouble
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
 from lineal.solvers.penalized.newton import (
     Exact,
     Quick,
+    descent_at,
     factor_exactly,
     factor_quickly,
     is_negligible,
-    pull_at,
 )
 from lineal.solvers.penalized.quadratic import Quadratic
 
@@ -60,7 +59,7 @@ def ridge_path(quadratic: Quadratic, alphas: Array) -> DoubleDouble:
 def _refined(quadratic: Quadratic, l2: Array, active: Array, system: Quick | Exact) -> DoubleDouble:
     theta, last = np.zeros((2, quadratic.size)), np.inf
     for _ in range(20):
-        step = system.step(pull_at(quadratic, l2, theta)[0][:, active])
+        step = system.step(descent_at(quadratic, l2, theta)[0][:, active])
         theta[:, active] = dd.add(theta[:, active], step)
         if is_negligible(step, theta) or (size := abs(step[0]).max()) >= last:
             break

@@ -2,36 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lineal.design.basis import TooWideError
-from lineal.design.plan import MAX_COLUMNS
+from lineal.design import MAX_COLUMNS, TooWideError
 from lineal.errors import DataError, OptionError, UnavailableError
-from lineal.kernels import double_double as dd
-from lineal.kernels.arrays import Array
+from lineal.kernels import Array, dd
+from lineal.linalg.cautions import IN_EXTENDED
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_quickly
 from lineal.linalg.precision import with_enough_precision
-from lineal.messages import Note
-from lineal.moments.summary import Summary
-from lineal.solvers.fitted_penalty import FittedPenalty
-from lineal.solvers.info import SolverInfo
-from lineal.solvers.penalized.folds import Split, fold_summaries
-from lineal.solvers.penalized.lasso import Minimum, lasso
+from lineal.messages import Note, advice, option
+from lineal.moments import Summary
+from lineal.solvers import FittedPenalty, Problem, Solution, Solver, SolverInfo
+from lineal.solvers.penalized.folds import Folds
+from lineal.solvers.penalized.lasso import Minimum, gap_at, lasso
 from lineal.solvers.penalized.newton import factor_quickly
 from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
 from lineal.solvers.penalized.quadratic import Quadratic, quadratic_of
 from lineal.solvers.penalized.ridge import balance_levels, ridge
+from lineal.solvers.penalized.splits import Partition
 from lineal.solvers.penalized.tuning import PenaltySpec, tune, unconverged_note
-from lineal.solvers.problem import Problem, Solver
-from lineal.solvers.solution import Solution
 
 REFUSAL = (
     "A penalty biases the coefficients towards 0, so the usual standard errors, p-values and "
-    "intervals would mislead. Fit without penalty= for those."
+    "intervals would mislead. Fit without a penalty for those."
 )
 _MOST_FOR_RANK = 500
 """Columns past which the rank is not worth double-double, since the fit does not need it."""
@@ -42,7 +38,7 @@ class Penalized:
     """One pass, whether alpha is given or cross-validated; a second if the data is too hard."""
 
     alpha: float | CV
-    shape: PenaltySpec
+    spec: PenaltySpec
     solver: str = "auto"
 
     def rereads(self) -> bool:
@@ -53,43 +49,32 @@ class Penalized:
             return self._by_lsmr(problem, "It was asked for.")
         try:
             if problem.plan.width - 2 > MAX_COLUMNS:
-                raise TooWideError(f"The model has {problem.plan.width - 2:,} columns, and")
-            solution, precise = with_enough_precision(partial(self._attempt, problem))
+                raise TooWideError("", f"The model has {problem.plan.width - 2:,} columns")
+            if not isinstance(self.alpha, CV):
+                return solve_precisely(problem, self.alpha, self.spec)
+            folds = Folds(problem, Partition(self.alpha.folds, self.alpha.seed))
         except TooWideError as error:
             if self.solver == "auto" and self.suits_lsmr and problem.passes.replayable:
                 return self._by_lsmr(problem, f"There are more than {MAX_COLUMNS:,} columns.")
             raise DataError(
-                f"{str(error).rpartition(', and')[0]}, and this penalised fit needs a summary, "
-                f"which holds at most {MAX_COLUMNS:,} columns. Use fewer, or ridge with a given "
-                'alpha: penalty=L2(alpha), solver="lsmr" (--ridge ALPHA --solver lsmr).'
+                f"{error.cause}, and this penalised fit needs a summary, which holds at most "
+                f"{MAX_COLUMNS:,} columns. "
+                + advice("use fewer", "ridge with a given alpha and " + option("solver", "lsmr"))
             ) from None
-        if precise:
-            return solution
-        text = (
-            "The columns are so collinear, or the fit so near perfect, that it may have fewer than "
-            '9 correct digits. Fit every part again with precision="extended".'
-        )
-        return replace(solution, notes=(*solution.notes, Note(text, warn=True)))
+        alpha, path, notes = tune(folds, self.spec, self.alpha)
+        solution = solve_precisely(folds.whole, alpha, self.spec)
+        penalty = FittedPenalty(alpha, self.spec.l1_ratio, self.spec.standardize, path)
+        return replace(solution, penalty=penalty, notes=(*solution.notes, *notes))
 
     @property
     def suits_lsmr(self) -> bool:
-        return not (isinstance(self.alpha, CV) or self.shape.l1_ratio or self.shape.positive)
-
-    def _attempt(self, problem: Problem, extended: bool) -> tuple[Solution, bool]:
-        if not isinstance(self.alpha, CV):
-            return solve_summary(problem.summary(extended), self.alpha, self.shape)
-        parts = fold_summaries(problem, Split(self.alpha.folds, self.alpha.seed), extended)
-        tuned = tune(list(parts.values()), self.shape, self.alpha)
-        solution, precise = solve_summary(tuned.total, tuned.alpha, self.shape)
-        assert solution.penalty is not None
-        penalty, notes = replace(solution.penalty, path=tuned.path), (*solution.notes, *tuned.notes)
-        return replace(solution, penalty=penalty, notes=notes), precise and tuned.precise
+        return not (isinstance(self.alpha, CV) or self.spec.l1_ratio or self.spec.positive)
 
     def _by_lsmr(self, problem: Problem, reason: str) -> Solution:
         from lineal.solvers.iterative.lsmr import solve_lsmr
 
         assert not isinstance(self.alpha, CV)
-        standardize = self.shape.standardize
+        standardize = self.spec.standardize
         solution = solve_lsmr(
             problem, reason, alpha=self.alpha, standardize=standardize, all_levels=True
         )
@@ -139,12 +124,21 @@ def penalized_for_merged(solutions: Sequence[Solution]) -> Solver:
     return Penalized(*settings[0], "normal")
 
 
-def solve_summary(summary: Summary, alpha: float, shape: PenaltySpec) -> tuple[Solution, bool]:
+def solve_precisely(problem: Problem, alpha: float, spec: PenaltySpec) -> Solution:
+    solution, precise = with_enough_precision(
+        lambda extended: _solve_summary(problem.summary(extended), alpha, spec)
+    )
+    text = "The columns are so collinear, or the fit so near perfect, that it may have fewer than 9"
+    caution = Note(f"{text} correct digits. " + IN_EXTENDED, warn=True)
+    return solution if precise else replace(solution, notes=(*solution.notes, caution))
+
+
+def _solve_summary(summary: Summary, alpha: float, spec: PenaltySpec) -> tuple[Solution, bool]:
     """The solution, and whether the summary was precise enough for it."""
-    quadratic = quadratic_of(summary, shape.standardize)
-    l1, l2, excess = quadratic.strengths(alpha, shape.l1_ratio)
-    if (alpha and shape.l1_ratio) or shape.positive:
-        found = lasso(quadratic, l1, l2, shape.positive)
+    quadratic = quadratic_of(summary, spec.standardize)
+    l1, l2, excess = quadratic.strengths(alpha, spec.l1_ratio)
+    if (alpha and spec.l1_ratio) or spec.positive:
+        found = lasso(quadratic, l1, l2, spec.positive)
         reason = "The penalty has no closed form."
         info = SolverInfo("coordinate_descent", reason, found.converged, found.iterations)
     else:
@@ -186,7 +180,7 @@ def solve_summary(summary: Summary, alpha: float, shape: PenaltySpec) -> tuple[S
         summary=summary,
         factorization=factorization,
         refusal=REFUSAL,
-        penalty=FittedPenalty(alpha, shape.l1_ratio, shape.standardize, positive=shape.positive),
+        penalty=FittedPenalty(alpha, spec.l1_ratio, spec.standardize, positive=spec.positive),
         notes=tuple(notes),
     )
     precise = summary.extended or (doubt <= 1e-7 * rss and _is_well_posed(quadratic, l2, active))
@@ -206,3 +200,17 @@ def _is_well_posed(quadratic: Quadratic, l2: Array, active: Array) -> bool:
     error_bound = (quadratic.error_bound[:-1][active] / quick.lengths).max(initial=0)
     # The estimate of the least eigenvalue is in the 1-norm, which runs low for many columns.
     return bool(error_bound**2 <= 1e-9 * quick.least * max(active.sum(), 1) ** 0.5)
+
+
+def duality_gap_of(solution: Solution) -> float:
+    """That of the coefficients as they were rounded, on the objective's scale."""
+    penalty, summary = solution.penalty, solution.summary
+    if solution.info.name != "coordinate_descent" or penalty is None or summary is None:
+        return 0.0
+    quadratic = quadratic_of(summary, standardize=False)
+    l1, l2, excess = quadratic.strengths(penalty.alpha, penalty.l1_ratio)
+    powers = quadratic.unit_exponents - quadratic.exponent + excess
+    theta = np.ldexp(solution.coef[quadratic.first :], powers)
+    with np.errstate(over="ignore"):
+        gap = gap_at(quadratic, l1, l2, penalty.positive, theta)
+        return float(np.ldexp(gap, 2 * quadratic.exponent))

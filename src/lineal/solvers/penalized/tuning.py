@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.kernels.arrays import Array, DoubleDouble
-from lineal.messages import Note, listing
-from lineal.moments.merging import merge
-from lineal.moments.rebasing import rebase
-from lineal.moments.summary import Summary
-from lineal.solvers.fitted_penalty import Path
-from lineal.solvers.penalized.folds import complements, squared_errors
+from lineal.kernels import Array, DoubleDouble
+from lineal.linalg.precision import with_enough_precision
+from lineal.messages import Note, advice, listing, option
+from lineal.moments import Summary, rebase
+from lineal.solvers import PenaltyPath
+from lineal.solvers.penalized.folds import Fold, Folds, squared_errors
 from lineal.solvers.penalized.lasso import GAP, lasso_path
 from lineal.solvers.penalized.penalties import CV
 from lineal.solvers.penalized.quadratic import Quadratic, quadratic_of
@@ -39,76 +37,78 @@ class PenaltySpec:
 
 
 class HeldOut(NamedTuple):
-    """One fold's mean squared error at each alpha, in units of 4**exponent."""
+    """How one fold's fits at each alpha did on its held-out rows."""
 
     errors: Array
+    """The mean squared errors, in units of 4**exponent."""
     exponent: int
     gap: float
-    precise: bool
+    rows: Summary
 
 
 class Tuned(NamedTuple):
-    total: Summary
+    """The alpha that cross-validation chose, and how."""
+
     alpha: float
-    path: Path
+    path: PenaltyPath
     notes: list[Note]
-    precise: bool
 
 
-def held_out(training: Summary, held: Summary, shape: PenaltySpec, alphas: Array) -> HeldOut:
-    """A level that only the held-out rows have gets the coefficient 0, as its dummy would."""
-    levels = tuple(
-        (*ours, *sorted(set(theirs) - set(ours)))
-        for ours, theirs in zip(training.basis.levels, held.basis.levels, strict=True)
-    )
-    if levels != training.basis.levels:
-        training = rebase(training, replace(training.basis, levels=levels))
-    quadratic = quadratic_of(training, shape.standardize)
-    thetas, gap = shape.path(quadratic, alphas)
-    errors, precise = squared_errors(held, training.basis, quadratic.solved(thetas)[1])
-    return HeldOut(errors, int(quadratic.coding.exponents[-1]), gap, precise)
+def held_out(
+    fold: Fold, spec: PenaltySpec, alphas: Array, summed: bool = False, response: int = 0
+) -> HeldOut:
+    """`summed` alphas go with RSS, as scikit-learn's ridge has them, and not with its mean."""
+
+    def attempt(extended: bool) -> tuple[HeldOut, bool]:
+        training, held = (part.summary(extended).for_response(response) for part in fold[1:])
+        # A level that only the held-out rows have gets the coefficient 0, as its dummy would.
+        levels = tuple(
+            (*ours, *sorted(set(theirs) - set(ours)))
+            for ours, theirs in zip(training.basis.levels, held.basis.levels, strict=True)
+        )
+        if levels != training.basis.levels:
+            training = rebase(training, replace(training.basis, levels=levels))
+        quadratic = quadratic_of(training, spec.standardize)
+        thetas, gap = spec.path(quadratic, alphas / (training.weight if summed else 1))
+        errors, precise = squared_errors(held, training.basis, quadratic.solved(thetas)[1])
+        return HeldOut(errors, int(quadratic.coding.exponents[-1]), gap, held), precise
+
+    return with_enough_precision(attempt)[0]
 
 
-def tune(parts: Sequence[Summary], shape: PenaltySpec, cv: CV) -> Tuned:
+def tune(folds: Folds, spec: PenaltySpec, cv: CV) -> Tuned:
     """The folds' errors are averaged by their weight, and the standard error is that mean's.
 
     Hastie, Tibshirani and Friedman, The Elements of Statistical Learning, section 7.10.
     """
-    total = reduce(merge, parts)
-    quadratic = quadratic_of(total, shape.standardize)
-    alphas = alpha_grid(quadratic, shape.l1_ratio)
-    folds = [held_out(*pair, shape, alphas) for pair in zip(complements(parts), parts, strict=True)]
-
-    heavy = total.basis.weight_exponent
+    total = folds.whole.summary()
+    quadratic = quadratic_of(total, spec.standardize)
+    alphas = alpha_grid(quadratic, spec.l1_ratio)
+    found = [held_out(fold, spec, alphas) for fold in folds]
+    parts, heavy = [each.rows for each in found], total.basis.weight_exponent
     weights = [np.ldexp(part.total_weight, part.basis.weight_exponent - heavy) for part in parts]
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = np.array(
-            [np.ldexp(f.errors, 2 * (f.exponent - quadratic.exponent)) for f in folds]
-        )
+        errors = [np.ldexp(f.errors, 2 * (f.exponent - quadratic.exponent)) for f in found]
         mse = np.average(errors, axis=0, weights=weights)
         se = np.sqrt(np.average((errors - mse) ** 2, axis=0, weights=weights) / (len(parts) - 1))
         best = int(mse.argmin())
         simplest = int((mse <= mse[best] + np.nan_to_num(se[best])).argmax())
         mse, se = np.ldexp([mse, se], 2 * quadratic.exponent)
-
-    thetas, gap = shape.path(quadratic, alphas)
-    solved, excess = (
-        quadratic.solved(thetas)[0][0].T,
-        quadratic.strengths(alphas, shape.l1_ratio)[2],
-    )
+    thetas, gap = spec.path(quadratic, alphas)
+    solved, excess = quadratic.solved(thetas)[0][0].T, quadratic.strengths(alphas, spec.l1_ratio)[2]
     coef = np.array(list(map(quadratic.in_user_units, solved, excess)))
     marks = float(alphas[best]), float(alphas[simplest])
-    path = Path(alphas, coef, mse, se, *marks, len(parts), cv.rule)
+    path = PenaltyPath(alphas, coef, mse, se, *marks, len(parts), cv.rule)
 
     notes = _level_notes(parts, total)
     if len(parts) < cv.folds:
         empty = cv.folds - len(parts)
         notes.append(Note(f"{empty:,} of the {cv.folds:,} folds had no usable rows.", warn=True))
-    if (gap := max(gap, *(fold.gap for fold in folds))) > GAP:
+    if (gap := max(gap, *(each.gap for each in found))) > GAP:
         notes.append(unconverged_note(gap, "Some fits of the cross-validation"))
     if best == len(alphas) - 1 and cv.rule == "min":
         notes.append(Note("The least alpha tried was the best, so the penalty may not be needed."))
-    return Tuned(total, marks[cv.rule == "1se"], path, notes, all(f.precise for f in folds))
+    return Tuned(marks[cv.rule == "1se"], path, notes)
 
 
 def alpha_grid(quadratic: Quadratic, l1_ratio: float) -> Array:
@@ -135,7 +135,8 @@ def alpha_grid(quadratic: Quadratic, l1_ratio: float) -> Array:
     if top < -1000 or bottom > 1000:
         raise DataError(
             f"The alpha for this data is near 1e{(top + bottom) * 0.1505:.0f}, which float64 "
-            "cannot hold. Use standardize=True, or change the units of the columns."
+            "cannot hold. "
+            + advice("use " + option("standardize", True), "change the columns' units")
         )
     return np.exp2(np.linspace(min(top, 1020), max(bottom, -1020), _STEPS))
 
@@ -143,7 +144,8 @@ def alpha_grid(quadratic: Quadratic, l1_ratio: float) -> Array:
 def unconverged_note(gap: float, what: str) -> Note:
     return Note(
         f"{what} did not converge: the duality gap is {gap:.1e} of the response's mean square, "
-        f"not {GAP:.0e}. Remove nearly redundant terms, or use L1L2 with an l1_ratio below 1.",
+        f"not {GAP:.0e}. "
+        + advice("remove nearly redundant terms", "use " + option("l1_ratio", 0.9)),
         warn=True,
     )
 

@@ -1,50 +1,21 @@
-"""Reads the next batch while the caller works on this one."""
+"""Reads the next batches while the caller works on this one."""
 
-import queue
-import sys
-import threading
-from contextlib import suppress
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
-from lineal.sources.base import Batch
 from lineal.sources.stream import Pieces
-
-_SMALL = 2
 
 
 def read_ahead(pieces: Pieces) -> Pieces:
-    """The same pieces. The first few are read in this thread, so a small file starts none."""
-    for count, piece in enumerate(pieces, 1):
-        yield piece
-        if count == _SMALL:
-            break
-    else:
+    """The same pieces. The first is read in this thread, so a small file starts no other."""
+    first = list(islice(pieces, 1))
+    yield from first
+    if not first or first.pop().progress == 1:
+        yield from pieces
         return
-    ready: queue.Queue[Batch | BaseException | None] = queue.Queue(maxsize=1)
-    stop = threading.Event()
-
-    def work() -> None:
-        last: BaseException | None = None
-        try:
-            for piece in pieces:
-                ready.put(piece)
-                if stop.is_set():
-                    return
-        except BaseException as error:
-            last = error
-        finally:
-            pieces.close()
-        ready.put(last)
-
-    worker = threading.Thread(target=work, name="lineal-read", daemon=True)
-    worker.start()
-    try:
-        while (item := ready.get()) is not None:
-            if isinstance(item, BaseException):
-                raise item
-            yield item
-    finally:
-        stop.set()
-        while worker.is_alive() and not sys.is_finalizing():
-            with suppress(queue.Empty):
-                ready.get_nowait()
-            worker.join(0.01)
+    with ThreadPoolExecutor(1, "lineal-read") as thread:
+        waiting = deque(thread.submit(next, pieces, None) for _ in range(2))
+        while (piece := waiting.popleft().result()) is not None:
+            waiting.append(thread.submit(next, pieces, None))
+            yield piece

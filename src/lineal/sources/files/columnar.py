@@ -1,7 +1,6 @@
 """Reads Parquet and Arrow files."""
 
 import os
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
@@ -9,21 +8,17 @@ from importlib.util import find_spec
 import polars as pl
 
 from lineal.row_cache import copy_to_disk
-from lineal.sources.base import Wanted
 from lineal.sources.files.unpack import Opened, need_pyarrow, reading
 from lineal.sources.memory.columns import ordered_type
 from lineal.sources.memory.iterables import read_tables
 from lineal.sources.memory.lazy import read_lazy
 from lineal.sources.names import match, quote
-from lineal.sources.options import Files
 from lineal.sources.stream import Pieces
 
 
-def read_columnar(
-    file: Opened, wanted: Wanted, options: Files, note: Callable[[str], None]
-) -> Pieces:
+def read_columnar(file: Opened) -> Pieces:
     """The wanted columns of a Parquet file, an Arrow file or an Arrow stream."""
-    word = f"{file.name}, row"
+    wanted, word = file.wanted, f"{file.name}, row"
     with reading(file.name):
         if file.format == "arrow" and file.stream.peek(4).startswith(b"\xff"):  # type: ignore[attr-defined]
             pyarrow = need_pyarrow(f"Reading {file.name}, which is an Arrow stream,")
@@ -42,22 +37,17 @@ def read_columnar(
             if wanted.everything:
                 # pandas stores its row index under such names.
                 query = query.select(pl.exclude(r"^__index_level_\d+__$"))
-            if categories := [
-                key for key in names if key in used and schema[key] == pl.Categorical
-            ]:
-                query = query.cast(_orders(path, file, categories, note))  # type: ignore[arg-type]
+            if categories := [key for key in sorted(used) if schema[key] == pl.Categorical]:
+                query = query.cast(_orders(path, file, categories))  # type: ignore[arg-type]
             yield from read_lazy(query, wanted, file.name, word, total, file.format == "arrow")
 
 
-def _orders(
-    path: str, file: Opened, names: list[str], note: Callable[[str], None]
-) -> dict[str, pl.Enum]:
+def _orders(path: str, file: Opened, names: list[str]) -> dict[str, pl.Enum]:
     """The ordered categoricals that pandas or Arrow wrote, which Polars reads as unordered."""
     if find_spec("pyarrow") is None:
-        if file.format == "parquet" and '"ordered": true' in pl.read_parquet_metadata(path).get(
-            "pandas", ""
-        ):
-            note(
+        metadata = pl.read_parquet_metadata(path) if file.format == "parquet" else {}
+        if '"ordered": true' in metadata.get("pandas", ""):
+            file.note(
                 f"{file.name} has ordered categories, whose order only pyarrow can read, so the "
                 f"levels of {quote(names[0])} may be sorted by name. Run: pip install pyarrow"
             )

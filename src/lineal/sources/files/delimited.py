@@ -14,13 +14,12 @@ from typing import NamedTuple
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.sources.base import Wanted
 from lineal.sources.files.grid import Grid
 from lineal.sources.files.layout import Layout, find_layout, select
 from lineal.sources.files.lines import blocks, require_utf8
-from lineal.sources.files.records import Splitter, overlong, squeeze
+from lineal.sources.files.records import Splitter, require_width, squeeze
 from lineal.sources.files.unpack import Opened, reading
-from lineal.sources.options import Files, option
+from lineal.sources.options import setting
 from lineal.sources.parsing.style import Style
 from lineal.sources.stream import Pieces
 
@@ -28,22 +27,19 @@ _SPECIAL_STARTS = b"\n\x1fx(\xef"
 """Polars may take these for a blank line, compressed data or a byte-order mark."""
 
 
-def read_delimited(
-    file: Opened, wanted: Wanted, options: Files, note: Callable[[str], None]
-) -> Pieces:
+def read_delimited(file: Opened) -> Pieces:
     """The wanted columns of a delimited text file."""
-    source: Iterator[bytes] = blocks(file, options.encoding)
-    if options.separator == " ":
+    source: Iterator[bytes] = blocks(file)
+    if file.options.separator == " ":
         source = map(squeeze, source)
     head = next(source, b"")
     text = require_utf8(head, file.name, 1)
     if "\0" in text[:200].partition("\n")[0]:
-        raise DataError(
-            f"{file.name} is not UTF-8 text: it has zero bytes. Set {option('encoding')}, perhaps "
-            f"to 'utf-16-le', or {option('format')} if it is not text."
-        )
-    layout = find_layout(text, wanted, options, file.name)
-    positions = select(layout, wanted, options, file.name)
+        fault = f"{file.name} is not UTF-8 text: it has zero bytes. Set " + setting("encoding")
+        remedy = ", perhaps to 'utf-16-le', or " + setting("format") + " if it is not text."
+        raise DataError(fault + remedy)
+    layout = find_layout(text, file)
+    positions = select(layout, file.wanted, file.name)
     splitter = Splitter(layout.separator, file.name)
     line, grid = layout.skip + 1, None
     plain: set[int] = set()
@@ -56,8 +52,8 @@ def read_delimited(
             if cells is None:
                 cells = _parse(records.data, layout, plain, file.name, line)
             if grid is None:
-                style = Style(options, cells, note, layout.separator)
-                grid = Grid(layout.names, positions, wanted, style, file.name)
+                style = Style(file.options, cells, file.note, layout.separator)
+                grid = Grid(layout.names, positions, file.wanted, style, file.name)
             offsets = records.offsets
             lines = range(line, line + cells.height) if offsets is None else line + offsets[:-1]
             line += cells.height if offsets is None else int(offsets[-1])
@@ -80,14 +76,13 @@ class _Guess(NamedTuple):
 def _parsed_ahead(
     source: Iterator[bytes], layout: Layout, plain: Callable[[], set[int]]
 ) -> Generator[tuple[bytes, _Guess], None, None]:
-    """Keeps two blocks with Polars, which would stand idle while each is fetched and checked."""
+    """Each block with a guess at its cells, which Polars makes while earlier ones are checked."""
     waiting: deque[tuple[bytes, _Guess]] = deque()
     with ThreadPoolExecutor(2) as pool:
         for block in source:
             numbers = plain()
-            waiting.append(
-                (block, _Guess(numbers, pool.submit(_parse_clean, block, layout, numbers)))
-            )
+            cells = pool.submit(_parse_clean, block, layout, numbers)
+            waiting.append((block, _Guess(numbers, cells)))
             if len(waiting) > 1:
                 yield waiting.popleft()
         yield from waiting
@@ -109,7 +104,7 @@ def _read_csv(
 
 
 def _parse_clean(block: bytes, layout: Layout, plain: set[int]) -> pl.DataFrame | None:
-    """With the `plain` columns as numbers if they can be, and otherwise as text."""
+    """The block's cells, with the `plain` columns as numbers if possible; None if it is faulty."""
     with suppress(pl.exceptions.PolarsError):
         return _read_csv(block, layout, plain, bare=block[:1] not in _SPECIAL_STARTS)
     with suppress(pl.exceptions.PolarsError):
@@ -118,10 +113,10 @@ def _parse_clean(block: bytes, layout: Layout, plain: set[int]) -> pl.DataFrame 
 
 
 def _parse(block: bytes, layout: Layout, plain: set[int], name: str, line: int) -> pl.DataFrame:
+    """The block's cells, or an error that names the line of its fault."""
     if (cells := _parse_clean(block, layout, plain)) is not None:
         return cells
     require_utf8(block, name, line)
-    for error in overlong(block, layout.separator, len(layout.names), name, line):
-        raise error
+    require_width(block, layout.separator, len(layout.names), name, line)
     with reading(name):
         return _read_csv(block, layout, set(), ragged=True)

@@ -12,7 +12,7 @@ _WORKBOOK = "xl/workbook.xml"
 
 
 def rows_with_errors(content: bytes, book: Any, sheet: str) -> list[int]:
-    """Numbered from 1. fastexcel tells them only through pyarrow, so xlsx is searched here."""
+    """The rows with an error cell, from 1. Only xlsx can be searched for them without pyarrow."""
     if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if _WORKBOOK in archive.namelist():

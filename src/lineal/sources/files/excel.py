@@ -1,38 +1,36 @@
 """Reads one sheet of a workbook."""
 
-from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
 from lineal.errors import DataError
 from lineal.messages import did_you_mean
-from lineal.sources.base import Wanted
 from lineal.sources.files.error_cells import rows_with_errors
 from lineal.sources.files.grid import Grid
 from lineal.sources.files.layout import SEARCHED, Layout, find_header, make_row, no_header, select
 from lineal.sources.files.unpack import Opened, reading
 from lineal.sources.names import fold, quote
-from lineal.sources.options import Files, option
+from lineal.sources.options import setting
 from lineal.sources.parsing.numerals import marks_shown
 from lineal.sources.parsing.style import Style
 from lineal.sources.stream import Pieces
 
 
-def read_excel(file: Opened, wanted: Wanted, options: Files, note: Callable[[str], None]) -> Pieces:
+def read_excel(file: Opened) -> Pieces:
     """The wanted columns of the sheet that was named, or of the only one that has them."""
     import fastexcel
 
     with reading(file.name):
         content = file.stream.read()
         book = fastexcel.read_excel(content)
-        sheet, layout = _choose(book, wanted, options, file.name)
+        sheet, layout = _choose(book, file)
         name = f"{file.name}, sheet {quote(sheet)}"
-        positions = select(layout, wanted, options, name)
-        cells, style = _cells(book, sheet, layout, options, note)
+        positions = select(layout, file.wanted, name)
+        cells, style = _cells(book, sheet, layout, file)
     # A value to the right of the header is a column with no name.
     names = layout.names + [""] * (cells.width - len(layout.names))
-    grid = Grid(names, positions, wanted, style, name)
+    grid = Grid(names, positions, file.wanted, style, name)
     rows = range(layout.skip + 1, layout.skip + 1 + cells.height)
 
     def only_seem_empty() -> list[int]:
@@ -48,8 +46,10 @@ def _load(book: Any, sheet: str, dtype: str, rows: int | None = None) -> Any:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
 
 
-def _choose(book: Any, wanted: Wanted, options: Files, name: str) -> tuple[str, Layout]:
-    sheets = book.sheet_names
+def _choose(book: Any, file: Opened) -> tuple[str, Layout]:
+    """The sheet to read, and where its table starts."""
+    sheets, options, name = book.sheet_names, file.options, file.name
+    choose = " Choose one with " + setting("sheet") + "."
     listing = f"Its sheets are {', '.join(map(quote, sheets))}."
     if options.sheet is not None:
         asked = str(options.sheet)
@@ -57,10 +57,8 @@ def _choose(book: Any, wanted: Wanted, options: Files, name: str) -> tuple[str, 
         numbered = [each for i, each in enumerate(sheets, 1) if str(i) == asked]
         found = (numbered or named) if isinstance(options.sheet, int) else (named or numbered)
         if not found:
-            raise DataError(
-                f"{name} has no sheet {quote(asked)}.{did_you_mean(asked, sheets)} {listing} "
-                f"Choose one with {option('sheet')}."
-            )
+            hint = did_you_mean(asked, sheets)
+            raise DataError(f"{name} has no sheet {quote(asked)}.{hint} {listing}" + choose)
         sheets = found[:1]
     layouts: dict[str, Layout] = {}
     for sheet in sheets:
@@ -69,23 +67,19 @@ def _choose(book: Any, wanted: Wanted, options: Files, name: str) -> tuple[str, 
             continue
         rows = [make_row(cells, i, i) for i, cells in enumerate(top.to_polars().iter_rows(), 1)]
         rows = [row for row in rows if row.cells and row.first_line >= options.header]
-        if layout := find_header(rows[:SEARCHED], wanted, options):
+        if layout := find_header(rows[:SEARCHED], file):
             layouts[sheet] = layout
     if not layouts:
-        raise no_header(options, name)
+        raise no_header(file)
     most = max(layout.score[0] for layout in layouts.values())
     best = [sheet for sheet, layout in layouts.items() if layout.score[0] == most]
-    if len(best) > 1 and (options.names or most == len(set(map(fold, wanted.columns)))):
-        raise DataError(
-            f"{name} has several sheets that could be meant: {', '.join(map(quote, best))}. "
-            f"Choose one with {option('sheet')}."
-        )
+    if len(best) > 1 and (options.names or most == len(set(map(fold, file.wanted.columns)))):
+        several = ", ".join(map(quote, best))
+        raise DataError(f"{name} has several sheets that could be meant: {several}." + choose)
     return best[0], layouts[best[0]]
 
 
-def _cells(
-    book: Any, sheet: str, layout: Layout, options: Files, note: Callable[[str], None]
-) -> tuple[pl.DataFrame, Style]:
+def _cells(book: Any, sheet: str, layout: Layout, file: Opened) -> tuple[pl.DataFrame, Style]:
     """Every cell below the header as text, and the style of those that are stored as text.
 
     fastexcel rounds a number that it gives as text, and parses text that it gives as a number.
@@ -100,14 +94,14 @@ def _cells(
         for written, truth in zip(text, truths, strict=True)
     ]
     typed = pl.DataFrame([each.set(real, None) for each, real in zip(text, reals, strict=True)])
-    style = Style(options, typed, note, "\t")
+    style = Style(file.options, typed, file.note, "\t")
     cells = []
     for written, number, real in zip(text, numbers, reals, strict=True):
         exact = number.cast(pl.String).str.strip_suffix(".0")
         if "," in style.shown:
             # Beside text with decimal commas, a real 1.234 must not pass for a thousand.
             exact = exact.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
-            if options.decimal or marks_shown(typed[:1000, [written.name]]) == {","}:
+            if file.options.decimal or marks_shown(typed[:1000, [written.name]]) == {","}:
                 exact = exact.str.replace(".", ",", literal=True)
         column = exact.zip_with(real, written).alias(written.name)
         # A workbook stores a date as a datetime at midnight.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lineal.sources.base import Batch, Wanted
 from lineal.sources.names import match
-from lineal.sources.options import option
+from lineal.sources.options import setting
 from lineal.sources.parsing.cells import Column
 from lineal.sources.parsing.style import Style
 from lineal.sources.places import Numbered
@@ -20,17 +20,16 @@ class Grid:
     def __init__(
         self, names: list[str], positions: dict[str, int], wanted: Wanted, style: Style, name: str
     ) -> None:
-        match(Wanted(style.options.text), names, name, f" Check {option('text')}.")
+        match(Wanted(style.options.text), names, name, " Check " + setting("text") + ".")
         self._columns = [(i, Column(key, wanted, style)) for key, i in positions.items()]
-        self._note: Callable[[str], None] = style.note
-        self._name = name
+        self._note, self._name = style.note, name
         # The first column is exempt: R and pandas write row names there, with no name.
         self._unnamed = [i for i, each in enumerate(names) if i and not each and wanted.everything]
 
     def plain(self) -> set[int]:
         """The positions that Polars' own parser may read as Float64 in the next block."""
-        plain = {i for i, column in self._columns if column.plain}
-        return plain - {i for i, column in self._columns if not column.plain}
+        plain = {i for i, column in self._columns if column.numbers.plain}
+        return plain - {i for i, column in self._columns if not column.numbers.plain}
 
     def batch(
         self,
@@ -68,6 +67,7 @@ def _is_empty(cells: pl.Series) -> pl.Series:
 
 
 def _empty_rows(cells: pl.DataFrame) -> pl.Series | None:
+    """Which rows have no value in any column; None if there are none."""
     empty = None
     for column in sorted(cells.get_columns(), key=lambda column: column.dtype == pl.String):
         if column.dtype != pl.String and not column.has_nulls():

@@ -1,28 +1,25 @@
 """Reads JSON Lines. Values are typed as a CSV's are, since exports often quote numbers."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.sources.base import Wanted
 from lineal.sources.files.grid import Grid
 from lineal.sources.files.lines import blocks, require_utf8
 from lineal.sources.files.unpack import Opened, empty_file, reading
 from lineal.sources.names import match, quote
-from lineal.sources.options import Files
 from lineal.sources.parsing.style import Style
 from lineal.sources.stream import Pieces
 
 
-def read_jsonl(file: Opened, wanted: Wanted, options: Files, note: Callable[[str], None]) -> Pieces:
+def read_jsonl(file: Opened) -> Pieces:
     """The wanted keys of a file with one JSON object on each line."""
-    line, grid = 1, None
+    wanted, line, grid = file.wanted, 1, None
     names: list[str] = []
-    for block in blocks(file, options.encoding):
+    for block in blocks(file):
         rows = block.split(b"\n")[:-1]
         lines = line + np.flatnonzero([bool(row.strip()) for row in rows])
         keys, cells = _parse(block, names, grid is None or wanted.everything, file.name, line)
@@ -32,7 +29,7 @@ def read_jsonl(file: Opened, wanted: Wanted, options: Files, note: Callable[[str
         if grid is None:
             names = keys
             # JSON's own numbers have a decimal point, whatever its strings have.
-            style = Style(options, pl.DataFrame(), note)
+            style = Style(file.options, pl.DataFrame(), file.note)
             grid = Grid(names, match(wanted, names, file.name), wanted, style, file.name)
         elif wanted.everything and (late := [key for key in keys if key not in names]):
             raise DataError(

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from lineal.errors import DataError
 from lineal.sources.base import Wanted
-from lineal.sources.files.unpack import empty_file
+from lineal.sources.files.unpack import Opened, empty_file
 from lineal.sources.names import fold, match
-from lineal.sources.options import Files, option
+from lineal.sources.options import Files, setting
 
 SEARCHED = 200
 """How many filled rows at the top are searched for the header."""
@@ -47,8 +47,9 @@ def make_row(cells: Sequence[str | None], first_line: int, last_line: int) -> Ro
     return Row(trimmed, first_line, last_line)
 
 
-def find_header(rows: list[Row], wanted: Wanted, options: Files) -> Layout | None:
+def find_header(rows: list[Row], file: Opened) -> Layout | None:
     """The layout of a table whose top filled rows are these; None if there is no such table."""
+    options = file.options
     if not rows:
         return None
     if options.header is False:
@@ -56,7 +57,7 @@ def find_header(rows: list[Row], wanted: Wanted, options: Files) -> Layout | Non
         names = list(options.names or (f"x{i + 1}" for i in range(width)))
         alike = sum(len(row.cells) == (len(names) if options.names else width) for row in rows)
         return Layout(names, 0, score=(0, width > 1 and alike, width))
-    sought = {fold(name) for name in wanted.columns}
+    sought = {fold(name) for name in file.wanted.columns}
     widths = sorted(len(row.cells) for row in rows)
     usual = widths[len(widths) // 2]
     best, best_rank = None, (-1, 0)
@@ -80,12 +81,12 @@ def find_header(rows: list[Row], wanted: Wanted, options: Files) -> Layout | Non
     return Layout(list(options.names or best.cells), best.last_line, score=score)
 
 
-def find_layout(text: str, wanted: Wanted, options: Files, name: str) -> Layout:
+def find_layout(text: str, file: Opened) -> Layout:
     """The layout of delimited text that starts like this."""
-    layouts = []
+    options, layouts = file.options, []
     for separator in options.separator or _SEPARATORS:
         rows = _top_rows(text, separator, options)
-        layout = find_header(rows, wanted, options)
+        layout = find_header(rows, file)
         if layout is None:
             continue
         data = [row.cells for row in rows if row.first_line > layout.skip]
@@ -97,28 +98,29 @@ def find_layout(text: str, wanted: Wanted, options: Files, name: str) -> Layout:
             separator = "\x1f"  # Nothing separates one column, so its commas belong to values.
         layouts.append(replace(layout, separator=separator))
     if not layouts:
-        raise no_header(options, name)
+        raise no_header(file)
     return max(layouts, key=lambda layout: layout.score)
 
 
-def no_header(options: Files, name: str) -> DataError:
+def no_header(file: Opened) -> DataError:
     """The error for a file in which `find_header` found nothing."""
-    if isinstance(options.header, bool):
-        return empty_file(name)
-    return DataError(f"{name} has nothing on line {options.header}. Check {option('header')}.")
+    if isinstance(line := file.options.header, bool):
+        return empty_file(file.name)
+    return DataError(f"{file.name} has nothing on line {line}. Check " + setting("header") + ".")
 
 
-def select(layout: Layout, wanted: Wanted, options: Files, name: str) -> dict[str, int]:
+def select(layout: Layout, wanted: Wanted, name: str) -> dict[str, int]:
     """The position of each wanted column."""
     hint = ""
     if any(map(_NUMBER.fullmatch, layout.names)):
-        hint = f" If it has no header, name its columns with {option('names')}."
+        hint = " If it has no header, name its columns with " + setting("names") + "."
     elif len(layout.names) == 1:
-        hint = f" If it has more columns, say what divides them with {option('separator')}."
+        hint = " If it has more columns, say what divides them with " + setting("separator") + "."
     return match(wanted, layout.names, name, hint)
 
 
 def _top_rows(text: str, separator: str, options: Files) -> list[Row]:
+    """The filled rows in which the header is sought, as this separator divides them."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
     line = 0
@@ -135,7 +137,7 @@ def _top_rows(text: str, separator: str, options: Files) -> list[Row]:
 
 
 def _has_row_names(text: str, layout: Layout, data: list[list[str]]) -> bool:
-    """R's write.table starts each row with its quoted number, and gives that column no name."""
+    """Whether each row starts with its quoted number, under no name, as R's write.table does."""
     width = len(layout.names) + 1
     if not data or any(len(cells) != width or not cells[0].isdigit() for cells in data):
         return False

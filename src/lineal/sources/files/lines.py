@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lineal.errors import DataError
+from lineal.messages import advice
 from lineal.sources.files.unpack import Opened
-from lineal.sources.options import option
+from lineal.sources.options import setting
 
 FIRST_BLOCK = 1 << 20
 """The first block is small, because it is read slowly, as text, to learn the columns' kinds."""
@@ -15,19 +16,19 @@ BLOCK = 1 << 24
 MAX_RECORD = 1 << 24
 
 
-def blocks(file: Opened, encoding: str | None) -> Iterator[bytes]:
+def blocks(file: Opened) -> Iterator[bytes]:
     r"""Blocks in which every line, the last too, ends in ``\n``; with no byte-order mark."""
     pending, at_start = b"", True
-    for chunk in _chunks(file, encoding):
+    for chunk in _chunks(file):
         # A final \r may be half of a line end.
         cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", max(len(chunk) - 65536, 0), -1)) + 1
         cut = cut or chunk.rfind(b"\r", 0, -1) + 1
         if not cut:
             pending += chunk
             if len(pending) > MAX_RECORD:
+                fault = f"{file.name} has a line longer than {MAX_RECORD >> 20} MB. "
                 raise DataError(
-                    f"{file.name} has a line longer than {MAX_RECORD >> 20} MB. "
-                    f"Check that it is a table, or set {option('format')}."
+                    fault + advice("check that it is a table", "set " + setting("format"))
                 )
             continue
         if pending or cut < len(chunk):
@@ -44,14 +45,15 @@ def require_utf8(block: bytes, name: str, first_line: int) -> str:
         return block.decode()
     except UnicodeDecodeError as error:
         line = first_line + block.count(b"\n", 0, error.start)
-        raise DataError(
-            f"{name}, line {line} is not UTF-8 text: it has the byte 0x{block[error.start]:02x}. "
-            f"Name the file's encoding with {option('encoding')}; files from Windows are often "
-            "'cp1252' or 'utf-16'."
-        ) from None
+        fault = f"{name}, line {line} is not UTF-8 text: it has the byte 0x{block[error.start]:02x}"
+        usual = "; files from Windows are often 'cp1252' or 'utf-16'."
+        remedy = ". Name the file's encoding with " + setting("encoding") + usual
+        raise DataError(fault + remedy) from None
 
 
-def _chunks(file: Opened, encoding: str | None) -> Iterator[bytes]:
+def _chunks(file: Opened) -> Iterator[bytes]:
+    """The file's bytes, converted to UTF-8 if another encoding was named."""
+    encoding = file.options.encoding
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     size = FIRST_BLOCK
     try:
@@ -61,14 +63,12 @@ def _chunks(file: Opened, encoding: str | None) -> Iterator[bytes]:
         if decoder:
             yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
-        raise DataError(
-            f"{file.name} is not {encoding} text ({error}). "
-            f"Name the right encoding with {option('encoding')}."
-        ) from None
+        fault = f"{file.name} is not {encoding} text ({error}). Name the right encoding with "
+        raise DataError(fault + setting("encoding") + ".") from None
 
 
 def _to_line_end(file: Opened, size: int) -> int:
-    """Reading up to a line end saves copying the block to cut it, a sixth of the whole time."""
+    """`size`, extended to a line end. Copying a block to cut it would add a sixth to the time."""
     if file.path is None:
         return size
     start = file.stream.tell()
@@ -79,6 +79,7 @@ def _to_line_end(file: Opened, size: int) -> int:
 
 
 def _tidy(block: bytes, at_start: bool) -> bytes:
+    r"""The block with ``\n`` for every line end, and no byte-order mark."""
     if at_start:
         block = block.removeprefix(codecs.BOM_UTF8)
     if b"\r" not in block:

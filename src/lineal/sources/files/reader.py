@@ -1,7 +1,6 @@
 """Reads files one after another as one table."""
 
 import os
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import fields, replace
 from itertools import islice
@@ -19,7 +18,7 @@ from lineal.sources.files.totals import watch_totals
 from lineal.sources.files.unpack import display, is_pipe, unpack
 from lineal.sources.kinds import require_same_columns
 from lineal.sources.names import fold
-from lineal.sources.options import Files, option
+from lineal.sources.options import Files, setting
 from lineal.sources.parsing.date_column import AmbiguousDates, surviving_order
 from lineal.sources.stream import Pieces, Stream
 
@@ -55,14 +54,17 @@ class _Reader:
         self._warned = 0
 
     def read(self) -> Pieces:
+        """One pass over all the files."""
         sizes = [(self._stamps[path] or (0,))[0] for path in self._paths]
         done, total = 0, sum(sizes) if all(sizes) else 0
         first: tuple[list[str], str] | None = None
         for path, size in zip(self._paths, sizes, strict=True):
             self._require_unchanged(path)
-            # A thread that waits on a pipe could not be stopped.
             pieces = self._read_file(path)
-            with closing(pieces), closing(pieces if is_pipe(path) else read_ahead(pieces)) as ahead:
+            watched = watch_totals(pieces, self._notes.setdefault)
+            # A thread that waits on a pipe could not be stopped.
+            ahead = watched if is_pipe(path) else read_ahead(watched)
+            with closing(pieces), closing(ahead):
                 for piece in ahead:
                     frame = piece.frame
                     first = first or (frame.columns, display(path))
@@ -82,38 +84,32 @@ class _Reader:
             done += size
 
     def _read_file(self, path: str) -> Pieces:
-        note = self._notes.setdefault
-        with closing(self._read_in_date_order(path, note)) as pieces:
-            yield from watch_totals(pieces, note)
-
-    def _read_in_date_order(self, path: str, note: Callable[[str], None]) -> Pieces:
-        """Sorted dates may fit both orders for megabytes. The rest of the file then settles it."""
+        """One file's pieces. If its first dates fit two orders, the rest of it settles which."""
         done = 0
         try:
-            with closing(self._read_as(path, self._options.date_order, note)) as pieces:
+            with closing(self._read_as(path, self._options.date_order)) as pieces:
                 for piece in pieces:
                     yield piece
                     done += 1
         except AmbiguousDates as doubt:
             if is_pipe(path):
                 raise
-            order = surviving_order(doubt.orders, lambda each: self._read_as(path, each, note))
+            order = surviving_order(doubt.orders, lambda each: self._read_as(path, each))
             if order is None:
                 raise
-            with closing(self._read_as(path, order, note)) as pieces:
+            with closing(self._read_as(path, order)) as pieces:
                 yield from islice(pieces, done, None)
 
-    def _read_as(self, path: str, date_order: str | None, note: Callable[[str], None]) -> Pieces:
-        with unpack(path, self._options.format) as file:
+    def _read_as(self, path: str, date_order: str | None) -> Pieces:
+        options = replace(self._options, date_order=date_order)
+        with unpack(path, self._wanted, options, self._notes.setdefault) as file:
             read, allowed = _READERS[file.format]
             for field in fields(Files)[2:]:
                 given = getattr(self._options, field.name) != field.default
                 if given and field.name not in allowed and len(self._paths) == 1:
-                    raise OptionError(
-                        f"{option(field.name)} does not apply to {file.name}, which is read as "
-                        f"{file.format}. Leave it out."
-                    )
-            yield from read(file, self._wanted, replace(self._options, date_order=date_order), note)
+                    fault = f" does not apply to {file.name}, which is read as {file.format}."
+                    raise OptionError(setting(field.name) + fault + " Leave it out.")
+            yield from read(file)
 
     def _warn(self) -> None:
         """Warn from the caller's thread, and only once however many passes there are."""
@@ -130,6 +126,7 @@ class _Reader:
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:
+    """What shows that a file has changed, starting with its size; None for a pipe."""
     if is_pipe(path):
         return None
     status = os.stat(path)

@@ -1,7 +1,6 @@
 """Cuts delimited text into blocks of whole records, quoted as RFC 4180 asks."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from lineal.errors import DataError
 from lineal.sources.files.lines import MAX_RECORD
 from lineal.sources.names import quote
-from lineal.sources.options import option
+from lineal.sources.options import setting
 
 _QUOTE, _NEWLINE = b'"\n'
 Positions = NDArray[np.int64]
@@ -90,8 +89,8 @@ def squeeze(block: bytes) -> bytes:
     )
 
 
-def overlong(block: bytes, separator: str, width: int, name: str, line: int) -> Iterator[DataError]:
-    """An error for each record with a value beyond its first `width` fields."""
+def require_width(block: bytes, separator: str, width: int, name: str, line: int) -> None:
+    """Refuse the first record with a value beyond its first `width` fields."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == _QUOTE)
 
@@ -109,9 +108,10 @@ def overlong(block: bytes, separator: str, width: int, name: str, line: int) -> 
         extra = block[tail : ends[record]].strip(b'" \t' + separator.encode())
         if extra:
             at = line + block.count(b"\n", 0, ends[record - 1] + 1 if record else 0)
-            yield DataError(
+            options = setting("separator") + " or " + setting("names")
+            raise DataError(
                 f"{name}, line {at} has too many fields: {counts[record]}, for {width} "
                 f"columns, with {quote(extra.decode(errors='replace'))} left over. Put quotes "
-                f"round a value that contains {separator!r}, or set {option('separator')} or "
-                f"{option('names')} if the header is the problem."
+                f"round a value that contains {separator!r}, or set "
+                + (options + " if the header is the problem.")
             )

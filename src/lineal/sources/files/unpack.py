@@ -1,14 +1,18 @@
 """Opens a file or a pipe as a stream of bytes, decompressed."""
 
+import gzip
 import io
 import os
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
 from lineal.errors import DataError, LinealError, UnavailableError
+from lineal.sources.base import Wanted
+from lineal.sources.options import Files
 
 _SUFFIXES = {
     "parquet": (".parquet", ".pq"),
@@ -28,7 +32,7 @@ _PEEK = 16
 
 @dataclass(frozen=True)
 class Opened:
-    """A file whose bytes are ready to be read from the start."""
+    """A file whose bytes are ready to be read from the start, with what is asked of it."""
 
     name: str
     format: str
@@ -36,6 +40,10 @@ class Opened:
     path: str | None
     """Where the same bytes can be read at will; None for a pipe or a compressed file."""
     progress: Callable[[], float | None]
+    wanted: Wanted
+    options: Files
+    note: Callable[[str], None]
+    """Gives the user a warning, once, from whichever thread."""
 
 
 class Copy(str):
@@ -116,7 +124,9 @@ def open_bytes(path: str, stack: ExitStack) -> IO[bytes]:
 
 
 @contextmanager
-def unpack(path: str, format: str | None) -> Iterator[Opened]:
+def unpack(
+    path: str, wanted: Wanted, options: Files, note: Callable[[str], None]
+) -> Iterator[Opened]:
     """Open a file, and tell its format from its first bytes or its name."""
     name = display(path)
     with ExitStack() as stack:
@@ -132,27 +142,27 @@ def unpack(path: str, format: str | None) -> Iterator[Opened]:
                 stream = raw
         if not head:
             raise empty_file(name)
-        yield Opened(
-            name,
-            format or _format(path, head),
-            stream,
-            path if size and inner is None else None,
-            lambda: min(raw.tell() / size, 1.0) if size else None,
-        )
+
+        def progress() -> float | None:
+            return min(raw.tell() / size, 1.0) if size else None
+
+        format = options.format or _format(path, head)
+        plain = path if size and inner is None else None
+        yield Opened(name, format, stream, plain, progress, wanted, options, note)
 
 
 def _peek(stream: IO[bytes], name: str) -> tuple[bytes, IO[bytes]]:
+    """The first bytes, and a stream that still starts with them."""
     head = stream.read(_PEEK)
     return head, io.BufferedReader(_Reader(head, stream, name))
 
 
 def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> Any:
+    """The stream of what a compressed file holds; None if the file is not compressed."""
     if head.startswith(b"\x1f\x8b"):
-        import gzip
-
         return gzip.open(stream)
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
-        import bz2
+        import bz2  # Python may be built without it, or without lzma.
 
         return bz2.open(stream)
     if head.startswith(b"\xfd7zXZ\0"):
@@ -163,8 +173,6 @@ def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> 
         pyarrow = need_pyarrow(f"Reading {display(path)}, which is compressed with Zstandard,")
         return pyarrow.CompressedInputStream(stream, "zstd")
     if path.lower().endswith(".zip"):
-        import zipfile
-
         archive = stack.enter_context(zipfile.ZipFile(path))
         members = [m for m in archive.namelist() if not (m.endswith("/") or "__MACOSX/" in m)]
         if len(members) != 1:

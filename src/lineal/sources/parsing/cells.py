@@ -8,7 +8,7 @@ from lineal.errors import DataError
 from lineal.kernels.numbering import number_text
 from lineal.sources.base import Wanted
 from lineal.sources.names import AS_WRITTEN, fold, quote
-from lineal.sources.options import option
+from lineal.sources.options import setting
 from lineal.sources.parsing import dates, numerals
 from lineal.sources.parsing.date_column import DateColumn
 from lineal.sources.parsing.faults import Faults
@@ -41,17 +41,12 @@ class Column:
             self._kind = "verbatim"
         elif name in wanted.labels:
             self._kind = "labels"
-        self._numbers, self._dates = NumberColumn(style), DateColumn(style.options.date_order)
+        self.numbers, self._dates = NumberColumn(style), DateColumn(style.options.date_order)
         self._missing = ["", *(MISSING_TEXT if style.options.na is None else style.options.na)]
         self._words = self._numerals = 0
         self._clean: frozenset[str] = frozenset()
         """Recent values that were all words, and needed no change."""
         self._typo: DataError | None = None
-
-    @property
-    def plain(self) -> bool:
-        """Whether Polars' own parser may read the next block of this column as Float64."""
-        return self._numbers.plain
 
     def convert(self, cells: pl.Series, locate: Callable[[int], str]) -> pl.Series:
         """The next block of cells, with the column's type."""
@@ -73,17 +68,18 @@ class Column:
             raise self._typo
 
     def _from_text(self, cells: pl.Series, faults: Faults) -> pl.Series:
+        """The cells as the column's kind, which is chosen now if these are its first values."""
         if cells.null_count() == len(cells):
             return cells.cast(pl.Null)
         na = self._style.options.na
         if self._kind in ("verbatim", "labels", "text"):
             return self._text(cells, faults)
         if self._kind in (None, "numbers") and not na:
-            values = self._numbers.bare(cells, MISSING_TEXT if self._kind else ())
+            values = self.numbers.bare(cells, MISSING_TEXT if self._kind else ())
             if values is not None and (self._kind or values.is_not_nan().any()):
                 self._kind = "numbers"
                 return values
-        self._numbers.plain = False
+        self.numbers.plain = False
         cells = cells.str.strip_chars()
         text = _without(cells, cells.is_in(self._missing))
         values = _without(text, text.str.to_lowercase().is_in(MISSING_VALUE))
@@ -96,7 +92,7 @@ class Column:
         if self._kind == "text":
             return self._text(cells, faults)
         if self._kind == "numbers":
-            return self._numbers.read(values, faults)
+            return self.numbers.read(values, faults)
         if self._kind == "dates":
             return self._dates.read(values, faults)
         truths = values.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
@@ -122,6 +118,7 @@ class Column:
         return "numbers" if self._must_be_numbers else "text"
 
     def _text(self, text: pl.Series, faults: Faults) -> pl.Series:
+        """The cells trimmed, with missing values as null."""
         # A category has few distinct values, and they show what the whole column needs.
         distinct = text.gather(number_text(text)[1])
         if len(distinct) <= len(self._clean) and self._clean.issuperset(distinct.to_list()):
@@ -140,7 +137,7 @@ class Column:
         ):
             self._style.note(
                 f"In column {quote(self.name)}, NA was read as missing. If it is a code, as "
-                f"for Namibia or North America, set {option('na', '')}."
+                + ("for Namibia or North America, set " + setting("na", "") + ".")
             )
         if self._kind == "labels":
             return self._labels(text, distinct)
@@ -151,7 +148,7 @@ class Column:
         return text
 
     def _count(self, text: pl.Series, distinct: pl.Series, faults: Faults) -> None:
-        """Tally numbers and words, for `finish`."""
+        """Count the cells that are numbers and those that are words, for `finish`."""
         suspects = distinct.filter(distinct.str.contains(r"^\P{L}*[0-9]\P{L}*(?:[eE]\P{L}+)?$"))
         numeric = suspects.filter(_is_numeral(suspects)).to_list() if len(suspects) else []
         blanks = distinct.filter(distinct.str.to_lowercase().is_in(MISSING_VALUE)).to_list()
@@ -162,7 +159,7 @@ class Column:
             self._typo = faults.error(words[0], "is not a number, as most of the column is")
 
     def _labels(self, text: pl.Series, distinct: pl.Series) -> pl.Series:
-        """1.0 and 1 are one label whatever else their block holds; 007 and 7 are two."""
+        """The cells with one spelling for each label: 1.0 and 1 are the same, 007 and 7 are not."""
         if distinct.is_in(list(_TRUTHS)).any():
             text = text.replace(_TRUTHS)
         if distinct.str.contains("^-?[0-9]+,[0-9]+$").any() and self._style.shown == {","}:

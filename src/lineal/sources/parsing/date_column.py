@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.sources.options import option
+from lineal.sources.options import setting
 from lineal.sources.parsing import dates
 from lineal.sources.parsing.faults import Faults
 
@@ -49,14 +49,14 @@ class DateColumn:
             read = dates.readings(distinct)
             orders = [self._order] if self._order else dates.candidates(read)
             values, *others = (cells.replace_strict(distinct, read[order]) for order in orders)
-            remedy = f"Correct it, or state the order with {option('date_order')}."
+            remedy = "Correct it, or state the order with " + setting("date_order") + "."
             faults.require(values, cells, "is not a date like the column's others", remedy)
             for other in others:
                 if (rows := (values != other).arg_true()).len():
                     error = AmbiguousDates(
                         f"{faults.cell(rows[0])} is ambiguous: it may be "
                         f"{values[rows[0]]:%d %B %Y} or {other[rows[0]]:%d %B %Y}. Set "
-                        f"{option('date_order')} to {' or '.join(map(repr, orders))}."
+                        + (setting("date_order") + f" to {' or '.join(map(repr, orders))}.")
                     )
                     error.orders = tuple(orders)
                     raise error
@@ -68,6 +68,6 @@ class DateColumn:
             return values
         days = values.cast(pl.Date)
         if (rows := (days.cast(values.dtype) != values).arg_true()).len():
-            remedy = "Give every date in the column a time, or none."
-            raise faults.error(rows[0], "has a time, unlike the dates before it", remedy)
+            fault = "has a time, unlike the dates before it"
+            raise faults.error(rows[0], fault, "Give every date in the column a time, or none.")
         return days

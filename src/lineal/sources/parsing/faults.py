@@ -7,12 +7,12 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.names import quote
-from lineal.sources.options import option
+from lineal.sources.options import setting
 
 
 @dataclass(frozen=True)
 class Faults:
-    """Reports on one block of one column."""
+    """Makes the errors for one block of one column."""
 
     name: str
     cells: pl.Series
@@ -30,9 +30,10 @@ class Faults:
 
     def error(self, row: int, fault: str, remedy: str = "") -> DataError:
         """The error for a cell that does not fit its column."""
-        remedy = remedy or f"Correct it, or list it in {option('na')} if it marks a missing value."
+        if not remedy:
+            remedy = "Correct it, or list it in " + setting("na") + " if it marks a missing value."
         if self.may_be_labels:
             name = self.name if self.name.isidentifier() else f"`{self.name}`"
-            remedy += f" If the column holds labels, write C({name})"
-            remedy += f" or list it in {option('text')}."
-        return DataError(f"{self.cell(row)} {fault}. {remedy}")
+            remedy += f" If the column holds labels, write C({name}) or list it in "
+            remedy += setting("text") + "."
+        return DataError(f"{self.cell(row)} {fault}. " + remedy)

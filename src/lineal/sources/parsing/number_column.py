@@ -3,7 +3,7 @@
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.sources.options import option
+from lineal.sources.options import setting
 from lineal.sources.parsing import numerals
 from lineal.sources.parsing.faults import Faults
 from lineal.sources.parsing.style import Style
@@ -56,12 +56,9 @@ class NumberColumn:
                 self._mark = "." if self._took_point else max(proofs, key=proofs.__getitem__)
         if self._mark is None:
             return self._unproven(read, cells, faults)
-        faults.require(
-            read[self._mark],
-            cells,
-            f"is not a number with {self._mark!r} as the decimal mark",
-            f"Write the whole column one way, and state the mark with {option('decimal')}.",
-        )
+        fault = f"is not a number with {self._mark!r} as the decimal mark"
+        remedy = "Write the whole column one way, and state the mark with " + setting("decimal")
+        faults.require(read[self._mark], cells, fault, remedy + ".")
         return read[self._mark]
 
     def _unproven(self, read: pl.DataFrame, cells: pl.Series, faults: Faults) -> pl.Series:
@@ -79,12 +76,12 @@ class NumberColumn:
         row = (commas if commas.any() else doubtful).arg_true()[0]
         raise DataError(
             f"{faults.cell(row)} is ambiguous: it may be {read['.'][row]:.15g} or "
-            f"{read[','][row]:.15g}. Set {option('decimal', '.')} for the first, or ',' for the "
-            "second."
+            f"{read[','][row]:.15g}. Set "
+            + (setting("decimal", ".") + " for the first, or ',' for the second.")
         )
 
     def _check_units(self, units: pl.Series, faults: Faults) -> None:
-        """Signs are dropped, so two currencies, or 12% beside 0.12, would be misread."""
+        """Refuse two currencies, or 12% beside 0.12: without their signs they would be misread."""
         for unit in units.drop_nulls().unique(maintain_order=True):
             self._units.add(unit)
             if len(self._units - {""}) > 1 or {"", "%"} <= self._units:

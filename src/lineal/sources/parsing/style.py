@@ -31,6 +31,7 @@ class Style:
 
     @property
     def _top(self) -> pl.DataFrame:
+        """As many of the sample's rows as are worth studying."""
         return self.sample.head(min(max(_SAMPLE_CELLS // max(self.sample.width, 1), 5), 1000))
 
     @cached_property

@@ -1,4 +1,4 @@
-// Numbers distinct values in order of first appearance. The twin is lineal/kernels/factorize.py.
+// Numbers distinct values in order of first appearance. The twin is lineal/kernels/numbering.py.
 #include <string>
 #include <string_view>
 
@@ -99,7 +99,7 @@ int32_t factorize_close(const int64_t* value, int64_t n, int32_t* code, int64_t*
     return count;
 }
 
-int32_t factorize(In<int64_t> values, Out<int32_t> codes, Out<int64_t> firsts) {
+int32_t number_values(In<int64_t> values, Out<int32_t> codes, Out<int64_t> firsts) {
     nb::gil_scoped_release released;
     const int64_t *value = values.data(), n = values.size();
     int32_t* code = codes.data();
@@ -120,7 +120,7 @@ int32_t factorize(In<int64_t> values, Out<int32_t> codes, Out<int64_t> firsts) {
 
 // Returns -1 unless the stream holds string views, whose 16 bytes are a length and then either up
 // to 12 bytes of text, padded with zeros, or a prefix, a buffer's index and an offset.
-int32_t factorize_text(nb::capsule capsule, Out<int32_t> codes, Out<int64_t> firsts) {
+int32_t number_text(nb::capsule capsule, Out<int32_t> codes, Out<int64_t> firsts) {
     auto* stream = static_cast<ArrowArrayStream*>(capsule.data());
     Owned<ArrowSchema> schema;
     if (stream->get_schema(stream, &schema) != 0 || std::string_view(schema.format) != "vu") return -1;
@@ -155,8 +155,8 @@ int32_t factorize_text(nb::capsule capsule, Out<int32_t> codes, Out<int64_t> fir
 }
 
 Registration registered([](nb::module_& module) {
-    module.def("factorize", &factorize);
-    module.def("factorize_text", &factorize_text);
+    module.def("number_values", &number_values);
+    module.def("number_text", &number_text);
 });
 
 }  // namespace

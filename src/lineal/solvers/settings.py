@@ -1,4 +1,4 @@
-"""Checks the settings of the iterative solvers."""
+"""Checks the settings of the solvers and penalties, and stores each as a plain Python value."""
 
 import math
 import numbers
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import OptionError
+from lineal.messages import option
 
 
 def _refuse(settings: Any, name: str, wanted: str) -> OptionError:
-    given = f"{type(settings).__name__}({name}={getattr(settings, name)!r})"
-    return OptionError(f"{given} is not {wanted}. Give that, or leave it out.")
+    value = getattr(settings, name)
+    given = option(name, value, text=f"{type(settings).__name__}({name}={value!r})")
+    return OptionError(given + f" is not {wanted}. Give that, or leave it out.")
 
 
 def check_number(
@@ -39,11 +41,3 @@ def check_switches(settings: Any, *names: str) -> None:
             if not isinstance(value, bool | np.bool_):
                 raise _refuse(settings, name, "True or False")
             object.__setattr__(settings, name, bool(value))
-
-
-def rounded_down(rate: float) -> float:
-    """To two digits, so that a suggested rate still works as it is printed."""
-    if not 1e-300 < rate < math.inf:
-        return rate
-    unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
-    return float(f"{math.floor(rate / unit) * unit:.2g}")

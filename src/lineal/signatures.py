@@ -1,0 +1,52 @@
+"""The types of the public functions' arguments. They describe; `fitting.options` checks."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Union
+
+from numpy.typing import ArrayLike
+
+import lineal
+from lineal.inference import Vcov
+
+
+class _ArrowStream(Protocol):
+    """A Polars, pandas or Arrow table, or a DuckDB relation."""
+
+    def __arrow_c_stream__(self) -> object: ...
+
+
+class _LazyFrame(Protocol):
+    """A Polars query."""
+
+    def collect_schema(self) -> object: ...
+
+
+class _SparseMatrix(Protocol):
+    """Any SciPy sparse matrix or array."""
+
+    def tocsr(self) -> object: ...
+
+
+Path: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = Mapping[Any, Any] | _ArrowStream | _LazyFrame
+Data: TypeAlias = Union[Path, "lineal.Files", Table, Iterable[Any], Callable[[], Iterable[Table]]]
+"""What a formula is fitted to. An iterable is a list of paths, some tables, or a Dask frame."""
+Matrix: TypeAlias = ArrayLike | _SparseMatrix | Table
+PerRow: TypeAlias = str | ArrayLike | None
+"""A column's name, an expression, or a number for each row."""
+
+
+class FitOptions(TypedDict, total=False):
+    """The keyword options of every fitting function; `lineal.fit` describes them."""
+
+    weights: PerRow
+    frequency: PerRow
+    where: str | None
+    vcov: Vcov
+    solver: "str | lineal.GradientDescent | lineal.SGD"
+    penalty: "lineal.L1 | lineal.L2 | lineal.L1L2 | None"
+    precision: Literal["auto", "extended"]
+    missing: Literal["drop", "error"]
+    threads: int | None
+    progress: bool | None

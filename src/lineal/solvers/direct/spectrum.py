@@ -1,0 +1,28 @@
+"""The singular values of the centred, weighted X."""
+
+import numpy as np
+from scipy import linalg
+
+from lineal.kernels import Array
+from lineal.solvers import Solution
+
+
+def singular_values(solution: Solution) -> Array:
+    """From the triangular factor that the fit made."""
+    factorization, coding = solution.factorization, solution.coding
+    assert factorization is not None
+    first = int(coding.basis.plan.intercept)
+    loadings = linalg.solve_triangular(
+        factorization.mixes[first:, first:],
+        np.diag(np.sqrt(factorization.norms * factorization.kept)[first:]),
+        lower=True,
+    )
+    powers = coding.exponents[first:-1, None] + coding.basis.weight_exponent // 2
+    return linalg.svdvals(np.ldexp(loadings, powers))[: solution.n]
+
+
+def singular_values_of_rows(X: Array, weights: Array | None, intercept: bool) -> tuple[Array, int]:
+    """From X itself; and how many of them are more than rounding."""
+    roots = 1 if weights is None else np.sqrt(weights)[:, None]
+    values = linalg.svdvals((X - np.average(X, axis=0, weights=weights) * intercept) * roots)
+    return values, int((values > values[0] * max(X.shape) * np.finfo(X.dtype).eps).sum())

@@ -1,0 +1,25 @@
+"""How messages name and suggest a learning rate."""
+
+import math
+
+from lineal.messages import option
+
+LEARNING_RATE = option("learning_rate", text="learning_rate")
+
+
+def rate_option(rate: float) -> str:
+    return option("learning_rate", f"{rate:g}", text=f"learning_rate={rate:g}")
+
+
+def stable_rate(rate: float) -> str:
+    """The end of a sentence that offers a rate."""
+    own = "lineal scales the columns and finds its own rate"
+    return rate_option(rate) + f" is stable; or leave it out, and {own}."
+
+
+def rounded_down(rate: float) -> float:
+    """To two digits, so that a suggested rate still works as it is printed."""
+    if not 1e-300 < rate < math.inf:
+        return rate
+    unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
+    return float(f"{math.floor(rate / unit) * unit:.2g}")

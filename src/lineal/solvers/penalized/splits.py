@@ -1,0 +1,113 @@
+"""Which rows each fold of a cross-validation holds out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lineal.design import Rows
+from lineal.errors import DataError, OptionError
+from lineal.kernels import Array
+from lineal.messages import option
+from lineal.solvers.penalized.penalties import MAX_FOLDS
+
+Listed = Sequence[tuple[Array, Array]]
+"""Each fold's training and test rows, by number. They may overlap, repeat, or leave rows out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Puts each row in one of `count` folds: at random, or as `assigned` by row number.
+
+    With no `count`, a row's fold is its last key.
+    """
+
+    count: int | None
+    seed: int = 0
+    assigned: Array | None = None
+
+    def groups(self, rows: Rows) -> Iterator[tuple[Any, Array]]:
+        """Each fold that has rows in this batch, with their positions."""
+        if rows.frequency is not None:
+            raise OptionError(
+                "Cross-validation holds out whole rows, and with "
+                + (option("frequency") + " a row stands for several that would fall in different ")
+                + ("folds. Repeat the rows, or use " + option("weights") + " to keep each whole.")
+            )
+        names: Sequence[Any] = range(self.count or 0)
+        if self.count is None:
+            codes, names = rows.keys[-1].codes, rows.keys[-1].names.to_list()
+        elif self.assigned is None:
+            codes = deal(rows.source_rows(), self.count, self.seed)
+        else:
+            codes = self.assigned[rows.source_rows()]
+        counts = np.bincount(codes)
+        present, ends = np.flatnonzero(counts), np.cumsum(counts)
+        order = np.argsort(codes, kind="stable")
+        check_count(len(present))
+        return ((names[k], order[ends[k] - counts[k] : ends[k]]) for k in present.tolist())
+
+    def select(self, fold: Any, inside: bool, rows: Rows) -> Rows:
+        """The batch's rows that are in the fold, or those outside it."""
+        chosen = np.full(rows.count, not inside)
+        chosen[dict(self.groups(rows)).get(fold, [])] = inside
+        return rows.take(np.flatnonzero(chosen))
+
+    def check(self, rows: int, filled: int) -> None:
+        """Refuse data whose `rows` fill too few folds."""
+        check_count(filled)
+        if self.count is not None and rows < self.count:
+            raise DataError(
+                f"There are more folds ({self.count:,}) than usable rows ({rows:,}). Use fewer "
+                "folds, or more data."
+            )
+        if filled < 2:
+            raise DataError(
+                "Every usable row is in the same fold, which leaves none to fit on. Give rows "
+                "in two folds or more."
+            )
+
+
+def select_listed(numbers: Array, rows: Rows) -> Rows:
+    """The batch's rows, each as often as its number is listed."""
+    own = rows.source_rows()
+    return rows.take(np.arange(rows.count).repeat(np.bincount(numbers, minlength=own[-1] + 1)[own]))
+
+
+def check_count(count: int) -> None:
+    if count > MAX_FOLDS:
+        raise DataError(
+            f"There are at least {count:,} different folds, and at most {MAX_FOLDS:,} are allowed. "
+            "Give a column with fewer values, or a number of folds."
+        )
+
+
+def deal(numbers: Array, count: int, seed: int) -> Array:
+    """The fold of each row number. Each run of `count` rows is shuffled into the `count` folds.
+
+    So the folds are equal in size to within one row, and no row's fold depends on another row.
+    """
+    first, last = int(numbers.min()) // count, int(numbers.max()) // count
+    shuffles = _shuffles(count, seed)
+    chosen = _hashed(np.arange(first, last + 1), seed) % np.uint64(len(shuffles))
+    return shuffles.take(chosen.astype(np.intp), axis=0).ravel()[numbers - first * count]
+
+
+@lru_cache(maxsize=4)
+def _shuffles(count: int, seed: int) -> Array:
+    cells = np.arange(max(16_384 // count, 64) * count).reshape(-1, count)
+    return np.argsort(_hashed(cells + 2**62, seed), axis=1).astype(np.int16)
+
+
+def _hashed(numbers: Array, seed: int) -> Array:
+    """SplitMix64 (Steele, Lea and Flood 2014), which no release of NumPy can change."""
+
+    def mix(z: Array) -> Array:
+        z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
+        return z ^ (z >> 31)
+
+    start = mix(np.array([seed], dtype=np.uint64))
+    return mix(start + (numbers.astype(np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15))
