@@ -38,9 +38,11 @@ struct Job {
     double weight_scale;
     const int32_t* products;
     int width, padded;
+    int leading;  // products of two different columns past these are not wanted
     std::vector<Table> tables;
     int64_t table_size;
     bool extended, outer;
+    std::vector<int> adjacent;  // how many float64 columns, from each one on, lie side by side
 };
 
 INLINE Quad sum_each(Vec a, Vec b, Vec c, Vec d) {
@@ -128,6 +130,7 @@ class Accumulator {
         n_ahead = listed, fetched = 0;
         int groups = (job.width + LEFT - 1) / LEFT;
         int blocks = job.outer ? Outer::blocks(job.padded) : groups + groups * (groups - 1) * 2 / RIGHT;
+        if (job.leading < job.width) blocks = std::min(blocks, groups * (1 + job.leading / RIGHT));
         burst = 1 + listed / (job.width + blocks);
     }
 
@@ -170,12 +173,62 @@ class Accumulator {
                 store(to.hi + r, load(a.hi + r) * load(b.hi + r));
     }
 
+    // LANES columns from j, which lie side by side in each row: whole vectors are loaded along the
+    // rows and turned in registers, where a gather would load each number alone.
+    template <bool Extended>
+    void pack_transposed(int j, int64_t first) {
+        const int64_t stride = job.columns[j].stride;
+        const char* from = job.columns[j].data + first * stride;
+        const Vec scale = load(job.scale + j), shift = -load(job.origin + j) * scale;
+        Vec least = splat(INFINITY), most = -least;
+        auto turn = [](Vec* rows, double* to) {
+#pragma GCC unroll 3
+            for (int round = 1; round < LANES; round *= 2) {
+                Vec next[LANES];
+#pragma GCC unroll 4
+                for (int k = 0; k < LANES / 2; ++k) {
+                    next[k] = every_other<0>(rows[2 * k], rows[2 * k + 1]);
+                    next[k + LANES / 2] = every_other<1>(rows[2 * k], rows[2 * k + 1]);
+                }
+#pragma GCC unroll 8
+                for (int k = 0; k < LANES; ++k) rows[k] = next[k];
+            }
+#pragma GCC unroll 8
+            for (int k = 0; k < LANES; ++k) store(to + k * STRIDE, rows[k]);
+        };
+        const Planes to = plain + (j + 1) * STRIDE;
+        for (int r = 0, n = length; r < n; r += LANES) {
+            if (r % (TILE / LANES) == 0) fetch_some();
+            Vec hi[LANES], lo[LANES];
+#pragma GCC unroll 8
+            for (int k = 0; k < LANES; ++k) {
+                Vec x = load(from + (r + k) * stride);
+                least = x < least ? x : least, most = x > most ? x : most;
+                DoubleDouble<Vec> exact = two_sum(x * scale, shift);
+                hi[k] = Extended ? exact.hi : mul_add(x, scale, shift), lo[k] = exact.lo;
+            }
+            turn(hi, to.hi + r);
+            if (Extended) turn(lo, to.lo + r);
+        }
+        for (int k = 0; k < LANES; ++k) {
+            low[j + k][0] = std::min(low[j + k][0], least[k]);
+            high[j + k][0] = std::max(high[j + k][0], most[k]);
+        }
+    }
+
     // Column 0 is the constant, then come the shifted columns, then their products.
     template <bool Extended>
     void pack(int64_t first) {
         const int atoms = int(job.columns.size());
         std::fill_n(plain.hi, length, 1.0);
         for (int j = 0; j < atoms; ++j) {
+            if (in_place && job.adjacent[j] >= LANES) {
+                pack_transposed<Extended>(j, first);
+                // A last few columns of the run cost less as a block that overlaps this one.
+                int left = job.adjacent[j] - LANES;
+                j += (left >= LANES || left <= LANES / 4 ? LANES : left) - 1;
+                continue;
+            }
             fetch_some();
             const Planes to = plain + (j + 1) * STRIDE;
             const Vec scale = splat(job.scale[j]), shift = splat(-job.origin[j] * job.scale[j]);
@@ -324,9 +377,10 @@ class Accumulator {
             for (int i = panel; i < job.width; i += LEFT) {
                 if (Extended) {
                     int end = std::min({panel + PANEL, i + LEFT, job.width});
-                    for (int j = panel; j < end; ++j) add_extended_block(i, j);
+                    for (int j = panel; j < end; ++j)
+                        if (j < job.leading || j >= i) add_extended_block(i, j);
                 } else {
-                    add_strip(i, panel, std::min(panel + PANEL, i));
+                    add_strip(i, panel, std::min({panel + PANEL, i, job.leading}));
                     if (i < panel + PANEL) add_block<LEFT, true>(i, i);
                 }
             }
@@ -344,6 +398,12 @@ class Accumulator {
 };
 
 void find_streams(Job& job) {
+    job.adjacent.assign(job.columns.size() + 1, 0);
+    for (size_t j = job.columns.size(); j-- > 0;) {
+        const Column &column = job.columns[j], &next = job.columns[std::min(j + 1, job.columns.size() - 1)];
+        bool joined = next.data == column.data + 8 && next.stride == column.stride;
+        if (column.type == nb::dtype<double>()) job.adjacent[j] = 1 + (joined ? job.adjacent[j + 1] : 0);
+    }
     for (const Column& column : job.columns) {
         int64_t item = column.type.bits / 8;
         if (!job.streams.empty() && column.stride == job.streams.back().stride &&
@@ -373,17 +433,17 @@ void collect(const Job& job, const Accumulator& part, Planes gram, Planes tables
 double cross_products(const std::vector<AnyArray>& arrays, int64_t n, std::optional<In<int64_t>> index,
                       std::optional<In<double>> weights, double weight_scale, In<double> origin,
                       In<double> scale, In<int32_t> products, const std::vector<TableSpec>& tables,
-                      bool extended, int threads, Out<double> gram, Out<double> table_sums,
+                      int leading, bool extended, int threads, Out<double> gram, Out<double> table_sums,
                       Out<double> range) {
     int width = int(gram.shape(1));
-    bool outer = !extended && outer_products_pay(width);
+    bool outer = !extended && leading >= width && outer_products_pay(width);
     int block = outer ? LANES : LEFT;
     Job job{columns_of(arrays), {}, {}, index ? index->data() : nullptr,
             weights ? weights->data() : nullptr, origin.data(), scale.data(), weight_scale,
-            products.data(), width, (width + block - 1) / block * block, {},
-            int64_t(table_sums.shape(1)), extended, outer};
+            products.data(), width, (width + block - 1) / block * block,
+            (leading + LEFT - 1) / LEFT * LEFT, {}, int64_t(table_sums.shape(1)), extended, outer, {}};
     find_streams(job);
-    int64_t row_cost = int64_t(width) * width + 32;
+    int64_t row_cost = int64_t(width) * std::min(width, 2 * leading) + 32;
     for (const auto& [row_cell, column_cell, column_cells, left, right, offset] : tables) {
         job.tables.push_back({row_cell.data(), column_cell ? column_cell->data() : nullptr, column_cells,
                               left.data(), right.data(), int64_t(left.size()), int64_t(right.size()),

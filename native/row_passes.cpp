@@ -2,14 +2,15 @@
 #include <cmath>
 
 #include "columns.hpp"
+#include "vectors.hpp"
 
 namespace {
 
 using Stored = std::tuple<In<int64_t>, AnyArray, AnyArray>;  // CSR: starts, columns, values
 using Parts = std::tuple<AnyArray, In<double>, std::optional<Stored>, std::optional<In<double>>>;
-using Frame = std::tuple<In<double>, In<double>, double>;  // shift, scale, the weights' scale
+using Scaling = std::tuple<In<double>, In<double>, double>;  // shift, scale, the weights' scale
 
-struct Slab {
+struct Chunk {
     Column dense;
     int64_t count, width, step, head;  // head: the entries before the sparse ones
     const double *target, *weights = nullptr, *shift, *scale;
@@ -18,14 +19,14 @@ struct Slab {
     const void *columns = nullptr, *values = nullptr;
     bool long_columns = false, single_values = false, packed;
 
-    Slab(const Parts& parts, const Frame& frame) {
+    Chunk(const Parts& parts, const Scaling& scaling) {
         const auto& [matrix, y, sparse, w] = parts;
         int64_t item = matrix.itemsize();
         dense = {static_cast<const char*>(matrix.data()), matrix.stride(0) * item, matrix.dtype()};
         count = y.size(), width = matrix.shape(1), step = matrix.stride(1) * item, head = width + 2;
         packed = matrix.dtype() == nb::dtype<double>() && step == 8;
-        target = y.data(), weight_scale = std::get<2>(frame);
-        shift = std::get<0>(frame).data(), scale = std::get<1>(frame).data();
+        target = y.data(), weight_scale = std::get<2>(scaling);
+        shift = std::get<0>(scaling).data(), scale = std::get<1>(scaling).data();
         if (w) weights = w->data();
         if (!sparse) return;
         const auto& [s, c, v] = *sparse;
@@ -75,30 +76,14 @@ struct Slab {
     }
 };
 
-INLINE double dot(const double* a, const double* b, int64_t size) {
-    Vec even{}, odd{};
-    int64_t j = 0;
-    for (; j + 2 * LANES <= size; j += 2 * LANES) {
-        even = mul_add(load(a + j), load(b + j), even);
-        odd = mul_add(load(a + j + LANES), load(b + j + LANES), odd);
-    }
-    double sum = sum_lanes(even + odd);
-    for (; j < size; ++j) sum = mul_add(a[j], b[j], sum);
-    return sum;
-}
-
-INLINE void add_times(double* __restrict to, double factor, const double* from, int64_t size) {
-    for (int64_t j = 0; j < size; ++j) to[j] = mul_add(factor, from[j], to[j]);
-}
-
 // Give each thread a share of the rows: visit(thread, first, last, scratch row).
 template <class Visit>
-void share_rows(const Slab& slab, int threads, Visit visit) {
-    int64_t run = 1 + 4'000'000 / (slab.head + (slab.starts ? 64 : 0));
+void share_rows(const Chunk& chunk, int threads, Visit visit) {
+    int64_t run = 1 + 4'000'000 / (chunk.head + (chunk.starts ? 64 : 0));
     run_slices(threads, [&](int thread, int64_t slice) {
-        int64_t end = slab.count * (thread + 1) / threads;
-        int64_t first = slab.count * thread / threads + slice * run;
-        std::vector<double> row(slab.head + 16);
+        int64_t end = chunk.count * (thread + 1) / threads;
+        int64_t first = chunk.count * thread / threads + slice * run;
+        std::vector<double> row(chunk.head + 16);
         visit(thread, first, std::min(first + run, end), row.data());
         return first + run < end;
     });
@@ -106,28 +91,28 @@ void share_rows(const Slab& slab, int threads, Visit visit) {
 
 // out[thread] has, for the dense entries, the planes: least, greatest, sum, sum of squares.
 // For each sparse column it has those four side by side, then the number of entries.
-void survey_rows(Parts parts, Frame frame, Out<double> dense, Out<double> sparse) {
-    const Slab slab(parts, frame);
-    const int64_t head = slab.head, columns = sparse.shape(1);
-    share_rows(slab, dense.shape(0), [&](int thread, int64_t first, int64_t last, double* row) {
+void column_sums(Parts parts, Scaling scaling, Out<double> dense, Out<double> sparse) {
+    const Chunk chunk(parts, scaling);
+    const int64_t head = chunk.head, columns = sparse.shape(1);
+    share_rows(chunk, dense.shape(0), [&](int thread, int64_t first, int64_t last, double* row) {
         double* shared = dense.data() + thread * 4 * head;
         std::vector<double> own(shared, shared + 4 * head);
         double *low = own.data(), *high = low + head, *sum = high + head, *squares = sum + head;
         double* cells = sparse.data() + thread * 5 * columns;
         for (int64_t i = first; i < last; ++i) {
-            double w = slab.weight(i);
-            if (head > 8 && i + 4 < last) slab.prefetch(i + 4);
-            slab.read(i, row, [](int64_t, double x) { return x; });
+            double w = chunk.weight(i);
+            if (head > 8 && i + 4 < last) chunk.prefetch(i + 4);
+            chunk.read(i, row, [](int64_t, double x) { return x; });
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
             for (int64_t j = 0; j < head; ++j) {
-                double x = row[j], z = (x - slab.shift[j]) * slab.scale[j];
+                double x = row[j], z = (x - chunk.shift[j]) * chunk.scale[j];
                 low[j] = x < low[j] ? x : low[j], high[j] = x > high[j] ? x : high[j];
                 sum[j] += w * z, squares[j] += w * z * z;
             }
-            slab.entries(i, [&](int64_t j, double x) {
-                double *cell = cells + 5 * (j - head), z = x * slab.scale[j];
+            chunk.entries(i, [&](int64_t j, double x) {
+                double *cell = cells + 5 * (j - head), z = x * chunk.scale[j];
                 cell[0] = std::min(cell[0], x), cell[1] = std::max(cell[1], x);
                 cell[2] += w * z, cell[3] += w * z * z, cell[4] += 1;
             });
@@ -139,41 +124,42 @@ void survey_rows(Parts parts, Frame frame, Out<double> dense, Out<double> sparse
 // out[thread] gains the sum of sqrt(w) t row, and last of t t, where t = sqrt(w) row.v + keep u.
 // The sparse entries are not scaled here: the caller scales v and the sums. Each sum is followed by
 // a copy of its entry of v, so that a sparse entry touches one cache line and not two.
-void sweep_rows(Parts parts, Frame frame, In<double> vector, double keep,
+void sweep_rows(Parts parts, Scaling scaling, In<double> vector, double keep,
                 std::optional<Out<double>> carried, Out<double> out) {
-    const Slab slab(parts, frame);
+    const Chunk chunk(parts, scaling);
     const double* v = vector.data();
     double* u = carried ? carried->data() : nullptr;
-    share_rows(slab, out.shape(0), [&](int thread, int64_t first, int64_t last, double* row) {
+    share_rows(chunk, out.shape(0), [&](int thread, int64_t first, int64_t last, double* row) {
         double *sums = out.data() + thread * 2 * out.shape(1), squares = 0;
-        const double even_root = std::sqrt(slab.weight_scale);
-        std::vector<double> own(slab.head + 16);
+        const double even_root = std::sqrt(chunk.weight_scale);
+        std::vector<double> own(chunk.head + 16);
         for (int64_t i = first; i < last; ++i) {
-            if (slab.head > 8 && i + 4 < last) slab.prefetch(i + 4);
+            if (chunk.head > 8 && i + 4 < last) chunk.prefetch(i + 4);
             // With no dense columns, loops over a row of two would cost as much as its entries.
-            double y = (slab.target[i] - slab.shift[1]) * slab.scale[1], t = v[0] + y * v[1];
-            if (slab.width) slab.read(i, row), t = dot(row, v, slab.head);
-            double root = slab.weights ? std::sqrt(slab.weight(i)) : even_root;
-            slab.entries(i, [&](int64_t j, double x) { t += x * sums[2 * j + 1]; });
+            double y = (chunk.target[i] - chunk.shift[1]) * chunk.scale[1], t = v[0] + y * v[1];
+            if (chunk.width) chunk.read(i, row), t = dot(row, v, chunk.head);
+            double root = chunk.weights ? std::sqrt(chunk.weight(i)) : even_root;
+            chunk.entries(i, [&](int64_t j, double x) { t += x * sums[2 * j + 1]; });
             t *= root;
             if (u) t = u[i] = t + keep * u[i];
             squares += t * t, t *= root;
-            if (slab.width) add_times(own.data(), t, row, slab.head);
+            if (chunk.width) add_times(own.data(), t, row, chunk.head);
             else own[0] += t, own[1] += t * y;
-            slab.entries(i, [&](int64_t j, double x) { sums[2 * j] += t * x; });
+            chunk.entries(i, [&](int64_t j, double x) { sums[2 * j] += t * x; });
         }
-        for (int64_t j = 0; j < slab.head; ++j) sums[2 * j] += own[j];
+        for (int64_t j = 0; j < chunk.head; ++j) sums[2 * j] += own[j];
         sums[2 * vector.size()] += squares;
     });
 }
 
 // Steps of stochastic descent over the rows in `order`; lag gains each move times its step's number.
-void descend_rows(Parts parts, Frame frame, In<int64_t> order, int64_t batch, double rate,
-                  bool damped, double constant, int64_t step, Out<double> coef, Out<double> lag) {
-    const Slab slab(parts, frame);
-    const int64_t count = order.size(), head = slab.head, *at = order.data();
+void descend_rows(Parts parts, Scaling scaling, In<int64_t> order, int64_t batch, double rate,
+                  bool damped, double constant, int64_t step,
+                  std::optional<In<double>> decay, Out<double> coef, Out<double> lag) {
+    const Chunk chunk(parts, scaling);
+    const int64_t count = order.size(), head = chunk.head, *at = order.data();
     double *b = coef.data(), *lags = lag.data();
-    std::vector<double> buffer(head), pulls(std::min(batch, count));
+    std::vector<double> buffer(head), moves(std::min(batch, count));
     double* row = buffer.data();
     int64_t first = 0;
     run_slices(1, [&](int, int64_t) {
@@ -181,28 +167,38 @@ void descend_rows(Parts parts, Frame frame, In<int64_t> order, int64_t batch, do
             int64_t size = std::min(batch, count - first);
             for (int64_t k = 0; k < size; ++k) {
                 int64_t i = at[first + k];
-                if (first + k + 6 < count) slab.prefetch(at[first + k + 6]);
-                slab.read(i, row);
-                double residual = row[head - 1], gain = rate * slab.weight(i) / size;
+                if (first + k + 6 < count) chunk.prefetch(at[first + k + 6]);
+                chunk.read(i, row);
+                double residual = row[head - 1], gain = rate * chunk.weight(i) / size;
                 row[0] = constant, row[head - 1] = 0;
                 residual -= dot(row, b, head);
                 double length = damped ? dot(row, row, head) : 0;
-                slab.entries(i, [&](int64_t j, double x) {
-                    x *= slab.scale[j];
+                chunk.entries(i, [&](int64_t j, double x) {
+                    x *= chunk.scale[j];
                     residual -= x * b[j], length += x * x;
                 });
-                pulls[k] = residual * (damped ? gain / (1 + gain * length) : gain);
+                moves[k] = residual * (damped ? gain / (1 + gain * length) : gain);
             }
             for (int64_t k = 0; k < size; ++k) {
                 int64_t i = at[first + k];
-                if (size > 1) slab.read(i, row), row[0] = constant, row[head - 1] = 0;
-                double descent = pulls[k], late = descent * step;
-                add_times(b, descent, row, head);
+                if (size > 1) chunk.read(i, row), row[0] = constant, row[head - 1] = 0;
+                double move = moves[k], late = move * step;
+                add_times(b, move, row, head);
                 add_times(lags, late, row, head);
-                slab.entries(i, [&](int64_t j, double x) {
-                    x *= slab.scale[j];
-                    b[j] += descent * x, lags[j] += late * x;
+                chunk.entries(i, [&](int64_t j, double x) {
+                    x *= chunk.scale[j];
+                    b[j] += move * x, lags[j] += late * x;
                 });
+            }
+            if (decay) {
+                auto shrink = [&](int64_t j, double share) {
+                    double part = rate * share * decay->data()[j];
+                    double move = -b[j] * (damped ? part / (1 + part) : part);
+                    b[j] += move, lags[j] += move * step;
+                };
+                for (int64_t j = 0; j < head; ++j) shrink(j, 1);
+                for (int64_t k = 0; k < size; ++k)
+                    chunk.entries(at[first + k], [&](int64_t j, double) { shrink(j, 1.0 / size); });
             }
             first += size;
         }
@@ -212,9 +208,10 @@ void descend_rows(Parts parts, Frame frame, In<int64_t> order, int64_t batch, do
 
 Registration registered([](nb::module_& module) {
     using nb::arg;
-    module.def("survey_rows", &survey_rows);
+    module.def("column_sums", &column_sums);
     module.def("sweep_rows", &sweep_rows, arg(), arg(), arg(), arg(), arg().none(), arg());
-    module.def("descend_rows", &descend_rows);
+    module.def("descend_rows", &descend_rows, arg(), arg(), arg(), arg(), arg(), arg(), arg(), arg(),
+               arg().none(), arg(), arg());
 });
 
 }  // namespace

@@ -62,7 +62,7 @@ class Fit(Pickled):
     def _plain(self) -> dict[str, Any]:
         from lineal.model.encoding import encode_model
 
-        return encode_model(self._model)
+        return encode_model(self._model, with_terms=False)
 
     @classmethod
     def _from_plain(cls, document: dict[str, Any]) -> "Fit":
@@ -159,8 +159,7 @@ class Fit(Pickled):
     @property
     def rank(self) -> int | None:
         """The number of terms that are not redundant; None for a fit that made no summary."""
-        factorization = self._model.solution.factorization
-        return None if factorization is None else factorization.rank
+        return self._model.solution.rank
 
     @property
     def aliased(self) -> list[str] | None:

@@ -22,6 +22,10 @@ VERSION = 2
 """Of pickles and of the model file, which hold the same document."""
 
 
+_PRIVATE = {"Message": "lineal.messages", "LazyModels": "lineal.fitting.lazy"}
+"""Where the private classes that pickles name are now."""
+
+
 class Pickled:
     """A base for the public classes. By default, the plain values are a dataclass's fields."""
 
@@ -47,7 +51,7 @@ def restore(name: str, version: int, values: Any) -> Any:
             f"This pickle has version {version}, which is newer than the {VERSION} that this "
             "release of lineal reads. Upgrade lineal."
         )
-    home = import_module("lineal.messages" if name == "Message" else "lineal")
+    home = import_module(_PRIVATE.get(name, "lineal"))
     return getattr(home, name)._from_plain(values)
 
 
@@ -129,7 +133,7 @@ def is_released(model: Any) -> bool:
 def released_model(model: Any) -> dict[str, Any]:
     """The document of a model that release 0.1.0 pickled. Only stored attributes are read."""
     solution = model.solution
-    coding, summary, factors = solution.coding, solution.summary, solution.factors
+    coding, summary, factors = (vars(solution)[k] for k in ("coding", "summary", "factors"))
     return _released_design(coding.basis.plan, None in coding.references) | {
         "terms": None,
         "coef": solution.coef,

@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import lineal
 import lineal.sklearn as ours
 
+ESTIMATORS = [name for name in ours.__all__ if not name.islower()]
 RNG = np.random.default_rng(0)
 X = (RNG.normal(size=(60, 5)) + RNG.normal(size=(60, 1))) * [1, 3, 0.5, 2, 1] + 2
 Y = X @ RNG.normal(size=(5, 3)) + RNG.normal(size=(60, 3)) * [1, 9, 30]
@@ -26,7 +27,7 @@ ALPHAS = np.geomspace(0.01, 1000, 12)
 
 
 def both(name, **settings):
-    tight = {"tol": 1e-13, "max_iter": 10**6} if name in ("Lasso", "ElasticNet", "LassoCV") else {}
+    tight = {"tol": 1e-13, "max_iter": 10**6} if name.startswith(("Lasso", "Elastic")) else {}
     return getattr(ours, name)(**settings), getattr(linear_model, name)(**settings, **tight)
 
 
@@ -38,19 +39,19 @@ def assert_alike(mine, theirs, atol=1e-7):
                 np.testing.assert_allclose(getattr(mine, name), expected, atol=atol, err_msg=name)
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_check_estimator(name):
     results = check_estimator(getattr(ours, name)(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("y", [Y[:, 0], Y[:, :1], Y], ids=["vector", "column", "three"])
 @pytest.mark.parametrize(
     ("weights", "intercept"), [(None, True), (WEIGHTS, True), (WEIGHTS, False)]
 )
 def test_same_attributes(name, y, weights, intercept):
-    y = Y[:, 0] if name == "LassoCV" else y
+    y = Y[:, 0] if name in ("LassoCV", "ElasticNetCV") else y
     mine, theirs = (m.fit(X, y, weights) for m in both(name, fit_intercept=intercept))
     assert_alike(mine, theirs)
     assert_alike(sklearn.clone(mine).fit(sparse.csc_array(X), y, weights), theirs)
@@ -116,7 +117,7 @@ def test_partial_fit_is_exact(name):
     assert_alike(mine.fit(X[:20], Y[:20]), theirs.fit(X[:20], Y[:20]))
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_pipeline_and_grid_search(name):
     grid = {f"{name.lower()}__fit_intercept": [False, True]}
     mine, theirs = (

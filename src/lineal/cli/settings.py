@@ -34,16 +34,6 @@ def _vcov(flags: Modelling) -> Any:
 
 def _solver(flags: Modelling) -> Any:
     settings = given(flags, "learning_rate", "max_iter", "tol")
-    plain_ridge = not (_lasso_share(flags) or chooses_alpha(flags))
-    if flags.solver == "lsmr" and not plain_ridge:
-        raise OptionError(
-            "lsmr takes no penalty but --ridge with a number. Leave out --solver, or the penalty."
-        )
-    if flags.solver in ("qr", "pinv", "gd", "sgd"):
-        refuse(
-            given(flags, "ridge", "lasso"),
-            f"cannot be fitted by {flags.solver}. Leave out --solver, or the penalty.",
-        )
     if flags.solver in ("sgd", "lsmr"):
         refuse(given(flags, "precision"), f"has no effect on {flags.solver}. Leave it out.")
     if flags.solver == "gd" and settings:
@@ -54,10 +44,6 @@ def _solver(flags: Modelling) -> Any:
         return lineal.SGD(**settings, **given(flags, "seed"))
     refuse(settings, "is a setting of descent. Add --solver gd or --solver sgd, or leave it out.")
     return flags.solver
-
-
-def _lasso_share(flags: Modelling) -> float:
-    return float(flags.lasso is not None) if flags.l1_ratio is None else flags.l1_ratio
 
 
 def _penalty(flags: Modelling) -> Any:

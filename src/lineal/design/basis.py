@@ -57,6 +57,15 @@ class Basis:
     def size(self) -> int:
         return self.starts[-1]
 
+    def for_response(self, index: int, plan: Plan) -> "Basis":
+        """The basis of `plan`, which is this one's with only one of the responses."""
+        count = self.plan.n_predictors
+        own = np.append(np.arange(count), count + index)
+        origin, exponent, low, high = (
+            a[own] for a in (self.origin, self.exponent, self.low, self.high)
+        )
+        return Basis(plan, self.levels, origin, exponent, self.weight_exponent, low, high)
+
     def span(self, block: int | None) -> slice:
         """The columns of a block; with None, those that belong to no category."""
         return (

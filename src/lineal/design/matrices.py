@@ -39,18 +39,22 @@ def single_columns(frame: Any) -> tuple[bool, ...]:
     return tuple(str(dtype).lower() in ("float32", "float") for dtype in dtypes)
 
 
+def checked_sparse(matrix: Any, name: str = "X") -> Any:
+    """A CSR or CSC matrix of real numbers, with its indices in order and none repeated."""
+    if matrix.dtype.kind not in "fiub":
+        raise DataError(f"{name} holds {matrix.dtype} values. Give real numbers.")
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
 def as_numbers(given: Any, name: str) -> Any:
     """An array of real numbers, or a CSR matrix. One that is already such is not copied."""
     if type(given) is np.ndarray and given.dtype.kind in "fiub":
         return given
     if is_sparse(given):
-        matrix = (given.reshape(-1, 1) if given.ndim == 1 else given).tocsr()
-        if matrix.dtype.kind not in "fiub":
-            raise DataError(f"{name} holds {matrix.dtype} values. Give real numbers.")
-        if not matrix.has_canonical_format:
-            matrix = matrix.copy()
-            matrix.sum_duplicates()
-        return matrix
+        return checked_sparse((given.reshape(-1, 1) if given.ndim == 1 else given).tocsr(), name)
     try:
         if isinstance(given, np.ma.MaskedArray):
             return np.ma.filled(given.astype(np.result_type(given, np.float32)), np.nan)

@@ -5,9 +5,10 @@ a polynomial in the variables, so the plan lists the *monomials* to accumulate. 
 divisors of its members, which makes moving a variable's origin an exact linear map.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from lineal.kernels import Array
 
 MAX_COLUMNS = 5_000
 """Columns in a summary, counting every level of a category but not the constant or a response."""
+
+_PRECISIONS = 1.2e-7, 1e-14
 
 Monomial = tuple[int, ...]
 """A product of variables, as their sorted indices: x₀²x₃ is (0, 0, 3)."""
@@ -124,6 +127,8 @@ class Plan:
     blocks: tuple[Block, ...] = ()
     dot: tuple[str, ...] = ()
     """The columns that ``.`` in the formula stood for."""
+    matrix: tuple[int | tuple[str, ...], bool | tuple[bool, ...]] | None = None
+    """For arrays: the number or the names of X's columns, and which are float32."""
 
     @cached_property
     def monomials(self) -> tuple[Monomial, ...]:
@@ -161,7 +166,7 @@ class Plan:
     @cached_property
     def precisions(self) -> Array:
         """τ for each variable: the relative size of the rounding that its values may carry."""
-        return np.array([1.2e-7 if variable.single else 1e-14 for variable in self.variables])
+        return np.where([variable.single for variable in self.variables], *_PRECISIONS)
 
     @cached_property
     def predictor_columns(self) -> tuple[str, ...]:
@@ -175,8 +180,28 @@ class Plan:
 
     def with_response(self, name: str) -> "Plan":
         """For arrays: the plan of the same X, and one response."""
-        singles = tuple(variable.single for variable in self.variables[: self.n_predictors])
-        return array_plan(self.predictor_columns, self.intercept, singles, (name,))
+        assert self.matrix is not None
+        return array_plan(self.matrix[0], self.intercept, self.matrix[1], (name,))
+
+
+class _OnDemand(Sequence[Any]):
+    """Stands for a tuple, and makes each item when it is read. A wide fit may read none."""
+
+    def __init__(self, count: int, make: Callable[[int], Any]) -> None:
+        self._count, self._make = count, make
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = range(self._count)[at]
+        return tuple(map(self._make, chosen)) if isinstance(at, slice) else self._make(chosen)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self[:] == other[:]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self[:],)
 
 
 @lru_cache(maxsize=8)
@@ -187,21 +212,32 @@ def array_plan(
     responses: tuple[str, ...] = ("y",),
 ) -> Plan:
     """The plan for a matrix with that many columns, or columns of those names."""
-    if isinstance(names, int):
-        names = tuple(f"x{i}" for i in range(names))
-    if isinstance(singles, bool):
-        singles = (singles,) * len(names)
-    variables = [Variable(name, None, single) for name, single in zip(names, singles, strict=True)]
-    variables += [Variable(name, None) for name in responses]
-    factors = [Numeric(variable.name, "linear", i) for i, variable in enumerate(variables)]
-    shown = names if len(names) <= 8 else (*names[:2], "…", names[-1])
-    right = " + ".join(shown if intercept else ("0", *shown)) or "1"
-    return Plan(
-        formula=f"{' + '.join(responses)} ~ {right}",
-        from_arrays=True,
-        columns=tuple(ColumnType(v.name, "float32" if v.single else "number") for v in variables),
-        intercept=intercept,
-        variables=tuple(variables),
-        terms=tuple(PlanTerm(factor.name, (factor,)) for factor in factors[: len(names)]),
-        responses=tuple(factors[len(names) :]),
+    width = names if isinstance(names, int) else len(names)
+    single = np.zeros(width + len(responses), dtype=bool)
+    single[:width] = singles
+
+    def name(i: int) -> str:
+        return (
+            responses[i - width] if i >= width else f"x{i}" if isinstance(names, int) else names[i]
+        )
+
+    def each(count: int, make: Callable[[int], Any]) -> Any:
+        return _OnDemand(count, make) if count > 100 else tuple(map(make, range(count)))
+
+    shown = (
+        list(map(name, range(width))) if width <= 8 else [name(0), name(1), "…", name(width - 1)]
     )
+    plan = Plan(
+        formula=f"{' + '.join(responses)} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}",
+        from_arrays=True,
+        columns=each(
+            len(single), lambda i: ColumnType(name(i), "float32" if single[i] else "number")
+        ),
+        intercept=intercept,
+        variables=each(len(single), lambda i: Variable(name(i), None, bool(single[i]))),
+        terms=each(width, lambda i: PlanTerm(name(i), (Numeric(name(i), "linear", i),))),
+        responses=each(len(responses), lambda i: Numeric(responses[i], "linear", width + i)),
+        matrix=(names, singles),
+    )
+    vars(plan).update(is_plain=True, precisions=np.where(single, *_PRECISIONS))
+    return plan

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.inference.statistics import checked_factorization, df_resid, error_variance
+from lineal.inference.statistics import (
+    checked_factorization,
+    checked_rank,
+    df_resid,
+    error_variance,
+)
 from lineal.kernels import Array
 from lineal.messages import Note
 from lineal.solvers import Solution
@@ -56,6 +61,8 @@ def identified(solution: Solution) -> Array:
 
 
 def standard_errors(solution: Solution, covariance: Covariance) -> Array:
+    if checked_rank(solution, "standard errors") >= solution.n:
+        return np.full(len(solution.coef), np.nan)
     factorization = checked_factorization(solution, "standard errors")
     if covariance.meat is None:
         variances = factorization.variances * error_variance(solution)

@@ -18,8 +18,15 @@ def checked_factorization(solution: Solution, what: str) -> Factorization:
     return solution.factorization
 
 
+def checked_rank(solution: Solution, what: str) -> int:
+    """As `checked_factorization`, but without making one where the rank is known."""
+    if solution.refusal is None and solution.known_rank is not None:
+        return solution.known_rank
+    return checked_factorization(solution, what).rank
+
+
 def df_resid(solution: Solution) -> int:
-    return solution.n - checked_factorization(solution, "residual degrees of freedom").rank
+    return solution.n - checked_rank(solution, "residual degrees of freedom")
 
 
 def error_variance(solution: Solution) -> float:
@@ -48,9 +55,7 @@ def adj_r2(solution: Solution) -> float:
 
 
 def df_model(solution: Solution) -> int:
-    return (
-        checked_factorization(solution, "F statistic").rank - solution.coding.basis.plan.intercept
-    )
+    return checked_rank(solution, "F statistic") - solution.coding.basis.plan.intercept
 
 
 def f_statistic(solution: Solution) -> float:

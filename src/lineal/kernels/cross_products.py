@@ -14,6 +14,11 @@ _WORK_PER_THREAD = 4_000_000
 """Multiplications below which a thread costs more to start than it saves."""
 
 
+_BLAS_ROWS, _BLAS_COLUMNS = 4_096, 150
+"""For few rows of many columns, clearing and adding up the kernel's sums costs more than the sums."""
+_BLAS_ROUNDING = 2.0**-47
+
+
 class Table(NamedTuple):
     """Asks for Σ w z[left] z[right] within each pair of cells. All arrays are int32."""
 
@@ -46,6 +51,8 @@ class CrossProducts(NamedTuple):
     range: Array
     """The least and the greatest of each column, and last of the weights. NaN is passed over."""
     log_weights: float
+    rounding: float
+    """The ε of these sums: see `rounding`."""
 
 
 def cross_products(
@@ -55,13 +62,15 @@ def cross_products(
     tables: Sequence[Table] = (),
     *,
     index: Array | None = None,
+    leading: int | None = None,
     extended: bool = False,
     threads: int = 1,
 ) -> CrossProducts:
     """Σ w z zᵀ over the rows of `arrays`, or over those in `index`, and each of `tables`.
 
     Short runs are summed in float64 and the runs in double-double. With `extended`, the shift,
-    the weighting and every product are in double-double too.
+    the weighting and every product are in double-double too. Past the `leading` columns, the
+    product of two different ones may be left as 0.
     """
     n = len(arrays[0] if index is None else index)
     width = 1 + len(packing.origin) + len(packing.products)
@@ -74,12 +83,16 @@ def cross_products(
         flat[:, start:end].reshape(2, *table.shape)
         for table, start, end in zip(tables, offsets, offsets[1:], strict=False)
     ]
-    out = CrossProducts(gram, sums, limits, 0.0)
+    out = CrossProducts(gram, sums, limits, 0.0, rounding(extended))
     if backend.native is None:
         with np.errstate(all="ignore"):
             return _cross_products(arrays, n, index, weights, packing, tables, extended, out)
 
-    work = n * (width * width + 64 * (1 + len(tables))) * (5 if extended else 1)
+    leading = leading or width
+    if n <= _BLAS_ROWS and width >= _BLAS_COLUMNS and not (extended or tables) and index is None:
+        with np.errstate(all="ignore"):
+            return _by_blas(arrays, weights, packing, leading, out)
+    work = n * (width * min(width, 2 * leading) + 64 * (1 + len(tables))) * (5 if extended else 1)
     # Each thread has sums of its own, which must be worth clearing and adding up.
     threads = max(1, min(threads, work // (_WORK_PER_THREAD + 256 * (gram.size + flat.size))))
     specs = [
@@ -88,11 +101,11 @@ def cross_products(
     ]
     log_weights = backend.native.cross_products(
         arrays, n, index, weights, packing.weight_scale, packing.origin, packing.scale,
-        packing.products, specs, extended, threads, gram, flat, limits,
+        packing.products, specs, leading, extended, threads, gram, flat, limits,
     )  # fmt: skip
     if weights is not None and 0 < limits[0, -1] < 1e-300:  # subnormal: no exponent to read off
         log_weights = float(np.log(weights if index is None else weights[index]).sum())
-    return CrossProducts(gram, sums, limits, log_weights)
+    return out._replace(log_weights=log_weights)
 
 
 def rounding(extended: bool) -> float:
@@ -104,7 +117,7 @@ def rounding(extended: bool) -> float:
     """
     if extended:
         return 2.0**-98
-    return 2.0**-49 if backend.native else 2.0**-47
+    return 2.0**-49 if backend.native else _BLAS_ROUNDING
 
 
 def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
@@ -134,6 +147,36 @@ def pack_extended(values: Array, packing: Packing) -> DoubleDouble:
     for j, (a, b) in enumerate(packing.products, 1 + atoms):
         z[:, :, j] = dd.multiply(z[:, :, a], z[:, :, b])
     return z
+
+
+def _by_blas(
+    arrays: Sequence[Array],
+    weights: Array | None,
+    packing: Packing,
+    leading: int,
+    out: CrossProducts,
+) -> CrossProducts:
+    count, gram = len(arrays[0]), out.gram[0]
+    columns = [
+        array.reshape(count, -1)
+        for array in (*arrays, np.ones(count) if weights is None else weights)
+    ]
+    out.range[:] = [
+        np.concatenate([pick.reduce(c) for c in columns]) for pick in (np.fmin, np.fmax)
+    ]
+    z = pack(arrays, count, packing)
+    if weights is not None:
+        z *= np.sqrt(weights * packing.weight_scale)[:, None]
+    if 2 * leading > len(gram):
+        np.matmul(z.T, z, out=gram)
+    else:
+        gram[:leading] = z[:, :leading].T @ z
+        gram[:, :leading] = np.tril(gram[:leading].T)
+        gram[:leading, :leading] += np.tril(gram[:leading, :leading], -1).T
+        np.fill_diagonal(
+            gram[leading:, leading:], np.einsum("ij,ij->j", z[:, leading:], z[:, leading:])
+        )
+    return out._replace(log_weights=float(np.log(columns[-1]).sum()), rounding=_BLAS_ROUNDING)
 
 
 def _cross_products(

@@ -55,7 +55,7 @@ def column_sums(chunk: Chunk, scaling: Scaling, threads: int = 1) -> Array:
     dense, sparse = np.zeros((threads, 4, head)), np.zeros((threads, chunk.size - head, 5))
     dense[:, 0], dense[:, 1], sparse[..., 0], sparse[..., 1] = np.inf, -np.inf, np.inf, -np.inf
     if backend.native:
-        backend.native.survey_rows(_native(chunk), tuple(scaling), dense, sparse)
+        backend.native.column_sums(_native(chunk), tuple(scaling), dense, sparse)
     else:
         _column_sums(chunk, scaling, dense, sparse)
     parts = np.concatenate([dense, sparse[..., :4].swapaxes(1, 2)], axis=2)
@@ -103,15 +103,17 @@ def descend(
     damped: bool = False,
     constant: float = 1.0,
     step: int = 0,
+    decay: Array | None = None,
 ) -> None:
     """For each batch of `order`: coef += rate × the mean of w (target - z·coef) z.
 
     `lag` gains each move times the number of its step, counted from `step`, so that the mean of T
     iterates is coef - lag / T. `damped` divides a row's step by 1 + rate w ‖z‖² / batch: the
     implicit update (Toulis and Airoldi 2017), which no row can make overshoot. A row's first
-    entry is `constant`, and the target's coefficient stays 0.
+    entry is `constant`, and the target's coefficient stays 0. After each step, a ridge takes
+    rate × `decay` of each dense coefficient, and a row's share of that of each sparse one it has.
     """
-    rest = order, batch, rate, damped, constant, step, coef, lag
+    rest = order, batch, rate, damped, constant, step, decay, coef, lag
     if backend.native:
         backend.native.descend_rows(_native(chunk), tuple(scaling), *rest)
     else:
@@ -195,6 +197,7 @@ def _descend(
     damped: bool,
     constant: float,
     step: int,
+    decay: Array | None,
     coef: Array,
     lag: Array,
 ) -> None:
@@ -226,4 +229,11 @@ def _descend(
                 move = steps[owners[at] - first] * values[at]
                 np.add.at(coef, columns[at], move)
                 np.add.at(lag, columns[at], step * move)
+            if decay is not None:
+                touched = [*zip(range(head), [1.0] * head, strict=True)]
+                touched += [] if matrix is None else [(j, 1 / size) for j in columns[at]]
+                for j, share in touched:
+                    part_of = rate * share * decay[j]
+                    change = -coef[j] * (part_of / (1 + part_of) if damped else part_of)
+                    coef[j], lag[j] = coef[j] + change, lag[j] + step * change
             step += 1

@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 SMALL = 100_000_000
 """Rows times squared columns up to which extended precision is always used."""
+_TINY = 1_000_000
+"""The same, where the caller wants only the coefficients for now."""
 _MARGIN = 0.1
 """The digits by which one batch's estimate may differ from another's."""
 
@@ -42,7 +44,7 @@ class Summarizer:
         self, plan: Plan, threads: int, passes: Passes | None = None, extended: bool = False
     ) -> None:
         self._plan, self._threads, self._rows_seen = plan, threads, 0
-        self._extended = True
+        self._extended, self._hurried = True, passes is not None and passes.running.hurried
         self._undecided_file: Passes | None = None
         if extended or passes is None or not passes.replayable or passes.is_remote:
             return
@@ -69,7 +71,7 @@ class Summarizer:
         return self._summary(rows, index, self._extended)
 
     def _is_small(self, rows: int) -> bool:
-        return rows * (self._plan.width - 1) ** 2 <= SMALL
+        return rows * (self._plan.width - 1) ** 2 <= min(SMALL, _TINY if self._hurried else SMALL)
 
     def _summary(self, rows: Rows, index: Array | None, extended: bool) -> Summary:
         return summarize(self._plan, rows, extended=extended, threads=self._threads, index=index)

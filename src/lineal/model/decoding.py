@@ -14,27 +14,34 @@ from lineal.design.planning import make_plan
 from lineal.formula import parse_expression, parse_formula
 from lineal.inference import Covariance
 from lineal.kernels import Array
-from lineal.linalg.factorization import Factorization
-from lineal.linalg.factorize import factorize, factorize_extended
 from lineal.messages import Message, Note
-from lineal.model.encoding import RECORDS
+from lineal.model.encoding import RECORDS, SavedFactors, wanted_entries
 from lineal.model.record import ARRAY, Model, assemble
-from lineal.moments import Coding, code, plain_coding
+from lineal.moments import DeferredSummary, code, plain_coding
 from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.summary import Summary, table_pairs
 from lineal.solvers import FittedPenalty, Solution, SolverInfo
+from lineal.solvers.solution import factorize_later
 
 
 def decode_model(body: dict[str, Any]) -> Model:
     design, found = body["design"], body["solution"]
-    basis = _basis(decode_plan(body), body["basis"])
-    summary = body["summary"] and _summary(basis, body["summary"])
-    if summary is None and not basis.plan.is_plain:
-        raise ValueError("it has no summary")
-    coding = plain_coding(basis) if summary is None else code(summary, design["all_levels"])
+    basis = decode_basis(decode_plan(body), body["basis"])
+    summary = decode_summary(basis, body["summary"])
+    if len(basis.plan.responses) != 1 or not (basis.plan.is_plain or isinstance(summary, Summary)):
+        raise ValueError("it has no summary of one response")
+    coding = (
+        code(summary, design["all_levels"]) if isinstance(summary, Summary) else plain_coding(basis)
+    )
     if body["terms"] is not None and list(coding.names) != list(body["terms"]):
         raise ValueError("its terms are not those of its formula")
-    factorization = None if found["kept"] is None else _factors(summary, coding, found)
+    factors: Any = None if found["kept"] is None else factorize_later
+    rank = typed(int | None, found.get("rank"))
+    if not isinstance(found["kept"], str | None):
+        if summary is None or not getattr(summary, "crossed", True):
+            raise ValueError("its summary is not whole")
+        factors = SavedFactors(_array(found["kept"], coding.size) != 0, bool(found["by_cholesky"]))
+        rank = int(factors.kept.sum())
     solution = Solution(
         coding,
         _array(body["coef"], coding.size),
@@ -44,15 +51,15 @@ def decode_model(body: dict[str, Any]) -> Model:
         int(found["n"]),
         typed(SolverInfo, body["solver"]),
         summary,
-        factorization,
+        factors,
         typed(float | None, found["digits"]),
         typed(str | None, found["refusal"]),
         typed(FittedPenalty | None, body["penalty"]),
         typed(tuple[Note, ...], found["notes"]),
+        rank,
     )
     covariance = typed(Covariance, body["covariance"])
-    if covariance.meat is not None and factorization is not None:
-        rank = factorization.rank
+    if covariance.meat is not None and rank is not None:
         covariance = replace(covariance, meat=_array(covariance.meat, rank, rank))
     se = None if body["se"] is None else _array(body["se"], coding.size)
     counts = typed(RowCounts, body["rows"])
@@ -65,7 +72,16 @@ def decode_plan(body: dict[str, Any]) -> Plan:
         ColumnType(typed(str, c["name"]), c["kind"], typed(tuple[str, ...], c["order"]))
         for c in design["columns"]
     ]
-    if design["from_arrays"]:
+    if "matrix" in design:
+        names, singles, responses = (
+            tuple(x) if isinstance(x, list) else x for x in design["matrix"]
+        )
+        if len(
+            body.get("basis", {}).get("origin", range(names if isinstance(names, int) else 0))
+        ) < (names if isinstance(names, int) else 0):
+            raise ValueError("it has fewer columns than it says")
+        return array_plan(names, bool(design["intercept"]), singles, responses)
+    if design["from_arrays"]:  # version 1
         *names, response = (column.name for column in columns)
         singles = tuple(column.kind == "float32" for column in columns[:-1])
         return array_plan(tuple(names), bool(design["intercept"]), singles, (response,))
@@ -74,9 +90,9 @@ def decode_plan(body: dict[str, Any]) -> Plan:
     return make_plan(parse_formula(formula).expand(dot), columns, knots, dot)
 
 
-def _basis(plan: Plan, saved: dict[str, Any]) -> Basis:
+def decode_basis(plan: Plan, saved: dict[str, Any]) -> Basis:
     levels, count = typed(tuple[tuple[str, ...], ...], saved["levels"]), len(plan.variables)
-    if len(levels) != len(plan.categories) or not all(levels) or len(plan.responses) != 1:
+    if len(levels) != len(plan.categories) or not all(levels):
         raise ValueError("its levels are not those of its formula")
     origin, exponent, low, high = (
         _array(saved[key], count) for key in ("origin", "exponent", "low", "high")
@@ -86,7 +102,15 @@ def _basis(plan: Plan, saved: dict[str, Any]) -> Basis:
     )
 
 
-def _summary(basis: Basis, saved: dict[str, Any]) -> Summary:
+def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | DeferredSummary | None:
+    if saved is None:
+        return None
+    if "root" in saved:
+        check_size(basis.plan, ())
+        weighing = int(saved["n"]), float(saved["log_weights"]), bool(saved["weighted"])
+        return DeferredSummary(
+            basis, _array(saved["root"], len(saved["root"]), basis.size), weighing
+        )
     plan, crossed = basis.plan, bool(saved["crossed"])
     check_size(
         plan, tuple(map(len, basis.levels)), MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS
@@ -102,9 +126,13 @@ def _summary(basis: Basis, saved: dict[str, Any]) -> Summary:
     if "dense" in saved:  # version 1
         dense = _array(saved["dense"], 2, plan.width, plan.width)
     else:
-        lower, dense = np.tri(plan.width, dtype=bool), np.empty((2, plan.width, plan.width))
-        triangle = _array(saved["triangle"], 2, int(lower.sum()))
-        dense[:, lower] = dense.swapaxes(1, 2)[:, lower] = triangle
+        dense, places = np.zeros((2, plan.width, plan.width)), saved["places"]
+        places = (
+            np.flatnonzero(wanted_entries(plan)) if places is None else np.asarray(places, np.intp)
+        )
+        i, j = np.divmod(places, plan.width)
+        for plane, values in zip(dense, _array(saved["triangle"], 2, len(places)), strict=True):
+            plane[i, j] = plane[j, i] = values
     return Summary(
         basis,
         dense,
@@ -116,14 +144,6 @@ def _summary(basis: Basis, saved: dict[str, Any]) -> Summary:
         bool(saved["extended"]),
         crossed,
     )
-
-
-def _factors(summary: Summary, coding: Coding, found: dict[str, Any]) -> Factorization:
-    """They are made again from the summary, keeping the columns that the fit kept."""
-    kept = _array(found["kept"], coding.size) != 0
-    if not summary.crossed:
-        raise ValueError("its summary is not whole")
-    return (factorize if found["by_cholesky"] else factorize_extended)(summary, coding, kept)
 
 
 def decode_selection(body: dict[str, Any]) -> Selection:

@@ -4,18 +4,21 @@ Every key is written out here, so that renaming a field cannot change the format
 """
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.design import Plan, RowCounts, Selection
+from lineal.design import Basis, Plan, RowCounts, Selection
 from lineal.formula import Expression
 from lineal.history import History
 from lineal.inference import Covariance
+from lineal.kernels import Array
+from lineal.linalg.factorization import Factorization
+from lineal.linalg.factorize import factorize, factorize_extended
 from lineal.messages import Message, Note
 from lineal.model.record import Model
-from lineal.moments import Summary
-from lineal.solvers import FittedPenalty, PenaltyPath, SolverInfo
+from lineal.moments import DeferredSummary, Summary
+from lineal.solvers import FittedPenalty, PenaltyPath, Solution, SolverInfo
 
 RECORDS = {
     RowCounts: "read excluded weightless dropped missing",
@@ -29,31 +32,39 @@ RECORDS = {
 """The key of each of a record's fields, in their order."""
 
 
-def encode_model(model: Model) -> dict[str, Any]:
+class SavedFactors(NamedTuple):
+    """Makes a loaded model's factorization on first use, with the columns that the fit kept."""
+
+    kept: Array
+    rounding: bool
+    """Whether the fit's was made in float64."""
+
+    def __call__(self, solution: Solution) -> Factorization:
+        assert solution.summary is not None
+        method = factorize if self.rounding else factorize_extended
+        return method(solution.summary, solution.coding, self.kept)
+
+
+def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
     solution = model.solution
-    basis, factorization = solution.coding.basis, solution.factorization
+    basis, factors = solution.coding.basis, solution.factors
+    factorization = factors if isinstance(factors, Factorization | SavedFactors) else None
     return {
-        "terms": solution.coding.names,
+        "terms": solution.coding.names if with_terms else None,
         "coef": solution.coef,
         "se": None if solution.refusal else model.se,
         **encode_plan(model.plan, None in solution.coding.references),
         "selection": encode_selection(model.selection),
         "rows": plain(model.row_counts),
-        "basis": {
-            "levels": basis.levels,
-            "origin": basis.origin,
-            "exponent": basis.exponent,
-            "weight_exponent": basis.weight_exponent,
-            "low": basis.low,
-            "high": basis.high,
-        },
-        "summary": solution.summary and _summary(solution.summary),
+        "basis": encode_basis(basis),
+        "summary": encode_summary(solution.source),
         "solution": {
             "residual": solution.residual,
             "rss": solution.rss,
             "ess": solution.ess,
             "n": solution.n,
-            "kept": factorization and factorization.kept,
+            "kept": factorization.kept if factorization else factors and "later",
+            "rank": None if factorization else solution.known_rank,
             "by_cholesky": bool(factorization and factorization.rounding),
             "digits": solution.digits,
             "refusal": plain(solution.refusal),
@@ -66,15 +77,29 @@ def encode_model(model: Model) -> dict[str, Any]:
 
 
 def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
-    design = {
+    columns = () if plan.matrix else plan.columns
+    design: dict[str, Any] = {
         "from_arrays": plan.from_arrays,
         "intercept": plan.intercept,
-        "columns": [{"name": c.name, "kind": c.kind, "order": c.order} for c in plan.columns],
+        "columns": [{"name": c.name, "kind": c.kind, "order": c.order} for c in columns],
         "dot": plan.dot,
         "knots": {spline.name: spline.knots for spline in plan.splines},
         "all_levels": all_levels,
     }
+    if plan.matrix is not None:
+        design["matrix"] = [*plan.matrix, [response.name for response in plan.responses]]
     return {"formula": plan.formula, "design": design}
+
+
+def encode_basis(basis: Basis) -> dict[str, Any]:
+    return {
+        "levels": basis.levels,
+        "origin": basis.origin,
+        "exponent": basis.exponent,
+        "weight_exponent": basis.weight_exponent,
+        "low": basis.low,
+        "high": basis.high,
+    }
 
 
 def encode_selection(selection: Selection) -> dict[str, Any]:
@@ -85,17 +110,40 @@ def encode_selection(selection: Selection) -> dict[str, Any]:
     return texts | {"where": where, "missing": selection.missing, "required": selection.required}
 
 
-def _summary(summary: Summary) -> dict[str, Any]:
+def encode_summary(source: Summary | DeferredSummary | None) -> dict[str, Any] | None:
+    """The smallest of a root, a triangle, and the triangle's nonzero entries with their places."""
+    if isinstance(source, DeferredSummary):
+        if (root := source.root()) is not None:
+            return dict(
+                zip(("n", "log_weights", "weighted"), source.weighing, strict=True), root=root
+            )
+        source = source.summary()
+    if source is None:
+        return None
+    wanted = wanted_entries(source.plan)
+    filled = wanted & (source.dense[0] != 0)
+    places = np.flatnonzero(filled) if filled.sum() < 0.6 * wanted.sum() else None
     return {
-        "triangle": summary.dense[:, np.tri(summary.plan.width, dtype=bool)],
-        "tables": list(summary.tables.values()),
-        "slack": summary.error_bound,
-        "n": summary.n,
-        "log_weights": summary.log_weights,
-        "weighted": summary.weighted,
-        "extended": summary.extended,
-        "crossed": summary.crossed,
+        "triangle": np.stack(
+            [plane[wanted if places is None else filled] for plane in source.dense]
+        ),
+        "places": places,
+        "tables": list(source.tables.values()),
+        "slack": source.error_bound,
+        "n": source.n,
+        "log_weights": source.log_weights,
+        "weighted": source.weighted,
+        "extended": source.extended,
+        "crossed": source.crossed,
     }
+
+
+def wanted_entries(plan: Plan) -> Array:
+    """The lower triangle of the dense products, less those of two different responses."""
+    wanted = np.tri(plan.width, dtype=bool)
+    own = slice(1 + plan.n_predictors, 1 + len(plan.variables))
+    wanted[own, own] = np.eye(len(plan.responses), dtype=bool)
+    return wanted
 
 
 def plain(value: Any) -> Any:

@@ -112,9 +112,9 @@ def _meaning(label: str) -> str:
 
 
 def _fit_notes(solution: Solution) -> Iterator[Note]:
-    if solution.factorization is None or solution.refusal is not None:
+    if solution.refusal is not None or solution.rank is None:
         return
-    if solution.n <= solution.factorization.rank:
+    if solution.n <= solution.rank:
         yield Note(
             "There are as many coefficients as rows, so the fit is exact, there are no residual "
             "degrees of freedom, and there are no standard errors."

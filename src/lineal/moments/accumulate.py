@@ -12,11 +12,12 @@ from lineal.design.basis import Basis, Levels, block_shapes, check_size
 from lineal.design.labels import as_text, in_order
 from lineal.design.tiles import block_cells, level_codes
 from lineal.kernels import Array, side_by_side
-from lineal.kernels.cross_products import Table, cross_products, rounding
+from lineal.kernels.cross_products import Table, cross_products
 from lineal.moments.error_bounds import rounding_shares
 from lineal.moments.merging import merge
 from lineal.moments.rebasing import scale_exponents, weight_exponent
-from lineal.moments.summary import Pair, Summary, column_norms, table_pairs
+from lineal.moments.sparse import suits_sparse_sums, summarize_sparse
+from lineal.moments.summary import Pair, Summary, column_norms, table_pairs, weighing
 
 _SAMPLE = 63
 _DENSE_CELLS = 8_000_000
@@ -42,6 +43,12 @@ def summarize(
     if plan.categories or plan.width > MAX_COLUMNS:
         levels = _levels(plan, rows, index, MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS)
     if rows.is_sparse:
+        if suits_sparse_sums(rows) and (
+            found := summarize_sparse(
+                plan, rows if index is None else rows.take(index), extended, threads
+            )
+        ):
+            return found
         wanted = np.arange(rows.count) if index is None else index
         pieces = np.array_split(wanted, -(-len(wanted) * plan.width // _DENSE_CELLS))
         dense = (rows.take(piece).densified() for piece in pieces)
@@ -60,11 +67,13 @@ def summarize(
     basis = _from_sample(plan, levels, sample, 1.0 if weights is None else weights[-1])
     if not extended:
         basis = _with_short_origin(basis)
+    # No fit needs the product of two responses, which would cost the most where there are many.
+    leading = 1 + plan.n_predictors if len(plan.responses) > 1 and not plan.higher else None
     # The sample nearly always serves. If not, the sums show what the origin and scale should be.
     for attempts_left in (2, 1, 0):
         sums = cross_products(
             rows.values, rows.weights, basis.packing, tables,
-            index=index, extended=extended, threads=threads,
+            index=index, leading=leading, extended=extended, threads=threads,
         )  # fmt: skip
         better = _corrected(basis, sums.gram[0], sums.range, rows.weights is not None)
         if better is None or not attempts_left:
@@ -75,15 +84,13 @@ def summarize(
     basis = Basis(plan, levels, basis.origin, basis.exponent, basis.weight_exponent, low, high)
     by_pair = dict(zip(pairs, sums.tables, strict=True))
     norms = column_norms(basis, sums.gram, by_pair)
-    error_bound = norms * math.sqrt(rounding(extended))
+    error_bound = norms * math.sqrt(sums.rounding)
     if not extended:
         weights = None if weights is None else np.append(weights, sums.range[1, -1])
         error_bound *= np.sqrt(rounding_shares(basis, norms, sample, weights))
     log_weights, weighted = sums.log_weights, rows.weights is not None
-    if rows.frequency is not None and rows.weights is not None:
-        at = slice(None) if index is None else index
-        repeats, weighted = rows.frequency[at], not np.array_equal(rows.weights, rows.frequency)
-        n, log_weights = int(repeats.sum()), float(repeats @ np.log(rows.weights[at] / repeats))
+    if rows.frequency is not None:
+        n, log_weights, weighted = weighing(rows if index is None else rows.take(index))
     return Summary(
         basis, sums.gram, by_pair, error_bound, n, log_weights, weighted, extended, crossed
     )

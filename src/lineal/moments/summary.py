@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lineal.design import Basis, Plan
+from lineal.design import Basis, Plan, Rows
 from lineal.kernels import Array, DoubleDouble, dd
 
 Pair = tuple[int, int | None]
@@ -93,18 +93,10 @@ class Summary:
         higher = np.arange(1 + len(self.plan.variables), old.size)
         columns = np.concatenate([[0], 1 + variables, higher])
         dense = columns[: plan.width]
-        basis = replace(
-            old,
-            plan=plan,
-            origin=old.origin[variables],
-            exponent=old.exponent[variables],
-            low=old.low[variables],
-            high=old.high[variables],
-        )
         return replace(
             self,
-            basis=basis,
-            dense=self.dense.take(dense, axis=1).take(dense, axis=2),
+            basis=old.for_response(index, plan),
+            dense=np.ascontiguousarray(self.dense[:, dense[:, None], dense]),
             tables={
                 pair: table.take(dense, axis=2) if pair[1] is None else table
                 for pair, table in self.tables.items()
@@ -125,3 +117,13 @@ def column_norms(basis: Basis, dense: DoubleDouble, tables: Mapping[Pair, Double
         own = basis.monomial_of[basis.span(block)]
         squares = np.append(squares, tables[block, None][0, np.arange(len(own)), own])
     return np.sqrt(abs(squares))
+
+
+def weighing(rows: Rows) -> tuple[int, float, bool]:
+    """The `n`, `log_weights` and `weighted` of these rows' summary."""
+    if rows.weights is None:
+        return rows.count, 0.0, False
+    if rows.frequency is None:
+        return rows.count, float(np.log(rows.weights).sum()), True
+    logs = float(rows.frequency @ np.log(rows.weights / rows.frequency))
+    return int(rows.frequency.sum()), logs, not np.array_equal(rows.weights, rows.frequency)

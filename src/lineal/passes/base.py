@@ -22,6 +22,8 @@ class Running:
     progress: bool | None = None
     asked: int | None = None
     """The number of threads, if the user chose it. Later work on the fit keeps to that."""
+    hurried: bool = False
+    """Whether only the coefficients are wanted for now, so that less data counts as small."""
 
 
 class Reduction(NamedTuple, Generic[T]):

@@ -19,9 +19,13 @@ if _find_spec("sklearn") is None:
     )
 
 from lineal.sklearn.estimators import ElasticNet, Lasso, LinearRegression, Ridge  # noqa: E402
-from lineal.sklearn.searches import LassoCV, RidgeCV  # noqa: E402
+from lineal.sklearn.paths import enet_path, lasso_path  # noqa: E402
+from lineal.sklearn.searches import ElasticNetCV, LassoCV, RidgeCV  # noqa: E402
 
-__all__ = ["ElasticNet", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV"]
+__all__ = [
+    "ElasticNet", "ElasticNetCV", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV",
+    "enet_path", "lasso_path",
+]  # fmt: skip
 
 for _name in __all__:  # A pickle then names this public module, and no private one.
     globals()[_name].__module__ = __name__

@@ -1,74 +1,62 @@
 """The estimators whose penalty is given."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
 
+from lineal.design import MAX_COLUMNS
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.fitted import Fit
 from lineal.fitting.combining import summary_of, summary_problem
 from lineal.kernels import Array
 from lineal.moments import merge
-from lineal.sklearn import attributes
+from lineal.sklearn.base import Descent, Estimator
 from lineal.sklearn.sample import Sample, read_sample
-from lineal.solvers import Solver
-from lineal.solvers.auto import LeastNorm
+from lineal.solvers import Problem
 from lineal.solvers.direct.spectrum import singular_values, singular_values_of_rows
-from lineal.solvers.penalized.solver import Penalized
-from lineal.solvers.penalized.tuning import PenaltySpec
+from lineal.solvers.penalized.by_gram import ByGram
+from lineal.solvers.penalized.by_rows import ByRows
+from lineal.solvers.penalized.penalties import PenaltySpec
 
 
-class OnArrays:
-    """lineal reads NumPy and SciPy arrays, dense or sparse, whatever the other arguments."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.array_api_support, tags.input_tags.sparse = False, True
-        return tags
-
-
-class _Incremental(OnArrays):
+class _Incremental(Estimator):
     """What the two estimators with ``partial_fit`` share."""
 
-    def _solver(self, target: int, total_weight: float) -> Solver:
+    positive: bool
+
+    def _alphas(self, sample: Sample, total_weight: float) -> Array | None:
+        """For each target, on lineal's scale; None for least squares. It checks the parameters."""
         raise NotImplementedError
 
-    def _record(self, sample: Sample, fits: list[Fit]) -> None:
-        raise NotImplementedError
-
-    def _check(self, sample: Sample) -> None:
-        pass
+    def _fits(self) -> list[Fit]:
+        return self.fit_ if isinstance(self.fit_, list) else [self.fit_]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows, forgetting any earlier ones."""
         sample = read_sample(self, X, y, sample_weight)
-        self._check(sample)
-        problems = enumerate(sample.problems())
-        self._record(
-            sample, [sample.fit(p, self._solver(i, sample.total_weight)) for i, p in problems]
-        )
+        spec = PenaltySpec(positive=bool(self.positive))
+        self._solve(sample, spec, self._alphas(sample, sample.total_weight))
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows. The result is that of one `fit` on all the rows so far, in any order."""
-        earlier = attributes.fits_of(self) if hasattr(self, "fit_") else []
+        earlier = self._fits() if hasattr(self, "coef_") else []
         if earlier and sample_weight is not None and not np.any(sample_weight):
             return self
         sample = read_sample(self, X, y, sample_weight, reset=not earlier)
-        self._check(sample)
         _check_continuation(sample, earlier)
-        fits = []
-        for i, problem in enumerate(sample.problems()):
-            with sample.checking():
+        problems, spec = list[Problem](), PenaltySpec(positive=bool(self.positive))
+        with sample.checking():
+            for problem in (each for part in sample.parts(spec) for each in part.problems()):
                 summary = problem.summary(extended=True)  # These rows cannot be read again.
-            counts = problem.passes.row_counts
-            if earlier:
-                model = earlier[i]._model
-                summary, counts = merge(summary_of(model), summary), model.row_counts + counts
-            so_far = summary_problem(summary, sample.selection, counts, None)
-            fits.append(sample.fit(so_far, self._solver(i, summary.weight)))
-        self._record(sample, fits)
+                counts = sample.row_counts
+                if earlier:
+                    model = earlier[len(problems)]._model
+                    summary, counts = merge(summary_of(model), summary), model.row_counts + counts
+                problems.append(summary_problem(summary, sample.selection, counts, None))
+        self._record(sample, self._exactly(problems, spec, self._alphas(sample, summary.weight)))
         return self
 
 
@@ -95,29 +83,36 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
     (array([5.1]), array([0.725, 0.265]))
     """
 
-    rank_: int
+    _flattens = False
 
-    def _check(self, sample: Sample) -> None:
+    def _alphas(self, sample: Sample, total_weight: float) -> Array | None:
         # For dense X, scikit-learn cuts singular values off at tol, and lineal has its own rule.
         if getattr(self, "tol", 0) > 1e-6 and isinstance(sample.X, np.ndarray):
             raise OptionError(
                 f"tol={self.tol} would discard directions that the data determines; lineal leaves "
                 "out only what is redundant. Leave tol out, and use Ridge to damp weak directions."
             )
+        self._singular: Array | None = None
+        self.__dict__.pop("rank_", None)
+        return np.zeros(sample.targets.shape[1]) if self.positive else None
 
-    def _solver(self, target: int, total_weight: float) -> Solver:
-        return Penalized(0.0, PenaltySpec(0.0, positive=True)) if self.positive else LeastNorm()
+    def _measure(self, route: ByRows | ByGram | None, rank: int | None) -> None:
+        if isinstance(route, ByGram) and not self.positive:
+            self.rank_ = self.n_features_in_
+        elif isinstance(route, ByRows) and rank is not None:
+            self.rank_ = rank - route.plan.intercept
+            self._singular = (
+                singular_values_of_rows(route.columns, self.rank_)
+                if self.n_features_in_ > MAX_COLUMNS
+                else None
+            )
 
-    def _record(self, sample: Sample, fits: list[Fit]) -> None:
-        attributes.record(self, sample, fits, flatten=False)
-        self._singular = None
-        if hasattr(self, "rank_"):
-            del self.rank_
-        if fits[0].rank is not None:
-            self.rank_ = fits[0].rank - sample.intercept
-        elif isinstance(sample.X, np.ndarray) and not self.positive:
-            found = singular_values_of_rows(sample.X, sample.weights, sample.intercept)
-            self._singular, self.rank_ = found
+    @cached_property
+    def rank_(self) -> int:
+        """The rank of the centred X, found when it is asked for."""
+        if (fit := self._fits()[0]).rank is None:
+            raise AttributeError("rank_ is not known for an X of so many columns.")
+        return fit.rank - fit._model.plan.intercept
 
     @property
     def singular_(self) -> Array:
@@ -126,7 +121,7 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
             raise AttributeError("singular_ needs a fit that found its rank.")
         if self._singular is not None:
             return self._singular
-        return singular_values(attributes.fits_of(self)[0]._model.solution)
+        return singular_values(self._fits()[0]._model.solution)
 
 
 class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
@@ -136,25 +131,21 @@ class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
     array([1.])
     """
 
-    def _check(self, sample: Sample) -> None:
+    def _alphas(self, sample: Sample, total_weight: float) -> Array:
         alphas, count = np.ravel(self.alpha), sample.targets.shape[1]
         if len(alphas) not in (1, count):
             raise OptionError(
                 f"Number of targets and number of penalties do not correspond: y has {count} and "
                 f"alpha has {len(alphas)}. Give one alpha, or one for each target."
             )
+        return np.full(count, alphas, dtype=np.float64) / total_weight
 
-    def _solver(self, target: int, total_weight: float) -> Solver:
-        alpha = float(np.ravel(self.alpha).take(target, mode="clip")) / total_weight
-        return Penalized(alpha, PenaltySpec(0.0, positive=bool(self.positive)))
-
-    def _record(self, sample: Sample, fits: list[Fit]) -> None:
-        attributes.record(self, sample, fits)
-        self.solver_ = fits[0].solver.name.replace("normal", "cholesky")
-        self.n_iter_ = np.array([max(fit.solver.iterations, 1) for fit in fits])
+    def _describe(self, method: str, steps: list[int], gaps: Array) -> None:
+        self.solver_ = {"normal": "cholesky", "cg": "sparse_cg"}.get(method, method)
+        self.n_iter_ = np.array(steps)
 
 
-class _Descent(OnArrays):
+class _Net(Descent):
     """What the lasso and the elastic net share."""
 
     alpha: float
@@ -165,13 +156,11 @@ class _Descent(OnArrays):
         """Fit to the exact minimum, which meets any `tol`."""
         sample = read_sample(self, X, y, sample_weight)
         spec = PenaltySpec(float(self.l1_ratio), positive=bool(self.positive))
-        fits = [sample.fit(each, Penalized(float(self.alpha), spec)) for each in sample.problems()]
-        attributes.record(self, sample, fits)
-        attributes.record_descent(self, fits)
+        self._solve(sample, spec, np.full(sample.targets.shape[1], float(self.alpha)))
         return self
 
 
-class ElasticNet(_Descent, linear_model.ElasticNet):  # type: ignore[misc]
+class ElasticNet(_Net, linear_model.ElasticNet):  # type: ignore[misc]
     """Minimises RSS / (2 Σw) + alpha (l1_ratio ‖b‖₁ + (1 - l1_ratio) ‖b‖² / 2).
 
     >>> ElasticNet(alpha=1).fit([[-1], [1]], [0, 4]).coef_
@@ -179,7 +168,7 @@ class ElasticNet(_Descent, linear_model.ElasticNet):  # type: ignore[misc]
     """
 
 
-class Lasso(_Descent, linear_model.Lasso):  # type: ignore[misc]
+class Lasso(_Net, linear_model.Lasso):  # type: ignore[misc]
     """Minimises RSS / (2 Σw) + alpha ‖b‖₁.
 
     >>> Lasso(alpha=0.5).fit([[-1], [1]], [0, 4]).coef_

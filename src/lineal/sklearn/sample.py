@@ -13,18 +13,27 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, validate_data
 
-from lineal.design import MAX_COLUMNS, Selection, read_weights
+from lineal.design import MAX_COLUMNS, RowCounts, Rows, Selection, read_weights
+from lineal.design.matrices import checked_sparse
+from lineal.design.plan import array_plan
 from lineal.errors import DataError, LinealError, OptionError
-from lineal.fitted import Fit
-from lineal.fitting.options import read_running
 from lineal.fitting.responses import one_response
-from lineal.fitting.single import fit_model
 from lineal.kernels import Array
+from lineal.kernels.backend import usable_cores
 from lineal.messages import message_of, spell
-from lineal.passes import Feed
+from lineal.passes import Running
 from lineal.passes.arrays import open_arrays
 from lineal.sklearn.spelling import as_parameter
-from lineal.solvers import Problem, Solver
+from lineal.solvers import Problem
+from lineal.solvers.matrix.columns import Columns
+from lineal.solvers.penalized.by_gram import ByGram
+from lineal.solvers.penalized.by_rows import ByRows
+from lineal.solvers.penalized.penalties import PenaltySpec
+from lineal.solvers.penalized.routes import reason_for_rows
+
+_MOST_TARGETS = 512
+_LIMITS = {"alpha": sys.float_info.max, "l1_ratio": 1, "eps": math.inf}
+_FLOATS = {np.dtype(np.float64), np.dtype(np.float32)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,34 +64,55 @@ class Sample:
     def is_wide(self) -> bool:
         return self.X.shape[1] > MAX_COLUMNS
 
-    def open(self, y: Array) -> Feed:
-        running = read_running(self.threads, progress=False)
-        return open_arrays(self.X, y, self.intercept, self.names, self.selection, running, True)
-
     @cached_property
     def joint(self) -> Problem:
         """The problem that has every target."""
-        return Problem(self.open(self.y))
+        running = Running(self.threads, progress=False, hurried=True)
+        opened = open_arrays(
+            self.X, self.y, self.intercept, self.names, self.selection, running, True
+        )
+        return Problem(opened)
 
     def problems(self) -> Iterator[Problem]:
-        """One for each target. They share a pass, unless the targets far outnumber the columns."""
-        count, step = self.targets.shape[1], max(self.X.shape[1], 32)
-        if count == 1:
-            yield self.joint
-            return
-        for start in range(0, count, step):
-            shared = Problem(self.open(self.targets[:, start : start + step]))
-            plan = shared.plan.with_response("y")
-            yield from (one_response(shared, i, plan) for i in range(len(shared.plan.responses)))
+        """One for each target. They share their passes."""
+        if (count := self.targets.shape[1]) == 1:
+            return iter([self.joint])
+        plan = self.joint.plan.with_response("y")
+        return (one_response(self.joint, i, plan) for i in range(count))
 
-    def fit(self, problem: Problem, solver: Solver) -> Fit:
-        """A fit whose warnings stay among its notes, since scikit-learn would be silent."""
-        with self.checking():
-            model = fit_model(problem, solver)
-        solution = model.solution
-        notes = tuple(replace(n, text=spell(n.text, as_parameter)) for n in solution.notes)
-        refusal = solution.refusal and spell(solution.refusal, as_parameter)
-        return Fit(replace(model, solution=replace(solution, notes=notes, refusal=refusal)))
+    def parts(self, spec: PenaltySpec) -> list["Sample"]:
+        """This sample; or, where one summary of all its targets would be vast, some targets each."""
+        count = self.targets.shape[1]
+        if count <= _MOST_TARGETS or self.reason_for_rows(spec):
+            return [self]
+        starts = range(0, count, _MOST_TARGETS)
+        return [replace(self, y=self.y[:, start : start + _MOST_TARGETS]) for start in starts]
+
+    def reason_for_rows(self, spec: PenaltySpec) -> str | None:
+        entries = None if isinstance(self.X, np.ndarray) else self.X.nnz
+        return reason_for_rows(len(self.y), self.X.shape[1], entries, spec)
+
+    def by_rows(self, spec: PenaltySpec) -> ByRows:
+        """Straight from the arrays, so that a matrix that is stored by columns stays so."""
+        X = self.X if isinstance(self.X, np.ndarray) else checked_sparse(self.X)
+        rows = Rows((X, self.y), len(self.y), weights=self.selection.weights)
+        if self.row_counts.weightless:
+            rows = rows.take(np.flatnonzero(self.selection.weights))
+        responses = tuple(f"y{i}" for i in range(self.y.shape[1])) if self.y.ndim > 1 else ("y",)
+        names = X.shape[1] if self.names is None else tuple(self.names)
+        plan = array_plan(names, self.intercept, X.dtype == np.float32, responses)
+        return ByRows(plan, Columns(rows, self.intercept), spec, self.threads)
+
+    def route(self, spec: PenaltySpec) -> ByRows | ByGram | None:
+        """The quickest way to the coefficients alone, if there is one."""
+        if self.reason_for_rows(spec):
+            return self.by_rows(spec)
+        return None if self.is_wide else ByGram(self.joint, spec)
+
+    @cached_property
+    def row_counts(self) -> RowCounts:
+        weightless = 0 if self.weights is None else int((self.weights == 0).sum())
+        return RowCounts(len(self.y), weightless=weightless)
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -91,23 +121,21 @@ class Sample:
             yield
         except LinealError as error:
             assert_all_finite(self.X, input_name="X")
+            assert_all_finite(self.y, input_name="y")
             error.args = (spell(message_of(error), as_parameter),)
             raise
 
 
 def read_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Sample:
     _check_parameters(estimator)
-    X, y = validate_data(
-        estimator,
-        X,
-        y,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=False,
-        multi_output=True,
-        y_numeric=True,
-    )
+    if reset and _is_clean(X, y):  # scikit-learn's checks would take longer than a small fit.
+        estimator.n_features_in_ = X.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        X, y = validate_data(
+            estimator, X, y, reset=reset, accept_sparse=("csr", "csc"), y_numeric=True,
+            dtype=[np.float64, np.float32], ensure_all_finite=False, multi_output=True,
+        )  # fmt: skip
     if not isinstance(y, np.ndarray):
         y = y.toarray()
     if sample_weight is not None:
@@ -124,11 +152,18 @@ def read_sample(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool 
             raise DataError("Every sample weight is zero. Give some rows a positive weight.")
     names = list(getattr(estimator, "feature_names_in_", ()))
     usable = names and len({"Intercept", *names}) > len(names)
-    threads = read_running().threads
+    threads = usable_cores()
     if (jobs := getattr(estimator, "n_jobs", None)) and jobs > 0:
         threads = min(jobs, threads)
     intercept = bool(estimator.fit_intercept)
     return Sample(X, y, sample_weight, intercept, names if usable else None, threads)
+
+
+def _is_clean(X: Any, y: Any) -> bool:
+    is_matrix = type(X) is np.ndarray or getattr(X, "format", None) in ("csr", "csc")
+    if not (is_matrix and type(y) is np.ndarray and X.ndim == 2 and y.ndim in (1, 2)):
+        return False
+    return {X.dtype, y.dtype} <= _FLOATS and X.shape[0] == len(y) and X.shape[1] * y.size > 0
 
 
 def _check_parameters(estimator: Any) -> None:
@@ -136,8 +171,8 @@ def _check_parameters(estimator: Any) -> None:
     for name, value in vars(estimator).items():
         if name in ("fit_intercept", "positive") and not isinstance(value, bool | np.bool_):
             raise OptionError(f"The {name!r} parameter must be True or False, not {value!r}.")
-        if most := {"alpha": sys.float_info.max, "l1_ratio": 1, "eps": math.inf}.get(name):
-            values = np.ravel(value).tolist()
+        if most := _LIMITS.get(name):
+            values = [value] if type(value) is float else np.ravel(value).tolist()
             if not values or not all(isinstance(v, Real) and 0 <= float(v) <= most for v in values):
                 span = "from 0 to 1" if most == 1 else "finite, and 0 or more"
                 raise OptionError(f"The {name!r} parameter must be {span}, not {value!r}.")

@@ -1,33 +1,81 @@
 """The estimators that choose their penalty by cross-validation."""
 
-import numbers
 import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, linear_model
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.metadata_routing import process_routing
 
-from lineal.design import MAX_COLUMNS
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.moments import Summary
-from lineal.sklearn import attributes
-from lineal.sklearn.estimators import OnArrays
-from lineal.sklearn.sample import read_sample
+from lineal.messages import spell
+from lineal.sklearn.base import Descent, Estimator
+from lineal.sklearn.paths import alpha_grid, checked_alphas
+from lineal.sklearn.sample import Sample, read_sample
+from lineal.sklearn.spelling import as_parameter
 from lineal.sklearn.splits import folds_of
-from lineal.solvers import Problem
-from lineal.solvers.penalized.folds import Folds
-from lineal.solvers.penalized.lasso import GAP
-from lineal.solvers.penalized.leave_one_out import leave_one_out
-from lineal.solvers.penalized.quadratic import quadratic_of
-from lineal.solvers.penalized.solver import Penalized
-from lineal.solvers.penalized.tuning import PenaltySpec, held_out, unconverged_note
+from lineal.solvers.penalized.by_gram import ByGram
+from lineal.solvers.penalized.by_rows import ByRows
+from lineal.solvers.penalized.lasso import unconverged_note
+from lineal.solvers.penalized.penalties import PenaltySpec
+from lineal.solvers.penalized.tuning import Sizes, held_out
 
 
-class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
+class _NetSearch(Descent):
+    """What the searches for the lasso and the elastic net share."""
+
+    alphas: Any
+    cv: Any
+    eps: float
+    positive: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """`params` go to the splitter, when scikit-learn's metadata routing is on."""
+        if y is not None and np.ndim(y := np.asarray(y)) > 1:
+            if y.shape[1] > 1:
+                name = type(self).__name__
+                raise DataError(f"For multi-task outputs, use scikit-learn's MultiTask{name}.")
+            y = column_or_1d(y, warn=True)
+        sample = read_sample(self, X, y, sample_weight)
+        ratios = np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()
+        specs = [PenaltySpec(float(ratio), positive=bool(self.positive)) for ratio in ratios]
+        with sample.checking():
+            rows = sample.by_rows(specs[0]) if sample.reason_for_rows(PenaltySpec(1.0)) else None
+            folds = folds_of(sample, rows, self.cv, **_splitter_params(self, sample_weight, params))
+            sizes = Sizes.of(rows or folds.whole.summary(), specs[0])
+            wanted = self.alphas, getattr(self, "n_alphas", None)
+            grids = np.array([alpha_grid(sizes, ratio, self.eps, *wanted) for ratio in ratios])
+            pairs = list(zip(specs, grids, strict=True))
+            found = [[held_out(fold, *pair, rows is not None) for pair in pairs] for fold in folds]
+        if not all(each.converged for row in found for each in row):
+            text = unconverged_note("Some fits of the cross-validation").text
+            warnings.warn(spell(text, as_parameter), ConvergenceWarning, stacklevel=2)
+        errors = np.array([[np.ldexp(e.errors, 2 * e.exponent) for e in row] for row in found])
+        best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
+        spec, self.alpha_ = specs[best[0]], grids[best]
+        self.mse_path_ = np.squeeze(errors.transpose(1, 2, 0))
+        self.alphas_ = grids[0] if len(ratios) == 1 or np.ndim(self.alphas) else grids
+        if isinstance(self, linear_model.ElasticNetCV):
+            self.l1_ratio_ = ratios[best[0]]
+        if rows is not None:
+            rows.spec = spec
+        self._solve(sample, spec, np.array([self.alpha_]), [rows or ByGram(folds.whole, spec)])
+        return self
+
+
+class ElasticNetCV(_NetSearch, linear_model.ElasticNetCV):  # type: ignore[misc]
+    """`ElasticNet`, with the alpha, and among several the `l1_ratio`, of least error.
+
+    >>> ElasticNetCV(l1_ratio=[0.5, 1], cv=2).fit([[0], [1], [2], [3]], [1, 3, 5, 7]).l1_ratio_
+    1.0
+    """
+
+
+class LassoCV(_NetSearch, linear_model.LassoCV):  # type: ignore[misc]
     """`Lasso`, with the alpha of least error. Folds that part the rows cost one pass in all.
 
     >>> model = LassoCV(cv=2).fit([[0], [1], [2], [3]], [1, 3, 5, 7])
@@ -35,55 +83,8 @@ class LassoCV(OnArrays, linear_model.LassoCV):  # type: ignore[misc]
     (0.0025, array([1.998]))
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """`params` go to the splitter, when scikit-learn's metadata routing is on."""
-        if y is not None and np.ndim(y := np.asarray(y)) > 1:
-            if y.shape[1] > 1:
-                raise DataError("For multi-task outputs, use scikit-learn's MultiTaskLassoCV.")
-            y = column_or_1d(y, warn=True)
-        sample = read_sample(self, X, y, sample_weight)
-        if sample.is_wide:
-            raise DataError(
-                f"X has {sample.X.shape[1]:,} columns, and the lasso takes at most "
-                f"{MAX_COLUMNS:,}. Use fewer, or scikit-learn's LassoCV."
-            )
-        spec = PenaltySpec(1.0, positive=bool(self.positive))
-        with sample.checking():
-            folds = folds_of(sample, self.cv, **_splitter_params(self, sample_weight, params))
-            self.alphas_ = self._alphas(folds.whole.summary())
-            found = [held_out(fold, spec, self.alphas_) for fold in folds]
-        if (gap := max(each.gap for each in found)) > GAP:
-            text = unconverged_note(gap, "Some fits of the cross-validation").text
-            warnings.warn(text, ConvergenceWarning, stacklevel=2)
-        errors = np.array([np.ldexp(each.errors, 2 * each.exponent) for each in found])
-        self.alpha_ = self.alphas_[errors.mean(axis=0).argmin()]
-        self.mse_path_ = np.squeeze(errors.T)
-        fits = [sample.fit(folds.whole, Penalized(float(self.alpha_), spec))]
-        attributes.record(self, sample, fits)
-        attributes.record_descent(self, fits)
-        return self
 
-    def _alphas(self, total: Summary) -> Array:
-        """Falling, from the least alpha that leaves every coefficient 0 to `eps` times that."""
-        alphas = self.alphas
-        # Before scikit-learn 1.9 the count could be an argument of its own.
-        if alphas is None or isinstance(alphas, str):
-            alphas = getattr(self, "n_alphas", None)
-            alphas = alphas if isinstance(alphas, numbers.Integral) else 100
-        if not isinstance(alphas, numbers.Integral):
-            return np.sort(_checked_alphas(alphas, may_be_zero=True))[::-1]
-        quadratic = quadratic_of(total, standardize=False)
-        products = np.ldexp(quadratic.cross[:-1], quadratic.unit_exponents + quadratic.exponent)
-        top, least = (
-            (products if self.positive else abs(products)).max(),
-            np.finfo(float).resolution,
-        )
-        if top <= least:
-            return np.full(int(alphas), least)
-        return np.geomspace(top, top * self.eps, int(alphas))
-
-
-class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
+class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
     """`Ridge`, with the best of `alphas`: by leave-one-out error, or by R² over the splits of `cv`.
 
     >>> RidgeCV().fit([[0], [1], [2], [3]], [1, 3, 5, 7]).alpha_
@@ -93,30 +94,34 @@ class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params` go to the splitter and the scorer, when metadata routing is on."""
         sample = read_sample(self, X, y, sample_weight)
-        alphas = _checked_alphas(self.alphas, may_be_zero=self.cv is not None)
-        special = self.scoring is not None or self.store_cv_results or params
-        chosen, whole = False, sample.joint
+        alphas, spec = checked_alphas(self.alphas, may_be_zero=self.cv is not None), PenaltySpec()
+        routed = params or (self.cv is not None and get_config()["enable_metadata_routing"])
+        chosen, parts = False, sample.parts(spec)
         with sample.checking():
-            if special or sample.is_wide:
+            routes = [part.route(spec) for part in parts]
+            if self.scoring is not None or self.store_cv_results or routed or None in routes:
                 assert_all_finite(sample.X, input_name="X")
             elif self.cv is None:
-                chosen = self._by_leaving_one_out(whole, alphas)
-            elif not self.alpha_per_target and not get_config()["enable_metadata_routing"]:
-                folds = folds_of(sample, self.cv)
-                chosen, whole = self._by_folds(folds, alphas), folds.whole
+                chosen = self._by_leaving_one_out(parts, routes, alphas)
+            elif not self.alpha_per_target:
+                chosen = self._by_folds(parts, routes, alphas)
         if not chosen:
             # What needs each row's prediction, or an SVD of the rows, is scikit-learn's to choose.
             super().fit(X, y, sample_weight=sample_weight, **params)
-        fits = []
-        for i, problem in enumerate([whole] if sample.y.ndim == 1 else sample.problems()):
-            alpha = float(np.take(self.alpha_, i, mode="clip")) / sample.total_weight
-            fits.append(sample.fit(problem, Penalized(alpha, PenaltySpec(0.0))))
-        attributes.record(self, sample, fits)
+        strengths = np.full(sample.targets.shape[1], self.alpha_, np.float64) / sample.total_weight
+        self._solve(sample, spec, strengths, routes)
         return self
 
-    def _by_leaving_one_out(self, problem: Problem, alphas: Array) -> bool:
-        if (errors := leave_one_out(problem, alphas)) is None:
-            return False
+    def _by_leaving_one_out(self, parts: list[Sample], routes: list[Any], alphas: Array) -> bool:
+        found = []
+        for part, route in zip(parts, routes, strict=True):
+            if len(part.y) > part.X.shape[1] and isinstance(route, ByRows):
+                route = None if part.is_wide else ByGram(part.joint, route.spec)
+            found.append(route and route.leave_one_out(alphas / part.total_weight))
+            if found[-1] is None:
+                return False
+            found[-1] *= part.row_counts.used / len(part.y) if isinstance(route, ByRows) else 1
+        errors = np.concatenate(found)
         if self.alpha_per_target and len(errors) > 1:
             self.alpha_, self.best_score_ = alphas[errors.argmin(axis=1)], -errors.min(axis=1)
         else:
@@ -124,32 +129,25 @@ class RidgeCV(OnArrays, linear_model.RidgeCV):  # type: ignore[misc]
             self.alpha_, self.best_score_ = float(alphas[means.argmin()]), -means.min()
         return True
 
-    def _by_folds(self, folds: Folds, alphas: Array) -> bool:
-        if min(folds.sizes.values()) < 2:
-            return False  # R² is undefined on one row, and scikit-learn has its own way to say so.
-        scores = []
-        targets = range(len(folds.whole.plan.responses))
-        for fold, target in ((fold, target) for fold in folds for target in targets):
-            found = held_out(fold, PenaltySpec(0.0), alphas, summed=True, response=target)
-            mse, variance = np.ldexp(found.errors, 2 * found.exponent), found.rows.response_variance
-            # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
-            scores.append(1 - (mse / variance if variance > 0 else mse > 0))
+    def _by_folds(self, parts: list[Sample], routes: list[Any], alphas: Array) -> bool:
+        scores, cv = (
+            [],
+            list(check_cv(self.cv).split(parts[0].X, parts[0].y)) if len(parts) > 1 else self.cv,
+        )
+        for i, part in enumerate(parts):
+            rows = routes[i] if isinstance(routes[i], ByRows) else None
+            folds = folds_of(part, rows, cv)
+            if min(folds.sizes.values()) < 2:
+                return False  # R² is undefined on one row, and scikit-learn has its way to say so.
+            routes[i] = rows or ByGram(folds.whole, PenaltySpec())
+            for fold, target in ((f, k) for f in folds for k in range(part.targets.shape[1])):
+                found = held_out(fold, PenaltySpec(), alphas, rows is not None, True, target)
+                mse = np.ldexp(found.errors, 2 * found.exponent)
+                # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
+                scores.append(1 - (mse / found.variance if found.variance > 0 else mse > 0))
         means = np.mean(scores, axis=0)
         self.alpha_, self.best_score_ = alphas[means.argmax()], means.max()
         return True
-
-
-def _checked_alphas(given: Any, may_be_zero: bool) -> Array:
-    alphas = np.asarray(given, dtype=np.float64).ravel()
-    wrong = ~np.isfinite(alphas) | (alphas < 0 if may_be_zero else alphas <= 0)
-    if not len(alphas):
-        raise OptionError("alphas is empty. Give one or more.")
-    if wrong.any():
-        i = int(wrong.argmax())
-        raise OptionError(
-            f"alphas[{i}] == {alphas[i]}, must be {'>=' if may_be_zero else '>'} 0.0."
-        )
-    return alphas
 
 
 def _splitter_params(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:

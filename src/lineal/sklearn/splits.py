@@ -7,15 +7,18 @@ from sklearn.model_selection import KFold, check_cv
 
 from lineal.errors import DataError
 from lineal.sklearn.sample import Sample
+from lineal.solvers.penalized.by_rows import ByRows
 from lineal.solvers.penalized.folds import Folds
 from lineal.solvers.penalized.penalties import MAX_FOLDS
 from lineal.solvers.penalized.splits import Listed, Partition
+from lineal.solvers.penalized.tuning import folds_by_rows
 
 _MOST_CELLS = 100_000_000
 """Entries of the folds' summaries past which they are made one split at a time."""
 
 
-def folds_of(sample: Sample, cv: Any, **params: Any) -> Folds:
+def folds_of(sample: Sample, route: ByRows | None, cv: Any, **params: Any) -> Folds:
+    """The folds of the rows that the `route` holds; with none, of their summaries."""
     split = _split(sample, check_cv(cv), params)
     count = split.count or 0 if isinstance(split, Partition) else len(split)
     if not count:
@@ -30,6 +33,8 @@ def folds_of(sample: Sample, cv: Any, **params: Any) -> Folds:
             "A split of cv= has no training rows, or no test rows, of positive weight. Use fewer "
             "splits."
         )
+    if route is not None:
+        return folds_by_rows(route, sample.selection, sample.row_counts, split)
     return Folds(sample.joint, split, count * sample.joint.plan.width**2 <= _MOST_CELLS)
 
 

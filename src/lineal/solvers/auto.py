@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from lineal.design import MAX_COLUMNS
 from lineal.messages import advice, option
 from lineal.solvers.direct.normal import Normal
@@ -33,8 +31,8 @@ def chosen(problem: Problem) -> Solver:
     columns = problem.plan.n_predictors
     if columns <= MAX_COLUMNS or not problem.plan.from_arrays:
         return _DENSE if problem.passes.nonzeros is None else _SPARSE
-    from lineal.solvers.direct.pinv import Pinv
     from lineal.solvers.iterative.lsmr import Lsmr
+    from lineal.solvers.penalized.least_norm import LeastNorm
 
     cause = f"X has {columns:,} columns, more than the {MAX_COLUMNS:,} that a summary holds"
     if problem.passes.nonzeros is not None:
@@ -42,22 +40,7 @@ def chosen(problem: Problem) -> Solver:
             f"{cause}, and is sparse, so a step reads only {problem.passes.nonzeros:,} entries."
         )
     if problem.passes.n_rows is not None and problem.passes.n_rows < columns:
-        return Pinv(
+        return LeastNorm(
             f"{cause}, and only {problem.passes.n_rows:,} rows, so it takes the least norm."
         )
     return Lsmr(f"{cause}, and lsmr needs memory for only a few vectors.")
-
-
-@dataclass(frozen=True)
-class LeastNorm(Auto):
-    """As `Auto`, but where columns are redundant it takes the answer of least norm."""
-
-    def solve(self, problem: Problem) -> Solution:
-        from lineal.solvers.direct.pinv import Pinv
-        from lineal.solvers.iterative.lsmr import Lsmr
-
-        solver = chosen(problem)
-        solution = (Lsmr(solver.reason, True) if isinstance(solver, Lsmr) else solver).solve(
-            problem
-        )
-        return Pinv().solve(problem) if np.isnan(solution.coef).any() else solution

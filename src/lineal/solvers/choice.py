@@ -15,7 +15,7 @@ _AUTO = Auto()
 _CLASSES = {
     "normal": ("direct.normal", "Normal"),
     "qr": ("direct.qr", "Qr"),
-    "pinv": ("direct.pinv", "Pinv"),
+    "pinv": ("penalized.least_norm", "LeastNorm"),
     "gd": ("iterative.gd", "Gd"),
     "sgd": ("iterative.sgd", "Sgd"),
     "lsmr": ("iterative.lsmr", "Lsmr"),
@@ -27,7 +27,7 @@ def choose_solver(solver: Any, penalty: Any) -> Solver:
     if penalty is not None:
         from lineal.solvers.penalized.solver import penalized_solver
 
-        return penalized_solver(solver, penalty)
+        return penalized_solver(solver, choose_solver(solver, None), penalty)
     hint = ""
     if isinstance(solver, str):
         if solver == "auto":

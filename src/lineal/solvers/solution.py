@@ -1,5 +1,6 @@
 """What every solver returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,9 @@ import numpy as np
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.factorization import Factorization
+from lineal.linalg.factorize import factorize, factorize_quickly
 from lineal.messages import Note
-from lineal.moments import Coding, Summary
+from lineal.moments import Coding, DeferredSummary, Summary
 from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
 
@@ -31,14 +33,33 @@ class Solution:
     """The total sum of squares (about the mean, if there is an intercept) less `rss`."""
     n: int
     info: SolverInfo
-    summary: Summary | None = None
+    source: Summary | DeferredSummary | None = None
     """Needed, crossed or not, by any plan that is not plain: the coding is rebuilt from it."""
-    factorization: Factorization | None = None
+    factors: Factorization | Callable[["Solution"], Factorization | None] | None = None
+    """The `factorization`, or what makes it on first use."""
     digits: float | None = None
     refusal: str | None = None
     """Why there are no standard errors, and the remedy. Or None, with a `factorization`."""
     penalty: FittedPenalty | None = None
     notes: tuple[Note, ...] = ()
+    known_rank: int | None = None
+    """The rank, where it was found without a `factorization`."""
+    gap: float = 0.0
+    """The duality gap, as a share of the mean square of the target. It is not saved."""
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.source.summary() if isinstance(self.source, DeferredSummary) else self.source
+
+    @cached_property
+    def factorization(self) -> Factorization | None:
+        return self.factors(self) if callable(self.factors) else self.factors
+
+    @property
+    def rank(self) -> int | None:
+        if self.known_rank is not None:
+            return self.known_rank
+        return None if self.factorization is None else self.factorization.rank
 
     @cached_property
     def fitted(self) -> Array:
@@ -65,3 +86,13 @@ def in_user_units(coding: Coding, coef: Array) -> Array:
             "float64 cannot hold. Change the units of that term or of the response."
         )
     return np.ldexp(coef, coding.coef_exponents)
+
+
+def factorize_later(solution: Solution) -> Factorization | None:
+    """A penalised fit does not need its rank, so past 500 columns that is found only if cheap."""
+    summary, coding = solution.summary, solution.coding
+    if summary is None or not summary.crossed:
+        return None
+    if solution.penalty is None or coding.size <= 500:
+        return factorize(summary, coding)
+    return factorize_quickly(summary, coding) if summary.n > coding.size else None

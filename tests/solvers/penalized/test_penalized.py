@@ -234,19 +234,26 @@ def test_a_missed_gap_warns(monkeypatch):
         assert not lineal.fit_arrays(*sample(), penalty=L1(0.1)).solver.converged
 
 
-def test_past_the_summary_ridge_uses_lsmr_and_the_lasso_is_refused():
+@pytest.mark.parametrize(("penalty", "l1_ratio"), [(L2(0.01), 0), (L1(0.002), 1)])
+def test_no_penalty_is_refused_for_its_number_of_columns(penalty, l1_ratio):
     X = sparse.random_array((60, 5001), density=0.02, format="csr", rng=0)
     y = np.sin(np.arange(60))
-    fit = lineal.fit_arrays(X, y, penalty=L2(0.01))
-    assert (fit.solver.name, fit.penalty.alpha, fit.rank) == ("lsmr", 0.01, None)
-    np.testing.assert_allclose(fit.coef, peer(X.toarray(), y, 0.01, 0), atol=1e-6)
-    for penalty in (L1(0.01), L2("cv")):
-        with pytest.raises(lineal.DataError, match="5,001 columns, and .* at most 5,000"):
-            lineal.fit_arrays(X, y, penalty=penalty)
-    many = {"g": [f"g{i % 5100}" for i in range(10_200)], "y": np.arange(10_200) % 7}
+    fit = lineal.fit_arrays(X, y, penalty=penalty)
+    assert (fit.penalty.alpha, fit.rank) == (penalty.alpha, None)
+    np.testing.assert_allclose(fit.coef, peer(X.toarray(), y, penalty.alpha, l1_ratio), atol=1e-6)
+
+
+def test_the_lasso_takes_a_category_of_any_size():
+    """Each level's effect is its mean's distance from the intercept, shrunk by n alpha / 2."""
+    g = np.arange(10_200) % 5100
+    y = 1e6 + 9.0 * (g < 3) - 4.0 * (g == 7)
+    many = {"g": [f"g{i:04}" for i in g], "y": y}
+    fit = lineal.fit("y ~ g", many, penalty=L1(2 / 10_200))
+    level = 2 / 5096
+    assert fit.coef[0] == pytest.approx(1e6 + level, abs=1e-9)
+    assert fit.coef[1:9] == pytest.approx([8 - level] * 3 + [0] * 4 + [-3 - level], abs=1e-9)
+    assert fit.predict({"g": ["g0001"]}) == pytest.approx(1e6 + 8, abs=1e-9)
     assert lineal.fit("y ~ g", many, penalty=L2(0.01)).solver.name == "lsmr"
-    with pytest.raises(lineal.DataError, match="'g' has at least 5,100 levels, and this penalised"):
-        lineal.fit("y ~ g", many, penalty=L1(0.01))
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ def least_squares(problem: Problem, info: SolverInfo) -> Solution:
         ess=ess if ess**0.5 > 1e-26 * accuracy.target_norm else 0.0,
         n=summary.n,
         info=info,
-        summary=summary,
-        factorization=factorization,
+        source=summary,
+        factors=factorization,
         digits=accuracy.digits,
         notes=(
             *collinearity_notes(summary, coding, factorization),

@@ -5,6 +5,7 @@ from scipy import linalg
 
 from lineal.kernels import Array
 from lineal.solvers import Solution
+from lineal.solvers.matrix.columns import Columns
 
 
 def singular_values(solution: Solution) -> Array:
@@ -21,8 +22,9 @@ def singular_values(solution: Solution) -> Array:
     return linalg.svdvals(np.ldexp(loadings, powers))[: solution.n]
 
 
-def singular_values_of_rows(X: Array, weights: Array | None, intercept: bool) -> tuple[Array, int]:
-    """From X itself; and how many of them are more than rounding."""
-    roots = 1 if weights is None else np.sqrt(weights)[:, None]
-    values = linalg.svdvals((X - np.average(X, axis=0, weights=weights) * intercept) * roots)
-    return values, int((values > values[0] * max(X.shape) * np.finfo(X.dtype).eps).sum())
+def singular_values_of_rows(columns: Columns, rank: int) -> Array:
+    """From the products of the rows. Those past the `rank` are 0."""
+    centre = np.eye(columns.n) - np.multiply.outer(columns.root, columns.root)
+    squares = np.linalg.eigvalsh(centre @ columns.row_products @ centre)[::-1]
+    unit = 1.0 if columns.rows.weights is None else columns.rows.weights.mean()
+    return np.sqrt(abs(squares) * unit) * (np.arange(columns.n) < rank)

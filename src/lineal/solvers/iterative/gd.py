@@ -11,14 +11,14 @@ from lineal.kernels import Array
 from lineal.messages import Note, advice, listing, option
 from lineal.moments import Coding
 from lineal.pickles import Pickled
-from lineal.solvers import Problem, Solution, SolverInfo
+from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
 from lineal.solvers.iterative.objectives import Objective, RowObjective, SummaryObjective
 from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_down, stable_rate
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.design_matrix import design_matrix
-from lineal.solvers.matrix.design_operator import raw, standardized
+from lineal.solvers.matrix.design_operator import raw, standardized, with_ridge
 from lineal.solvers.settings import check_count, check_number, check_switches
 
 _TOLERANCE = 1e-6
@@ -79,6 +79,7 @@ class Gd:
     """For watching a descent. It iterates on the summary if there can be one."""
 
     settings: GradientDescent = field(default_factory=GradientDescent)
+    ridge: FittedPenalty | None = None
 
     def rereads(self) -> bool:
         return True  # a category's levels may prove too many for a summary
@@ -86,6 +87,8 @@ class Gd:
     def solve(self, problem: Problem) -> Solution:
         settings, own_rate = self.settings, self.settings.learning_rate is None
         standardize = own_rate if settings.standardize is None else settings.standardize
+        if self.ridge is not None:
+            return self._on_rows(problem, standardize)
         try:
             exact = least_squares(problem, SolverInfo("gd", "It was asked for."))
         except TooWideError:
@@ -108,10 +111,12 @@ class Gd:
         return replace(solution, refusal=refusal)
 
     def _on_rows(self, problem: Problem, standardize: bool) -> Solution:
-        with design_matrix(
-            problem, "gd on more columns than a summary holds", shifted=standardize
-        ) as matrix:
+        ridge, purpose = self.ridge, "gd with a penalty, or on more columns than a summary holds,"
+        options = {"shifted": standardize, "thorough": not ridge, "all_levels": bool(ridge)}
+        with design_matrix(problem, purpose, **options) as matrix:
             design = standardized(matrix) if standardize else raw(matrix)
+            if ridge is not None:
+                design = with_ridge(design, ridge.alpha, ridge.standardize, rescale=standardize)
             objective = RowObjective(design, _start(self.settings, matrix.coding))
             info, notes = _descend(objective, self.settings, matrix.coding)
             return design.solution(objective.theta, objective.squares, info, notes)

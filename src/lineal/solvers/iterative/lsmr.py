@@ -10,10 +10,10 @@ import numpy as np
 from lineal.kernels import Array
 from lineal.kernels.row_passes import sweep
 from lineal.messages import Note
-from lineal.solvers import Problem, Solution, SolverInfo
+from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.design_matrix import DesignMatrix, design_matrix
-from lineal.solvers.matrix.design_operator import CONSTANT, DesignOperator, standardized
+from lineal.solvers.matrix.design_operator import DesignOperator, standardized, with_ridge
 from lineal.solvers.matrix.whitening import whitened
 
 _TOLERANCE, _RIDGE_TOLERANCE = 1e-5, 1e-6
@@ -27,6 +27,7 @@ class Lsmr:
     """A step costs one reading of the stored entries. For sparse and very wide problems."""
 
     reason: str = "It was asked for."
+    ridge: FittedPenalty | None = None
     least_norm: bool = False
     """Whether to scale all columns alike, which leads to the least norm in the user's units."""
 
@@ -34,34 +35,27 @@ class Lsmr:
         return True
 
     def solve(self, problem: Problem) -> Solution:
-        return solve_lsmr(problem, self.reason, least_norm=self.least_norm)
+        return solve_lsmr(problem, self.reason, ridge=self.ridge, least_norm=self.least_norm)
 
 
 def solve_lsmr(
     problem: Problem,
     reason: str,
     *,
-    alpha: float = 0.0,
-    standardize: bool = False,
-    all_levels: bool = False,
+    ridge: FittedPenalty | None = None,
     least_norm: bool = False,
 ) -> Solution:
-    """Minimises RSS / (2 Σw) + alpha ‖b‖² / 2, with a free intercept.
-
-    b is in the user's units, or with `standardize` in those of each column's standard deviation
-    (a constant column's root mean square).
-    """
-    with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=all_levels) as matrix:
-        if alpha:
-            design, damping = _with_ridge(matrix, alpha, standardize)
+    """Minimises RSS / (2 Σw), plus any ridge."""
+    alpha = ridge.alpha if ridge else 0
+    with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=bool(ridge)) as matrix:
+        if ridge and alpha:
+            design = with_ridge(standardized(matrix), alpha, ridge.standardize, rescale=True)
         else:
             design = _evenly_scaled(matrix) if least_norm else whitened(standardized(matrix))[0]
-            damping = np.zeros(len(design.means))
+        damping = np.zeros(len(design.means)) if design.ridge is None else np.sqrt(design.ridge)
         recorder = Recorder(matrix.coding)
         theta, converged = _minimize(design, damping, recorder)
-        history = recorder.history(
-            start=design.coef(0 * theta)[0], contours=None if alpha else design.contours()
-        )
+        history = recorder.history(start=design.coef(0 * theta)[0], contours=design.contours())
         info = SolverInfo("lsmr", reason, converged, recorder.count, history)
         stalled = Note(
             f"lsmr did not converge in {recorder.count:,} steps, so the coefficients may be far "
@@ -79,24 +73,6 @@ def _evenly_scaled(matrix: DesignMatrix) -> DesignOperator:
     return replace(
         design, scaling=design.scaling._replace(scale=scale * ratio), means=design.means * ratio
     )
-
-
-def _with_ridge(
-    matrix: DesignMatrix, alpha: float, standardize: bool
-) -> tuple[DesignOperator, Array]:
-    """Coordinates in which each column, with its penalty as one more row, has length 1."""
-    design, first = standardized(matrix), int(matrix.intercept)
-    own, scale = matrix.places[first:-1], design.scaling.scale.copy()
-    if standardize:
-        spread, level = matrix.stats.spread[own], abs(matrix.stats.mean[own])
-        per_unit = np.where(spread > CONSTANT * level, spread, level)
-    else:
-        per_unit = np.ldexp(1.0, (matrix.units - matrix.coding.exponents)[first:-1])
-    damping = np.zeros(len(scale))
-    damping[own] = math.sqrt(alpha) * (per_unit * scale[own])
-    shrink = 1 / np.hypot(1, damping)
-    scaling = design.scaling._replace(scale=scale * shrink)
-    return replace(design, scaling=scaling, means=design.means * shrink, notes=()), damping * shrink
 
 
 class _Step(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from lineal.errors import DivergenceError, OptionError
 from lineal.history import History
 from lineal.messages import Note, advice, option
 from lineal.pickles import Pickled
-from lineal.solvers import Problem, Solution, SolverInfo
+from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.iterative.deflation import find_deflation
 from lineal.solvers.iterative.objectives import curvature
 from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_down, stable_rate
@@ -17,7 +18,7 @@ from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.iterative.sgd_state import SgdState
 from lineal.solvers.iterative.stopping import StoppingRule
 from lineal.solvers.matrix.design_matrix import design_matrix
-from lineal.solvers.matrix.design_operator import raw, standardized
+from lineal.solvers.matrix.design_operator import raw, standardized, with_ridge
 from lineal.solvers.matrix.whitening import whitened
 from lineal.solvers.settings import check_count, check_number, check_switches
 
@@ -78,6 +79,7 @@ class Sgd:
     """An epoch costs O(np). For an answer near the exact one from very many rows and columns."""
 
     settings: SGD = field(default_factory=SGD)
+    ridge: FittedPenalty | None = None
 
     def rereads(self) -> bool:
         return True
@@ -85,7 +87,15 @@ class Sgd:
     def solve(self, problem: Problem) -> Solution:
         settings, own_rate = self.settings, self.settings.learning_rate is None
         standardize = own_rate if settings.standardize is None else settings.standardize
-        with design_matrix(problem, "sgd", shifted=standardize, far=2.0) as matrix:
+        ridge = self.ridge
+        options = {"shifted": standardize, "thorough": not ridge, "all_levels": bool(ridge)}
+        with design_matrix(problem, "sgd", far=2.0, **options) as matrix:
+            if ridge is not None:
+                penalized = partial(with_ridge, alpha=ridge.alpha, standardize=ridge.standardize)
+                plain = standardized(matrix, centre_sparse=False) if standardize else raw(matrix)
+                standard = penalized(standardized(matrix), rescale=True)
+                rule = StoppingRule(penalized(plain, rescale=standardize), standard, False)
+                return _descend(rule, settings, standardize)
             standard, orthonormal = whitened(standardized(matrix))
             if not standardize:
                 design = raw(matrix)

@@ -29,6 +29,16 @@ class SgdState:
             shifted = matrix.stats.mean - self._scaling.shift
             self.lengths = np.hypot(shifted, matrix.stats.spread) * scaling.scale
         """The root mean square of each entry of a row, before any mixing."""
+        self._decay = design.ridge
+        if design.ridge is not None and len(design.ridge) > matrix.head:
+            # A sparse coefficient decays only at the rows that have it, and so the more at each.
+            width = len(design.ridge) - matrix.head
+            counts = sum(
+                np.bincount(chunk.sparse.indices, minlength=width) for chunk in matrix.chunks
+            )
+            self._decay = design.ridge * np.append(
+                np.ones(matrix.head), matrix.chunks.rows / np.maximum(counts, 1)
+            )
         if random is not None:
             matrix.chunks.deal(random)
 
@@ -65,7 +75,7 @@ class SgdState:
                 if chunk.sparse is not None:
                     lengths += chunk.sparse.power(2) @ scaling.scale[chunk.head :] ** 2
                 longest = max(longest, float((lengths * read_weights(chunk, scaling)).max()))
-        return 1 / longest
+        return 1 / (longest + (0 if self._decay is None else self._decay.max()))
 
     def _shuffled(self) -> Iterator[tuple[Chunk, Array]]:
         """A chunk's spare rows join the next, so that only the last batch is short."""
@@ -91,7 +101,7 @@ class SgdState:
             with np.errstate(all="ignore"):
                 descend(
                     rows_in, scaling, at, self._coef, self._lag, rate=rate, batch=self.batch,
-                    damped=self._damped, constant=constant, step=self._steps,
+                    damped=self._damped, constant=constant, step=self._steps, decay=self._decay,
                 )  # fmt: skip
             start, self._seen = start + len(run), self._seen + len(run)
             self._steps += -(-len(run) // self.batch)

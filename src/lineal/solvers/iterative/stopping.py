@@ -43,7 +43,10 @@ class StoppingRule(NamedTuple):
             unit, matrix = ratios[standard.target], standard.matrix
             # A perfect fit has standard errors of 0, which no descent would ever come within.
             variance = max(squares * unit * unit / matrix.n, 1e-24 * (standard.total or 1))
-            return Gradient(squares, standard.transposed(moved * unit) / math.sqrt(variance))
+            descent = standard.transposed(moved * unit)
+            if self.design.ridge is not None:
+                descent -= self.design.ridge * theta * ratios * unit
+            return Gradient(squares + self.design.penalty(theta), descent / math.sqrt(variance))
 
     def distance(self, descent: Array, tol: float) -> float:
         """An estimate of the largest error, which is made with more care if it is below `tol`.

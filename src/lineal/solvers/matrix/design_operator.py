@@ -29,6 +29,8 @@ class DesignOperator:
     mixing: "Array | None" = None
     """The dense columns' coefficients are this times their θ."""
     notes: tuple[Note, ...] = ()
+    ridge: Array | None = None
+    """With it, the mean square of the residuals has Σ ridge θ² added. There is then no mixing."""
 
     @property
     def target(self) -> int:
@@ -78,7 +80,12 @@ class DesignOperator:
     def sweep(self, theta: Array, target: float = 0.0) -> tuple[Array, float]:
         """UᵀWt and tᵀWt, for t = Uθ + `target` y and the working columns U."""
         sums, squares = self.sums(self.vector(theta, target))
-        return self.transposed(sums), squares
+        if self.ridge is None:
+            return self.transposed(sums), squares
+        return self.transposed(sums) + self.ridge * theta, squares + self.penalty(theta)
+
+    def penalty(self, theta: Array) -> float:
+        return 0.0 if self.ridge is None else float((self.ridge * theta * theta).sum())
 
     @cached_property
     def scales(self) -> Array:
@@ -138,8 +145,8 @@ class DesignOperator:
     def solution(
         self, theta: Array, squares: float, info: SolverInfo, notes: tuple[Note, ...] = ()
     ) -> Solution:
-        """`squares` is the mean square of the residuals at `theta`."""
-        matrix, coef = self.matrix, self.coef(theta)
+        """`squares` is the mean square of the residuals at `theta`, with any penalty."""
+        matrix, coef, squares = self.matrix, self.coef(theta), squares - self.penalty(theta)
         weight = np.ldexp(matrix.stats.weight, -matrix.coding.basis.weight_exponent)
         rss, total = (2 * float(weight) * self.loss(mean) for mean in (squares, self.total))
         return Solution(
@@ -150,7 +157,7 @@ class DesignOperator:
             ess=total - rss,
             n=matrix.n,
             info=info,
-            summary=matrix.summary,
+            source=matrix.summary,
             refusal=f"The solver {info.name} did not form the summary that they come from. "
             + advice("for up to 5,000 columns, " + option("solver", "normal") + " gives them"),
             notes=(*notes, *self.notes),
@@ -183,6 +190,29 @@ def standardized(matrix: DesignMatrix, centre_sparse: bool = True) -> DesignOper
     means = stats.mean * scale * (centred & ~dense)
     design = DesignOperator(matrix, Scaling(shift, scale, 1 / stats.weight), means)
     return replace(design, notes=_notes(design))
+
+
+def with_ridge(
+    design: DesignOperator, alpha: float, standardize: bool, rescale: bool
+) -> DesignOperator:
+    """The same columns, whose loss has alpha ‖b‖² / 2 added. The intercept is free.
+
+    b is in the user's units, or with `standardize` in those of each column's standard deviation (a
+    constant column's root mean square). To `rescale` gives each column, with its penalty as one
+    more row, a mean square of 1 again.
+    """
+    matrix, scale = design.matrix, design.scaling.scale
+    own = matrix.places[matrix.intercept : -1]
+    if standardize:
+        spread, level = matrix.stats.spread[own], abs(matrix.stats.mean[own])
+        per_unit = np.where(spread > CONSTANT * level, spread, level)
+    else:
+        per_unit = np.ldexp(1.0, (matrix.units - matrix.coding.exponents)[matrix.intercept : -1])
+    damping = np.zeros(len(scale))
+    damping[own] = alpha**0.5 * (per_unit * scale[own])
+    shrink = 1 / np.hypot(1, damping * rescale)
+    scaling = design.scaling._replace(scale=scale * shrink)
+    return DesignOperator(matrix, scaling, design.means * shrink, ridge=(damping * shrink) ** 2)
 
 
 def _notes(design: DesignOperator) -> tuple[Note, ...]:

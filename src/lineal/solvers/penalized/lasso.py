@@ -1,18 +1,13 @@
-"""Lasso and elastic-net coefficients.
-
-Coordinate descent finds which coefficients are not 0, but crawls where columns are collinear.
-Newton steps among those coefficients then finish the job (the feature-sign search of Lee, Battle,
-Raina and Ng 2007): first in float64, and last in double-double.
-"""
+"""Lasso and elastic-net coefficients from a summary: in float64, then to its last digits."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from lineal.kernels import Array, DoubleDouble, backend, dd
-from lineal.kernels.coordinate_descent import coordinate_descent, duality_gap
+from lineal.kernels import Array, DoubleDouble, dd
+from lineal.kernels.elastic_net import duality_gap, on_gram
+from lineal.messages import Note, advice, option
 from lineal.solvers.penalized.newton import (
-    Quick,
     descent_at,
     factor_exactly,
     factor_quickly,
@@ -23,7 +18,6 @@ from lineal.solvers.penalized.quadratic import Quadratic
 GAP = 1e-12
 """The duality gap to reach, as a share of the target's mean square."""
 _JITTER = 1e-11
-_SWEEPS, _ROUNDS = 4, 30
 
 
 class Minimum(NamedTuple):
@@ -41,83 +35,36 @@ class Minimum(NamedTuple):
 
 def lasso(quadratic: Quadratic, l1: Array, l2: Array, positive: bool) -> Minimum:
     """The minimum, to all the digits that the summary holds."""
-    search = _Search(quadratic, positive)
-    if search.is_trivial:
-        return Minimum(np.zeros((2, quadratic.size)), 0.0, 1)
     # Where the minimum is not unique, whole sweeps lead to the one that other tools find.
-    rough = search.run(l1, l2, np.zeros(quadratic.size), 500 if backend.native else 50, period=1)
-    return _finish(quadratic, l1, l2, positive, rough)
+    [rough] = _in_float64(quadratic, l1[None], l2[None], positive, sweeps=500)
+    return (
+        _finish(quadratic, l1, l2, positive, rough)
+        if rough.iterations
+        else rough._replace(iterations=1)
+    )
 
 
 def lasso_path(
     quadratic: Quadratic, alphas: Array, l1_ratio: float, positive: bool
-) -> tuple[DoubleDouble, float]:
-    """A column of θ for each of the falling alphas, to within the gap; and the worst gap."""
+) -> tuple[DoubleDouble, Array]:
+    """A column of θ for each of the falling alphas, and the duality gap of each."""
     l1, l2, _ = quadratic.strengths(alphas, l1_ratio)
-    search, thetas, worst = _Search(quadratic, positive), np.zeros((2, *l1.shape)), 0.0
-    for i in range(0 if search.is_trivial else len(alphas)):
-        start = thetas[0, max(i - 1, 0)].copy()
-        if i > 1 and 0 < alphas[i - 1] - alphas[i] <= alphas[i - 2] - alphas[i - 1]:
-            # The lasso's path is a straight line until a coefficient enters or leaves.
-            share = (alphas[i - 1] - alphas[i]) / (alphas[i - 2] - alphas[i - 1])
-            start += share * (start - thetas[0, i - 2])
-            start[start * np.sign(thetas[0, i - 1]) <= 0] = 0
-        found = search.run(l1[i], l2[i], start, _SWEEPS if backend.native else 1)
-        if not found.converged:
-            found = _finish(quadratic, l1[i], l2[i], positive, found)
-        thetas[:, i], worst = found.theta, max(worst, found.gap)
-    return thetas.swapaxes(1, 2), worst
+    found = [
+        rough if rough.converged else _finish(quadratic, l1[i], l2[i], positive, rough)
+        for i, rough in enumerate(_in_float64(quadratic, l1, l2, positive))
+    ]
+    return np.stack([each.theta for each in found], axis=2), np.array([each.gap for each in found])
 
 
-class _Search:
-    """Sweeps and Newton steps in turn, in float64. A factor is kept for as long as it serves."""
-
-    def __init__(self, quadratic: Quadratic, positive: bool) -> None:
-        self._quadratic, self._positive = quadratic, positive
-        self._factor: tuple[bytes, Quick] | None = None
-        self.is_trivial = not quadratic.cross[-1] or not quadratic.size
-
-    def run(self, l1: Array, l2: Array, theta: Array, most: int, period: int = 16) -> Minimum:
-        """From `theta`, which is overwritten, with `most` sweeps between Newton steps."""
-        gram, cross, count = self._quadratic.gram, self._quadratic.cross, 0
-        for _ in range(_ROUNDS):
-            gap, sweeps = coordinate_descent(
-                gram, cross, l1, l2, theta,
-                positive=self._positive, tolerance=GAP * cross[-1], most=most, period=period,
-            )  # fmt: skip
-            count += sweeps
-            if gap <= GAP * cross[-1] or not self._leap(l1, l2, theta):
-                break
-        return Minimum(dd.promote(theta), gap / cross[-1], count)
-
-    def _leap(self, l1: Array, l2: Array, theta: Array) -> bool:
-        """Go to the minimum with θ's signs, dropping those that reach 0. False if float64 fails."""
-        quadratic = self._quadratic
-        while len(active := theta.nonzero()[0]):
-            key = active.tobytes() + l2.tobytes()
-            if self._factor is None or self._factor[0] != key:
-                self._factor = key, factor_quickly(quadratic, l2, active, _JITTER)
-            if self._factor[1].failed:
-                return False
-            descent = (
-                quadratic.cross[:-1] - quadratic.gram @ theta - l2 * theta - l1 * np.sign(theta)
-            )
-            now, step = theta[active], self._factor[1].solve(descent[active])
-            crossing = ((now + step) * np.sign(now) < 0).nonzero()[0]
-            if not len(crossing):
-                theta[active] = now + step
-                break
-            distances = -now[crossing] / step[crossing]
-            moved = now + distances.min() * step
-            moved[crossing[distances.argmin()]] = 0
-            theta[active] = np.where(moved * np.sign(now) > 0, moved, 0.0)
-        return True
-
-
-def gap_at(quadratic: Quadratic, l1: Array, l2: Array, positive: bool, theta: Array) -> float:
-    """The duality gap of coefficients that were rounded to float64."""
-    descent, rss = descent_at(quadratic, l2, dd.promote(theta))
-    return duality_gap(rss, theta, descent[0], l1, 2.0**-49 * (1 + abs(theta).sum()), positive)
+def _in_float64(
+    quadratic: Quadratic, l1: Array, l2: Array, positive: bool, sweeps: int = 1
+) -> list[Minimum]:
+    gram, cross, thetas = quadratic.gram, quadratic.cross, np.zeros((len(l1), 2, quadratic.size))
+    if not cross[-1] or not quadratic.size:
+        return [Minimum(theta, 0.0, 0) for theta in thetas]
+    found = on_gram(gram, cross, l1, l2, thetas[0, 0], positive, GAP * cross[-1], sweeps)
+    thetas[:, 0], gaps = found.coef, (found.gaps / cross[-1]).tolist()
+    return [Minimum(*pair, found.iterations) for pair in zip(thetas, gaps, strict=True)]
 
 
 def _finish(quadratic: Quadratic, l1: Array, l2: Array, positive: bool, rough: Minimum) -> Minimum:
@@ -183,3 +130,9 @@ def _descend(
         elif is_negligible(step, theta):
             break
     return max(steps, 1)
+
+
+def unconverged_note(what: str = "The penalised fit") -> Note:
+    text = f"{what} did not converge: the duality gap shows that the minimum may be lower. "
+    remedy = advice("remove nearly redundant terms", "use " + option("l1_ratio", 0.9))
+    return Note(text + remedy, warn=True)

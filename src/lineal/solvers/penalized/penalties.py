@@ -7,12 +7,15 @@ Friedman, Hastie and Tibshirani (2010). The intercept is not penalised.
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from lineal.errors import OptionError
+from lineal.kernels import Array
 from lineal.pickles import Pickled
+from lineal.solvers import FittedPenalty, PenaltyPath
 
 MAX_FOLDS = 10_000
 """Each fold has a summary of its own, and all of them are held at once."""
@@ -118,6 +121,25 @@ class L1L2(Pickled):
 
 
 Penalty = L1 | L2 | L1L2
+
+
+class PenaltySpec(NamedTuple):
+    """All of a penalty but its alpha."""
+
+    l1_ratio: float = 0.0
+    standardize: bool = False
+    positive: bool = False
+
+    @property
+    def is_ridge(self) -> bool:
+        """Whether it has a closed form."""
+        return not (self.l1_ratio or self.positive)
+
+    def fitted(self, alpha: float, path: PenaltyPath | None = None) -> FittedPenalty:
+        return FittedPenalty(alpha, self.l1_ratio, self.standardize, path, self.positive)
+
+    def fitted_at(self, alphas: Array) -> list[FittedPenalty]:
+        return list(map(cache(self.fitted), alphas.tolist()))
 
 
 def _is_number(value: Any) -> bool:

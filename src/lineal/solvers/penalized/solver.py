@@ -1,4 +1,4 @@
-"""Ridge, lasso and elastic net, from the summary."""
+"""Ridge, lasso and elastic net."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,78 +11,96 @@ from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.kernels import Array, dd
 from lineal.linalg.cautions import IN_EXTENDED
 from lineal.linalg.factorization import Factorization
-from lineal.linalg.factorize import factorize, factorize_quickly
+from lineal.linalg.factorize import factorize_quickly
 from lineal.linalg.precision import with_enough_precision
 from lineal.messages import Note, advice, option
 from lineal.moments import Summary
-from lineal.solvers import FittedPenalty, Problem, Solution, Solver, SolverInfo
+from lineal.solvers import Problem, Solution, Solver, SolverInfo
+from lineal.solvers.iterative.lsmr import Lsmr
+from lineal.solvers.penalized.by_rows import ByRows
 from lineal.solvers.penalized.folds import Folds
-from lineal.solvers.penalized.lasso import Minimum, gap_at, lasso
+from lineal.solvers.penalized.lasso import Minimum, lasso, unconverged_note
 from lineal.solvers.penalized.newton import factor_quickly
-from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
+from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2, PenaltySpec
 from lineal.solvers.penalized.quadratic import Quadratic, quadratic_of
 from lineal.solvers.penalized.ridge import balance_levels, ridge
+from lineal.solvers.penalized.routes import chosen_reason
 from lineal.solvers.penalized.splits import Partition
-from lineal.solvers.penalized.tuning import PenaltySpec, tune, unconverged_note
-
-REFUSAL = (
-    "A penalty biases the coefficients towards 0, so the usual standard errors, p-values and "
-    "intervals would mislead. Fit without a penalty for those."
-)
-_MOST_FOR_RANK = 500
-"""Columns past which the rank is not worth double-double, since the fit does not need it."""
+from lineal.solvers.penalized.tuning import Tuned, folds_by_rows, tune
+from lineal.solvers.solution import factorize_later
+from lineal.solvers.solved import PENALTY_REFUSAL
 
 
 @dataclass(frozen=True)
 class Penalized:
-    """One pass, whether alpha is given or cross-validated; a second if the data is too hard."""
+    """From the summary in one pass, whether alpha is given or chosen; or else from the rows."""
 
     alpha: float | CV
     spec: PenaltySpec
-    solver: str = "auto"
+    solver: str | Solver = "auto"
+    """``auto``, ``normal``, or for a plain ridge an iterative solver."""
 
     def rereads(self) -> bool:
-        return self.solver == "lsmr"
+        return not isinstance(self.solver, str)
 
     def solve(self, problem: Problem) -> Solution:
-        if self.solver == "lsmr":
-            return self._by_lsmr(problem, "It was asked for.")
+        if not isinstance(self.solver, str):
+            return self._iterating(problem, self.solver)
+        reason = chosen_reason(problem, self.spec) if self.solver == "auto" else None
+        if reason and (solution := self._by_rows(problem, reason)):
+            return solution
         try:
             if problem.plan.width - 2 > MAX_COLUMNS:
                 raise TooWideError("", f"The model has {problem.plan.width - 2:,} columns")
-            if not isinstance(self.alpha, CV):
-                return solve_precisely(problem, self.alpha, self.spec)
-            folds = Folds(problem, Partition(self.alpha.folds, self.alpha.seed))
+            return self._by_summary(problem)
         except TooWideError as error:
-            if self.solver == "auto" and self.suits_lsmr and problem.passes.replayable:
-                return self._by_lsmr(problem, f"There are more than {MAX_COLUMNS:,} columns.")
-            raise DataError(
-                f"{error.cause}, and this penalised fit needs a summary, which holds at most "
-                f"{MAX_COLUMNS:,} columns. "
-                + advice("use fewer", "ridge with a given alpha and " + option("solver", "lsmr"))
-            ) from None
-        alpha, path, notes = tune(folds, self.spec, self.alpha)
-        solution = solve_precisely(folds.whole, alpha, self.spec)
-        penalty = FittedPenalty(alpha, self.spec.l1_ratio, self.spec.standardize, path)
-        return replace(solution, penalty=penalty, notes=(*solution.notes, *notes))
+            cause = f"{error.cause}, and a summary holds at most {MAX_COLUMNS:,} columns."
+        if self.solver == "auto" and problem.passes.replayable:
+            if self.is_plain_ridge:
+                return self._iterating(problem, Lsmr(cause))
+            if solution := self._by_rows(problem, cause):
+                return solution
+        remedy = (
+            "leave out " + option("solver") if self.solver != "auto" else "give a file or a table"
+        )
+        raise DataError(f"{cause} " + advice("use fewer", remedy + ", so that the rows can serve"))
 
     @property
-    def suits_lsmr(self) -> bool:
-        return not (isinstance(self.alpha, CV) or self.spec.l1_ratio or self.spec.positive)
+    def is_plain_ridge(self) -> bool:
+        return self.spec.is_ridge and not isinstance(self.alpha, CV)
 
-    def _by_lsmr(self, problem: Problem, reason: str) -> Solution:
-        from lineal.solvers.iterative.lsmr import solve_lsmr
+    def _by_summary(self, problem: Problem) -> Solution:
+        if not isinstance(cv := self.alpha, CV):
+            return solve_precisely(problem, cv, self.spec)
+        folds = Folds(problem, Partition(cv.folds, cv.seed))
+        tuned = tune(folds, self.spec, cv)
+        return self._with_path(solve_precisely(folds.whole, tuned.alpha, self.spec), tuned)
 
+    def _by_rows(self, problem: Problem, reason: str) -> Solution | None:
+        route = ByRows.of(problem, self.spec)
+        if not isinstance(cv := self.alpha, CV):
+            return route.solution(cv, reason)
+        if not route.is_usable():
+            return None
+        passes, split = problem.passes, Partition(cv.folds, cv.seed)
+        folds = folds_by_rows(route, passes.selection, passes.row_counts, split)
+        tuned = tune(folds, self.spec, cv, route)
+        solution = route.solution(tuned.alpha, reason)
+        return solution and self._with_path(solution, tuned)
+
+    def _with_path(self, solution: Solution, tuned: Tuned) -> Solution:
+        penalty = self.spec.fitted(tuned.alpha, tuned.path)
+        return replace(solution, penalty=penalty, notes=(*solution.notes, *tuned.notes))
+
+    def _iterating(self, problem: Problem, solver: Any) -> Solution:
         assert not isinstance(self.alpha, CV)
-        standardize = self.spec.standardize
-        solution = solve_lsmr(
-            problem, reason, alpha=self.alpha, standardize=standardize, all_levels=True
-        )
-        penalty = FittedPenalty(self.alpha, 0.0, standardize)
-        return replace(solution, refusal=REFUSAL, penalty=penalty)
+        penalty = self.spec.fitted(self.alpha)
+        solution = replace(solver, ridge=penalty).solve(problem)
+        return replace(solution, refusal=PENALTY_REFUSAL, penalty=penalty)
 
 
-def penalized_solver(solver: Any, penalty: Any) -> Solver:
+def penalized_solver(solver: Any, plain: Solver, penalty: Any) -> Solver:
+    """`solver` is the option as it was given, and `plain` what it means without a penalty."""
     if not isinstance(penalty, L1 | L2 | L1L2):
         raise OptionError(
             f"penalty={penalty!r} is not known. Give lineal.L2(alpha) for ridge, lineal.L1(alpha) "
@@ -91,13 +109,15 @@ def penalized_solver(solver: Any, penalty: Any) -> Solver:
     l1_ratio = penalty.l1_ratio if isinstance(penalty, L1L2) else float(isinstance(penalty, L1))
     alpha = CV() if isinstance(penalty.alpha, str) else penalty.alpha
     chosen = Penalized(alpha, PenaltySpec(l1_ratio, penalty.standardize))
-    allowed = ["auto", "normal", *["lsmr"] * chosen.suits_lsmr]
-    if not isinstance(solver, str) or solver not in allowed:
-        raise OptionError(
-            f"solver={solver!r} cannot fit {penalty!r}. Leave solver= out, or choose "
-            f"{' or '.join(map(repr, allowed[1:]))}."
-        )
-    return replace(chosen, solver=solver)
+    if isinstance(solver, str) and solver in ("auto", "normal"):
+        return replace(chosen, solver=solver)
+    if chosen.is_plain_ridge and hasattr(plain, "ridge"):
+        return replace(chosen, solver=plain)
+    raise OptionError(
+        option("solver", solver)
+        + " cannot fit this penalty. Leave it out. Only a ridge whose alpha is given can be fitted "
+        "by gd, sgd or lsmr."
+    )
 
 
 def penalized_for_merged(solutions: Sequence[Solution]) -> Solver:
@@ -144,18 +164,15 @@ def _solve_summary(summary: Summary, alpha: float, spec: PenaltySpec) -> tuple[S
     else:
         found = Minimum(ridge(quadratic, l2), 0.0, 0)
         info = SolverInfo("normal", "Ridge has a closed form.")
-    notes = [] if found.converged else [unconverged_note(found.gap, "The penalised fit")]
+    notes = [] if found.converged else [unconverged_note()]
 
     coding = quadratic.coding
-    if coding.size <= _MOST_FOR_RANK:
-        factorization: Factorization | None = factorize(summary, coding)
-    else:
-        factorization = factorize_quickly(summary, coding) if summary.n > coding.size else None
-    if factorization is None:
-        notes.append(Note("The rank was not found: it would cost far more than the fit."))
-
+    # Only categories need the rank now: with every level kept, some are redundant by design.
+    factorization = None
+    if summary.plan.categories and not summary.extended and summary.n > coding.size:
+        factorization = factorize_quickly(summary, coding)
     active = found.theta[0] != 0 if found.iterations else quadratic.gram.diagonal() > 0
-    if factorization is not None and not summary.extended and not (found.iterations and l2.any()):
+    if factorization is not None and not (found.iterations and l2.any()):
         levels = _redundant_levels(quadratic, factorization)
         active &= ~levels
         if not found.iterations:
@@ -177,11 +194,12 @@ def _solve_summary(summary: Summary, alpha: float, spec: PenaltySpec) -> tuple[S
         ess=float(explained * unit),
         n=summary.n,
         info=info,
-        summary=summary,
-        factorization=factorization,
-        refusal=REFUSAL,
-        penalty=FittedPenalty(alpha, spec.l1_ratio, spec.standardize, positive=spec.positive),
+        source=summary,
+        factors=factorization or factorize_later,
+        refusal=PENALTY_REFUSAL,
+        penalty=spec.fitted(alpha),
         notes=tuple(notes),
+        gap=found.gap,
     )
     precise = summary.extended or (doubt <= 1e-7 * rss and _is_well_posed(quadratic, l2, active))
     return solution, precise
@@ -200,17 +218,3 @@ def _is_well_posed(quadratic: Quadratic, l2: Array, active: Array) -> bool:
     error_bound = (quadratic.error_bound[:-1][active] / quick.lengths).max(initial=0)
     # The estimate of the least eigenvalue is in the 1-norm, which runs low for many columns.
     return bool(error_bound**2 <= 1e-9 * quick.least * max(active.sum(), 1) ** 0.5)
-
-
-def duality_gap_of(solution: Solution) -> float:
-    """That of the coefficients as they were rounded, on the objective's scale."""
-    penalty, summary = solution.penalty, solution.summary
-    if solution.info.name != "coordinate_descent" or penalty is None or summary is None:
-        return 0.0
-    quadratic = quadratic_of(summary, standardize=False)
-    l1, l2, excess = quadratic.strengths(penalty.alpha, penalty.l1_ratio)
-    powers = quadratic.unit_exponents - quadratic.exponent + excess
-    theta = np.ldexp(solution.coef[quadratic.first :], powers)
-    with np.errstate(over="ignore"):
-        gap = gap_at(quadratic, l1, l2, penalty.positive, theta)
-        return float(np.ldexp(gap, 2 * quadratic.exponent))

@@ -1,39 +1,29 @@
-"""Chooses alpha by cross-validation, from the folds' summaries."""
+"""Chooses alpha by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from lineal.design import Levels, RowCounts, Selection
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble
 from lineal.linalg.precision import with_enough_precision
 from lineal.messages import Note, advice, listing, option
 from lineal.moments import Summary, rebase
-from lineal.solvers import PenaltyPath
+from lineal.passes import PastRows, Running
+from lineal.solvers import PenaltyPath, Problem
+from lineal.solvers.matrix.columns import Columns
+from lineal.solvers.penalized.by_rows import PATH_GAP, ByRows
 from lineal.solvers.penalized.folds import Fold, Folds, squared_errors
-from lineal.solvers.penalized.lasso import GAP, lasso_path
-from lineal.solvers.penalized.penalties import CV
+from lineal.solvers.penalized.lasso import GAP, lasso_path, unconverged_note
+from lineal.solvers.penalized.penalties import CV, PenaltySpec
 from lineal.solvers.penalized.quadratic import Quadratic, quadratic_of
 from lineal.solvers.penalized.ridge import ridge_path
+from lineal.solvers.penalized.splits import Listed, Partition
 
 _STEPS = 100
-
-
-@dataclass(frozen=True)
-class PenaltySpec:
-    """All of a penalty but its alpha."""
-
-    l1_ratio: float
-    standardize: bool = False
-    positive: bool = False
-
-    def path(self, quadratic: Quadratic, alphas: Array) -> tuple[DoubleDouble, float]:
-        """A column of θ for each of the falling alphas, and the worst duality gap."""
-        if self.l1_ratio or self.positive:
-            return lasso_path(quadratic, alphas, self.l1_ratio, self.positive)
-        return ridge_path(quadratic, alphas), 0.0
 
 
 class HeldOut(NamedTuple):
@@ -42,8 +32,11 @@ class HeldOut(NamedTuple):
     errors: Array
     """The mean squared errors, in units of 4**exponent."""
     exponent: int
-    gap: float
-    rows: Summary
+    converged: bool
+    weight: float
+    variance: float
+    """Of the response."""
+    levels: Levels = ()
 
 
 class Tuned(NamedTuple):
@@ -54,10 +47,36 @@ class Tuned(NamedTuple):
     notes: list[Note]
 
 
+def folds_by_rows(
+    route: ByRows, selection: Selection, counts: RowCounts, split: Partition | Listed
+) -> Folds:
+    """The folds of the rows that the route holds, whose fits go the same way."""
+    rows = route.columns.rows
+    if route.columns.is_sparse:
+        rows = replace(rows, values=(rows.values[0].tocsr(), rows.values[1]))
+    held = PastRows(route.plan, selection, Running(route.threads), counts, lambda: iter([rows]))
+    return Folds(Problem(held), split, summarized=False)
+
+
 def held_out(
-    fold: Fold, spec: PenaltySpec, alphas: Array, summed: bool = False, response: int = 0
+    fold: Fold,
+    spec: PenaltySpec,
+    alphas: Array,
+    by_rows: bool = False,
+    summed: bool = False,
+    response: int = 0,
 ) -> HeldOut:
     """`summed` alphas go with RSS, as scikit-learn's ridge has them, and not with its mean."""
+    if by_rows:
+        (rows,), (other,) = (part.passes.walk("Cross-validation") for part in fold[1:])
+        plan, threads = fold.training.plan, fold.training.passes.running.threads
+        route = ByRows(plan, Columns(rows, plan.intercept, spec.standardize), spec, threads)
+        totals = [r.count if r.weights is None else float(r.weights.sum()) for r in (rows, other)]
+        if found := route.path(alphas / (totals[0] if summed else 1), response):
+            y = other.values[1].reshape(other.count, -1)[:, response]
+            variance = np.cov(y - y[0], aweights=other.weights, ddof=0)
+            errors = route.squared_errors(found[0], other, response)
+            return HeldOut(errors, 0, found[1].max() <= PATH_GAP, totals[1], float(variance))
 
     def attempt(extended: bool) -> tuple[HeldOut, bool]:
         training, held = (part.summary(extended).for_response(response) for part in fold[1:])
@@ -69,65 +88,108 @@ def held_out(
         if levels != training.basis.levels:
             training = rebase(training, replace(training.basis, levels=levels))
         quadratic = quadratic_of(training, spec.standardize)
-        thetas, gap = spec.path(quadratic, alphas / (training.weight if summed else 1))
+        thetas, gaps = _path(quadratic, spec, alphas / (training.weight if summed else 1))
         errors, precise = squared_errors(held, training.basis, quadratic.solved(thetas)[1])
-        return HeldOut(errors, int(quadratic.coding.exponents[-1]), gap, held), precise
+        exponent, variance = (
+            int(quadratic.coding.exponents[-1]),
+            held.response_variance if summed else 0.0,
+        )
+        return HeldOut(
+            errors, exponent, gaps.max() <= GAP, held.weight, variance, held.basis.levels
+        ), precise
 
     return with_enough_precision(attempt)[0]
 
 
-def tune(folds: Folds, spec: PenaltySpec, cv: CV) -> Tuned:
+def _path(quadratic: Quadratic, spec: PenaltySpec, alphas: Array) -> tuple[DoubleDouble, Array]:
+    """A column of θ for each of the falling alphas, and the duality gap of each."""
+    if spec.is_ridge:
+        return ridge_path(quadratic, alphas), np.zeros(len(alphas))
+    return lasso_path(quadratic, alphas, spec.l1_ratio, spec.positive)
+
+
+def whole_path(
+    whole: Summary | ByRows, spec: PenaltySpec, alphas: Array, gap: float = PATH_GAP
+) -> tuple[Array, Array]:
+    """A row of coefficients for each alpha, fitted on all the rows; and the duality gap of each."""
+    if isinstance(whole, ByRows):
+        if (found := whole.path(alphas, gap=gap)) is None:
+            raise DataError("The least alphas are too small for these columns. Give alpha a value.")
+        return whole.with_intercept(found[0]), found[1]
+    quadratic = quadratic_of(whole, spec.standardize)
+    thetas, gaps = _path(quadratic, spec, alphas)
+    solved, excess = quadratic.solved(thetas)[0][0].T, quadratic.strengths(alphas, spec.l1_ratio)[2]
+    return np.array(list(map(quadratic.in_user_units, solved, excess))), gaps
+
+
+def tune(folds: Folds, spec: PenaltySpec, cv: CV, route: ByRows | None = None) -> Tuned:
     """The folds' errors are averaged by their weight, and the standard error is that mean's.
 
     Hastie, Tibshirani and Friedman, The Elements of Statistical Learning, section 7.10.
     """
-    total = folds.whole.summary()
-    quadratic = quadratic_of(total, spec.standardize)
-    alphas = alpha_grid(quadratic, spec.l1_ratio)
-    found = [held_out(fold, spec, alphas) for fold in folds]
-    parts, heavy = [each.rows for each in found], total.basis.weight_exponent
-    weights = [np.ldexp(part.total_weight, part.basis.weight_exponent - heavy) for part in parts]
+    whole = route or folds.whole.summary()
+    alphas = alpha_grid(Sizes.of(whole, spec), spec.l1_ratio)
+    found = [held_out(fold, spec, alphas, route is not None) for fold in folds]
+    weights, unit = [each.weight for each in found], max(each.exponent for each in found)
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = [np.ldexp(f.errors, 2 * (f.exponent - quadratic.exponent)) for f in found]
+        errors = [np.ldexp(each.errors, 2 * (each.exponent - unit)) for each in found]
         mse = np.average(errors, axis=0, weights=weights)
-        se = np.sqrt(np.average((errors - mse) ** 2, axis=0, weights=weights) / (len(parts) - 1))
+        se = np.sqrt(np.average((errors - mse) ** 2, axis=0, weights=weights) / (len(found) - 1))
         best = int(mse.argmin())
         simplest = int((mse <= mse[best] + np.nan_to_num(se[best])).argmax())
-        mse, se = np.ldexp([mse, se], 2 * quadratic.exponent)
-    thetas, gap = spec.path(quadratic, alphas)
-    solved, excess = quadratic.solved(thetas)[0][0].T, quadratic.strengths(alphas, spec.l1_ratio)[2]
-    coef = np.array(list(map(quadratic.in_user_units, solved, excess)))
+        mse, se = np.ldexp([mse, se], 2 * unit)
+    coef, gaps = whole_path(whole, spec, alphas)
     marks = float(alphas[best]), float(alphas[simplest])
-    path = PenaltyPath(alphas, coef, mse, se, *marks, len(parts), cv.rule)
-
-    notes = _level_notes(parts, total)
-    if len(parts) < cv.folds:
-        empty = cv.folds - len(parts)
+    path = PenaltyPath(alphas, coef, mse, se, *marks, len(found), cv.rule)
+    notes = _level_notes(found, whole) if isinstance(whole, Summary) else []
+    if empty := cv.folds - len(found):
         notes.append(Note(f"{empty:,} of the {cv.folds:,} folds had no usable rows.", warn=True))
-    if (gap := max(gap, *(each.gap for each in found))) > GAP:
-        notes.append(unconverged_note(gap, "Some fits of the cross-validation"))
+    if not (gaps.max() <= PATH_GAP and all(each.converged for each in found)):
+        notes.append(unconverged_note("Some fits of the cross-validation"))
     if best == len(alphas) - 1 and cv.rule == "min":
         notes.append(Note("The least alpha tried was the best, so the penalty may not be needed."))
     return Tuned(marks[cv.rule == "1se"], path, notes)
 
 
-def alpha_grid(quadratic: Quadratic, l1_ratio: float) -> Array:
+class Sizes(NamedTuple):
+    """What a grid of alphas depends on, as logarithms to base 2 in the units of the penalty."""
+
+    spreads: Array
+    """Of each column that varies."""
+    largest: float
+    """The steepest slope at b = 0: the least alpha at which the lasso keeps every coefficient so."""
+    n: int
+
+    @classmethod
+    def of(cls, whole: Summary | ByRows, spec: PenaltySpec) -> "Sizes":
+        if isinstance(whole, ByRows):
+            columns = whole.columns
+            n, live, units, exponent = columns.n, columns.norms > 0, np.zeros(len(columns.norms)), 0
+            squares, slopes = columns.norms**2 / n, columns.transposed(columns.targets[:, 0]) / n
+        else:
+            quadratic = quadratic_of(whole, spec.standardize)
+            n, squares, slopes = whole.n, quadratic.gram.diagonal(), quadratic.cross[:-1]
+            live, units = squares > 0, quadratic.unit_exponents - np.log2(quadratic.units)
+            exponent = quadratic.exponent
+        with np.errstate(divide="ignore"):
+            steepness = np.log2(np.maximum(slopes, 0) if spec.positive else abs(slopes)) + units
+        spreads = units[live] + np.log2(squares[live]) / 2
+        return cls(spreads, float(steepness[live].max(initial=-np.inf)) + exponent, n)
+
+
+def alpha_grid(sizes: Sizes, l1_ratio: float) -> Array:
     """Even steps in log alpha, from where every coefficient is (all but) 0 to where none is held.
 
     The lasso's start is the largest abs(xⱼᵀy) / (Σw l1_ratio). The end allows for the column of
     least spread, which needs the least penalty.
     """
-    live = quadratic.gram.diagonal() > 0
-    if not live.any() or not quadratic.cross[:-1].any():
+    spreads, largest, n = sizes
+    if largest == -np.inf:
         return np.geomspace(1, 1e-4, _STEPS)
-    units = (quadratic.unit_exponents - np.log2(quadratic.units))[live]
-    spreads = units + np.log2(quadratic.gram.diagonal()[live]) / 2
     # With more columns than rows, the end of the path only interpolates, and slowly.
-    depth = np.log2(1e-4 if quadratic.summary.n > live.sum() else 1e-2)
-    top, bottom = 2 * spreads.max() + np.log2(1e3 * live.sum()), 2 * spreads.min() + 1.5 * depth
+    depth = np.log2(1e-4 if n > len(spreads) else 1e-2)
+    top, bottom = 2 * spreads.max() + np.log2(1e3 * len(spreads)), 2 * spreads.min() + 1.5 * depth
     if l1_ratio:
-        with np.errstate(divide="ignore"):
-            largest = (np.log2(abs(quadratic.cross[:-1][live])) + units).max() + quadratic.exponent
         # The slight addition keeps rounding from letting a coefficient in at the first alpha.
         start, end = largest - np.log2(l1_ratio) + 1e-11, largest + depth - np.ptp(spreads)
         top = start if l1_ratio >= 1e-3 else min(start, max(top, largest + 10))
@@ -141,22 +203,13 @@ def alpha_grid(quadratic: Quadratic, l1_ratio: float) -> Array:
     return np.exp2(np.linspace(min(top, 1020), max(bottom, -1020), _STEPS))
 
 
-def unconverged_note(gap: float, what: str) -> Note:
-    return Note(
-        f"{what} did not converge: the duality gap is {gap:.1e} of the response's mean square, "
-        f"not {GAP:.0e}. "
-        + advice("remove nearly redundant terms", "use " + option("l1_ratio", 0.9)),
-        warn=True,
-    )
-
-
-def _level_notes(parts: Sequence[Summary], total: Summary) -> list[Note]:
+def _level_notes(parts: Sequence[HeldOut], total: Summary) -> list[Note]:
     notes = []
     for c, category in enumerate(total.plan.categories):
         seen, shared = set[str](), set[str]()
         for part in parts:
-            shared |= seen.intersection(part.basis.levels[c])
-            seen.update(part.basis.levels[c])
+            shared |= seen.intersection(part.levels[c])
+            seen.update(part.levels[c])
         if lone := [repr(level) for level in total.basis.levels[c] if level not in shared]:
             text = (
                 f"{category.name} has levels that are in one fold only, and so absent from its "
