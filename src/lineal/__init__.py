@@ -25,6 +25,7 @@ _install_old_modules()
 # Each name is imported on first use, so that a command starts with no more than it needs.
 _NAMES = {
     "api": ["fit", "fit_arrays", "load", "merge"],
+    "describing": ["columns"],
     "fitted": ["Fit"],
     "history": ["History"],
     "inference.diagnostics.diagnosis": ["Diagnosis", "Finding"],
@@ -44,16 +45,51 @@ _NAMES = {
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 __all__ = [
-    "CV", "L1", "L1L2", "L2", "SGD", "BreuschPagan", "Cluster", "DataError", "Diagnosis",
-    "DivergenceError", "DurbinWatson", "Files", "Finding", "Fit", "Fits", "FittedPenalty",
-    "FormulaError", "GradientDescent", "History", "LinealError", "LinealWarning", "ModelFileError",
-    "NeweyWest", "OptionError", "OutputError", "PenaltyPath", "Reset", "Score", "SolverInfo",
-    "UnavailableError", "WaldTest", "cross_validate", "fit", "fit_arrays", "fit_groups", "fit_many",
-    "load", "merge", "read",
+    "CV",
+    "L1",
+    "L1L2",
+    "L2",
+    "SGD",
+    "BreuschPagan",
+    "Cluster",
+    "DataError",
+    "Diagnosis",
+    "DivergenceError",
+    "DurbinWatson",
+    "Files",
+    "Finding",
+    "Fit",
+    "Fits",
+    "FittedPenalty",
+    "FormulaError",
+    "GradientDescent",
+    "History",
+    "LinealError",
+    "LinealWarning",
+    "ModelFileError",
+    "NeweyWest",
+    "OptionError",
+    "OutputError",
+    "PenaltyPath",
+    "Reset",
+    "Score",
+    "SolverInfo",
+    "UnavailableError",
+    "WaldTest",
+    "columns",
+    "cross_validate",
+    "fit",
+    "fit_arrays",
+    "fit_groups",
+    "fit_many",
+    "load",
+    "merge",
+    "read",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
     from lineal.api import fit, fit_arrays, load, merge
+    from lineal.describing import columns
     from lineal.fitted import Fit
     from lineal.history import History
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding

@@ -1,15 +1,17 @@
 """Writes files so that a failure leaves the old one whole."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lineal.errors import OutputError
+from lineal.errors import LinealError, OutputError
 
 PathLike = str | os.PathLike[str]
+_SYSTEM_ERROR = re.compile(r"os error (\d+)|Errno (\d+)")
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -69,3 +71,9 @@ def _reported(path: PathLike) -> Iterator[None]:
             "Its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
         )
         raise OutputError(f"Cannot write {path}. {cause or error}. Choose another path.") from error
+    except Exception as error:
+        # Polars reports a failed write as an error of its own, with the system's in its text.
+        if isinstance(error, LinealError) or not (found := _SYSTEM_ERROR.search(str(error))):
+            raise
+        cause = os.strerror(int(found[1] or found[2]))
+        raise OutputError(f"Cannot write {path}. {cause}. Choose another path.") from error

@@ -50,6 +50,15 @@ def _lineal(
 
 @app.command(cls=EachFlagOnce)
 @with_groups
+def columns(files: Annotated[list[str], _FILES], reading: Reading, as_json: Json = False) -> None:
+    """List a file's columns: their kinds, gaps and values. Run this first."""
+    from lineal.cli.columns import run_columns
+
+    run_columns(files, reading, as_json)
+
+
+@app.command(cls=EachFlagOnce)
+@with_groups
 def fit(
     formula: Annotated[
         str, typer.Argument(metavar="FORMULA", help="In single quotes: 'log(y) ~ x + group'.")

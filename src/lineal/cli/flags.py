@@ -32,7 +32,7 @@ Json = Annotated[bool, _output("Print one JSON object.", None, "--json")]
 class Reading:
     """The options of `lineal.read`."""
 
-    format: Annotated[Text, _file("csv, excel, parquet, arrow or jsonl.", "NAME")] = None
+    format: Annotated[Text, _file("Such as csv, excel, parquet or stata.", "NAME")] = None
     sheet: Annotated[Text, _file("A sheet's name, or its number from 1.", "NAME")] = None
     encoding: Annotated[Text, _file("Such as cp1252. The default is UTF-8.", "NAME")] = None
     separator: Annotated[Text, _file("One character, or tab.", "CHAR")] = None
@@ -41,6 +41,8 @@ class Reading:
     header: Annotated[int | None, _file("The header's line; 0 for none.", "LINE", min=0)] = None
     names: Annotated[Texts, _file("Names for the columns.", "A,B,...")] = None
     na: Annotated[Texts, _file("A mark for a missing value. May be repeated.", "TEXT")] = None
+    rows: Annotated[int | None, _file("At most this many rows of each file.", "N", min=1)] = None
+    comment: Annotated[Text, _file("Lines that start so are not rows.", "TEXT")] = None
     text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", "--text")] = None
 
 

@@ -21,7 +21,21 @@ def _number(text: str) -> float:
 
 def _moment(text: str) -> dt.datetime:
     moment = dt.datetime.fromisoformat(text)
-    return moment.astimezone(dt.UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return moment.astimezone(dt.UTC) if moment.tzinfo else moment
+
+
+def _day(text: str) -> dt.datetime:
+    """Where dates were fitted, a time is a part of its day."""
+    return dt.datetime.fromisoformat(text).replace(tzinfo=None)
+
+
+def _span(text: str) -> dt.timedelta:
+    if ":" not in text:
+        return dt.timedelta(seconds=_number(text))
+    hours, minutes, seconds = [*map(_number, text.split(":", 2)), 0][:3]
+    if min(minutes, seconds) < 0 or text.startswith("-"):
+        raise ValueError(text)
+    return dt.timedelta(hours=hours, minutes=minutes, seconds=seconds)
 
 
 def _truth(text: str) -> bool:
@@ -33,9 +47,9 @@ _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "number": (_number, "a number, such as 1234.5"),
     "float32": (_number, "a number, such as 1234.5"),
     "boolean": (_truth, "true or false"),
-    "date": (dt.date.fromisoformat, "a date, such as 2020-03-24"),
+    "date": (_day, "a date, such as 2020-03-24"),
     "datetime": (_moment, "a date and time, such as 2020-03-24T13:05"),
-    "duration": (lambda text: dt.timedelta(seconds=_number(text)), "a number of seconds"),
+    "duration": (_span, "a number of seconds, or a time such as 13:05"),
 }
 
 

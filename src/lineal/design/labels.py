@@ -43,7 +43,9 @@ def as_text(names: "pl.Series") -> "pl.Series":
     import polars as pl
 
     if isinstance(names.dtype, pl.Boolean | pl.Datetime | pl.Duration):
-        return pl.Series([str(name) for name in names.to_list()], dtype=pl.String)
+        return pl.Series(
+            [name if name is None else str(name) for name in names.to_list()], dtype=pl.String
+        )
     if names.dtype.is_float():
         whole = (names == names.floor()) & (names.abs() < 1e18)
         digits = names.cast(pl.Int64, strict=False).cast(pl.String)
@@ -63,6 +65,11 @@ def in_order(levels: Iterable[str], category: Category) -> tuple[str, ...]:
         return declared.get(level, math.inf), value, unicodedata.normalize("NFC", level), level
 
     return tuple(sorted(levels, key=key))
+
+
+def is_number(level: str) -> bool:
+    """Whether a number or a Boolean would be spelled so."""
+    return level in ("True", "False") or _value(level) != math.inf
 
 
 def _value(level: str) -> float:

@@ -33,14 +33,25 @@ def column_names(matrix: Any) -> tuple[str, ...] | None:
     return tuple(names) if names and all(isinstance(name, str) for name in names) else None
 
 
+def column_labels(matrix: Any) -> tuple[str, ...] | None:
+    """What a frame or a dict calls its columns, as text."""
+    if isinstance(matrix, dict):
+        return tuple(map(str, matrix))
+    labels = getattr(matrix, "column_names", None) or getattr(matrix, "columns", ())
+    return tuple(map(str, labels)) or None
+
+
 def single_columns(frame: Any) -> tuple[bool, ...]:
     """Which of a data frame's columns are float32, which making it an array may hide."""
     dtypes = frame.schema.types if hasattr(frame, "column_names") else frame.dtypes
     return tuple(str(dtype).lower() in ("float32", "float") for dtype in dtypes)
 
 
-def checked_sparse(matrix: Any, name: str = "X") -> Any:
-    """A CSR or CSC matrix of real numbers, with its indices in order and none repeated."""
+def checked_sparse(matrix: Any, name: str = "X", as_rows: bool = False) -> Any:
+    """A sound matrix of real numbers (CSR, if ``as_rows``), its indices in order and unrepeated."""
+    _check_sparse(matrix, name)
+    if as_rows:
+        matrix = (matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix).tocsr()
     if matrix.dtype.kind not in "fiub":
         raise DataError(f"{name} holds {matrix.dtype} values. Give real numbers.")
     if not matrix.has_canonical_format:
@@ -54,8 +65,10 @@ def as_numbers(given: Any, name: str) -> Any:
     if type(given) is np.ndarray and given.dtype.kind in "fiub":
         return given
     if is_sparse(given):
-        return checked_sparse((given.reshape(-1, 1) if given.ndim == 1 else given).tocsr(), name)
+        return checked_sparse(given, name, as_rows=True)
     try:
+        if isinstance(given, list | tuple) and any(map(_is_masked, set(map(type, given)))):
+            given = np.ma.array(given)
         if isinstance(given, np.ma.MaskedArray):
             return np.ma.filled(given.astype(np.result_type(given, np.float32)), np.nan)
         array = np.asarray(given)
@@ -63,7 +76,7 @@ def as_numbers(given: Any, name: str) -> Any:
             if hasattr(given, "isna"):  # pandas' own missing value is no float
                 array = np.where(given.isna(), np.nan, array)
             array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise DataError(
             f"{name} cannot be read as rows of numbers of one length: {error}. "
             "For text, dates or a file, use lineal.fit with a formula."
@@ -75,6 +88,40 @@ def as_numbers(given: Any, name: str) -> Any:
             "with a formula."
         )
     return array
+
+
+def _is_masked(kind: type) -> bool:
+    return issubclass(kind, np.ma.MaskedArray)
+
+
+def _check_sparse(matrix: Any, name: str) -> None:
+    """Refuse an index outside the matrix. SciPy's routines, like our kernels, would follow it."""
+
+    def within(indices: Any, size: int) -> bool:
+        # Seen as unsigned, a negative index is a large one.
+        array = np.asarray(indices)
+        whole = array.dtype.kind in "iu"
+        return not array.size or (whole and array.view(f"u{array.itemsize}").max() < size)
+
+    rows, columns = (1, *matrix.shape)[-2:]
+    if matrix.format == "coo":
+        axes = zip(matrix.coords, matrix.shape, strict=True)
+        sound = all(len(at) == len(matrix.data) and within(at, size) for at, size in axes)
+    elif matrix.format in ("csr", "csc", "bsr"):
+        height, width = getattr(matrix, "blocksize", (1, 1))
+        major, minor = (rows // height, columns // width)[:: -1 if matrix.format == "csc" else 1]
+        starts = matrix.indptr
+        sound = len(starts) == major + 1 and starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
+        sound = sound and starts[-1] <= min(len(matrix.indices), len(matrix.data))
+        sound = sound and within(matrix.indices[: starts[-1]], minor)
+    else:
+        return _check_sparse(matrix.tocsr(), name)
+    if not sound:
+        raise DataError(
+            f"{name} is a broken sparse matrix: its indices do not fit its shape, {matrix.shape}. "
+            "Build it again from its rows, columns and values."
+        )
+    return None
 
 
 def as_predictors(given: Any, width: int | None = None) -> Any:

@@ -33,6 +33,8 @@ class ColumnType(NamedTuple):
     kind: ColumnKind
     order: tuple[str, ...] = ()
     """The levels of an ordered categorical type."""
+    zone: str | None = None
+    """The time zone of datetimes: empty if they had none, and None if that is not known."""
 
 
 class Variable(NamedTuple):
@@ -46,7 +48,7 @@ class Variable(NamedTuple):
 
 
 class Spline(NamedTuple):
-    """A ``bs`` term with its knots. Each of its columns is a variable."""
+    """A ``bs`` or ``ns`` term with its knots. Each of its columns is a variable."""
 
     name: str
     expression: Expression
@@ -55,10 +57,11 @@ class Spline(NamedTuple):
     """The inner knots, between the two ends of the training range."""
     first: int
     """The first of its variables."""
+    natural: bool = False
 
     @property
     def size(self) -> int:
-        return len(self.knots) - 2 + self.degree
+        return len(self.knots) - 2 + self.degree - 2 * self.natural
 
 
 class Category(NamedTuple):
@@ -126,7 +129,7 @@ class Plan:
     """The monomials of degree 2 and more, each after its divisors."""
     blocks: tuple[Block, ...] = ()
     dot: tuple[str, ...] = ()
-    """The columns that ``.`` in the formula stood for."""
+    """The columns that ``.`` stood for; for a frame given as X, its labels if terms differ."""
     matrix: tuple[int | tuple[str, ...], bool | tuple[bool, ...]] | None = None
     """For arrays: the number or the names of X's columns, and which are float32."""
 
@@ -178,10 +181,20 @@ class Plan:
         used = {name for part in parts if part.expression for name in part.expression.columns}
         return tuple(column.name for column in self.columns if column.name in used)
 
+    @cached_property
+    def expressions(self) -> tuple[Expression, ...]:
+        """All that is evaluated on a row."""
+        parts: list[Variable | Spline | Category] = [
+            *self.variables,
+            *self.splines,
+            *self.categories,
+        ]
+        return tuple(part.expression for part in parts if part.expression)
+
     def with_response(self, name: str) -> "Plan":
         """For arrays: the plan of the same X, and one response."""
         assert self.matrix is not None
-        return array_plan(self.matrix[0], self.intercept, self.matrix[1], (name,))
+        return array_plan(self.matrix[0], self.intercept, self.matrix[1], (name,), self.dot)
 
 
 class _OnDemand(Sequence[Any]):
@@ -210,6 +223,7 @@ def array_plan(
     intercept: bool,
     singles: bool | tuple[bool, ...] = False,
     responses: tuple[str, ...] = ("y",),
+    labels: tuple[str, ...] = (),
 ) -> Plan:
     """The plan for a matrix with that many columns, or columns of those names."""
     width = names if isinstance(names, int) else len(names)
@@ -237,6 +251,7 @@ def array_plan(
         variables=each(len(single), lambda i: Variable(name(i), None, bool(single[i]))),
         terms=each(width, lambda i: PlanTerm(name(i), (Numeric(name(i), "linear", i),))),
         responses=each(len(responses), lambda i: Numeric(responses[i], "linear", width + i)),
+        dot=labels,
         matrix=(names, singles),
     )
     vars(plan).update(is_plain=True, precisions=np.where(single, *_PRECISIONS))

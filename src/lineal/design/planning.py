@@ -18,6 +18,7 @@ from lineal.design.plan import (
 )
 from lineal.errors import DataError, FormulaError
 from lineal.formula import Expression, Factor, Formula, Term, full_dummies
+from lineal.formula.nodes import intervals, is_label
 
 
 def make_plan(
@@ -75,7 +76,7 @@ class _Planner:
         self._variable_of: dict[Expression, int] = {}
 
     def is_text(self, expression: Expression) -> bool:
-        return expression.column is not None and self.types[expression.column].kind == "text"
+        return is_label(expression.node, lambda name: self.types[name].kind == "text")
 
     def is_category(self, f: Factor) -> bool:
         return f.kind == "category" or (f.kind == "plain" and self.is_text(f.expression))
@@ -105,7 +106,7 @@ class _Planner:
             factor.name,
             factor.expression,
             by_value=not self.is_text(factor.expression),
-            order=() if column is None else self.types[column].order,
+            order=intervals(factor.expression.node) if column is None else self.types[column].order,
             reference=None if reference is None else str(reference),
         )
         return self.categories.setdefault(category, len(self.categories))
@@ -115,7 +116,9 @@ class _Planner:
             return _polynomial(factor, self.variable(factor.expression))
         if factor.name not in self.splines:
             knots, first = self.knots[factor.name], len(self.variables)
-            spline = Spline(factor.name, factor.expression, factor.degree, knots, first)
+            spline = Spline(
+                factor.name, factor.expression, factor.degree, knots, first, factor.natural
+            )
             self.splines[factor.name] = spline
             self.variables += [Variable(factor.name, None)] * spline.size
         spline = self.splines[factor.name]

@@ -14,6 +14,15 @@ from lineal.kernels import Array
 from lineal.messages import advice, option
 
 _LEAVE_OUT = "leave such rows out with " + option("where")
+_DOMAINS = {
+    "cut": "cut needs values above its first break and up to its last, which may be -inf and inf",
+    "date": "date reads 1960-01, Jan 1960, 1960Q1 or 196001, and a serial number from its origin, "
+    'as in date(x, origin="1899-12-30") for Excel',
+    **dict.fromkeys(
+        ("log", "log1p", "log2", "log10", "sqrt"),
+        "log needs values above 0, and sqrt values of 0 or more",
+    ),
+}
 
 
 class UnusableRowsError(DataError):
@@ -109,7 +118,7 @@ def _count_missing(
     gaps = {name: mask for name, mask in batch.gaps(dropped).items() if mask.any()}
     explained = np.logical_or.reduce([np.zeros(len(dropped), dtype=bool), *gaps.values()])
     if not explained.all():
-        raise _not_a_number(int(dropped[explained.argmin()]), batch, plan)
+        raise _not_a_number(int(dropped[explained.argmin()]), batch, plan, selection)
     if selection.missing == "error":
         name = next(name for name, mask in gaps.items() if mask[0])
         raise DataError(
@@ -119,18 +128,29 @@ def _count_missing(
     return {name: int(np.count_nonzero(mask)) for name, mask in gaps.items()}
 
 
-def _not_a_number(row: int, batch: Evaluated, plan: Plan) -> DataError:
+def _not_a_number(row: int, batch: Evaluated, plan: Plan, selection: Selection) -> DataError:
     """The error for a row that has all its inputs, but an infinite or undefined result."""
     one = batch.rows.take(slice(row, row + 1)).densified()
     values = [value for array in one.values for value in np.ravel(array)]
-    name, value = "A weight, label or condition", np.nan
-    for variable, candidate in zip(plan.variables, values, strict=False):
-        if not np.isfinite(candidate):
-            name, value = repr(variable.name), candidate
-            break
+    splines = {spline.name: spline.expression for spline in plan.splines}
+    faults = [
+        (variable.name, variable.expression or splines.get(variable.name), value)
+        for variable, value in zip(plan.variables, values, strict=False)
+        if not np.isfinite(value)
+    ]
+    faults += [
+        (category.name, category.expression, np.nan)
+        for category, labels in zip(plan.categories, one.categories, strict=False)
+        if labels.codes[0] < 0
+    ]
+    name, expressions, value = "A weight, label or condition", selection.expressions(), np.nan
+    if faults:
+        name, expression, value = faults[0]
+        name, expressions = repr(name), [expression] if expression else []
+    called = {function for each in expressions for function in each.functions}
     cause = "infinite" if np.isinf(value) else "undefined"
-    if "log" in name or "sqrt" in name:
-        cause += ": log needs values above 0, and sqrt values of 0 or more"
+    if rules := dict.fromkeys(rule for function, rule in _DOMAINS.items() if function in called):
+        cause += ": " + "; ".join(rules)
     return DataError(
         f"At {batch.locate(row)}, {name[0].lower()}{name[1:]} is {cause}. "
         + advice("correct the value", _LEAVE_OUT)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lineal.alignment import Indexes
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.formula import Expression, parse_expression
 from lineal.kernels import Array
@@ -27,6 +28,10 @@ class Selection:
     """Other columns without which a row is dropped."""
     carried: tuple[str, ...] = ()
     """Columns to hand on untouched, beside predictions."""
+    ordered: bool = False
+    """Whether the answer depends on the order of the rows."""
+    indexes: Indexes = ()
+    """Of the weights and labels that were pandas series."""
 
     def expressions(self) -> list[Expression]:
         parts = (self.weights, self.frequency, self.where, *self.keys)
@@ -63,9 +68,11 @@ def read_weights(given: Any, role: str) -> PerRow:
             if given.strip() and not set(given) & set("*/+^`"):  # a name such as "pop (1000s)"
                 return Expression.of_column(given)
             raise
+    if getattr(getattr(given, "dtype", None), "kind", "") in ("c", "m", "M"):
+        raise OptionError(f"{role}= must hold real numbers, not {given.dtype} values.")
     try:
         array: Array = np.ma.filled(np.asanyarray(given, dtype=np.float64), np.nan)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise OptionError(f"{role}= must hold numbers: {error}.") from None
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

@@ -1,4 +1,4 @@
-"""B-spline columns, as R's ``bs`` makes them."""
+"""B-spline columns, as R's ``bs`` and ``ns`` make them."""
 
 import numpy as np
 
@@ -13,7 +13,8 @@ def choose_knots(factor: Factor, values: Array, counts: Array | None) -> tuple[f
     low, high = float(values.min()), float(values.max())
     inner = factor.knots
     if inner is None:
-        shares = np.linspace(0, 1, (factor.df or factor.degree) - factor.degree + 2)[1:-1]
+        count = (factor.df or factor.degree) - factor.degree + 2 * factor.natural
+        shares = np.linspace(0, 1, count + 2)[1:-1]
         inner = tuple(_quantiles(values, counts, shares).tolist())
     if low == high or any(not low < knot < high for knot in inner):
         remedy = "Lower df, or give knots=[...]" if factor.knots is None else "Move them"
@@ -48,6 +49,40 @@ def spline_columns(spline: Spline, values: Array) -> Array:
     if not finite.any():
         return np.full((len(values), spline.size), np.nan)
     safe = np.where(finite, values, knots[0])
-    columns = BSpline.design_matrix(safe, knots, spline.degree, extrapolate=True).toarray()[:, 1:]
+    if spline.natural:
+        columns = _natural_columns(knots, safe)
+    else:
+        basis = BSpline.design_matrix(safe, knots, spline.degree, extrapolate=True)
+        columns = basis.toarray()[:, 1:]
     columns[~finite] = values[~finite, None]
     return columns
+
+
+def _natural_columns(knots: Array, values: Array) -> Array:
+    """The cubic B-splines combined to have no curvature at the ends, and straight beyond them.
+
+    The combinations are R's: the last columns of Q, in the QR factorization of the constraints.
+    """
+    from scipy.interpolate import BSpline
+
+    ends, basis = knots[[0, -1]], np.eye(len(knots) - 4)[:, 1:]
+    constraints = BSpline(knots, basis, 3)(ends, nu=2).T + 0.0  # -0 would flip a reflection
+    natural = BSpline(knots, basis @ np.linalg.qr(constraints, mode="complete")[0][:, 2:], 3)
+    inside = np.clip(values, *ends)
+    slopes = natural(ends, nu=1)[(values > ends[1]).astype(int)]
+    return natural(inside) + (values - inside)[:, None] * slopes
+
+
+def beyond_ends(spline: Spline, columns: Array) -> Array:
+    """Which rows of the spline's columns come from a value outside its training range."""
+    if not spline.natural:  # B-splines stay within [0, 1] exactly while x is within the knots
+        return np.asarray(((columns < -1e-14) | (columns > 1 + 1e-14)).any(axis=1))
+    # A straight line is a natural spline, so one combination of the columns gives x back.
+    knots = np.unique(spline.knots)
+    shares = (knots - knots[0]) / (knots[-1] - knots[0])
+    points = np.interp(
+        np.linspace(0, len(knots) - 1, 4 * len(spline.knots)), range(len(knots)), shares
+    )
+    at = spline_columns(spline, knots[0] + points * (knots[-1] - knots[0]))
+    share = columns @ np.linalg.lstsq(at, points)[0]
+    return (share < -1e-9) | (share > 1 + 1e-9)

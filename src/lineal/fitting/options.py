@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from lineal.alignment import Indexes, indexes_of
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
@@ -77,6 +78,8 @@ def read_options(
         read_where(where),
         missing,
         cluster_keys(vcov),
+        ordered=isinstance(vcov, NeweyWest),
+        indexes=given_indexes(weights, frequency, vcov),
     )
     running = read_running(threads, progress)
     return Options(
@@ -113,6 +116,12 @@ def read_path(path: Any) -> str | os.PathLike[str]:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"path= must be a file's name or a Path, not this {type(path).__name__}.")
     return path
+
+
+def given_indexes(weights: Any, frequency: Any = None, vcov: Vcov = "iid") -> Indexes:
+    """The indexes of the options that were given as pandas series."""
+    clusters = (("the clusters", labels) for labels in getattr(vcov, "columns", ()))
+    return indexes_of([("the weights", weights), ("the frequency", frequency), *clusters])
 
 
 def cluster_keys(vcov: Vcov) -> tuple[PerRow, ...]:

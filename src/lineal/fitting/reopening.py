@@ -6,7 +6,8 @@ from typing import Any
 
 from lineal.design import PerRow, Selection, read_weights
 from lineal.errors import DataError, OptionError
-from lineal.fitting.options import read_running
+from lineal.fitting.options import cluster_keys, given_indexes, read_running
+from lineal.inference.vcov import Vcov
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.passes.arrays import reopen_arrays
@@ -17,7 +18,9 @@ def open_new_rows(model: Model, data: Any, *, with_response: bool, selection: Se
     if _as_arrays(model, data) and with_response:
         data, weights = _split(data)
         if weights is not None:
-            selection = replace(selection, weights=read_weights(weights, "weights"))
+            selection = replace(
+                selection, weights=read_weights(weights, "weights"), indexes=given_indexes(weights)
+            )
     return _open(model, data, selection, with_response, replay=False)
 
 
@@ -28,10 +31,12 @@ def open_fitted_rows(
     *,
     keys: tuple[PerRow, ...] = (),
     replay: bool = False,
+    vcov: Vcov = "iid",
 ) -> Feed:
     """Rows chosen and weighted as the fit's were.
 
     `weights` is the array that the fit was given as weights or as frequency; a pair if both were.
+    The rows carry the labels that `vcov` clusters by, after any other `keys`.
     """
     if data is None:
         raise DataError("This needs rows, and a fit keeps none. Give them as data=.")
@@ -51,7 +56,10 @@ def open_fitted_rows(
         )
     arrays = dict(zip(roles, weights if len(roles) == 2 else [weights], strict=False))
     given_again = {role: read_weights(array, role) for role, array in arrays.items()}
-    return _open(model, data, replace(model.selection, keys=keys, **given_again), True, replay)
+    indexes = given_indexes(arrays.get("weights"), arrays.get("frequency"), vcov)
+    keys = (*keys, *cluster_keys(vcov))
+    selection = replace(model.selection, keys=keys, indexes=indexes, **given_again)
+    return _open(model, data, selection, True, replay)
 
 
 def _as_arrays(model: Model, data: Any) -> bool:
@@ -77,4 +85,7 @@ def _open(model: Model, data: Any, selection: Selection, with_response: bool, re
         return reopen_arrays(plan, data if with_response else (data,), selection, running)
     from lineal.passes.tables import reopen_table
 
-    return reopen_table(plan, data, selection, running, with_response=with_response, replay=replay)
+    levels = model.solution.coding.basis.levels
+    return reopen_table(
+        plan, data, selection, running, with_response=with_response, replay=replay, levels=levels
+    )

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from lineal.errors import warn
-from lineal.fitting.options import cluster_keys
 from lineal.fitting.reopening import open_fitted_rows
 from lineal.inference import Cluster, Covariance, NeweyWest, Vcov
 from lineal.inference.statistics import checked_factorization
 from lineal.messages import Note, option
-from lineal.model.record import Model, assemble
+from lineal.model.record import Model, assemble, require_distinct_names
 from lineal.passes import Passes
 from lineal.solvers import Problem, Solution, Solver
 
@@ -22,6 +21,7 @@ def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
     if isinstance(vcov, NeweyWest):  # A Dask frame refuses now, not after the fit.
         passes.walk(option("newey_west", text="NeweyWest"))
     solution = solver.solve(problem)
+    require_distinct_names(solution)
     covariance = estimate_covariance(vcov, solution, passes)
     threads = passes.running.asked
     return assemble(solution, covariance, passes.selection, passes.row_counts, threads=threads)
@@ -45,7 +45,7 @@ def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
     """The model under another covariance, for which `data` must be the fitted rows."""
     if vcov == "iid":
         return replace(model, covariance=_CLASSICAL, saved_se=None)
-    with open_fitted_rows(model, data, weights, keys=cluster_keys(vcov)) as feed:
+    with open_fitted_rows(model, data, weights, vcov=vcov) as feed:
         covariance = estimate_covariance(vcov, model.solution, feed)
     return replace(model, covariance=covariance, saved_se=None)
 

@@ -1,18 +1,25 @@
 """The grammar of expressions: what stands inside ``I()``, a function, `weights` or `where`."""
 
+import datetime
 import math
+from itertools import pairwise
 
 from lineal.errors import FormulaError
 from lineal.formula import nodes
-from lineal.formula.limits import MAX_COMPARISON_NESTING, MAX_PRODUCT
+from lineal.formula.functions import (
+    FUNCTIONS,
+    IN_NUMPY,
+    PARAMETERS,
+    TERM_FUNCTIONS,
+    TRIGONOMETRIC,
+    UNBOUNDED,
+    meant,
+)
+from lineal.formula.limits import MAX_BREAKS, MAX_COMPARISON_NESTING, MAX_PRODUCT
 from lineal.formula.nodes import Chain, Column, Constant, Level, Node, Value
-from lineal.formula.spelling import TRIGONOMETRIC
 from lineal.formula.tokens import Token, Tokens, shorten, string_value
-from lineal.messages import did_you_mean
 
-FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", *TRIGONOMETRIC)
-TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "offset")
-
+_INFINITY = ("inf", "Inf", "np.inf", "numpy.inf")
 # `&` and `|` bind as `and` and `or` do, as in R. With Python's precedence, `a > 1 & b < 2`
 # would be `a > (1 & b) < 2`.
 _SYNONYMS = {"&": "and", "|": "or", "^": "**"}
@@ -23,12 +30,12 @@ _LEVELS = {
     **dict.fromkeys(("+", "-"), Level.SUM),
     **dict.fromkeys(("*", "/", "//", "%"), Level.PRODUCT),
 }
-_MISTAKEN = {"ln": "log", "factor": "C", "as.factor": "C", "c": "C", "standardize": "scale"}
 
 
 def function_name(token: Token) -> str:
     prefix, _, rest = token.text.partition(".")
-    return rest if prefix in ("np", "numpy") and rest in FUNCTIONS else token.text
+    rest = rest.replace("arcsinh", "asinh")
+    return rest if prefix in ("np", "numpy") and rest in IN_NUMPY else token.text
 
 
 def read_expression(tokens: Tokens) -> Node:
@@ -41,7 +48,7 @@ def read_operand(tokens: Tokens) -> Node:
     return _Reader(tokens).checked(whole=False)
 
 
-def read_value(tokens: Tokens) -> Value:
+def read_value(tokens: Tokens, infinite: bool = False) -> Value:
     """Read a string, a signed number, True or False."""
     if tokens.current.kind == "string":
         text = string_value(tokens.take())
@@ -51,18 +58,20 @@ def read_value(tokens: Tokens) -> Value:
     if tokens.accept("True", "TRUE", "False", "FALSE"):
         return tokens.previous.text.startswith("T")
     negative = tokens.accept("-", "+") and tokens.previous.text == "-"
+    if infinite and tokens.accept(*_INFINITY):
+        return -math.inf if negative else math.inf
     if tokens.current.kind != "number":
         raise tokens.unexpected("a number, text in quotes, True or False")
     return -tokens.take_number() if negative else tokens.take_number()
 
 
-def read_values(tokens: Tokens) -> tuple[Value, ...]:
+def read_values(tokens: Tokens, infinite: bool = False) -> tuple[Value, ...]:
     """Read a list of values, in brackets or parentheses."""
     if not tokens.accept("[", "("):
         raise tokens.unexpected("a list such as [1, 2]")
     opening, values = tokens.previous, []
     while tokens.current.text not in ("]", ")", ""):
-        values.append(read_value(tokens))
+        values.append(read_value(tokens, infinite))
         if not tokens.accept(","):
             break
     tokens.close(opening)
@@ -71,7 +80,8 @@ def read_values(tokens: Tokens) -> tuple[Value, ...]:
 
 def _comparison_depth(node: Node) -> int:
     inner = max(map(_comparison_depth, nodes.children(node)), default=0)
-    return inner + (nodes.level_of(node) == Level.COMPARISON)
+    copies = isinstance(node, nodes.Call) and node.function == "cut"
+    return inner + (copies or nodes.level_of(node) == Level.COMPARISON)
 
 
 def _product_depth(node: Node) -> int:
@@ -205,10 +215,66 @@ class _Reader:
         if name not in FUNCTIONS:
             raise self.unknown_function(token)
         self.angles += name in TRIGONOMETRIC
-        operand = self.parenthesis(name)
+        call = (
+            self.with_arguments(name)
+            if name in PARAMETERS
+            else nodes.Call(name, self.parenthesis(name))
+        )
         self.angles -= name in TRIGONOMETRIC
-        self.refuse_text(operand)
-        return nodes.Call(name, operand)
+        if name != "date":
+            self.refuse_text(call.operand, *(call.arguments if name == "clip" else ()))
+        return call
+
+    def with_arguments(self, function: str) -> nodes.Call:
+        """Read a call whose later arguments may each be given by position or by name."""
+        tokens, known = self.tokens, PARAMETERS[function]
+        opening, given = tokens.take(), dict[str, tuple[Node, ...]]()
+        usage = f"{function}() takes a value and then {' and '.join(known)}."
+        with tokens.nested():
+            operand = self.expression(Level.OR)
+            while tokens.accept(","):
+                start = tokens.current.start
+                name = next((each for each in known if each not in given), "")
+                if tokens.current.kind == "name" and tokens.following.text == "=":
+                    name, _ = tokens.take().text, tokens.take()
+                if name not in known or name in given:
+                    raise tokens.error(usage, start)
+                given[name] = self.argument(name)
+        tokens.close(opening)
+        if function == "clip" and given:
+            given = {name: (Constant(end),) for name, end in UNBOUNDED.items()} | given
+        if len(given) < len(known) and function not in ("round", "date"):
+            raise tokens.error(usage, opening.start)
+        match [*given.values()]:
+            case [(Constant(low),), (Constant(high),)] if function == "clip":
+                if not isinstance(low, str) and not isinstance(high, str) and low > high:
+                    raise tokens.error("the lower limit of clip() is above the upper.", start)
+        return nodes.Call(function, operand, sum((given.get(name, ()) for name in known), ()))
+
+    def argument(self, name: str) -> tuple[Node, ...]:
+        tokens, start = self.tokens, self.tokens.current.start
+        if name in UNBOUNDED and tokens.accept("None"):
+            return (Constant(UNBOUNDED[name]),)
+        if name == "breaks":
+            values = read_values(tokens, infinite=True)
+            breaks = [value for value in values if not isinstance(value, str | bool)]
+            rising = all(low < high for low, high in pairwise(breaks))
+            if not (rising and 2 <= len(breaks) == len(values) <= MAX_BREAKS):
+                rule = f"from 2 to {MAX_BREAKS:,} increasing numbers, as in [0, 10, inf]"
+                raise tokens.error(f"the breaks of cut() must be {rule}.", start)
+            return tuple(map(Constant, breaks))
+        if name == "digits":
+            digits = read_value(tokens)
+            if type(digits) is not int or abs(digits) > 15:
+                raise tokens.error("digits must be a whole number from -15 to 15.", start)
+            return (Constant(digits),) if digits else ()
+        if name == "origin":
+            try:
+                return (Constant(datetime.date.fromisoformat(read_value(tokens)).isoformat()),)  # type: ignore[arg-type]
+            except (TypeError, ValueError):
+                rule = 'a date in quotes, such as "1899-12-30" for Excel'
+                raise tokens.error(f"the origin must be {rule}.", start) from None
+        return (self.expression(Level.OR),)
 
     def unknown_function(self, token: Token) -> FormulaError:
         if token.text in TERM_FUNCTIONS:
@@ -220,7 +286,7 @@ class _Reader:
             )
         known = (*FUNCTIONS, "I", "Q", *TERM_FUNCTIONS)
         name = shorten(token.text)
-        nearest = did_you_mean(_MISTAKEN.get(name, name.rpartition(".")[2]), known)
+        nearest = f" Did you mean {found!r}?" if (found := meant(name, known)) else ""
         return self.tokens.error(
             f"{name!r} is not a known function.{nearest} The functions are {', '.join(known)}. "
             "A column's name with parentheses in it goes in backticks.",

@@ -113,6 +113,10 @@ def _against_operand(left: Operand, right: Operand, ordered: bool) -> tuple[pl.E
 def _against_values(
     operand: Operand, values: Sequence[Value], ordered: bool
 ) -> tuple[pl.Expr, pl.Series]:
+    if operand.dtype == pl.Duration and (spans := list(map(_clock, values))) and None not in spans:
+        return _number(operand), pl.Series(spans, dtype=pl.Float64)
+    if operand.kind == "text" and values and not any(isinstance(v, str) for v in values):
+        return _against_numbered_labels(operand, values, ordered)
     for value in values:
         if isinstance(value, str) == (operand.kind == "a number"):
             kind = "text" if isinstance(value, str) else "a number"
@@ -138,6 +142,32 @@ def _against_values(
         rounded = numbers.cast(pl.Float32).cast(pl.Float64)
         numbers = numbers.zip_with(numbers == numbers.floor(), rounded)
     return _number(operand), numbers
+
+
+def _clock(value: Value) -> float | None:
+    """The seconds in a time of day such as ``9:30`` or ``09:30:15``."""
+    found = re.fullmatch(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?", str(value))
+    return found and 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3] or 0)
+
+
+def _against_numbered_labels(
+    operand: Operand, values: Sequence[Value], ordered: bool
+) -> tuple[pl.Expr, pl.Series]:
+    """A categorical of numbers holds them as text. An ordered one keeps its own order."""
+    if isinstance(operand.dtype, pl.Enum) and ordered:
+        return _against_values(operand, [str(values[0])], ordered)
+
+    def numbers(labels: pl.Series) -> pl.Series:
+        text = labels.cast(pl.String).replace({"True": "1", "False": "0"})
+        read = text.cast(target, strict=False)
+        if text.cast(pl.Float64, strict=False).null_count() > text.null_count():
+            raise _mismatch(operand, shorten(spell(Constant(values[0]))), "a number")
+        return read
+
+    long = any(_is_whole(value) and abs(float(value)) >= 2**53 for value in values)
+    target = pl.Int128 if long else pl.Float64
+    expr = operand.expr.map_batches(numbers, return_dtype=target, is_elementwise=True)
+    return expr, pl.Series([int(v) if long else float(v) for v in values], dtype=target)
 
 
 def _against_dates(operand: Operand, texts: Sequence[str]) -> tuple[pl.Expr, pl.Series]:

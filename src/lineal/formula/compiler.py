@@ -4,12 +4,15 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
+from typing import Any
 
 import polars as pl
 
 from lineal.errors import DataError
 from lineal.formula import nodes
 from lineal.formula.comparisons import Operand, compare, is_in
+from lineal.formula.dates import as_date, date_part
+from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import Level, Node
 from lineal.formula.numbers import as_number, divide, in_numpy
 from lineal.messages import did_you_mean
@@ -25,7 +28,7 @@ _ARITHMETIC: dict[str, _Binary] = {
     "%": partial(in_numpy, "remainder"),
     "**": operator.pow,
 }
-_IN_NUMPY = ("log2", "log10")
+_IN_NUMPY = ("log2", "log10", "asinh")
 _RUN = 16
 
 
@@ -49,9 +52,8 @@ def _compile(node: Node, schema: _Schema) -> Operand:
             return Operand(node, expr, pl.Boolean())
         case nodes.Constant(number):
             expr = pl.lit(float(number), dtype=pl.Float64)
-        case nodes.Call(function, operand):
-            expr = _number(_compile(operand, schema))
-            expr = in_numpy(function, expr) if function in _IN_NUMPY else getattr(expr, function)()
+        case nodes.Call():
+            return Operand(node, *_call(node, [_compile(n, schema) for n in nodes.children(node)]))
         case nodes.Negation(operand):
             expr = -_number(_compile(operand, schema))
         case nodes.Not(operand):
@@ -62,6 +64,63 @@ def _compile(node: Node, schema: _Schema) -> Operand:
         case nodes.Chain():
             expr = _chain(node, [_compile(operand, schema) for operand in node.operands])
     return Operand(node, expr, pl.Float64() if nodes.level_of(node) >= Level.SUM else pl.Boolean())
+
+
+def _call(call: nodes.Call, operands: list[Operand]) -> tuple[pl.Expr, pl.DataType]:
+    """The value of a call, and its type. It is null where the function is not defined."""
+    first, *rest = operands
+    constants: list[Any] = [getattr(node, "value", None) for node in call.arguments]
+    match call.function:
+        case "is_missing":
+            expr = first.expr.fill_nan(None) if first.dtype.is_float() else first.expr
+            return expr.is_null(), pl.Boolean()
+        case "ifelse":
+            (yes, no), dtype = _branches(*rest)
+            # Each part appears once: a copy would double the work at each level of nesting.
+            parts = pl.struct(test=_condition(first, "ifelse() needs"), yes=yes, no=no)
+            return parts.map_batches(_choose, return_dtype=dtype, is_elementwise=True), dtype
+        case "cut":
+            levels = pl.Enum(nodes.intervals(call))
+            passed = [compare(first, ">", end).cast(pl.UInt32) for end in rest]
+            labels = dict(enumerate(levels.categories, 1))
+            count = _fold(operator.add, passed)
+            return count.replace_strict(labels, default=None, return_dtype=levels), levels
+        case "date":
+            return as_date(first, next(iter(constants), None)), pl.Date()
+        case part if part in DATE_PARTS:
+            expr = date_part(part, first)
+        case "clip":
+            value, lower, upper = map(_number, operands)
+            expr = in_numpy("minimum", in_numpy("maximum", value, lower), upper)
+        case "round":
+            digits = next(iter(constants), 0)
+            there, back = (operator.mul, divide) if digits > 0 else (divide, operator.mul)
+            scale = pl.lit(10.0 ** abs(digits))
+            expr = back(in_numpy("rint", there(_number(first), scale)), scale)
+        case function:
+            expr = _number(first)
+            expr = in_numpy(function, expr) if function in _IN_NUMPY else getattr(expr, function)()
+    return expr, pl.Float64()
+
+
+def _branches(*both: Operand) -> tuple[list[pl.Expr], pl.DataType]:
+    """The two values of ``ifelse`` in one type."""
+    known = [operand for operand in both if operand.dtype != pl.Null] or both
+    first, last = known[0], known[-1]
+    if first.kind != last.kind or (first.kind == "a date" and first.dtype != last.dtype):
+        raise DataError(
+            f"The two values of ifelse() must be of one type, but {first.label} is {first.kind} "
+            f"({first.dtype}) and {last.label} is {last.kind} ({last.dtype}). Convert one of them."
+        )
+    if first.kind == "a number" and not first.dtype == last.dtype == pl.Boolean:
+        return list(map(_number, both)), pl.Float64()
+    dtype = pl.String() if first.kind == "text" else first.dtype
+    return [operand.expr.cast(dtype) for operand in both], dtype
+
+
+def _choose(parts: pl.Series) -> pl.Series:
+    chosen = pl.when(pl.col("test")).then("yes").when(~pl.col("test")).then("no")
+    return parts.struct.unnest().select(chosen).to_series()
 
 
 def _column(name: str) -> pl.Expr:
@@ -95,18 +154,19 @@ def _fold(join: _Binary, items: list[pl.Expr]) -> pl.Expr:
 
 
 def _number(operand: Operand) -> pl.Expr:
-    if isinstance(operand.node, nodes.Column) and operand.kind == "text":
+    if operand.kind == "text":
+        what = operand.label.replace("column", "Column", isinstance(operand.node, nodes.Column))
         raise DataError(
-            f"Column {operand.node.name!r} holds text, but is used as a number. Convert it to "
+            f"{what} holds text, but is used as a number. Convert it to "
             "numbers, or use it as a category or in a comparison."
         )
     return operand.expr if operand.dtype == pl.Float64 else as_number(operand.expr, operand.dtype)
 
 
-def _condition(operand: Operand) -> pl.Expr:
+def _condition(operand: Operand, user: str = "'and', 'or' and 'not' need") -> pl.Expr:
     if operand.dtype not in (pl.Boolean, pl.Null):
         raise DataError(
-            f"'and', 'or' and 'not' need conditions, but {operand.label} is {operand.kind}. "
+            f"{user} conditions, but {operand.label} is {operand.kind}. "
             "Compare it with a value, as in x != 0."
         )
     return operand.expr.cast(pl.Boolean)

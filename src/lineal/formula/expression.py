@@ -6,7 +6,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lineal.formula.arithmetic import read_expression
-from lineal.formula.nodes import Column, Constant, Node, column_uses
+from lineal.formula.functions import DATE_PARTS
+from lineal.formula.nodes import (
+    Call,
+    Column,
+    Constant,
+    Level,
+    Node,
+    calls,
+    children,
+    column_uses,
+    level_of,
+    walk,
+)
 from lineal.formula.spelling import spell, spell_name
 from lineal.formula.tokens import Tokens, shorten
 
@@ -48,8 +60,31 @@ class Expression:
         """The columns used in arithmetic or a function, rather than bare or only compared."""
         return frozenset(name for name, numeric in column_uses(self.node) if numeric)
 
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        """The functions that it calls."""
+        return frozenset(call.function for call in calls(self.node))
+
+    @cached_property
+    def date_columns(self) -> tuple[str, ...]:
+        """Each column that is given to ``date()``, as often as it is."""
+        operands = (call.operand for call in calls(self.node) if call.function == "date")
+        return tuple(node.name for node in operands if isinstance(node, Column))
+
+    @cached_property
+    def compared_columns(self) -> frozenset[str]:
+        """The columns that are compared, or read by the calendar or the clock."""
+        return frozenset(
+            child.name
+            for node in walk(self.node)
+            if level_of(node) == Level.COMPARISON
+            or (isinstance(node, Call) and node.function in ("date", *DATE_PARTS))
+            for child in children(node)
+            if isinstance(child, Column)
+        )
+
     def to_polars(self, schema: "Mapping[str, pl.DataType]") -> "pl.Expr":
-        """A bare column as it is, a condition as Boolean, and anything else as Float64."""
+        """Columns, conditions, labels and dates in their own types; anything else as Float64."""
         from lineal.formula.compiler import compile_tree
 
         return compile_tree(self.node, schema)

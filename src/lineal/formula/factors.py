@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from lineal.errors import FormulaError
-from lineal.formula.arithmetic import TERM_FUNCTIONS, read_operand, read_value, read_values
+from lineal.formula.arithmetic import read_operand, read_value, read_values
 from lineal.formula.expression import Expression, read_argument
+from lineal.formula.functions import TERM_FUNCTIONS
 from lineal.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
 from lineal.formula.nodes import Chain, Column, Constant, Level, Value
 from lineal.formula.terms import Factor
@@ -15,6 +16,7 @@ _Option = Value | tuple[Value, ...]
 
 # For each function, its options. Only the first may be given without its name.
 _OPTIONS = {"C": ("reference",), "poly": ("degree", "raw"), "bs": ("df", "knots", "degree")}
+_OPTIONS["ns"] = ("df", "knots")
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ def _term_function(call: _Call) -> Factor | Offset:
             return Factor(name, call.function, call.expression)
         case "poly":
             return _poly(call)
-        case "bs":
+        case "bs" | "ns":
             return _spline(call)
     reference = call.options.get("reference")
     assert not isinstance(reference, tuple)
@@ -148,22 +150,30 @@ def _poly(call: _Call) -> Factor:
 
 
 def _spline(call: _Call) -> Factor:
-    """A B-spline basis without its constant has degree + (inner knots) columns, as in R's bs."""
+    """A B-spline basis without its constant has degree + (inner knots) columns, as in R's bs.
+
+    A natural spline has two fewer, since it has no curvature at either end.
+    """
+    function, natural = call.function, call.function == "ns"
     degree = call.whole("degree", 3, 1, MAX_DEGREE)
     arguments = [call.expression.text]
     knots = None
     if isinstance(given := call.options.get("knots"), tuple):
         numbers = sorted(knot for knot in given if not isinstance(knot, str | bool))
         if len(numbers) < len(given):
-            raise call.error("the knots of bs() must be numbers.")
+            raise call.error(f"the knots of {function}() must be numbers.")
         knots = tuple(map(float, numbers))
         arguments.append(f"knots={numbers}")
-    implied = degree + len(knots or ())
-    df = call.whole("df", implied, degree, MAX_SPLINE_COLUMNS)
+    least = degree - 2 * natural
+    implied = least + len(knots or ())
+    df = call.whole("df", implied, least, MAX_SPLINE_COLUMNS)
     if knots is not None and df != implied:
-        raise call.error(f"the knots and degree of bs() give df={implied}, not {df}. Leave df out.")
+        raise call.error(
+            f"the knots and degree of {function}() give df={implied}, not {df}. Leave df out."
+        )
     if knots is None and "df" in call.options:
         arguments.append(f"df={df}")
     if degree != 3:
         arguments.append(f"degree={degree}")
-    return Factor(f"bs({', '.join(arguments)})", "bs", call.expression, degree, df=df, knots=knots)
+    name = f"{function}({', '.join(arguments)})"
+    return Factor(name, "bs", call.expression, degree, df=df, knots=knots, natural=natural)

@@ -10,8 +10,10 @@ MAX_PRODUCT = 100
 """Steps of ``*``, ``/``, ``//`` and ``%`` that each wait for the last. Polars is slow on more."""
 MAX_DEGREE = 20
 """The degree of `poly`, `bs` and an exact power, and the number of factors in a term."""
+MAX_BREAKS = 1_000
+"""Breaks of one `cut`."""
 MAX_SPLINE_COLUMNS = 5_000
-"""Columns of one `bs`."""
+"""Columns of one `bs` or `ns`."""
 MAX_TERMS = 50_000
 """Terms after expansion, and at each step of it."""
 MAX_EXPANSION_STEPS = 1_000_000

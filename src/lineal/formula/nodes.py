@@ -1,8 +1,11 @@
 """The syntax tree of an expression. Runs of one operator are flat, so long sums are not deep."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
+
+from lineal.formula.functions import IN_NUMPY
 
 Value = str | bool | int | float
 
@@ -41,6 +44,9 @@ class Call:
 
     function: str
     operand: "Node"
+    arguments: tuple["Node", ...] = ()
+    """The two branches of ``ifelse``, both limits of ``clip`` (infinite if left out), and as
+    constants the digits of ``round``, the breaks of ``cut`` or the origin of ``date``."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +87,8 @@ Node = Column | Constant | Call | Negation | Not | Membership | Chain
 def children(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Chain):
         return node.operands
+    if isinstance(node, Call):
+        return node.operand, *node.arguments
     return () if isinstance(node, Column | Constant) else (node.operand,)
 
 
@@ -107,5 +115,39 @@ def column_uses(root: Node) -> Iterator[tuple[str, bool]]:
         if isinstance(node, Column):
             yield node.name, numeric
         else:
-            arithmetic = level_of(node) >= Level.SUM
-            stack.extend((child, arithmetic) for child in reversed(children(node)))
+            below = children(node)
+            arithmetic = [level_of(node) >= Level.SUM] * len(below)
+            if isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut"):
+                arithmetic = [False, *[numeric] * len(node.arguments)]
+            stack.extend(zip(reversed(below), reversed(arithmetic), strict=True))
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """Every node of the tree."""
+    stack = [root]
+    while stack:
+        yield (node := stack.pop())
+        stack.extend(children(node))
+
+
+def calls(root: Node) -> Iterator[Call]:
+    """Every call of a function in the tree."""
+    return (node for node in walk(root) if isinstance(node, Call))
+
+
+def is_label(node: Node, is_text: Callable[[str], bool]) -> bool:
+    """Whether the value is a label, given which columns hold text."""
+    match node:
+        case Column(name):
+            return is_text(name)
+        case Call("ifelse", _, branches):
+            return any(is_label(branch, is_text) for branch in branches)
+    return (isinstance(node, Constant) and isinstance(node.value, str)) or bool(intervals(node))
+
+
+def intervals(node: Node) -> tuple[str, ...]:
+    """The levels of a call of ``cut``, spelled as R does; none for any other node."""
+    if not isinstance(node, Call) or node.function != "cut":
+        return ()
+    ends = (str(end.value).replace("inf", "Inf") for end in node.arguments)  # type: ignore[union-attr]
+    return tuple(f"({low},{high}]" for low, high in pairwise(ends))

@@ -14,6 +14,8 @@ TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 def as_number(expr: "pl.Expr", dtype: "pl.DataType") -> "pl.Expr":
     """The values as Float64: a Boolean is 0 or 1, a date days since 1970, any other time seconds.
 
+    A datetime whose type is marked ``in_days`` stands in for a date, and counts days too.
+
     >>> import datetime, polars as pl
     >>> pl.select(as_number(pl.lit(datetime.date(1970, 2, 1)), pl.Date())).item()
     31.0
@@ -30,7 +32,8 @@ def as_number(expr: "pl.Expr", dtype: "pl.DataType") -> "pl.Expr":
         ticks = expr.to_physical()
         size = ticks.abs()
         fraction = divide((size % per_second).cast(pl.Float64), pl.lit(float(per_second)))
-        return ((size // per_second).cast(pl.Float64) + fraction) * ticks.sign()
+        seconds = ((size // per_second).cast(pl.Float64) + fraction) * ticks.sign()
+        return divide(seconds, pl.lit(86_400.0)) if hasattr(dtype, "in_days") else seconds
     names = expr.meta.root_names()
     what = f"Column {names[0]!r}" if names else "A value"
     if dtype in (pl.String, pl.Categorical, pl.Enum):

@@ -36,6 +36,8 @@ class ParsedFormula:
             *(expression.columns for expression in others)
         )
         """The columns used only as ``C(column)``."""
+        self.expressions = tuple(others)
+        """What is evaluated for the offsets and all other factors."""
 
     def expand(self, available: Sequence[str] = ()) -> Formula:
         """The terms, with ``.`` standing for the `available` columns not in the response."""

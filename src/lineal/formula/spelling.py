@@ -3,12 +3,11 @@
 import math
 
 from lineal.formula import nodes
+from lineal.formula.functions import TRIGONOMETRIC, UNBOUNDED
 from lineal.formula.nodes import Level, Node, Value
 from lineal.formula.tokens import is_plain_name
 
 _RESERVED = frozenset({"and", "or", "not", "in", "True", "False", "np.pi", "numpy.pi"})
-TRIGONOMETRIC = ("sin", "cos")
-"""The functions inside which ``pi`` is the number. Elsewhere it is a column, often inflation."""
 
 
 def spell_name(name: str) -> str:
@@ -32,8 +31,8 @@ def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
             return "`pi`" if in_angle and name == "pi" else spell_name(name)
         case nodes.Constant(value):
             text = "pi" if in_angle and value == math.pi else spell_value(value)
-        case nodes.Call(function, operand):
-            text = f"{function}({spell(operand, Level.OR, in_angle or function in TRIGONOMETRIC)})"
+        case nodes.Call(function):
+            text = f"{function}({_arguments(node, in_angle or function in TRIGONOMETRIC)})"
         case nodes.Negation(operand):
             text = "-" + spell(operand, Level.SIGN, in_angle)
         case nodes.Not(operand):
@@ -51,3 +50,16 @@ def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
                 parts += operator, spell(operand, level + 1, in_angle)
             text = " ".join(parts)
     return f"({text})" if nodes.level_of(node) < least else text
+
+
+def _arguments(call: nodes.Call, in_angle: bool) -> str:
+    first, *rest = (spell(each, Level.OR, in_angle) for each in nodes.children(call))
+    if call.function == "cut":
+        rest = [f"[{', '.join(rest)}]"]
+    elif call.function == "date":
+        rest = [f"origin={text}" for text in rest]
+    elif call.function == "clip":
+        limits = zip(UNBOUNDED.items(), call.arguments, rest, strict=True)
+        given = [f"{name}={text}" for (name, end), at, text in limits if at != nodes.Constant(end)]
+        rest = rest if len(given) == 2 else given
+    return ", ".join([first, *rest])

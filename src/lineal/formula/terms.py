@@ -23,6 +23,8 @@ class Factor:
     """The number of columns of `bs`."""
     knots: tuple[float, ...] | None = None
     """The inner knots of `bs`, where the formula gives them."""
+    natural: bool = False
+    """Whether the spline is ``ns``, which is straight beyond its ends. Its kind is "bs" too."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from lineal.design import Labels, Rows
 from lineal.design.labels import as_text, encode
 from lineal.errors import DataError
 from lineal.inference.covariance import Covariance, identified, standard_errors
+from lineal.inference.lone_clusters import lone_cluster_notes, treatments
 from lineal.inference.residual_pass import Check, ResidualPass
 from lineal.inference.sandwich import finished
 from lineal.inference.statistics import df_resid, ratio
@@ -26,7 +27,7 @@ FEW_CLUSTERS = 30
 
 
 class _Scores(NamedTuple):
-    """Σ w e q for each combination of labels."""
+    """Σ w e q for each combination of labels, and then the sums that `lone_cluster_notes` takes."""
 
     labels: tuple["pl.Series", ...]
     sums: Array
@@ -43,17 +44,24 @@ def clustered(columns: tuple[str, ...], solution: Solution, passes: Passes) -> C
     first of each batch's keys.
     """
     residual_pass, ways = ResidualPass.of(solution), len(columns)
+    treated, to_partial = treatments(solution)
 
     def step(rows: Rows) -> _Pending:
         codes, labels = _combinations(rows.keys[:ways])
         count = len(labels[0])
         sums, check = np.zeros((count, residual_pass.basis.size)), Check()
+        squares = np.zeros((count, len(treated)))
         for part in residual_pass.tiles(rows, with_q=False, least=max(512, 4 * count)):
             sums += part.tile.grouped_sums(
                 part.weights * part.residuals, codes[part.tile.window], count
             )
+            for j, partial in enumerate(part.tile.times(to_partial).T if treated else ()):
+                squares[:, j] += np.bincount(
+                    codes[part.tile.window], part.weights * partial**2, count
+                )
             check = check.plus(part.check())
-        return [_Scores(tuple(map(as_text, labels)), sums @ residual_pass.orthonormal)], check
+        sums = np.hstack([sums @ residual_pass.orthonormal, squares])
+        return [_Scores(tuple(map(as_text, labels)), sums)], check
 
     parts, check = passes.reduce(step, _combine)
     check.verify(solution, "Clustered errors")
@@ -68,12 +76,16 @@ def clustered(columns: tuple[str, ...], solution: Solution, passes: Passes) -> C
                 "clusters. "
                 + advice("cluster on a column with more values", "use " + option("vcov", "HC1"))
             )
-    meat = _outer(groupings[0])
+    rank = residual_pass.orthonormal.shape[1]
+    meat = _outer(groupings[0][:, :rank])
     if ways == 2:
-        meat += _outer(groupings[1]) - _outer(cells.sums)
+        meat += _outer(groupings[1][:, :rank]) - _outer(cells.sums[:, :rank])
     meat = finished(solution, meat, ratio(solution.n - 1, df_resid(solution)))
     covariance = Covariance("cluster", meat, columns, tuple(map(len, groupings)))
-    return replace(covariance, notes=tuple(_cautions(solution, covariance)))
+    notes = list(_cautions(solution, covariance))
+    for column, sums in zip(columns, groupings, strict=True):
+        notes += lone_cluster_notes(solution, column, treated, sums[:, rank:])
+    return replace(covariance, notes=tuple(notes))
 
 
 def _outer(sums: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import OptionError
-from lineal.messages import did_you_mean, option
+from lineal.messages import option
 from lineal.pickles import Pickled
 
 NAMED = ("iid", "HC0", "HC1", "HC2", "HC3")
@@ -16,6 +16,37 @@ NO_TIME_ORDER = (
     + " needs the rows in time order, which repeat counts do not give. Repeat the rows themselves"
     + (" in place of " + option("frequency") + ", or choose another kind of standard error.")
 )
+_MEANT = {
+    ("hac", "nw", "newey"): " For serial correlation, write lineal.NeweyWest(lags).",
+    ("cr2", "cr3", "crv3"): " lineal.Cluster(column) is CR1, without that correction for leverage.",
+    ("cr", "cluster"): " For clustered errors, write lineal.Cluster(column).",
+    ("robust", "hetero", "stata"): " Stata's robust errors are 'HC1'.",
+    ("nonrobust", "classic", "const", "ols"): " Classical errors are 'iid'.",
+}
+"""How other tools' names start. A name that is merely alike, as HAC is to HC3, is another thing."""
+
+
+def _one_column(given: Any) -> Any:
+    """A column's name or its labels, which may come as a frame or a matrix of one column."""
+    if isinstance(given, str):
+        return given
+    try:
+        shape = getattr(given, "shape", None) or np.shape(given)
+    except ValueError:
+        shape = ()
+    if shape[1:] == (1,):
+        if hasattr(given, "column_names"):
+            return given.column(0)
+        return (
+            given.iloc[:, 0]
+            if hasattr(given, "iloc")
+            else given[:, 0]
+            if hasattr(given, "shape")
+            else [row[0] for row in given]
+        )
+    if len(shape) != 1:
+        raise OptionError("Cluster takes a column's name, or one label for each row.")
+    return given
 
 
 class Cluster(Pickled):
@@ -33,13 +64,7 @@ class Cluster(Pickled):
                 f"Cluster takes one or two columns, not {len(columns)}: "
                 'Cluster("firm") or Cluster("firm", "year").'
             )
-        for column in columns:
-            if (
-                not isinstance(column, str)
-                and len(getattr(column, "shape", None) or np.shape(column)) != 1
-            ):
-                raise OptionError("Cluster takes a column's name, or one label for each row.")
-        self.columns = columns
+        self.columns = tuple(map(_one_column, columns))
 
     def __repr__(self) -> str:
         shown = (repr(c) if isinstance(c, str) else f"<{len(c):,} labels>" for c in self.columns)
@@ -78,7 +103,9 @@ def read_vcov(given: Any) -> Vcov:
     for name in NAMED:
         if isinstance(given, str) and given.casefold() == name.casefold():
             return name
+    text = str(given)[:60].casefold()
+    hint = next((hint for starts, hint in _MEANT.items() if text.startswith(starts)), "")
     raise OptionError(
-        f"vcov={given!r} is not known.{did_you_mean(str(given), NAMED)} Choose "
+        f"vcov={given!r:.60} is not known.{hint} Choose "
         f"{', '.join(map(repr, NAMED))}, lineal.Cluster(column) or lineal.NeweyWest(lags)."
     )

@@ -69,7 +69,9 @@ def decode_model(body: dict[str, Any]) -> Model:
 def decode_plan(body: dict[str, Any]) -> Plan:
     formula, design = body["formula"], body["design"]
     columns = [
-        ColumnType(typed(str, c["name"]), c["kind"], typed(tuple[str, ...], c["order"]))
+        ColumnType(
+            typed(str, c["name"]), c["kind"], typed(tuple[str, ...], c["order"]), c.get("zone")
+        )
         for c in design["columns"]
     ]
     if "matrix" in design:
@@ -80,11 +82,13 @@ def decode_plan(body: dict[str, Any]) -> Plan:
             body.get("basis", {}).get("origin", range(names if isinstance(names, int) else 0))
         ) < (names if isinstance(names, int) else 0):
             raise ValueError("it has fewer columns than it says")
-        return array_plan(names, bool(design["intercept"]), singles, responses)
+        return array_plan(names, bool(design["intercept"]), singles, responses, tuple(design["dot"]))
     if design["from_arrays"]:  # version 1
         *names, response = (column.name for column in columns)
         singles = tuple(column.kind == "float32" for column in columns[:-1])
-        return array_plan(tuple(names), bool(design["intercept"]), singles, (response,))
+        return array_plan(
+            tuple(names), bool(design["intercept"]), singles, (response,), tuple(design["dot"])
+        )
     knots = {name: typed(tuple[float, ...], values) for name, values in design["knots"].items()}
     dot = typed(tuple[str, ...], design["dot"])
     return make_plan(parse_formula(formula).expand(dot), columns, knots, dot)

@@ -81,7 +81,11 @@ def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
     design: dict[str, Any] = {
         "from_arrays": plan.from_arrays,
         "intercept": plan.intercept,
-        "columns": [{"name": c.name, "kind": c.kind, "order": c.order} for c in columns],
+        "columns": [
+            {"name": c.name, "kind": c.kind, "order": c.order}
+            | ({} if c.zone is None else {"zone": c.zone})
+            for c in columns
+        ],
         "dot": plan.dot,
         "knots": {spline.name: spline.knots for spline in plan.splines},
         "all_levels": all_levels,

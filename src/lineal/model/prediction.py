@@ -8,6 +8,7 @@ import numpy as np
 
 from lineal.design import Basis, Numeric, Rows
 from lineal.design.screening import incomplete
+from lineal.design.splines import beyond_ends
 from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
 from lineal.inference import Covariance, statistics
 from lineal.kernels import Array
@@ -115,13 +116,13 @@ def _outside(basis: Basis, rows: Rows) -> Array:
             {*plan.offsets} - {f.variable for f in factorization if isinstance(f, Numeric)}
         )
         low[only_offsets], high[only_offsets] = -np.inf, np.inf
-    for spline in plan.splines:  # B-splines stay within [0, 1] exactly while x is within the knots
-        own = slice(spline.first, spline.first + spline.size)
-        low[own], high[own] = -1e-14, 1 + 1e-14
+    splines = {spline.first: spline for spline in plan.splines}
     outside, first = np.zeros(rows.count, dtype=bool), 0
     for array in rows.values:
         own = slice(first, first := first + (array.shape[1] if array.ndim == 2 else 1))
-        if isinstance(array, np.ndarray):
+        if own.start in splines:
+            outside |= beyond_ends(splines[own.start], array)
+        elif isinstance(array, np.ndarray):
             columns = array.reshape(rows.count, -1)
             outside |= ((columns < low[own]) | (columns > high[own])).any(axis=1)
         else:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lineal.design import PerRow, Plan, RowCounts, Selection
+from lineal.design.lookalikes import lookalike
+from lineal.errors import DataError
 from lineal.formula import Expression
 from lineal.inference.covariance import Covariance, standard_errors
 from lineal.kernels import Array
@@ -16,6 +18,11 @@ from lineal.solvers import Solution
 
 ARRAY = "array"
 """Stands for weights that were given row by row, and so are not kept."""
+_UNITS = {
+    "date": ("days since 1970", "day"),
+    "datetime": ("seconds since 1970", "second"),
+    "duration": ("seconds", "second"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +56,7 @@ class Model:
             *solution.notes,
             *self.covariance.notes,
             *_level_notes(solution),
+            *_unit_notes(self.plan),
             *_fit_notes(solution),
         )
 
@@ -81,8 +89,39 @@ def remembered(selection: Selection, row_counts: RowCounts) -> Selection:
         weights=kept(selection.weights),
         frequency=kept(selection.frequency),
         keys=(),
+        indexes=(),
         required=(*selection.required, *(name for name in keys if name in row_counts.missing)),
     )
+
+
+def require_distinct_names(solution: Solution) -> None:
+    """Refuse a model in which one coefficient would hide another of the same name."""
+    names = () if solution.coding.basis.plan.from_arrays else solution.coding.names
+    if len(set(names)) < len(names):
+        [(name, _)] = Counter(names).most_common(1)
+        raise DataError(
+            f"Two terms would both be named {name!r}. Rename the column whose name or level "
+            "is spelled like another term."
+        )
+
+
+def _unit_notes(plan: Plan) -> Iterator[Note]:
+    """Says what a time counts, since that is the unit of its coefficient."""
+    kinds = {column.name: column.kind for column in plan.columns if column.kind in _UNITS}
+    if plan.from_arrays:
+        return
+    counted: dict[str, str] = {}
+    for each in filter(None, (part.expression for part in (*plan.variables, *plan.splines))):  # type: ignore[attr-defined]
+        if getattr(each.node, "function", None) == "date":
+            counted[each.text] = "date"
+        for name in each.columns:
+            if name in kinds and (name == each.column or name in each.numeric_columns):
+                counted[name] = kinds[name]
+    responses = {plan.variables[response.variable].name for response in plan.responses}
+    for name, kind in counted.items():
+        count, unit = _UNITS[kind]
+        slope = "" if name in responses else f", so a slope on it is per {unit}"
+        yield Note(f"{name} is counted in {count}{slope}.")
 
 
 def _level_notes(solution: Solution) -> Iterator[Note]:
@@ -92,6 +131,8 @@ def _level_notes(solution: Solution) -> Iterator[Note]:
             yield Note(
                 f"{category.name} has only one level, {levels[0]}, so there is nothing to compare."
             )
+        if note := lookalike(category, levels):
+            yield note
         alike = defaultdict(list)
         for level in levels:
             alike[_meaning(level)].append(level)

@@ -15,6 +15,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from lineal.design import Basis, Coded, Monomial, Numeric, PlanTerm
+from lineal.design.lookalikes import lookalike
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.messages import did_you_mean
@@ -255,6 +256,10 @@ def _reference(basis: Basis, index: int) -> int:
 def _refuse_identifiers(summary: Summary) -> None:
     for category, levels in zip(summary.plan.categories, summary.basis.levels, strict=True):
         if summary.n >= 10 and len(levels) > 0.9 * summary.n:
+            if note := lookalike(category, levels):
+                raise DataError(
+                    f"Nearly every row would have a coefficient of its own. {note.text}"
+                )
             raise DataError(
                 f"{category.name!r} has {len(levels):,} different values in {summary.n:,} rows, so "
                 "it looks like an identifier, and as a category would give each row a coefficient "

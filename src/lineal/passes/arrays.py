@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lineal.alignment import compare_indexes, indexes_of
 from lineal.design import Selection, matrices
 from lineal.design.plan import Plan, array_plan
 from lineal.errors import DataError, OptionError
@@ -51,25 +52,50 @@ def open_arrays(
         singles = matrices.single_columns(X) or singles
     named = width if names is None else matrices.checked_names(names, width, intercept)
     responses = tuple(f"y{i}" for i in range(response.shape[1])) if response.ndim == 2 else ("y",)
-    plan = array_plan(named, bool(intercept), singles, responses)
+    labels = matrices.column_labels(X) or ()
+    labels = labels if labels != named and len(set(labels)) == width else ()
+    plan = array_plan(named, bool(intercept), singles, responses, labels)
+    compare_indexes(indexes_of({"X": X, "y": y}.items()) + selection.indexes)
     return _feed(plan, (matrix, response), selection, running)
 
 
 def reopen_arrays(plan: Plan, data: Sequence[Any], selection: Selection, running: Running) -> Feed:
     """`data` is (X,) or (X, y). A frame's columns are found by name if the model's had names."""
-    X, names = data[0], plan.predictor_columns
-    given = tuple(X) if isinstance(X, dict) else matrices.column_names(X)
-    if given is not None and given != names:
-        absent = sorted(set(names) - set(given))
-        if absent and (isinstance(X, dict) or names != tuple(f"x{i}" for i in range(len(names)))):
-            raise DataError(
-                f"There is no column {absent[0]!r} in X.{did_you_mean(absent[0], given)} Give the "
-                "columns that the model was fitted on."
-            )
-        if not absent and not isinstance(X, dict):
-            X = X.select(names) if hasattr(X, "column_names") else X[list(names)]
-    if isinstance(X, dict):
-        X = matrices.as_numbers([X[name] for name in names], "X").reshape(len(names), -1).T
-    matrix = matrices.as_predictors(X, len(names))
+    compare_indexes(indexes_of(zip("Xy", data, strict=False)) + selection.indexes)
+    matrix = matrices.as_predictors(_in_order(data[0], plan), plan.n_predictors)
     responses = [matrices.as_response(y, matrix.shape[0]) for y in data[1:]]
     return _feed(plan, (matrix, *responses), selection, running)
+
+
+def _in_order(X: Any, plan: Plan) -> Any:
+    """X with its columns in the fit's order, if it has labels and the fit had them too."""
+    names = plan.predictor_columns
+    if len(names) > 1 and indexes_of([("X", X)]) and X.ndim == 1:
+        X = X.to_frame().T  # one row
+    given = matrices.column_labels(X)
+    if given is None:
+        return X
+    position = {label: i for i, label in enumerate(given)}
+    for known in (plan.dot, names):
+        if known and all(label in position for label in known):
+            if given == known and not isinstance(X, dict):
+                return X
+            if len(position) < len(given):
+                raise DataError("Two columns of X have the same name. Give each its own.")
+            at = [position[label] for label in known]
+            if isinstance(X, dict):
+                columns = list(X.values())
+                return matrices.as_numbers([columns[i] for i in at], "X").reshape(len(at), -1).T
+            if hasattr(X, "iloc"):
+                return X.iloc[:, at]
+            return X.select(at) if hasattr(X, "column_names") else X[:, at]
+    # Positions, which pandas gives a frame that has no labels, are not names.
+    known = plan.dot or names
+    unnamed = [tuple(f"{prefix}{i}" for i in range(len(names))) for prefix in ("", "x")]
+    if isinstance(X, dict) or not (known in unnamed or given == unnamed[0]):
+        absent = next((label for label in known if label not in position), "")
+        raise DataError(
+            f"There is no column {absent!r} in X.{did_you_mean(absent, given)} Give the "
+            "columns that the model was fitted on."
+        )
+    return X

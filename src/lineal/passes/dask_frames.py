@@ -17,6 +17,7 @@ from lineal.passes.base import Reduction, Running, combined
 from lineal.passes.feed import Feed
 from lineal.sources import Batch, Source, Wanted, open_source
 from lineal.sources.conforming import conform
+from lineal.sources.memory.tables import index_names
 from lineal.sources.names import match
 
 T = TypeVar("T")
@@ -31,8 +32,11 @@ class DaskSource(Source):
     def __init__(self, frame: Any, wanted: Wanted) -> None:
         if not hasattr(frame, "columns") or not hasattr(frame, "to_delayed"):
             raise DataError(f"A Dask {type(frame).__name__} is not a table. Give a Dask DataFrame.")
-        names = list(frame.columns)
-        positions = match(wanted, list(map(str, names)), self.name)
+        index = index_names(frame._meta)
+        names = [*frame.columns, *index]
+        positions = match(wanted, list(map(str, names)), self.name, index=index)
+        if any(names[i] in index for i in positions.values()):
+            frame = frame.reset_index()
         frame = frame[[names[i] for i in dict.fromkeys(positions.values())]]
         self.partitions = frame.to_delayed()
         self.wanted = replace(wanted, columns=tuple(positions), everything=False)

@@ -1,6 +1,7 @@
 """Opens a table or a file for a formula, or for a model that was fitted from one."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,33 +9,44 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.design import Rows, Selection
+from lineal.alignment import compare_indexes, indexes_of
+from lineal.design import Levels, Rows, Selection
 from lineal.design.frames import FrameEvaluator, column_type
+from lineal.design.labels import is_number
 from lineal.design.plan import Category, ColumnType, Plan, Spline, Variable
 from lineal.design.planning import make_plan
 from lineal.design.splines import choose_knots
-from lineal.errors import DataError
+from lineal.errors import DataError, warn
 from lineal.formula import Expression, Factor, Formula, Term, parse_formula
+from lineal.formula.nodes import column_uses
 from lineal.kernels import Array, side_by_side
 from lineal.passes.base import Running
 from lineal.passes.feed import Feed
 from lineal.sources import Source, Wanted, is_dask, open_source
 
-_COMPATIBLE = {"float32": "number", "boolean": "number"}
+_COMPATIBLE = {"float32": "number", "boolean": "number", "datetime": "date"}
 _HOLDS = {
     "number": "numbers",
     "date": "dates",
-    "datetime": "dates with times",
     "duration": "durations",
 }
 
 
-def _open(data: Any, wanted: Wanted, replay: bool) -> Source:
+def open_table(data: Any, wanted: Wanted, replay: bool = False, ordered: bool = False) -> Source:
+    """`open_source`, which takes a Dask frame too."""
     if is_dask(data):
         from lineal.passes.dask_frames import DaskSource
 
         return DaskSource(data, wanted)
-    return open_source(data, wanted, replay=replay)
+    return open_source(data, wanted, replay=replay, ordered=ordered)
+
+
+def _open(data: Any, wanted: Wanted, selection: Selection, replay: bool) -> Source:
+    if selection.indexes:
+        tables = data.values() if isinstance(data, Mapping) else [data]
+        compare_indexes(indexes_of(("the data", each) for each in tables)[:1] + selection.indexes)
+    ordered = selection.ordered or bool(selection.arrays())
+    return open_table(data, _with_selection(wanted, selection), replay, ordered)
 
 
 def _feed(source: Source, evaluator: FrameEvaluator, running: Running) -> Feed:
@@ -52,7 +64,7 @@ def _with_selection(wanted: Wanted, selection: Selection) -> Wanted:
     keys = [name for key in selection.keys if isinstance(key, Expression) for name in key.columns]
     new = {*keys, *selection.required, *selection.carried}.difference(wanted.columns, read)
     numbers = {e.column for e in weights if e.column}.union(*(e.numeric_columns for e in computed))
-    return Wanted(
+    merged = Wanted(
         tuple(
             dict.fromkeys([*wanted.columns, *read, *keys, *selection.required, *selection.carried])
         ),
@@ -60,7 +72,16 @@ def _with_selection(wanted: Wanted, selection: Selection) -> Wanted:
         wanted.numbers | numbers,
         wanted.labels.difference(read) | (set() if wanted.everything else new),
         wanted.text | new.intersection(selection.carried),
+        wanted.compared,
+        wanted.dates,
     )
+    return _with_uses(merged, computed)
+
+
+def _with_uses(wanted: Wanted, expressions: Sequence[Expression]) -> Wanted:
+    compared = wanted.compared.union(*(each.compared_columns for each in expressions))
+    dates = wanted.dates.union(*(each.date_columns for each in expressions))
+    return replace(wanted, compared=compared, dates=dates)
 
 
 def open_formula(
@@ -80,8 +101,10 @@ def open_formula(
     parsed = parse_formula(text)
     labels = parsed.label_columns | frozenset(reserved).difference(parsed.columns)
     wanted = Wanted(parsed.columns, parsed.has_dot, parsed.numeric_columns, labels)
-    replay = replay or re.search(r"\bbs\s*\(", text) is not None  # knots take a pass of their own
-    source = _open(data, _with_selection(wanted, selection), replay)
+    replay = (
+        replay or re.search(r"\b[bn]s\s*\(", text) is not None
+    )  # knots take a pass of their own
+    source = _open(data, _with_uses(wanted, parsed.expressions), selection, replay)
     try:
         weights = (selection.weights, selection.frequency)
         apart = {*reserved, *(e.column for e in weights if isinstance(e, Expression))}
@@ -150,8 +173,9 @@ def reopen_table(
     *,
     with_response: bool = True,
     replay: bool = False,
+    levels: Levels = (),
 ) -> Feed:
-    """The plan's columns, which must have the types that they had when it was fitted."""
+    """The plan's columns, whose types must mean what they did when it was fitted."""
     names = {c.name for c in plan.columns} if with_response else set(plan.predictor_columns)
     columns = [column for column in plan.columns if column.name in names]
     parts: list[Variable | Spline | Category] = [*plan.variables, *plan.splines, *plan.categories]
@@ -161,30 +185,58 @@ def reopen_table(
         if not (isinstance(part, Category) and part.expression.column)
         for name in (part.expression.columns if part.expression else [part.name])
     }
-    text = frozenset(column.name for column in columns if column.kind == "text")
+    # date() takes any spelling, whichever it was given at first.
+    uses = Counter(name for each in plan.expressions for name, _ in column_uses(each.node))
+    dated = Counter(name for each in plan.expressions for name in each.date_columns)
+    free = {name for name in dated if dated[name] == uses[name]}
+    text = frozenset(column.name for column in columns if column.kind == "text") - free
     labels = frozenset(names - computed)
     wanted = Wanted(
         tuple(c.name for c in columns),
         False,
-        frozenset(names & computed) - text,
+        frozenset(names & computed) - text - free,
         labels - text,
         text,
     )
-    source = _open(data, _with_selection(wanted, selection), replay)
+    # A date or a time that is only a label is spelled as its type has it, so needs that type.
+    times = {c.name for c in columns if c.kind in ("date", "datetime", "duration")} - free
+    wanted = replace(wanted, numbers=wanted.numbers | times, labels=wanted.labels - times)
+    source = _open(data, _with_uses(wanted, plan.expressions), selection, replay)
     try:
         explicit = {c.expression.column for c in plan.categories if c.name != c.expression.column}
+        numbered = {
+            category.expression.column
+            for category, known in zip(plan.categories, levels, strict=False)
+            if any(map(is_number, known))
+        }
+        adapted = []
         for column in columns:
-            _check_type(column, source, lenient=column.name in labels and column.name in explicit)
-        return _feed(source, FrameEvaluator(plan, selection, with_response, source.blank), running)
+            if column.name not in free:
+                lenient = column.name in labels & explicit or column.name in numbered & text
+                _check_type(column, source, lenient)
+            found = column_type(column.name, source.schema[column.name])
+            is_time = column.kind == "datetime" or column.name in times
+            if (is_time or column.name in text) and (found.kind, found.zone) != (
+                column.kind,
+                column.zone,
+            ):
+                adapted.append(column)
+        evaluator = FrameEvaluator(plan, selection, with_response, source.blank, tuple(adapted))
+        return _feed(source, evaluator, running)
     except BaseException:
         source.close()
         raise
 
 
 def _check_type(fitted: ColumnType, source: Source, lenient: bool) -> None:
-    """A label under ``C()`` may be a number in one table and its text in another."""
+    """A `lenient` label may be a number in one table and its text in another."""
     found = column_type(fitted.name, source.schema[fitted.name])
     was, now = (_COMPATIBLE.get(column.kind, column.kind) for column in (fitted, found))
+    if fitted.zone == "" and found.zone not in (None, "", "UTC"):
+        warn(
+            f"Column {fitted.name!r} had no time zone when the model was fitted, so its times are "
+            f"read by the clock of {found.zone}. If the fitted times were UTC, convert these to it."
+        )
     if was == now or fitted.name in source.blank or (lenient and "text" in (was, now)):
         return
     raise DataError(

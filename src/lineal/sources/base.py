@@ -1,11 +1,13 @@
 """What every source of rows looks like to the rest of lineal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+
+from lineal.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,20 @@ class Wanted:
     """Used only as labels, so numbers and text may mix, and long whole numbers stay exact."""
     text: frozenset[str] = frozenset()
     """To be read as text even where they look like numbers."""
+    compared: frozenset[str] = frozenset()
+    """Tested by a condition, or read by the calendar or the clock."""
+    dates: frozenset[str] = frozenset()
+    """Given to ``date()``."""
+    unread: frozenset[str] = frozenset()
+    """Known to be faulty, and to be delivered as text or as missing rather than refused."""
+
+
+class ColumnError(DataError):
+    """One `column` cannot be read, though the others may. `row` counts within its block."""
+
+    def __init__(self, message: str, column: str = "", row: int | None = None) -> None:
+        super().__init__(message)
+        self.column, self.row = column, row
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,8 @@ class Source(ABC):
     """The number of rows, for a table that is already in memory."""
     paths: Sequence[Path] = ()
     """The user's files that it reads."""
+    layout: Mapping[str, str | int] = {}
+    """The ``header`` line, ``separator`` and ``sheet`` of the first file, where it has them."""
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:

@@ -9,6 +9,7 @@ from lineal.errors import DataError
 from lineal.sources.base import Batch
 from lineal.sources.kinds import is_blank, kind
 from lineal.sources.names import quote
+from lineal.sources.times import in_zone
 
 
 def conform(
@@ -25,7 +26,11 @@ def conform(
             return column
         if is_blank(column):
             return pl.Series(name, dtype=dtype).clear(len(column))
-        found, expected = kind(column.dtype), kind(dtype)
+        found, expected = str(kind(column.dtype)), kind(dtype)
+        if isinstance(dtype, pl.Datetime) and column.dtype in (pl.Date, pl.Datetime):
+            if dtype.time_zone or getattr(column.dtype, "time_zone", None) in (None, "UTC"):
+                return in_zone(column, dtype.time_zone)
+            found += " in a zone"
         if found == expected or (name in labels and {found, expected} == {"numbers", "text"}):
             return column
         row = int(column.is_not_null().arg_true()[0])

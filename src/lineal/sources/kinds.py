@@ -22,24 +22,6 @@ def kind(dtype: pl.DataType) -> str | None:
     return "numbers" if dtype.is_numeric() else _KINDS.get(dtype.base_type())
 
 
-def usable(column: pl.Series, is_label: bool, where: str) -> pl.Series:
-    """The column in one of the types that a batch may hold."""
-    dtype = column.dtype
-    if isinstance(dtype, pl.Decimal):
-        whole = is_label and dtype.scale == 0
-        return column.cast(pl.String if whole else pl.Float64)
-    if dtype == pl.Float16:
-        return column.cast(pl.Float32)
-    if kind(dtype) is not None:
-        return column
-    if dtype == pl.Time and is_label:
-        return column.cast(pl.String)
-    raise DataError(
-        f"Column {quote(column.name)} of {where} has the type {dtype}, which a model cannot use. "
-        "Convert it to numbers, text or dates, or leave it out."
-    )
-
-
 def is_blank(column: pl.Series) -> bool:
     """Whether every value is missing, so that the column's type says nothing."""
     nulls = column.null_count()

@@ -1,8 +1,9 @@
 """Finds the wanted columns among the names that a table has."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lineal.errors import DataError
 from lineal.messages import did_you_mean
@@ -11,6 +12,8 @@ from lineal.sources.base import Wanted
 AS_WRITTEN = "\x1f"
 """Ends a wanted name to ask for a copy of that column with no cell changed. `fold` ignores it."""
 _NAMES_SHOWN = 12
+_NO_NAME = re.compile(r"\s*|__index_level_\d+__|__null_dask_index__")
+"""pandas and Dask store an index that has no name under such names."""
 
 
 def fold(name: str) -> str:
@@ -24,10 +27,12 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def match(wanted: Wanted, names: Sequence[str], where: str, hint: str = "") -> dict[str, int]:
+def match(
+    wanted: Wanted, names: Sequence[str], where: str, hint: str = "", index: Collection[str] = ()
+) -> dict[str, int]:
     """The position in `names` of each column to deliver, under the name to deliver it by.
 
-    A column with a blank name is not part of `Wanted.everything`.
+    A column with a blank name, or one that holds a frame's `index`, is no part of `everything`.
     """
     exact: dict[str, list[int]] = defaultdict(list)
     for position, name in enumerate(names):
@@ -54,7 +59,8 @@ def match(wanted: Wanted, names: Sequence[str], where: str, hint: str = "") -> d
     if not wanted.everything:
         return positions
     taken = set(positions.values())
-    rest = {name: find(name) for i, name in enumerate(names) if i not in taken and name.strip()}
+    others = (name for i, name in enumerate(names) if i not in taken and name not in index)
+    rest = {name: find(name) for name in others if not _NO_NAME.fullmatch(name)}
     return dict(sorted((positions | rest).items(), key=lambda item: item[1]))
 
 

@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -10,8 +11,10 @@ import polars as pl
 from lineal.errors import DataError
 from lineal.sources.base import Source, Wanted
 from lineal.sources.files.unpack import need_pyarrow
+from lineal.sources.forking import require_threads
 from lineal.sources.memory.columns import library
 from lineal.sources.memory.iterables import not_data, read_tables, unchanging
+from lineal.sources.memory.lazy import may_reorder
 from lineal.sources.memory.tables import as_table
 from lineal.sources.options import Files, read
 from lineal.sources.stream import Pieces, Stream
@@ -24,20 +27,21 @@ def is_dask(data: object) -> bool:
     return library(data) in ("dask", "dask_expr")
 
 
-def open_source(data: Any, wanted: Wanted, *, replay: bool = False) -> Source:
+def open_source(
+    data: Any, wanted: Wanted, *, replay: bool = False, ordered: bool = False
+) -> Source:
     """The wanted columns of any kind of data. With `replay`, even a pipe can be read again.
+
+    If the job is `ordered`, every pass must see the rows in one order, so a function is called once.
 
     >>> with open_source({"x": [1, None], "Y": ["a", "b"]}, Wanted(("y",))) as source:
     ...     [batch.frame.rows() for batch in source.batches()]
     [[('a',), ('b',)]]
     """
+    require_threads()
     if (table := as_table(data, wanted, _NAME)) is not None:
         return Stream(_NAME, table.pieces, wanted, n_rows=table.height)
-    is_list = isinstance(data, list | tuple)
-    if isinstance(data, str | os.PathLike) or (
-        is_list and data and all(isinstance(item, str | os.PathLike) for item in data)
-    ):
-        data = read(data)
+    data = as_files(data)
     if isinstance(data, Files):
         from lineal.sources.files.reader import (
             open_files,  # Slow to load, for a table of twelve rows.
@@ -46,15 +50,15 @@ def open_source(data: Any, wanted: Wanted, *, replay: bool = False) -> Source:
         return open_files(data, wanted, replay)
     if is_dask(data) or isinstance(data, io.IOBase | bytes) or library(data) == "numpy":
         raise not_data(data)
-    if is_list:
+    if isinstance(data, list | tuple):
         return Stream(_NAME, lambda: read_tables(list(data), wanted, _NAME), wanted)
     if isinstance(data, pl.LazyFrame):
-        return Stream(_NAME, unchanging(lambda: _read_query(data, wanted), _NAME), wanted)
+        with _own_query():
+            once = may_reorder(data)
+        return _repeatable(lambda: _read_query(data, wanted), wanted, once, replay)
     if callable(data) and not isinstance(data, Iterator):
-        return Stream(_NAME, unchanging(lambda: read_tables(data(), wanted, _NAME), _NAME), wanted)
-    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, Iterable):
-        pyarrow = need_pyarrow(f"Reading a {type(data).__name__}")
-        data = pyarrow.RecordBatchReader.from_stream(data)
+        return _repeatable(lambda: _read_result(data(), wanted), wanted, ordered, replay)
+    data = _as_batches(data)
     if not isinstance(data, Iterable) or library(data) in ("polars", "pandas"):
         raise not_data(data)
     return Stream(
@@ -62,8 +66,38 @@ def open_source(data: Any, wanted: Wanted, *, replay: bool = False) -> Source:
     )
 
 
+def as_files(data: Any) -> Any:
+    """A path, or a list of them, as `Files`. Anything else is left as it is."""
+    items = data if isinstance(data, list | tuple) and data else [data]
+    return read(data) if all(isinstance(item, str | os.PathLike) for item in items) else data
+
+
+def _as_batches(data: Any) -> Any:
+    """A query's result, such as DuckDB's, as Arrow batches. Anything else is left as it is."""
+    if hasattr(data, "__arrow_c_stream__") and not (isinstance(data, Iterable) or library(data)):
+        return need_pyarrow(f"Reading a {type(data).__name__}").RecordBatchReader.from_stream(data)
+    return data
+
+
+def _repeatable(pieces: Callable[[], Pieces], wanted: Wanted, once: bool, replay: bool) -> Source:
+    """A query that is run for each pass, or only `once`, with its rows kept if they are needed."""
+    if once:
+        return Stream(_NAME, pieces, wanted, one_shot=True, replay=replay)
+    return Stream(_NAME, unchanging(pieces, _NAME), wanted)
+
+
+def _read_result(result: Any, wanted: Wanted) -> Pieces:
+    return read_tables(_as_batches(result), wanted, _NAME)
+
+
 def _read_query(query: pl.LazyFrame, wanted: Wanted) -> Pieces:
-    try:
+    with _own_query():
         yield from read_tables(query, wanted, _NAME)
+
+
+@contextmanager
+def _own_query() -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, OSError) as error:
         raise DataError(f"The lazy frame's own query failed: {error}") from error

@@ -4,13 +4,14 @@ import io
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from lineal.errors import OptionError
 from lineal.messages import Message, option
 from lineal.pickles import Pickled
 
-FORMATS = ("csv", "excel", "parquet", "arrow", "jsonl")
+FORMATS = ("csv", "excel", "parquet", "arrow", "jsonl", "stata", "spss", "sas")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATORS = [c for c in map(chr, range(128)) if not c.isalnum() and c not in '"\r\n']
 
@@ -32,6 +33,8 @@ class Files(Pickled):
     names: tuple[str, ...] | None = None
     na: tuple[str, ...] | None = None
     text: tuple[str, ...] = ()
+    rows: int | None = None
+    comment: str | None = None
 
 
 def read(
@@ -47,12 +50,15 @@ def read(
     names: Sequence[str] | None = None,
     na: str | Sequence[str] | None = None,
     text: str | Sequence[str] = (),
+    rows: int | None = None,
+    comment: str | None = None,
 ) -> Files:
     """Describe files that need options, for use wherever data is taken. Nothing is read yet.
 
     Args:
-        path: A file, a glob, a list of them, or ``"-"`` for standard input.
-        format: ``"csv"``, ``"excel"``, ``"parquet"``, ``"arrow"`` or ``"jsonl"``.
+        path: A file, a folder, a glob, a list of them, or ``"-"`` for standard input.
+        format: ``"csv"``, ``"excel"``, ``"parquet"``, ``"arrow"``, ``"jsonl"`` (also for a
+            JSON array), ``"stata"``, ``"spss"`` or ``"sas"``.
         sheet: A workbook's sheet, by name or by number from 1.
         encoding: The encoding of a text file that is not UTF-8, such as ``"cp1252"``.
         separator: The character between fields; ``"tab"`` also means a tab, and ``" "`` any
@@ -65,6 +71,8 @@ def read(
         na: What marks a missing value, besides an empty cell. In columns of text these replace
             the usual spellings, so ``na=""`` keeps ``NA`` as a label.
         text: Columns to read as text even where they look like numbers or dates.
+        rows: At most this many rows of data from each file. What follows them is not read.
+        comment: Lines that start so, such as ``"#"``, are not rows. The header may be one.
 
     >>> read("umsatz.csv", encoding="cp1252", decimal=",").decimal
     ','
@@ -77,7 +85,13 @@ def read(
         ("decimal", decimal, (".", ",")),
         ("date_order", date_order, DATE_ORDERS),
     ):
-        _require(value is None or value in allowed, name, value, " or ".join(map(repr, allowed)))
+        _require(
+            value is None or (isinstance(value, str) and value in allowed),
+            name,
+            value,
+            " or ".join(map(repr, allowed)),
+        )
+    _require(isinstance(separator, str | None), "separator", separator, "one character")
     if separator in ("tab", "\\t"):
         separator = "\t"
     one_mark = "one ASCII character that is not a letter, digit, quote or line end"
@@ -87,8 +101,12 @@ def read(
     _require(isinstance(header, int) and header >= 0, "header", header, "a line number or False")
     _require(_is_encoding(encoding), "encoding", encoding, "an encoding's name, such as 'cp1252'")
     _require(not isinstance(names, str), "names", names, "a list of names")
+    counts = isinstance(rows, Integral) and not isinstance(rows, bool) and rows >= 1
+    _require(rows is None or counts, "rows", rows, "a whole number from 1")
+    is_mark = isinstance(comment, str) and comment.isprintable() and bool(comment.strip())
+    _require(comment is None or is_mark, "comment", comment, "text such as '#'")
     return Files(
-        tuple(map(os.fspath, paths)),  # type: ignore[arg-type]
+        tuple(map(os.fsdecode, paths)),  # type: ignore[arg-type]
         format,
         sheet,
         encoding,
@@ -99,6 +117,8 @@ def read(
         None if names is None else _strings("names", names),
         None if na is None else _strings("na", na),
         _strings("text", text),
+        rows and int(rows),
+        comment and comment.strip(),
     )
 
 

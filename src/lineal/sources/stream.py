@@ -1,6 +1,6 @@
 """Turns a reader's raw pieces into a `Source` whose columns keep one kind throughout."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -32,8 +32,10 @@ class Stream(Source):
         replay: bool = False,
         n_rows: int | None = None,
         paths: Sequence[Path] = (),
+        layout: Mapping[str, str | int] | None = None,
     ) -> None:
         self.name, self.n_rows, self.paths = name, n_rows, paths
+        self.layout = {} if layout is None else layout
         self.replayable = replay or not one_shot
         self._read, self._labels, self._one_shot = read, wanted.labels, one_shot
         self._cache = RowCache[Batch]()

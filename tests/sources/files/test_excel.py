@@ -83,7 +83,7 @@ def test_no_header_and_no_rows(load, book):
 
 
 def test_a_row_of_error_cells_is_a_row(load, book, monkeypatch):
-    monkeypatch.setattr("lineal.sources.files.error_cells.find_spec", lambda package: None)
+    monkeypatch.setattr("lineal.sources.files.excel.find_spec", lambda package: None)
     rows = [[], ["y", "x"], [1, 2], ["#DIV/0!"], [], [3, 4], [None, "#DIV/0!"]]
     path = book(Other=[["#DIV/0!"]] * 9, Data=rows)
     assert load(path, "y", "x") == {"y": [1, None, 3, None], "x": [2, None, 4, None]}

@@ -1,30 +1,54 @@
 """Turns blocks of untyped cells, from delimited text or a worksheet, into batches."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lineal.sources.base import Batch, Wanted
-from lineal.sources.names import match
+from lineal.sources.base import Batch, ColumnError, Wanted
+from lineal.sources.files.totals import Labelled
+from lineal.sources.files.unpack import Opened
+from lineal.sources.names import fold, match, quote
 from lineal.sources.options import setting
-from lineal.sources.parsing.cells import Column
+from lineal.sources.parsing.cells import FEW, MISSING_VALUE, Column
 from lineal.sources.parsing.style import Style
 from lineal.sources.places import Numbered
+
+Lines = range | NDArray[np.int64]
+_SUMMARY = re.compile(
+    r"^ *(?:(?:grand |sub-? ?)?totals?|subtotal\b.*|.+ (?-i:Total)|sum|(?P<mean>mean|average)):? *$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NUMERAL = re.compile(r"\W*[0-9][0-9\W]*(?:[eE]\W?[0-9]+)?")
+_COMMENT = re.compile(r"#|//|%")
 
 
 class Grid:
     """The wanted columns of one file, and what has been learned of each."""
 
     def __init__(
-        self, names: list[str], positions: dict[str, int], wanted: Wanted, style: Style, name: str
+        self, names: list[str], positions: dict[str, int], file: Opened, style: Style, name: str
     ) -> None:
         match(Wanted(style.options.text), names, name, " Check " + setting("text") + ".")
+        wanted = file.wanted
         self._columns = [(i, Column(key, wanted, style)) for key, i in positions.items()]
-        self._note, self._name = style.note, name
+        self._file, self._name, self._names = file, name, names
         # The first column is exempt: R and pandas write row names there, with no name.
         self._unnamed = [i for i, each in enumerate(names) if i and not each and wanted.everything]
+        self._is_sheet = file.format != "jsonl"
+        self._filters_first = any(positions.get(key) == 0 for key in wanted.compared)
+        self._rows = self._last_line = 0
+        self._end: int | None = None
+        """How many rows are above the last ones read, if those have no numbers and follow a gap."""
+        self._commented: list[str] = []
+        self._hashes = 0
+
+    @property
+    def room(self) -> float:
+        """How many more rows may be read."""
+        return (self._file.options.rows or np.inf) - self._rows
 
     def plain(self) -> set[int]:
         """The positions that Polars' own parser may read as Float64 in the next block."""
@@ -35,7 +59,7 @@ class Grid:
         self,
         cells: pl.DataFrame,
         word: str,
-        lines: range | NDArray[np.int64],
+        lines: Lines,
         progress: float | None,
         are_rows: Callable[[], Sequence[int]] = tuple,
     ) -> Batch:
@@ -43,21 +67,111 @@ class Grid:
         if (empty := _empty_rows(cells)) is not None:
             empty &= ~pl.Series(np.isin(lines, are_rows()))
             cells, lines = cells.filter(~empty), np.asarray(lines)[~empty.to_numpy()]
+        if cells.height > self.room:
+            cells, lines = cells.head(int(self.room)), lines[: int(self.room)]
         for i in self._unnamed:
             if not _is_empty(cells.to_series(i)).all():
-                self._note(
+                self._file.note(
                     f"Column {i + 1} of {self._name} has values but no name, so '.' leaves it out. "
                     "Name it in the header to use it."
                 )
         locate = Numbered(word, lines)
-        columns = [column.convert(cells.to_series(i), locate) for i, column in self._columns]
+        try:
+            columns = [column.convert(cells.to_series(i), locate) for i, column in self._columns]
+        except ColumnError as error:
+            if error.row is not None and self._is_sheet:
+                error.args = (self._explained(cells, locate, error.row) or error.args[0],)
+            raise
         frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=cells.height)
+        if self._is_sheet and cells.height:
+            self._read_first_cells(cells, locate)
+            self._end = self._table_end(cells, lines, cells.height - 1)
+            self._last_line = lines[-1]
+        self._rows += cells.height
         return Batch(frame, 0, locate, progress)
 
     def finish(self) -> None:
         """Make the checks that need the whole file."""
         for _, column in self._columns:
             column.finish()
+        if self._commented and 2 * self._hashes < self._rows:
+            self._file.note(
+                f"The row at {self._commented[0]} starts with '#', and was read as data. If such "
+                "rows are commented out, set " + setting("comment", "#") + "."
+            )
+
+    def ending_advice(self, line: int) -> str:
+        """For a fault at this line, after the rows so far: how to stop where the table ends."""
+        end = self._rows if self._end is None and line > self._last_line + 1 else self._end
+        return _stop_after(end) if end else ""
+
+    def _explained(self, cells: pl.DataFrame, locate: Numbered, row: int) -> str | None:
+        """A message for a faulty row that is no row of data at all."""
+        values = [str(value).strip() for value in cells.row(row) if value is not None]
+        start = f"The row at {locate(row)}, which starts with {quote(values[0])},"
+        if (marker := _COMMENT.match(values[0])) and values[0].lower() not in MISSING_VALUE:
+            return f"{start} looks like a comment. Set " + setting("comment", marker[0]) + "."
+        end = self._table_end(cells, locate.numbers, row)
+        if list(map(fold, values)) == [fold(name) for name in self._names if name]:
+            remedy = " If the same table goes on, remove that line."
+            return f"{start} repeats the header." + _stop_after(end or self._rows + row) + remedy
+        if end:
+            remedy = " If the same table goes on, remove that line."
+            return (
+                f"{start} has no numbers, like a note or a second table."
+                + _stop_after(end)
+                + remedy
+            )
+        if self._rows + row and _SUMMARY.match(values[0]):
+            return f"{start} looks like a total." + _stop_after(self._rows + row)
+        return None
+
+    def _table_end(self, cells: pl.DataFrame, lines: Lines, row: int) -> int | None:
+        """How many rows are above the run without numbers that ends at `row`.
+
+        None unless the run stands apart: after an empty line, or at the end of the block.
+        """
+        first = row + 1
+        while first > max(row - 50, 0) and not _has_number(cells, first - 1):
+            first -= 1
+        if first > row:
+            return None
+        before = lines[first - 1] if first else self._last_line
+        ends = cells.width > 1 and cells.height - row <= 50
+        ends = ends and not any(_has_number(cells, i) for i in range(row + 1, cells.height))
+        apart = ends or lines[row] - before > row - first + 1
+        return (self._rows + first or None) if apart else None
+
+    def _read_first_cells(self, cells: pl.DataFrame, locate: Numbered) -> None:
+        """Keep the rows that their first cell marks as a comment or a total."""
+        first = cells.to_series(0)
+        if first.dtype != pl.String or self._filters_first:
+            return
+        # Subtotals recur and a total comes last, so the two ends of a block show them.
+        tail = range(max(FEW, len(first) - 50), len(first))
+        top = [cell or "" for cell in (*first.head(FEW), *first.tail(len(tail)))]
+        text = "\n".join(top)
+        if _SUMMARY.search(text):
+            for row, cell in zip((*range(min(FEW, len(first))), *tail), top, strict=True):
+                if (found := _SUMMARY.fullmatch(cell)) and _has_number(cells, row):
+                    label = Labelled(self._rows + row, locate(row), cell, bool(found["mean"]))
+                    self._file.totals.labelled.append(label)
+        if ("#" in text or len(first) > FEW) and first.str.starts_with("#").any():
+            marked = first.str.starts_with("#") & ~first.str.to_lowercase().is_in(MISSING_VALUE)
+            self._hashes += int(marked.sum())
+            rows = marked.arg_true().head(50)
+            self._commented += [locate(row) for row in rows if _has_number(cells, row)][:1]
+
+
+def _stop_after(rows: int) -> str:
+    return " If the table ends above it, set " + setting("rows", rows) + "."
+
+
+def _has_number(cells: pl.DataFrame, row: int) -> bool:
+    return any(
+        isinstance(cell, float) or (isinstance(cell, str) and _NUMERAL.fullmatch(cell))
+        for cell in cells.row(row)
+    )
 
 
 def _is_empty(cells: pl.Series) -> pl.Series:
@@ -70,7 +184,9 @@ def _empty_rows(cells: pl.DataFrame) -> pl.Series | None:
     """Which rows have no value in any column; None if there are none."""
     empty = None
     for column in sorted(cells.get_columns(), key=lambda column: column.dtype == pl.String):
-        if column.dtype != pl.String and not column.has_nulls():
+        if not column.has_nulls() and (
+            column.dtype != pl.String or (len(column) <= FEW and all(map(str.strip, column)))
+        ):
             return None
         empty = _is_empty(column) if empty is None else empty & _is_empty(column)
         if not empty.any():

@@ -1,6 +1,8 @@
-"""Reads JSON Lines. Values are typed as a CSV's are, since exports often quote numbers."""
+"""Reads JSON Lines and arrays. Values are typed as a CSV's are, since exports often quote numbers."""
 
 import json
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,17 @@ from lineal.sources.stream import Pieces
 
 
 def read_jsonl(file: Opened) -> Pieces:
-    """The wanted keys of a file with one JSON object on each line."""
+    """The wanted keys of a file with one JSON object on each line, or with an array of them."""
     wanted, line, grid = file.wanted, 1, None
     names: list[str] = []
-    for block in blocks(file):
+    source: Iterator[bytes] = blocks(file)
+    head, word = next(source, b""), "line"
+    source = chain([head], source)
+    if head.lstrip().startswith(b"["):
+        source, word = iter([_as_lines(b"".join(source), file.name)]), "item"
+    for block in source:
+        if grid and not grid.room:
+            break
         rows = block.split(b"\n")[:-1]
         lines = line + np.flatnonzero([bool(row.strip()) for row in rows])
         keys, cells = _parse(block, names, grid is None or wanted.everything, file.name, line)
@@ -28,18 +37,34 @@ def read_jsonl(file: Opened) -> Pieces:
             continue
         if grid is None:
             names = keys
+            if len(lines) == 1 and all(str(cell)[:1] in "{[" for cell in cells.row(0)):
+                raise DataError(
+                    f"{file.name} is one JSON object whose values are nested. Give an array of "
+                    "objects, one for each row, as to_json(orient='records') writes in pandas."
+                )
             # JSON's own numbers have a decimal point, whatever its strings have.
             style = Style(file.options, pl.DataFrame(), file.note)
-            grid = Grid(names, match(wanted, names, file.name), wanted, style, file.name)
+            grid = Grid(names, match(wanted, names, file.name), file, style, file.name)
         elif wanted.everything and (late := [key for key in keys if key not in names]):
             raise DataError(
                 f"{file.name} has the key {quote(late[0])} only after line {lines[0] - 1}, too "
                 "late for '.' to include it. Give the key on the first line too, as null."
             )
-        yield grid.batch(cells, f"{file.name}, line", lines, file.progress(), lines.tolist)
+        yield grid.batch(cells, f"{file.name}, {word}", lines, file.progress(), lines.tolist)
     if grid is None:
         raise empty_file(file.name)
     grid.finish()
+
+
+def _as_lines(content: bytes, name: str) -> bytes:
+    """The items of a JSON array, one to a line."""
+    try:
+        items = json.loads(require_utf8(content, name, 1))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise DataError(f"{name} is not one whole JSON array: {error}. Export it again.") from None
+    if not all(isinstance(item, dict) for item in items):
+        raise DataError(f"{name} is a JSON array, but not of objects. Give one for each row.")
+    return "".join(json.dumps(item) + "\n" for item in items).encode()
 
 
 def _parse(
@@ -72,7 +97,7 @@ def _object(text: str, name: str, line: int) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise DataError(
             f"{name}, line {line} is not one whole JSON object: {quote(text)}. "
-            "JSON Lines has one object on each line."
+            "Give one object on each line, or an array of objects."
         )
     return value
 

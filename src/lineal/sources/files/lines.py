@@ -25,7 +25,8 @@ def blocks(file: Opened) -> Iterator[bytes]:
         cut = cut or chunk.rfind(b"\r", 0, -1) + 1
         if not cut:
             pending += chunk
-            if len(pending) > MAX_RECORD:
+            is_array = at_start and file.format == "jsonl" and pending.lstrip().startswith(b"[")
+            if len(pending) > MAX_RECORD and not is_array:
                 fault = f"{file.name} has a line longer than {MAX_RECORD >> 20} MB. "
                 raise DataError(
                     fault + advice("check that it is a table", "set " + setting("format"))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from lineal.errors import DataError
 from lineal.messages import did_you_mean
 from lineal.row_cache import copy_to_disk
+from lineal.sources.files.folders import folder_parts, natural
 from lineal.sources.files.unpack import Copy, is_pipe, open_bytes
 from lineal.sources.options import Files
 
@@ -44,8 +45,7 @@ def _expand(pattern: str) -> list[str]:
         )
     path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
     if os.path.isdir(path):
-        example = os.path.join(pattern, "*.csv")
-        raise DataError(f"{pattern} is a folder. Name its files, with a glob such as {example!r}.")
+        return list(folder_parts(path))
     if path == "-" or os.path.exists(path):
         return [path]
     if "\0" not in path and re.search(r"[*?[]", path):
@@ -54,16 +54,10 @@ def _expand(pattern: str) -> list[str]:
         found = [each for each in found if not os.path.basename(each).startswith("~$")]
         if not found:
             raise DataError(f"No file matches {pattern!r}. Check the folder and the pattern.")
-        return sorted(found, key=_natural)
+        return sorted(found, key=natural)
     try:
         nearby = os.listdir(os.path.dirname(path) or ".")
     except (OSError, ValueError):
         nearby = []
     hint = did_you_mean(os.path.basename(path)[:200], nearby[:10_000]) or " Check the path."
     raise DataError(f"There is no file {pattern!r:.300}.{hint}")
-
-
-def _natural(path: str) -> tuple[list[str | int], str]:
-    """A sort key that puts part2 before part10."""
-    parts = re.split(r"([0-9]+)", path)
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path

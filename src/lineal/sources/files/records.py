@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from lineal.errors import DataError
 from lineal.sources.files.lines import MAX_RECORD
-from lineal.sources.names import quote
-from lineal.sources.options import setting
 
 _QUOTE, _NEWLINE = b'"\n'
+_NUMBER = re.compile(rb" *[-+]?[0-9.,]+ *")
+_EXAMINED = 2_000
 Positions = NDArray[np.int64]
 
 
@@ -82,6 +82,11 @@ class Splitter:
 
 def squeeze(block: bytes) -> bytes:
     """Make each run of spaces and tabs between fields one space."""
+    if b'"' not in block:
+        block = block.replace(b"\t", b" ")
+        while b"  " in block:
+            block = block.replace(b"  ", b" ")
+        return block.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
     return re.sub(
         rb'("(?:[^"\n]|"")*+")|(?m:^[ \t]++|[ \t]++$)|([ \t]++)',
         lambda found: found[1] or (b" " if found[2] else b""),
@@ -89,8 +94,23 @@ def squeeze(block: bytes) -> bytes:
     )
 
 
-def require_width(block: bytes, separator: str, width: int, name: str, line: int) -> None:
-    """Refuse the first record with a value beyond its first `width` fields."""
+def swallowed_rows(records: Records, separator: str, width: int) -> int | None:
+    """The offset in lines of a record whose every line, but for its quotes, would be a row."""
+    if records.offsets is None or width < 2:
+        return None
+    starts = np.flatnonzero(np.diff(records.offsets) > 1)[:_EXAMINED]
+    lines = records.data.split(b"\n", records.offsets[starts[-1] + 1]) if len(starts) else []
+    for first, end in zip(records.offsets[starts], records.offsets[starts + 1], strict=True):
+        rows = [line.split(separator.encode()) for line in lines[first:end] if line]
+        if all(len(row) == width for row in rows) and any(
+            all(map(_NUMBER.fullmatch, column)) for column in zip(*rows, strict=True)
+        ):
+            return int(first)
+    return None
+
+
+def first_too_wide(block: bytes, separator: str, width: int) -> tuple[int, int, str] | None:
+    """The first record with a value beyond `width` fields: its start, its fields, and that value."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == _QUOTE)
 
@@ -107,11 +127,6 @@ def require_width(block: bytes, separator: str, width: int, name: str, line: int
     for record, tail in zip(long[filled], tails[filled], strict=True):
         extra = block[tail : ends[record]].strip(b'" \t' + separator.encode())
         if extra:
-            at = line + block.count(b"\n", 0, ends[record - 1] + 1 if record else 0)
-            options = setting("separator") + " or " + setting("names")
-            raise DataError(
-                f"{name}, line {at} has too many fields: {counts[record]}, for {width} "
-                f"columns, with {quote(extra.decode(errors='replace'))} left over. Put quotes "
-                f"round a value that contains {separator!r}, or set "
-                + (options + " if the header is the problem.")
-            )
+            start = int(ends[record - 1]) + 1 if record else 0
+            return start, int(counts[record]), extra.decode(errors="replace")
+    return None

@@ -3,15 +3,18 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any
 
 from lineal.errors import DataError, LinealError, UnavailableError
+from lineal.row_cache import copy_to_disk
 from lineal.sources.base import Wanted
+from lineal.sources.files.totals import Totals
 from lineal.sources.options import Files
 
 _SUFFIXES = {
@@ -19,15 +22,45 @@ _SUFFIXES = {
     "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
     "excel": (".xlsx", ".xlsm", ".xlsb", ".ods"),
     "jsonl": (".jsonl", ".ndjson", ".json"),
+    "stata": (".dta",),
+    "spss": (".sav", ".zsav"),
+    "sas": (".sas7bdat", ".xpt"),
 }
 _SIGNATURES = {
-    "parquet": (b"PAR1\x15",),
-    "arrow": (b"ARROW1\0", b"\xff\xff\xff\xff"),
-    "excel": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
-    "jsonl": (b'{"',),
+    "parquet": rb"PAR1\x15",
+    "arrow": rb"ARROW1\0|\xff{4}",
+    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "jsonl": rb'\{"|(?:\xef\xbb\xbf)?\s*\[\s*\{\s*"',
+    "stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
+    "spss": rb"\$FL[23]",
+    "sas": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
 }
+_EXPORT = "Export its table as CSV or Parquet."
+_FOREIGN = {
+    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
+    rb"(?s).{8}DUCK.\0": ("a DuckDB database", _EXPORT),
+    rb"(?s).{257}ustar[\0 ][0 ]": ("a tar archive", "Unpack it, and name the file or its folder."),
+    rb"7z\xbc\xaf|Rar!\x1a": ("a 7-Zip or RAR archive", "Unpack it first."),
+    rb"RD[AX][23]\n|X\n\0\0\0[\x02\x03]": (
+        "an R data file (.rds or .RData)",
+        "In R, write.csv it.",
+    ),
+    rb"\x80[\x02-\x05]": ("a Python pickle", "If you trust it, load it yourself."),
+    rb"\x93NUMPY": ("a NumPy file", "Open it with numpy.load, and use lineal.fit_arrays."),
+    rb"\x89HDF|CDF[\x01\x02\x05]": ("an HDF5 or netCDF file", _EXPORT),
+    rb"MATLAB \d\.\d MAT": ("a MATLAB file", _EXPORT),
+    rb"Obj\x01|ORC[\0-\x1f]": ("an Avro or ORC file", _EXPORT),
+    rb"FEA1": ("a Feather file of version 1", _EXPORT),
+    rb"%PDF-": ("a PDF document", _EXPORT),
+    rb"\x89PNG|\xff\xd8\xff": ("a picture", "Check the path."),
+    rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|table|\?xml)": ("HTML or XML", _EXPORT),
+    rb"version https://git-lfs": ("a Git LFS pointer", "Fetch the file itself with git lfs pull."),
+}
+"""Files that lineal does not read, by their first bytes: what each is, and what to do."""
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_PEEK = 16
+_PEEK = 272
+_CLUTTER = re.compile(r"/$|__MACOSX/|(?:^|/)(?:\.[^/]*|Thumbs\.db|desktop\.ini)$")
+"""Folders, and what an operating system leaves in them."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +77,9 @@ class Opened:
     options: Files
     note: Callable[[str], None]
     """Gives the user a warning, once, from whichever thread."""
+    totals: Totals
+    layout: dict[str, str | int]
+    """Takes what the reader chose: see `Source.layout`."""
 
 
 class Copy(str):
@@ -125,7 +161,12 @@ def open_bytes(path: str, stack: ExitStack) -> IO[bytes]:
 
 @contextmanager
 def unpack(
-    path: str, wanted: Wanted, options: Files, note: Callable[[str], None]
+    path: str,
+    wanted: Wanted,
+    options: Files,
+    note: Callable[[str], None],
+    totals: Totals,
+    layout: dict[str, str | int],
 ) -> Iterator[Opened]:
     """Open a file, and tell its format from its first bytes or its name."""
     name = display(path)
@@ -148,7 +189,12 @@ def unpack(
 
         format = options.format or _format(path, head)
         plain = path if size and inner is None else None
-        yield Opened(name, format, stream, plain, progress, wanted, options, note)
+        yield Opened(name, format, stream, plain, progress, wanted, options, note, totals, layout)
+
+
+def on_disk(file: Opened) -> AbstractContextManager[str]:
+    """A path to the file's bytes, for a format that is not read from front to back."""
+    return nullcontext(os.path.abspath(file.path)) if file.path else copy_to_disk(file.stream)
 
 
 def _peek(stream: IO[bytes], name: str) -> tuple[bytes, IO[bytes]]:
@@ -169,12 +215,12 @@ def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> 
         import lzma
 
         return lzma.open(stream)
-    if head.startswith(b"\x28\xb5\x2f\xfd"):
+    if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):  # or a skippable frame
         pyarrow = need_pyarrow(f"Reading {display(path)}, which is compressed with Zstandard,")
         return pyarrow.CompressedInputStream(stream, "zstd")
-    if path.lower().endswith(".zip"):
+    if path.lower().endswith((".zip", ".npz")):
         archive = stack.enter_context(zipfile.ZipFile(path))
-        members = [m for m in archive.namelist() if not (m.endswith("/") or "__MACOSX/" in m)]
+        members = [m for m in archive.namelist() if not _CLUTTER.search(m)]
         if len(members) != 1:
             raise DataError(f"{path} holds {len(members)} files, not one. Unzip it first.")
         return archive.open(members[0])
@@ -182,9 +228,12 @@ def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> 
 
 
 def _format(path: str, head: bytes) -> str:
-    for format, signatures in _SIGNATURES.items():
-        if head.startswith(signatures):
+    for format, signature in _SIGNATURES.items():
+        if re.match(signature, head):
             return format
+    for signature, (what, remedy) in _FOREIGN.items():
+        if re.match(signature, head):
+            raise DataError(f"{display(path)} is {what}, and lineal does not read that. {remedy}")
     stem, suffix = os.path.splitext(path.lower())
     if suffix in _PACKED:
         suffix = os.path.splitext(stem)[1]

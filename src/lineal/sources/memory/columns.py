@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.errors import DataError
+from lineal.errors import warn
+from lineal.sources.base import ColumnError, Wanted
+from lineal.sources.kinds import kind
+from lineal.sources.memory.pandas_types import from_extension, spelled
 from lineal.sources.names import quote
+from lineal.sources.times import clock_warning, zone_name
 
 
 def library(value: object) -> str:
@@ -24,21 +28,59 @@ def library(value: object) -> str:
 
 
 def convert(
-    values: Any, rows: slice, name: str, is_label: bool, locate: Callable[[int], str]
+    values: Any, rows: slice, name: str, wanted: Wanted, locate: Callable[[int], str], where: str
 ) -> pl.Series:
-    """Some rows of a list, array or series of any library."""
+    """Some rows of a list, array or series of any library, in a type that a batch may hold."""
     origin = library(values)
-    if origin == "pandas":
-        part = _from_pandas(getattr(values, "array", values)[rows])
-    elif origin == "pyarrow":
-        part = _from_arrow(values, rows)
-    else:
-        part = values[rows]
-    if isinstance(part, np.ndarray):
-        part = _from_numpy(part, name)
-    if not isinstance(part, pl.Series):
-        part = _from_objects(list(part), name, is_label, locate)
-    return part.alias(name)
+    if name in wanted.unread:
+        return pl.Series(name, dtype=pl.Null).clear(rows.stop - rows.start)
+    try:
+        if origin == "pandas":
+            part = _from_pandas(getattr(values, "array", values)[rows], name, wanted)
+        elif origin == "pyarrow":
+            part = _from_arrow(values[rows], name, wanted)
+        else:
+            part = values[rows]
+        if isinstance(part, np.ndarray):
+            part = _from_numpy(part, name)
+        if not isinstance(part, pl.Series):
+            part = _from_objects(list(part), name, wanted, locate)
+    except UnicodeError:
+        fault = "holds text that is not valid Unicode. Read its source with the right encoding."
+        raise ColumnError(f"Column {quote(name)} of {where} {fault}", name) from None
+    except OverflowError:
+        fault = "holds a value too large for its type. Rescale it."
+        raise ColumnError(f"Column {quote(name)} of {where} {fault}", name) from None
+    return usable(part.alias(name), wanted, where)
+
+
+def usable(column: pl.Series, wanted: Wanted, where: str) -> pl.Series:
+    """The column in one of the types that a batch may hold."""
+    name = column.name
+    if name in wanted.unread:
+        return pl.Series(name, dtype=pl.Null).clear(len(column))
+    if isinstance(column.dtype, pl.BaseExtension):
+        column = from_extension(column, wanted)
+    dtype, is_label = column.dtype, name in wanted.labels or name in wanted.text
+    if isinstance(dtype, pl.Decimal):
+        # Polars' own cast rounds twice, so 0.3 might not be the 0.3 that a text file gives.
+        text = column.cast(pl.String)
+        return text if is_label and dtype.scale == 0 else text.cast(pl.Float64)
+    if dtype == pl.Float16:
+        return column.cast(pl.Float32)
+    if dtype == pl.Time:
+        return column.cast(pl.String if is_label else pl.Duration("ns"))
+    if kind(dtype) is None:
+        raise _unusable(name, dtype, where)
+    return column
+
+
+def _unusable(name: str, dtype: object, where: str = "the data") -> ColumnError:
+    return ColumnError(
+        f"Column {quote(name)} of {where} has the type {dtype}, which a model cannot use. "
+        "Convert it to numbers, text or dates, or leave it out.",
+        name,
+    )
 
 
 def shared_floats(values: Any) -> pl.Series | None:
@@ -54,16 +96,18 @@ def shared_floats(values: Any) -> pl.Series | None:
 
 def ordered_type(levels: list[Any]) -> pl.Enum:
     """The type of an ordered categorical with these levels."""
-    return pl.Enum(list(dict.fromkeys(_label(level) for level in levels if level is not None)))
+    return pl.Enum(list(dict.fromkeys(label(level) for level in levels if level is not None)))
 
 
-def _label(value: object) -> str:
+def label(value: object) -> str:
+    """A value as a category spells it: 1.0 is 1."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value)) if whole else str(value)  # type: ignore[call-overload]
 
 
-def _categories(levels: list[Any], codes: pl.Series, ordered: bool) -> pl.Series:
-    labels = [None if level is None else _label(level) for level in levels]
+def categories(levels: list[Any], codes: pl.Series, ordered: bool) -> pl.Series:
+    """The column of labels whose `codes` are positions among these levels."""
+    labels = [None if level is None else label(level) for level in levels]
     dtype = ordered_type(levels) if ordered else pl.Categorical()
     return pl.Series(labels, dtype=dtype).gather(codes)
 
@@ -74,8 +118,9 @@ def _mask(column: pl.Series, missing: Any) -> pl.Series:
 
 def _from_numpy(array: Any, name: str) -> Any:
     if array.ndim != 1:
-        raise DataError(
-            f"Column {quote(name)} is an array of shape {array.shape}. Give one value for each row."
+        raise ColumnError(
+            f"Column {quote(name)} is an array of shape {array.shape}. Give one value for each row.",
+            name,
         )
     if isinstance(array, np.ma.MaskedArray):
         if array.dtype.kind not in "biufmM":
@@ -95,33 +140,57 @@ def _from_numpy(array: Any, name: str) -> Any:
     return pl.Series(np.require(array, array.dtype.newbyteorder("="), ["C", "A"]))
 
 
-def _from_pandas(array: Any) -> Any:
+def _from_pandas(array: Any, name: str, wanted: Wanted) -> Any:
     pd = sys.modules["pandas"]
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         codes = _mask(pl.Series(array.codes), array.codes < 0)
-        return _categories(dtype.categories.tolist(), codes, bool(dtype.ordered))
+        return categories(dtype.categories.tolist(), codes, bool(dtype.ordered))
     if isinstance(array, pd.arrays.ArrowExtensionArray):
-        return _from_arrow(array.__arrow_array__(), slice(0, len(array)))
+        return _from_arrow(array.__arrow_array__(), name, wanted)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        utc = _from_numpy(np.asarray(array.tz_convert(None)), "")
-        return utc.dt.replace_time_zone("UTC")
+        return _zoned(_from_numpy(np.asarray(array.tz_convert(None)), name), dtype.tz, name, wanted)
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         filled = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return _mask(pl.Series(filled), array.isna())
     if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
-        return [None if pd.isna(value) else str(value) for value in array]
+        return spelled(array, name, wanted)
     return np.asarray(array)
 
 
-def _from_arrow(array: Any, rows: slice) -> pl.Series:
-    pa = sys.modules["pyarrow"]
-    if not pa.types.is_dictionary(array.type):
-        return pl.Series(array[rows])
-    part = array[rows]
-    if isinstance(part, pa.ChunkedArray):
-        part = part.combine_chunks()
-    return _categories(part.dictionary.to_pylist(), pl.Series(part.indices), array.type.ordered)
+def _zoned(utc: pl.Series, zone: Any, name: str, wanted: Wanted) -> pl.Series:
+    known = zone_name(zone)
+    if known is None and name in wanted.compared:
+        warn(clock_warning(name, f"has the zone {zone}, which has no standard name", "UTC"))
+    return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(known or "UTC")
+
+
+def _from_arrow(part: Any, name: str, wanted: Wanted) -> pl.Series:
+    """Polars loses a dictionary of numbers, and fails on an offset, an interval or 256 bits."""
+    pa, dtype = sys.modules["pyarrow"], part.type
+    if pa.types.is_dictionary(dtype):
+        part = part.combine_chunks() if isinstance(part, pa.ChunkedArray) else part
+        return categories(arrow_levels(part), pl.Series(part.indices), dtype.ordered)
+    if pa.types.is_timestamp(dtype) and dtype.tz:
+        return _zoned(pl.Series(part.cast(pa.timestamp(dtype.unit))), dtype.tz, name, wanted)
+    if pa.types.is_decimal256(dtype):
+        return pl.Series(part.cast(pa.string())).cast(pl.Float64)
+    if pa.types.is_interval(dtype):
+        spans = part.to_pylist()
+        if any(span and span.months for span in spans):
+            raise _unusable(name, "interval, with months of no fixed length")
+        ticks = [span and span.days * 86_400_000_000 + span.nanoseconds // 1000 for span in spans]
+        return pl.Series(ticks, dtype=pl.Int64).cast(pl.Duration("us"))
+    if pa.types.is_nested(getattr(dtype, "storage_type", dtype)) and "pandas" not in str(dtype):
+        raise _unusable(name, dtype)
+    return pl.Series(part)
+
+
+def arrow_levels(array: Any) -> list[Any]:
+    """The levels of an Arrow dictionary array, in their order."""
+    if isinstance(array.type.value_type, sys.modules["pyarrow"].BaseExtensionType):
+        return from_extension(pl.Series(array.dictionary), Wanted(())).to_list()
+    return array.dictionary.to_pylist()
 
 
 # Order matters: a bool is an int, and a datetime is a date.
@@ -131,6 +200,7 @@ _OBJECT_KINDS: tuple[tuple[Any, str], ...] = (
     (numbers.Real | decimal.Decimal | np.bool_, "numbers"),
     (dt.datetime | np.datetime64, "dates with times"),
     (dt.date, "dates"),
+    (dt.time, "times of day"),
 )
 
 
@@ -139,30 +209,40 @@ def _object_kind(of: type) -> str | None:
 
 
 def _from_objects(
-    values: list[Any], name: str, is_label: bool, locate: Callable[[int], str]
+    values: list[Any], name: str, wanted: Wanted, locate: Callable[[int], str]
 ) -> pl.Series:
+    is_label, pd = name in wanted.labels, sys.modules.get("pandas")
     types = set(map(type, values)) - {type(None)}
     if types == {float} or types == {str}:
         return pl.Series(values, dtype=pl.Float64 if float in types else pl.String)
     if types - {int, bool}:
-        absent = getattr(sys.modules.get("pandas"), "NA", None)
+        absent = {id(np.ma.masked), id(getattr(pd, "NA", None))}
         scalars = {each for each in types if _object_kind(each)}
-        values = [None if v is absent or (type(v) in scalars and v != v) else v for v in values]
+        values = [None if id(v) in absent or (type(v) in scalars and v != v) else v for v in values]
         types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(values, dtype=pl.Null)
+    if pd and types == {pd.Period} and len({v.freqstr for v in values if v is not None}) == 1:
+        return spelled(pd.PeriodIndex(values).array, name, wanted)
     kinds = {_object_kind(each) for each in types}
     if is_label and kinds == {"numbers", "text"}:
-        return _each(_label, values, pl.String)
+        return _each(label, values, pl.String)
     if None in kinds or len(kinds) > 1:
-        raise DataError(_mixture(values, name, locate))
+        raise ColumnError(_mixture(values, name, locate), name)
     if kinds == {"text"}:
         return _each(str.__str__, values, pl.String)
     if kinds != {"numbers"}:
         if types <= {np.datetime64, np.timedelta64}:
             missing = next(iter(types))("NaT")
             return _from_numpy(np.array([missing if v is None else v for v in values]), name)
-        return pl.Series(values, strict=False)
+        zones = [getattr(v, "tzinfo", None) for v in values if v is not None]
+        if any(zones) and (not all(zones) or kinds == {"times of day"}):
+            fault = "Give every value a date and a zone, or none a zone."
+            raise ColumnError(f"Column {quote(name)} has a zone in some times. {fault}", name)
+        if not any(zones):
+            return pl.Series(values, strict=False)
+        utc = [v and v.astimezone(dt.UTC).replace(tzinfo=None) for v in values]
+        return _zoned(pl.Series(utc), zones[0], name, wanted)
     if types <= {bool, np.bool_}:
         return _each(bool, values, pl.Boolean)
     if any(issubclass(each, numbers.Integral) for each in types):
@@ -170,13 +250,8 @@ def _from_objects(
         if whole and all(v is None or -(2**63) <= v < 2**63 for v in values):
             return _each(int, values, pl.Int64)
         if is_label:
-            return _each(_label, values, pl.String)
-    try:
-        return _each(float, values, pl.Float32 if types == {np.float32} else pl.Float64)
-    except OverflowError:
-        raise DataError(
-            f"Column {quote(name)} holds a number too large for float64. Rescale it."
-        ) from None
+            return _each(label, values, pl.String)
+    return _each(float, values, pl.Float32 if types == {np.float32} else pl.Float64)
 
 
 def _each(change: Callable[[Any], Any], values: list[Any], dtype: type[pl.DataType]) -> pl.Series:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from lineal.alignment import compare_indexes, indexes_of
 from lineal.errors import DataError
 from lineal.sources.base import Batch, Wanted
-from lineal.sources.kinds import usable
 from lineal.sources.memory.columns import convert, library, shared_floats
-from lineal.sources.names import match, quote
+from lineal.sources.memory.pandas_types import index_columns, stored_metadata
+from lineal.sources.names import fold, match, quote
 from lineal.sources.places import rows_from
 from lineal.sources.regroup import batch_rows
 from lineal.sources.stream import Pieces
@@ -24,7 +26,7 @@ class Table:
     name: str
     columns: dict[str, Any]
     height: int
-    labels: frozenset[str]
+    wanted: Wanted
 
     def pieces(self, before: int = 0, word: str = "row") -> Pieces:
         """Its rows, numbered as if `before` others came first."""
@@ -39,9 +41,8 @@ class Table:
                 if shared[name] is not None:
                     columns.append(next(sliced))
                     continue
-                is_label = name in self.labels
-                column = convert(values, slice(start, stop), name, is_label, locate)
-                columns.append(usable(column, is_label, self.name))
+                rows = slice(start, stop)
+                columns.append(convert(values, rows, name, self.wanted, locate, self.name))
             frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=stop - start)
             yield Batch(frame, start, locate, stop / max(self.height, 1))
 
@@ -51,22 +52,52 @@ def as_table(data: Any, wanted: Wanted, name: str) -> Table | None:
     origin = library(data)
     names: Sequence[Any]
     column: Callable[[int], Any]
+    index: Sequence[str] = ()
     if isinstance(data, pl.DataFrame):
         names, column = data.columns, data.to_series
     elif isinstance(data, Mapping):
         return _from_mapping(data, wanted, name)
     elif origin == "pandas" and hasattr(data, "columns"):
-        names = data.columns.tolist()
-        column = lambda i: data[names[i]] if data.columns.is_unique else data.iloc[:, i]  # noqa: E731
+        index = index_names(data)
+        names, column = [*data.columns.tolist(), *index], partial(_pandas_column, data, index)
+    elif origin == "pandas" and getattr(data, "ndim", 0) == 1 and _is_row(data):
+        return _from_mapping(data.to_dict(), wanted, name)
     elif origin == "pyarrow" and hasattr(data, "num_columns"):
-        names, column = data.schema.names, data.column
+        names, column = data.schema.names, partial(_arrow_column, data)
+        index = index_columns(stored_metadata((data.schema.metadata or {}).get(b"pandas")))
     elif isinstance(data, np.ndarray) and data.dtype.names:
         data = np.atleast_1d(data)
         names, column = data.dtype.names, lambda i: data[names[i]]
     else:
         return None
-    positions = match(wanted, [str(each) for each in names], name)
-    return Table(name, {key: column(i) for key, i in positions.items()}, len(data), wanted.labels)
+    positions = match(wanted, [str(each) for each in names], name, index=index)
+    return Table(name, {key: column(i) for key, i in positions.items()}, len(data), wanted)
+
+
+def index_names(frame: Any) -> list[str]:
+    """The levels of a pandas frame's index that a formula can name."""
+    names = [name for name in frame.index.names if isinstance(name, str)]
+    taken = {fold(str(name)) for name in frame.columns} if names else set()
+    return [name for name in names if fold(name) not in taken and names.count(name) == 1]
+
+
+def _pandas_column(frame: Any, index: Sequence[str], i: int) -> Any:
+    if i >= frame.shape[1]:
+        return frame.index.get_level_values(index[i - frame.shape[1]])
+    return frame[frame.columns[i]] if frame.columns.is_unique else frame.iloc[:, i]
+
+
+def _is_row(series: Any) -> bool:
+    """Whether it is labelled by names, as ``frame.iloc[0]`` is."""
+    labels = getattr(series, "index", None)
+    return labels is not None and labels.is_unique and any(isinstance(n, str) for n in labels)
+
+
+def _arrow_column(table: Any, i: int) -> Any:
+    # Until pandas has told Arrow of its types, only the field says that a number is a Period.
+    if (table.schema.field(i).metadata or {}).get(b"ARROW:extension:name", b"")[:7] == b"pandas.":
+        return pl.DataFrame(table.select([i])).to_series()
+    return table.column(i)
 
 
 def _is_scalar(value: Any) -> bool:
@@ -82,6 +113,7 @@ def _from_mapping(data: Mapping[Any, Any], wanted: Wanted, name: str) -> Table:
     values = list(data.values())
     positions = match(wanted, [str(key) for key in data], name)
     columns = {key: values[i] for key, i in positions.items()}
+    compare_indexes(indexes_of((quote(key), column) for key, column in columns.items()))
     for key, column in columns.items():
         if not _is_scalar(column) and not (library(column) or isinstance(column, Sequence)):
             if isinstance(column, Mapping | set | frozenset) or not hasattr(column, "__len__"):
@@ -102,4 +134,4 @@ def _from_mapping(data: Mapping[Any, Any], wanted: Wanted, name: str) -> Table:
                 f"The columns of {name} differ in length: {quote(first)} has {height:,} values "
                 f"and {quote(key)} has {lengths[key]:,}. Give one value for each row."
             )
-    return Table(name, columns, height, wanted.labels)
+    return Table(name, columns, height, wanted)

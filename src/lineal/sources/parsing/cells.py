@@ -1,5 +1,6 @@
 """Decides what an untyped column holds, and refuses a later cell that does not fit."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
@@ -9,9 +10,10 @@ from lineal.kernels.numbering import number_text
 from lineal.sources.base import Wanted
 from lineal.sources.names import AS_WRITTEN, fold, quote
 from lineal.sources.options import setting
-from lineal.sources.parsing import dates, numerals
+from lineal.sources.parsing import dates, numerals, spans
 from lineal.sources.parsing.date_column import DateColumn
 from lineal.sources.parsing.faults import Faults
+from lineal.sources.parsing.missing_codes import MissingCodes
 from lineal.sources.parsing.number_column import NumberColumn
 from lineal.sources.parsing.style import Style
 
@@ -28,6 +30,10 @@ _TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 """As a Boolean column's labels are spelled."""
 _TWO_LETTER_CODES = 26 * 26
 _REMEMBERED = 5_000
+FEW = 1_000
+"""Up to so many cells, a loop in Python is quicker than starting a query in Polars."""
+_WORD = re.compile(r"[^\W\d](?:\D*[^\d\s])?|(?![A-Z]{3}\d|kr\d|zł\d)[^\W\d]+\d+")
+"""Starts with a letter, and has no digits but at its end, unless those are a sum of money."""
 
 
 class Column:
@@ -37,11 +43,16 @@ class Column:
         self.name, self._style = name, style
         self._must_be_numbers = name in wanted.numbers
         self._kind: str | None = None
-        if name in wanted.text or fold(name) in map(fold, style.options.text):
+        if name in wanted.text | wanted.unread or fold(name) in map(fold, style.options.text):
             self._kind = "verbatim"
         elif name in wanted.labels:
             self._kind = "labels"
-        self.numbers, self._dates = NumberColumn(style), DateColumn(style.options.date_order)
+        is_compared = name in wanted.compared
+        self.numbers = NumberColumn(style)
+        self._dates = DateColumn(style.options.date_order, style.note if is_compared else None)
+        # A condition on the column, or na="", shows that the user knows its values.
+        self._codes = None if is_compared or style.options.na == ("",) else MissingCodes()
+        self._is_new = True
         self._missing = ["", *(MISSING_TEXT if style.options.na is None else style.options.na)]
         self._words = self._numerals = 0
         self._clean: frozenset[str] = frozenset()
@@ -53,6 +64,7 @@ class Column:
         if self.name.endswith(AS_WRITTEN):
             return cells.alias(self.name)
         na = self._style.options.na
+        written, is_new, self._is_new = cells, self._is_new, False
         if cells.dtype == pl.String:
             faults = Faults(self.name, cells, locate, not self._must_be_numbers)
             cells = self._from_text(cells, faults)
@@ -60,18 +72,30 @@ class Column:
             # -999 also stands for -999.0.
             codes = pl.Series(na).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
             cells = _without(cells, cells.is_in(codes.drop_nulls().to_list()))
+        if self._codes and self._kind == "numbers" and cells.dtype == pl.Float64:
+            self._codes.add(cells)
+        elif is_new and self._kind in ("text", "labels", "verbatim") and _looks_merged(written):
+            self._style.note(
+                f"Column {quote(self.name)} has each label once, above empty cells, as if they "
+                "were merged. Those rows have no label. If it holds for them, fill it in."
+            )
         return cells.alias(self.name)
 
     def finish(self) -> None:
         """Refuse a column of text that turned out, over the whole file, to be mostly numbers."""
         if self._typo and self._numerals >= max(self._words, 1):
             raise self._typo
+        if self._codes and (warning := self._codes.warning(self.name)):
+            self._style.note(warning)
 
     def _from_text(self, cells: pl.Series, faults: Faults) -> pl.Series:
         """The cells as the column's kind, which is chosen now if these are its first values."""
         if cells.null_count() == len(cells):
             return cells.cast(pl.Null)
         na = self._style.options.na
+        if self._kind in (None, "text") and not self._must_be_numbers and self._are_words(cells):
+            self._kind, self._words = "text", self._words + cells.count()
+            return cells
         if self._kind in ("verbatim", "labels", "text"):
             return self._text(cells, faults)
         if self._kind in (None, "numbers") and not na:
@@ -95,9 +119,22 @@ class Column:
             return self.numbers.read(values, faults)
         if self._kind == "dates":
             return self._dates.read(values, faults)
+        if self._kind == "spans":
+            distinct = values.drop_nulls().unique()
+            read = values.replace_strict(distinct, spans.readings(distinct)["value"])
+            faults.require(read, values, "is not a time like the column's others")
+            return read
         truths = values.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
         faults.require(truths, values, "is not true or false, as the column's others are")
         return truths
+
+    def _are_words(self, cells: pl.Series) -> bool:
+        """Whether these few cells are plainly labels, with nothing to trim, convert or count."""
+        if len(cells) > FEW:
+            return False
+        special = {*self._missing, *MISSING_VALUE, *_BOOLEANS, "inf", "infinity"}
+        words = set(cells.to_list()) - {None}
+        return all(_WORD.fullmatch(w) and special.isdisjoint((w, w.lower())) for w in words)
 
     def _choose(self, values: pl.Series) -> str:
         """The kind of at least half the cells; the others will be reported as mistakes."""
@@ -109,6 +146,11 @@ class Column:
         if sample.str.contains("[0-9]").any():
             if 2 * _is_numeral(sample).sum() >= len(sample):
                 return "numbers"
+            if sample.str.contains("(?i):| days?$|^-?pt").any():
+                read = spans.readings(sample)
+                meant = self._must_be_numbers or read["certain"].any()
+                if meant and 2 * read["value"].count() >= len(sample):
+                    return "spans"
             if sample.str.contains("[0-9].*[-/., ].*[0-9]").any():
                 read = dates.readings(sample)
                 # Dates that contradict the stated order are mistakes, and never labels.
@@ -175,6 +217,14 @@ class Column:
             ):
                 return values
         return text
+
+
+def _looks_merged(cells: pl.Series) -> bool:
+    """Whether many cells are empty, and each label heads a run of them and never returns."""
+    if 5 * cells.null_count() < 2 * len(cells) or not len(cells) or cells[0] is None:
+        return False
+    heads = cells.is_not_null() & cells.shift(-1, fill_value="").is_null()
+    return int(heads.sum()) >= 2 and cells.drop_nulls().is_unique().all()
 
 
 def _is_numeral(text: pl.Series) -> pl.Series:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
+from datetime import timedelta
 
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.sources.base import ColumnError
 from lineal.sources.options import setting
 from lineal.sources.parsing import dates
 from lineal.sources.parsing.faults import Faults
+from lineal.sources.times import clock_warning, offset_zone
 
 
-class AmbiguousDates(DataError):
+class AmbiguousDates(ColumnError):
     """The dates read so far fit each of several `orders`."""
 
     orders: tuple[str, ...] = ()
@@ -37,16 +40,21 @@ def surviving_order(
 class DateColumn:
     """Reads a column block by block. The order is the one given, or the only one that fits."""
 
-    def __init__(self, order: str | None) -> None:
-        self._order = order
+    def __init__(self, order: str | None, note: Callable[[str], None] | None = None) -> None:
+        """Give `note` if the job reads the clock, so that a doubtful one matters."""
+        self._order, self._note = order, note
+        self._offset: float | None = None
+        """Minutes ahead of UTC, if the column's first time says."""
         self._has_times: bool | None = None
 
     def read(self, cells: pl.Series, faults: Faults) -> pl.Series:
         """Trimmed cells, with missing values already null, as dates or datetimes."""
-        values = dates.iso(cells)
+        values, offsets = dates.iso(cells), None
         if values is None:
             distinct = cells.drop_nulls().unique()
             read = dates.readings(distinct)
+            if read["offset"].count():
+                offsets = cells.replace_strict(distinct, read["offset"])
             orders = [self._order] if self._order else dates.candidates(read)
             values, *others = (cells.replace_strict(distinct, read[order]) for order in orders)
             remedy = "Correct it, or state the order with " + setting("date_order") + "."
@@ -56,18 +64,37 @@ class DateColumn:
                     error = AmbiguousDates(
                         f"{faults.cell(rows[0])} is ambiguous: it may be "
                         f"{values[rows[0]]:%d %B %Y} or {other[rows[0]]:%d %B %Y}. Set "
-                        + (setting("date_order") + f" to {' or '.join(map(repr, orders))}.")
+                        + (setting("date_order") + f" to {' or '.join(map(repr, orders))}."),
+                        faults.name,
                     )
                     error.orders = tuple(orders)
                     raise error
             if len(orders) == 1 and not read["dmy"].equals(read["mdy"]):
                 self._order = orders[0]
+        elif (in_utc := cells.str.ends_with("Z")).any():
+            offsets = in_utc.replace_strict({True: 0.0}, default=None)
         if self._has_times is None:
             self._has_times = bool(cells.str.contains(":", literal=True).any())
+            self._offset = None if offsets is None else offsets.filter(cells.is_not_null())[0]
         if self._has_times:
-            return values
+            return self._zoned(values, offsets, faults.name)
         days = values.cast(pl.Date)
         if (rows := (days.cast(values.dtype) != values).arg_true()).len():
             fault = "has a time, unlike the dates before it"
             raise faults.error(rows[0], fault, "Give every date in the column a time, or none.")
         return days
+
+    def _zoned(self, values: pl.Series, offsets: pl.Series | None, name: str) -> pl.Series:
+        """Times in the zone of the first. `values` are in UTC where they have `offsets`."""
+        first = self._offset or 0
+        zone = offset_zone(first)
+        if self._note and offsets is not None and (zone is None or (offsets != first).any()):
+            cause = "has offsets from UTC that change or are unusual, and names no zone"
+            self._note(
+                clock_warning(name, cause, f"UTC{first / 60:+g}" if zone and first else "UTC")
+            )
+        if self._offset is None:
+            return values
+        local = values - timedelta(minutes=first)
+        values = local if offsets is None else values.zip_with(offsets.is_not_null(), local)
+        return values.dt.replace_time_zone("UTC").dt.convert_time_zone(zone or "UTC")

@@ -2,14 +2,10 @@
 
 import polars as pl
 
+from lineal.formula.periods import MONTH_NUMBERS
 from lineal.sources.options import DATE_ORDERS
 
-_MONTHS = "january february march april may june july august september october november december"
-_NUMBERS = {
-    spelling: str(number)
-    for number, month in enumerate(_MONTHS.split(), 1)
-    for spelling in (month, month[:3], month[:4])
-}
+_NUMBERS = {spelling: str(number) for spelling, number in MONTH_NUMBERS.items()}
 _PART = r"[0-9]{1,4}|[a-z]{3,9}"
 _SHAPE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
@@ -17,7 +13,7 @@ _SHAPE = (
     r"(?:[-/]|[.,] ?| )(?<c>[0-9]{1,4})"
     r"(?:(?:t|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
     r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?\s*(?<half>[ap])?(?:m|\.m\.)?"
-    r"\s*(?:z|utc|gmt)?(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+    r"\s*(?<utc>z|utc|gmt)?(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
 _ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO = {
@@ -41,7 +37,7 @@ def readings(text: pl.Series) -> pl.DataFrame:
 
     A spelling that leaves no doubt, with the year first or the month named, has the same value
     under all. ``short`` marks 20-03-04 and the like, where the year might come first. Times with
-    an offset become UTC.
+    an ``offset``, which is in minutes, become UTC.
     """
     parts = text.str.to_lowercase().str.extract_groups(_SHAPE).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
@@ -61,13 +57,14 @@ def readings(text: pl.Series) -> pl.DataFrame:
     on_24_hour_clock = pl.when(half.is_null() & (hour < 24)).then(hour)
     hours = on_24_hour_clock.when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
     west = pl.col("zone").str.starts_with("-").fill_null(False)
-    minutes = (hours - number("zone")) * 60 + number("minute")
-    minutes -= number("zone_minute") * (1 - 2 * west.cast(pl.Float64))
+    offset = number("zone") * 60 + number("zone_minute") * (1 - 2 * west.cast(pl.Float64))
+    minutes = hours * 60 + number("minute") - offset
     time = ((minutes * 60 + number("second")) * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
     parts = parts.select(
         dmy=date(c, b, a) + time,
         mdy=date(c, a, b) + time,
         ymd=date(a, b, c) + time,
+        offset=pl.when(pl.coalesce("zone", "utc").is_not_null()).then(offset),
         year_first=a.str.contains("^[0-9]{4}$"),
         month_first=a.str.contains("[a-z]"),
         month_second=b.str.contains("[a-z]"),
@@ -77,7 +74,10 @@ def readings(text: pl.Series) -> pl.DataFrame:
     certain = pl.when("year_first").then("ymd").when("month_first").then("mdy")
     certain = certain.when("month_second").then("dmy")
     return parts.select(
-        *(certain.otherwise(order).alias(order) for order in DATE_ORDERS), "dotted", "short"
+        *(certain.otherwise(order).alias(order) for order in DATE_ORDERS),
+        "dotted",
+        "short",
+        "offset",
     )
 
 

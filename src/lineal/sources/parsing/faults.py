@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lineal.errors import DataError
+from lineal.sources.base import ColumnError
 from lineal.sources.names import quote
 from lineal.sources.options import setting
 
@@ -28,7 +28,7 @@ class Faults:
         if values.null_count() > text.null_count():
             raise self.error((values.is_null() & text.is_not_null()).arg_true()[0], fault, remedy)
 
-    def error(self, row: int, fault: str, remedy: str = "") -> DataError:
+    def error(self, row: int, fault: str, remedy: str = "") -> ColumnError:
         """The error for a cell that does not fit its column."""
         if not remedy:
             remedy = "Correct it, or list it in " + setting("na") + " if it marks a missing value."
@@ -36,4 +36,4 @@ class Faults:
             name = self.name if self.name.isidentifier() else f"`{self.name}`"
             remedy += f" If the column holds labels, write C({name}) or list it in "
             remedy += setting("text") + "."
-        return DataError(f"{self.cell(row)} {fault}. " + remedy)
+        return ColumnError(f"{self.cell(row)} {fault}. " + remedy, self.name, row)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lineal.errors import DataError
+from lineal.sources.base import ColumnError
 from lineal.sources.options import setting
 from lineal.sources.parsing import numerals
 from lineal.sources.parsing.faults import Faults
@@ -74,10 +74,11 @@ class NumberColumn:
             self._mark = ","
             return read[","]
         row = (commas if commas.any() else doubtful).arg_true()[0]
-        raise DataError(
+        raise ColumnError(
             f"{faults.cell(row)} is ambiguous: it may be {read['.'][row]:.15g} or "
             f"{read[','][row]:.15g}. Set "
-            + (setting("decimal", ".") + " for the first, or ',' for the second.")
+            + (setting("decimal", ".") + " for the first, or ',' for the second."),
+            faults.name,
         )
 
     def _check_units(self, units: pl.Series, faults: Faults) -> None:
@@ -85,7 +86,8 @@ class NumberColumn:
         for unit in units.drop_nulls().unique(maintain_order=True):
             self._units.add(unit)
             if len(self._units - {""}) > 1 or {"", "%"} <= self._units:
-                raise DataError(
+                raise ColumnError(
                     f"{faults.cell((units == unit).arg_true()[0])} is not in the "
-                    "unit of the values before it. Write the whole column in one unit."
+                    "unit of the values before it. Write the whole column in one unit.",
+                    faults.name,
                 )

@@ -1,5 +1,6 @@
 """What is known of how one untyped file writes its values."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from lineal.sources.options import Files
 from lineal.sources.parsing import numerals
 
 _SAMPLE_CELLS = 20_000
+_MARKS = r",|\..*\."
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ class Style:
         """Whether 1.234 can be taken for a little over one without proof from its own column."""
         # Only a comma or two points can prove a decimal comma, so a clean file needs no study.
         open_to_proof = self.separator != ";" and not self.options.decimal and self.sample.width
-        if open_to_proof and not self._top.unpivot()["value"].str.contains(r",|\..*\.").any():
+        if open_to_proof and not self._has_marks():
             return True
         return self.shown == {"."} or not (self.shown or self.separator == ";")
+
+    def _has_marks(self) -> bool:
+        top = self._top
+        if top.height * top.width > _SAMPLE_CELLS // 10:
+            return bool(top.unpivot()["value"].str.contains(_MARKS).any())
+        return bool(re.search(_MARKS, "\n".join(c for each in top for c in each.to_list() if c)))

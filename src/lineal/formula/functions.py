@@ -1,0 +1,55 @@
+"""The functions of an expression, and what each takes after its first argument."""
+
+import math
+import re
+
+TRIGONOMETRIC = ("sin", "cos")
+"""The functions inside which ``pi`` is the number. Elsewhere it is a column, often inflation."""
+DATE_PARTS = ("year", "quarter", "month", "weekday", "hour")
+IN_NUMPY = (
+    *("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", *TRIGONOMETRIC),
+    *("asinh", "floor", "round", "clip"),
+)
+"""Functions of numbers, which may be written with ``np.``."""
+FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS)
+TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset")
+
+PARAMETERS = {
+    "ifelse": ("yes", "no"),
+    "clip": ("lower", "upper"),
+    "round": ("digits",),
+    "cut": ("breaks",),
+    "date": ("origin",),
+}
+UNBOUNDED = {"lower": -math.inf, "upper": math.inf}
+"""What stands for a limit of ``clip`` that is not given."""
+
+_MEANT = {
+    **dict.fromkeys(("factor", "as.factor", "as_factor", "categorical"), "C"),
+    **dict.fromkeys(("is.na", "isna", "isnan", "isnull", "is_null"), "is_missing"),
+    **dict.fromkeys(("where", "if_else", "iif"), "ifelse"),
+    **dict.fromkeys(("as.date", "to_datetime", "to_date"), "date"),
+    "ln": "log",
+    "sqr": "sqrt",
+    "standardize": "scale",
+    "centre": "center",
+    "arcsinh": "asinh",
+    "cr": "ns",
+}
+
+
+def meant(name: str, known: tuple[str, ...]) -> str | None:
+    """The function that another tool calls so, or whose letters were swapped or doubled.
+
+    A name that is merely alike is often another function: ``lag`` is not ``log``.
+
+    >>> [meant(name, FUNCTIONS) for name in ("ln", "sqtr", "math.exp", "lag", "sinh")]
+    ['log', 'sqrt', 'exp', None, None]
+    """
+
+    def letters(text: str) -> list[str]:
+        return sorted(re.sub(r"([a-z])\1", r"\1", text.lower()))
+
+    last = name.lower().rpartition(".")[2]
+    alike = (each for each in known if letters(each) == letters(last))
+    return _MEANT.get(name.lower()) or _MEANT.get(last) or next(alike, None)
