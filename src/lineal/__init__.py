@@ -24,15 +24,18 @@ _install_old_modules()
 
 # Each name is imported on first use, so that a command starts with no more than it needs.
 _NAMES = {
-    "api": ["fit", "fit_arrays", "load", "merge"],
+    "api": ["anova", "compare", "fit", "fit_arrays", "load", "merge"],
     "describing": ["columns"],
     "fitted": ["Fit"],
     "history": ["History"],
+    "inference.answers.calibration": ["Calibration"],
+    "inference.answers.estimating": ["Estimate"],
     "inference.diagnostics.diagnosis": ["Diagnosis", "Finding"],
     "inference.diagnostics.residual_tests": ["BreuschPagan", "DurbinWatson", "Reset"],
     "inference.vcov": ["Cluster", "NeweyWest"],
     "inference.wald": ["WaldTest"],
     "many": ["Fits", "fit_groups", "fit_many"],
+    "model.estimates": ["Coefficient"],
     "model.score": ["Score"],
     "solvers.fitted_penalty": ["FittedPenalty", "PenaltyPath"],
     "solvers.info": ["SolverInfo"],
@@ -40,6 +43,7 @@ _NAMES = {
     "solvers.iterative.sgd": ["SGD"],
     "solvers.penalized.penalties": ["CV", "L1", "L1L2", "L2"],
     "sources": ["Files", "read"],
+    "text.comparison": ["Comparison"],
     "validation": ["cross_validate"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
@@ -51,11 +55,15 @@ __all__ = [
     "L2",
     "SGD",
     "BreuschPagan",
+    "Calibration",
     "Cluster",
+    "Coefficient",
+    "Comparison",
     "DataError",
     "Diagnosis",
     "DivergenceError",
     "DurbinWatson",
+    "Estimate",
     "Files",
     "Finding",
     "Fit",
@@ -76,7 +84,9 @@ __all__ = [
     "SolverInfo",
     "UnavailableError",
     "WaldTest",
+    "anova",
     "columns",
+    "compare",
     "cross_validate",
     "fit",
     "fit_arrays",
@@ -88,15 +98,18 @@ __all__ = [
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
-    from lineal.api import fit, fit_arrays, load, merge
+    from lineal.api import anova, compare, fit, fit_arrays, load, merge
     from lineal.describing import columns
     from lineal.fitted import Fit
     from lineal.history import History
+    from lineal.inference.answers.calibration import Calibration
+    from lineal.inference.answers.estimating import Estimate
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding
     from lineal.inference.diagnostics.residual_tests import BreuschPagan, DurbinWatson, Reset
     from lineal.inference.vcov import Cluster, NeweyWest
     from lineal.inference.wald import WaldTest
     from lineal.many import Fits, fit_groups, fit_many
+    from lineal.model.estimates import Coefficient
     from lineal.model.score import Score
     from lineal.solvers.fitted_penalty import FittedPenalty, PenaltyPath
     from lineal.solvers.info import SolverInfo
@@ -104,6 +117,7 @@ if _typing.TYPE_CHECKING:
     from lineal.solvers.iterative.sgd import SGD
     from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
     from lineal.sources import Files, read
+    from lineal.text.comparison import Comparison
     from lineal.validation import cross_validate
 else:
 

@@ -1,18 +1,23 @@
-"""The functions that make a `Fit`."""
+"""The functions that make a `Fit`, or take several."""
 
-from collections.abc import Iterable, Sequence
-from typing import Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 from numpy.typing import ArrayLike
 
 from lineal.errors import FormulaError, OptionError
-from lineal.fitted import Fit, announced
+from lineal.fitted import Fit, Names, announced
 from lineal.fitting.options import read_options, read_path
 from lineal.fitting.single import fit_model
 from lineal.messages import advice, option
 from lineal.passes.arrays import open_arrays
 from lineal.signatures import Data, FitOptions, Matrix, Path
 from lineal.solvers import Problem
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from lineal.text.comparison import Comparison
 
 
 def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
@@ -85,6 +90,62 @@ def merge(fits: Iterable[Fit]) -> Fit:
     if not parts or not all(isinstance(part, Fit) for part in parts):
         raise OptionError("merge takes a list of one or more fits: lineal.merge([first, second]).")
     return announced(merge_models([part._model for part in parts]))
+
+
+def compare(
+    fits: Fit | Iterable[Fit] | Mapping[Any, Fit],
+    *,
+    keep: Names = None,
+    drop: Names = None,
+    labels: Mapping[str, str] | None = None,
+    digits: int | None = None,
+    stars: bool | Sequence[float] = False,
+    statistics: Names = None,
+) -> "Comparison":
+    """Fits side by side, as a table for a paper: from a list, a dict of titles, or `Fits`.
+
+    - `keep`, `drop`: coefficients or whole terms, in which ``*`` stands for any text.
+    - `labels`: from the name of a coefficient, a column or an absorbed factor to what is shown.
+    - `digits`: decimal places. By default, enough for three digits of each standard error.
+    - `stars`: True for p below 0.05, 0.01 and 0.001, or thresholds of your own.
+    - `statistics`: the rows at the foot, by their names on `Fit`, and ``"vcov"``.
+
+    >>> data = {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}
+    >>> compare({"Line": fit("y ~ x", data)}, keep="x", statistics="n").to_frame().rows()
+    [('x', '5.100'), ('', '(0.265)'), ('Observations', '4')]
+    """
+    from lineal.text.comparing import compare
+
+    parts = _several(fits.values() if isinstance(fits, Mapping) else fits, "compare")
+    titles = list(fits) if isinstance(fits, Mapping) else [f"({i + 1})" for i in range(len(parts))]
+    return compare(parts, titles, keep, drop, labels, digits, stars, statistics)
+
+
+def anova(*fits: Fit) -> "pl.DataFrame":
+    """F tests of nested fits, given from the smallest to the largest, each against the one before.
+
+    The frame has ``formula``, ``df_resid``, ``rss``, ``df``, ``sum_sq``, ``f`` and ``p``.
+
+    >>> data = {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}
+    >>> round(anova(fit("y ~ 1", data), fit("y ~ x", data))["f"][1], 2)
+    371.57
+    """
+    import polars as pl
+
+    from lineal.fitting.comparing import nested_tests
+
+    parts = _several(fits[0] if len(fits) == 1 else fits, "anova")
+    if len(parts) < 2:
+        raise OptionError("anova compares two or more fits. For the terms of one, use fit.anova().")
+    absorbed = [getattr(part, "absorbed", None) or {} for part in parts]
+    return pl.DataFrame(nested_tests([part._model for part in parts], absorbed)).fill_nan(None)
+
+
+def _several(fits: Any, function: str) -> list[Fit]:
+    parts = list(fits) if isinstance(fits, Iterable) else [fits]
+    if not parts or not all(isinstance(part, Fit) for part in parts):
+        raise OptionError(f"{function} takes fits, such as lineal.fit and lineal.load return.")
+    return parts
 
 
 def load(path: Path) -> Fit:

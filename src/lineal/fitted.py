@@ -1,10 +1,11 @@
 """`Fit`: the public face of a fitted model. Every member delegates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import lineal
 from lineal.fitting import predicting, single
@@ -14,6 +15,7 @@ from lineal.inference.covariance import covariance_matrix
 from lineal.kernels import Array
 from lineal.model import Model, estimates
 from lineal.model.score import Score
+from lineal.output import for_console
 from lineal.pickles import Pickled, is_released, released_model
 from lineal.signatures import Data, Matrix, Path, PerRow
 from lineal.solvers import FittedPenalty, SolverInfo
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+Names = str | Sequence[str] | None
+Scale = Literal["model", "original", "mean"]
 
 
 class Fit(Pickled):
@@ -73,7 +78,7 @@ class Fit(Pickled):
     def __repr__(self) -> str:
         from lineal.text.summary import summary_text
 
-        return summary_text(self._model)
+        return for_console(summary_text(self._model))
 
     def _repr_html_(self) -> str:
         from lineal.text.notebook import summary_html
@@ -138,6 +143,15 @@ class Fit(Pickled):
         return _frame(
             {"term": self.terms, **estimates.estimates(self._model, read_level(level))._asdict()}
         )
+
+    def term(self, name: str, level: float = 0.95) -> estimates.Coefficient:
+        """One term's `coef`, `se`, `t`, `p`, `lower` and `upper`.
+
+        >>> import lineal
+        >>> round(lineal.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}).term("x").upper, 2)
+        6.24
+        """
+        return estimates.coefficient(self._model, name, read_level(level))
 
     # Statistics of the whole fit
 
@@ -240,9 +254,18 @@ class Fit(Pickled):
 
     # New rows
 
-    def predict(self, data: Data | Matrix) -> Array:
-        """One value for each row, or else NaN, with one warning that counts the causes."""
-        return predicting.predict_values(self._model, data)
+    def predict(self, data: Data | Matrix, scale: Scale = "model") -> Array:
+        """One value for each row, or else NaN, with one warning that counts the causes.
+
+        `scale` is ``"model"`` for the response as written, ``"original"`` to undo its
+        transformation, or ``"mean"`` to add the normal-theory correction to a logarithm.
+
+        >>> import lineal
+        >>> fit = lineal.fit("log10(y) ~ x", {"x": [1, 2, 3], "y": [10, 100, 1000]})
+        >>> fit.predict({"x": [4]}, scale="original")
+        array([10000.])
+        """
+        return predicting.predict_values(self._model, data, scale=scale)
 
     def predict_frame(
         self,
@@ -250,10 +273,12 @@ class Fit(Pickled):
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
         weights: PerRow = None,
+        scale: Scale = "model",
     ) -> "pl.DataFrame":
         """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
 
-        In a prediction interval, a new row's error variance is `sigma`² over its `weights`.
+        In a prediction interval, a new row's error variance is `sigma`² over its `weights`; True
+        stands for the fit's own expression. `scale` is as for `predict`.
 
         >>> import lineal
         >>> fit = lineal.fit("y ~ g", {"g": list("aabb"), "y": [1, 2, 5, 7]})
@@ -262,7 +287,9 @@ class Fit(Pickled):
         """
         import polars as pl
 
-        return pl.concat(predicting.predict_frames(self._model, data, interval, level, weights))
+        return pl.concat(
+            predicting.predict_frames(self._model, data, interval, level, weights, scale=scale)
+        )
 
     def residuals(self, data: Data | Matrix) -> Array:
         """The response less the prediction, for each row."""
@@ -288,6 +315,91 @@ class Fit(Pickled):
 
         return announced(update(self._model, data, weights))
 
+    # Answers
+
+    def effects(
+        self,
+        data: Data | Matrix,
+        of: Names = None,
+        by: Names = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        level: float = 0.95,
+        weights: PerRow = None,
+    ) -> "pl.DataFrame":
+        """The average effect of each column in `of` (by default all), through every term.
+
+        It is a slope or, for a category or a 0/1 column, each level's difference from the
+        reference. `by` averages within groups, and `at` first sets columns to a value, or to each
+        of several. The frame has ``column``, ``level``, ``estimate``, ``se``, ``t``, ``p``,
+        ``lower`` and ``upper``.
+
+        >>> import lineal
+        >>> data = {"x": [1, 2, 3, 4, 5], "y": [2, 6, 12, 20, 30]}
+        >>> lineal.fit("y ~ x + I(x**2)", data).effects(data)["estimate"].round(9).to_list()
+        [7.0]
+        """
+        from lineal.fitting.effects import effects
+
+        return effects(self._model, data, of, by, at, level, weights).announced()
+
+    def means(
+        self,
+        data: Data | Matrix,
+        of: str,
+        at: Mapping[str, Any] | None = None,
+        pairs: bool = False,
+        *,
+        by: Names = None,
+        level: float = 0.95,
+        weights: PerRow = None,
+    ) -> "pl.DataFrame":
+        """The average prediction with every row set to each level of `of`, framed as `effects`.
+
+        A number takes its levels from `at`. `pairs` gives their differences, with Holm's p-values.
+
+        >>> import lineal
+        >>> data = {"g": list("aabb"), "y": [1, 3, 5, 9]}
+        >>> lineal.fit("y ~ g", data).means(data, "g").select("level", "estimate").rows()
+        [('a', 2.0), ('b', 7.0)]
+        """
+        from lineal.fitting.effects import means
+
+        return means(self._model, data, of, by, at, pairs, level, weights).announced()
+
+    def estimate(self, expression: str, level: float = 0.95) -> "lineal.Estimate":
+        """Any smooth function of the coefficients, with its error by the delta method.
+
+        >>> import lineal
+        >>> fit = lineal.fit("y ~ x + I(x**2)", {"x": [0, 1, 2, 3, 4], "y": [0, 3, 5, 3, 0]})
+        >>> round(fit.estimate("-x / (2 * I(x**2))").estimate, 9)
+        2.0
+        """
+        from lineal.inference.answers.estimating import estimate
+
+        model = self._model
+        return estimate(model.solution, model.covariance, expression, read_level(level))
+
+    def invert(
+        self,
+        y: ArrayLike,
+        level: float = 0.95,
+        *,
+        interval: Literal["prediction", "confidence"] = "prediction",
+        weights: ArrayLike | None = None,
+    ) -> "lineal.Calibration":
+        """Calibration: the x at which a straight line gives each `y`, with Fieller's limits.
+
+        A ``"prediction"`` interval allows for the reading's own error, of variance `sigma`² over
+        `weights`; the mean of m readings has weight m. A ``"confidence"`` one takes `y` as exact.
+
+        >>> import lineal
+        >>> found = lineal.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}).invert(13.75)
+        >>> round(found.estimate, 2), round(found.lower, 2), round(found.upper, 2)
+        (2.5, 1.93, 3.07)
+        """
+        return predicting.invert(self._model, y, level, interval, weights)
+
     # Inference
 
     def with_vcov(
@@ -298,8 +410,11 @@ class Fit(Pickled):
         single.announce(model.covariance.notes)
         return Fit(model)
 
-    def anova(self, type: Literal[1, 2] = 2) -> "pl.DataFrame":
-        """``term``, ``df``, ``sum_sq``, ``f``, ``p``: classical tests, whatever the covariance."""
+    def anova(self, type: Literal[1, 2, 3] = 2) -> "pl.DataFrame":
+        """``term``, ``df``, ``sum_sq``, ``f``, ``p``: classical tests, whatever the covariance.
+
+        Type 3 adds each term after all the others, as with sum-to-zero contrasts.
+        """
         from lineal.inference.anova import anova
 
         return _frame(anova(self._model.solution, type))
@@ -345,15 +460,23 @@ class Fit(Pickled):
         *,
         ax: "Axes | None" = None,
         weights: PerRow = None,
+        terms: Names = None,
+        of: str | None = None,
+        along: str | None = None,
+        by: str | None = None,
+        at: Mapping[str, Any] | None = None,
     ) -> "Figure":
-        """Draw the fit on `data`, or a check of it.
+        """Draw the fit on `data`, a check of it, or an answer from it.
 
-        `kind` is ``"fit"``, ``"residuals"``, ``"qq"``, ``"scale_location"``, ``"leverage"``, or
-        ``"coefficients"``, which needs no data.
+        `kind` is ``"fit"``, ``"residuals"``, ``"qq"``, ``"scale_location"``, ``"leverage"``;
+        ``"coefficients"``, which needs no data and may be given `terms`; ``"means"``, the average
+        prediction along the column `of`; or ``"effects"``, the effect of `of` along the column
+        `along`. The last two take `by` and `at`, as the methods of those names do.
         """
         from lineal.plots.kinds import plot
 
-        return plot(self._model, data, kind, ax, weights)
+        choices = {"terms": terms, "of": of, "along": along, "by": by, "at": at}
+        return plot(self._model, data, kind, ax, weights, choices)
 
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw an iterative solver's excess loss and, for two coefficients, their path."""
@@ -381,6 +504,35 @@ class Fit(Pickled):
         from lineal.model.file import save
 
         save(self._model, read_path(path))
+
+    # What the package maketables reads
+
+    @property
+    def __maketables_coef_table__(self) -> Any:
+        import pandas as pd
+
+        names = ("b", "se", "t", "p", "ci95l", "ci95u")
+        columns = dict(zip(names, estimates.estimates(self._model), strict=True))
+        return pd.DataFrame(columns, index=pd.Index(self.terms, name="Coefficient"))
+
+    @property
+    def __maketables_depvar__(self) -> str:
+        return self._model.plan.responses[0].name
+
+    @property
+    def __maketables_fixef_string__(self) -> str | None:
+        return "+".join(getattr(self, "absorbed", None) or {}) or None
+
+    @property
+    def __maketables_vcov_info__(self) -> dict[str, Any]:
+        covariance = self._model.covariance
+        return {"vcov_type": covariance.name, "clustervar": "+".join(covariance.columns) or None}
+
+    def __maketables_stat__(self, key: str) -> Any:
+        from lineal.text.comparing import statistic
+
+        ours = {"N": "n", "ll": "loglik", "fvalue": "f", "f_pvalue": "f_p", "rmse": "sigma"}
+        return statistic(self, ours.get(key, key))
 
 
 def announced(model: Model) -> Fit:

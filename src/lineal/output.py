@@ -1,9 +1,10 @@
-"""Writes files so that a failure leaves the old one whole."""
+"""Writes files so that a failure leaves the old one whole, and text that any console takes."""
 
 import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,26 @@ from lineal.errors import LinealError, OutputError
 
 PathLike = str | os.PathLike[str]
 _SYSTEM_ERROR = re.compile(r"os error (\d+)|Errno (\d+)")
+_PLAIN = {"·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_PLAIN |= {raised: str(digit) for digit, raised in enumerate(_RAISED)}
+
+
+def in_ascii(text: str) -> str:
+    return "".join(c if c.isascii() else _PLAIN.get(c) or ascii(c)[1:-1] for c in text)
+
+
+def for_console(text: str) -> str:
+    """The text, with ASCII in the place of any character that standard output cannot encode."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+
+    def respelled(found: re.Match[str]) -> str:
+        if found[0].encode(encoding, "replace").decode(encoding) == found[0]:
+            return found[0]
+        is_power = found[0][0] in _RAISED and not text.endswith("R", 0, found.start())
+        return "^" * is_power + in_ascii(found[0])
+
+    return re.sub(rf"[{_RAISED}]+|[^\x00-\x7f]", respelled, text)
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

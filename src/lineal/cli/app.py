@@ -8,11 +8,15 @@ import typer
 
 import lineal
 from lineal.cli.flags import (
+    Asking,
+    ConfidenceLevel,
     EachFlagOnce,
     Json,
+    Layout,
     Modelling,
     Outputs,
     Reading,
+    TablePath,
     Text,
     Texts,
     with_groups,
@@ -67,6 +71,7 @@ def fit(
     modelling: Modelling,
     outputs: Outputs,
     reading: Reading,
+    level: ConfidenceLevel = None,
     as_json: Json = False,
 ) -> None:
     """Fit a formula to files, and print the summary."""
@@ -75,7 +80,7 @@ def fit(
             os.environ[pool] = str(min(modelling.threads, os.cpu_count() or 1))
     from lineal.cli.fitting import run_fit
 
-    run_fit(formula, files, reading, modelling, outputs, as_json)
+    run_fit(formula, files, reading, modelling, outputs, as_json, level)
 
 
 @app.command(cls=EachFlagOnce)
@@ -103,11 +108,26 @@ def predict(
     keep: Annotated[
         Texts, typer.Option(metavar="COL", help="Carry a column along. May be repeated.")
     ] = None,
+    scale: Annotated[
+        Literal["model", "original", "mean"],
+        typer.Option(
+            "--scale",
+            metavar="NAME",
+            help="original undoes a log or sqrt; mean also corrects a log.",
+        ),
+    ] = "model",
+    residuals: Annotated[
+        bool, typer.Option("--residuals", help="Add the response less the prediction.")
+    ] = False,
+    own_weights: Annotated[
+        bool, typer.Option("--own-weights", help="As --weights, with the fit's own expression.")
+    ] = False,
 ) -> None:
     """Predict new rows with a saved model, as CSV."""
     from lineal.cli.predicting import run_predict
 
-    run_predict(model, files or [], reading, at or [], output, interval, level, weights, keep or [])
+    shown = interval, level, weights, keep or [], scale, residuals, own_weights
+    run_predict(model, files or [], reading, at or [], output, *shown)
 
 
 @app.command(cls=EachFlagOnce)
@@ -125,6 +145,40 @@ def score(
     from lineal.cli.predicting import run_score
 
     run_score(model, files, reading, weights, as_json)
+
+
+@app.command(cls=EachFlagOnce)
+@with_groups
+def effects(
+    model: ModelFile,
+    files: Annotated[list[str], _FILES],
+    asking: Asking,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Give the average effect of each column over some rows, or adjusted means."""
+    from lineal.cli.answering import run_effects
+
+    run_effects(model, files, reading, asking, as_json)
+
+
+@app.command(cls=EachFlagOnce)
+@with_groups
+def compare(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help="Files from lineal fit --save.")
+    ],
+    layout: Layout,
+    anova: Annotated[
+        bool, typer.Option("--anova", help="Give F tests of nested models, smallest first.")
+    ] = False,
+    table: TablePath = None,
+    as_json: Json = False,
+) -> None:
+    """Put saved models side by side."""
+    from lineal.cli.answering import run_compare
+
+    run_compare(models, layout, anova, table, as_json)
 
 
 @app.command(cls=EachFlagOnce)

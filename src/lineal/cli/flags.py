@@ -23,9 +23,16 @@ _rows, _errors, _solver, _penalty, _many, _output, _file = (
     partial(_flag, panel)
     for panel in ("Rows", "Standard errors", "Solver", "Penalty", "Many fits", "Output", "Reading")
 )
+_question, _layout = partial(_flag, "Question"), partial(_flag, "Layout")
 Text = str | None
 Texts = list[str] | None
 Json = Annotated[bool, _output("Print one JSON object.", None, "--json")]
+ConfidenceLevel = Annotated[
+    float | None, _output("The level of the limits; 0.95 by default.", "SHARE")
+]
+TablePath = Annotated[
+    Text, _output("Write the table: .tex, .md, .html, .csv or .parquet.", "FILE", "--table", "-o")
+]
 
 
 @dataclass(frozen=True)
@@ -92,10 +99,46 @@ class Modelling:
 class Outputs:
     """The files that a fit writes."""
 
-    table: Annotated[Text, _output("Write the coefficients as CSV or Parquet.", "FILE")] = None
+    table: Annotated[
+        Text, _output("Write the coefficients: .csv, .parquet, .tex, .md or .html.", "FILE")
+    ] = None
     save: Annotated[Text, _output("Write the model, for predict, score and show.", "FILE")] = None
     plot: Annotated[Text, _output("Draw the fit, as PNG, SVG or PDF.", "FILE")] = None
     report: Annotated[Text, _output("Write an HTML page of checks and pictures.", "FILE")] = None
+
+
+@dataclass(frozen=True)
+class Asking:
+    """Which effects or means to give, and where to put them."""
+
+    of: Annotated[Texts, _question("A column; all by default. May be repeated.", "COL")] = None
+    by: Annotated[Texts, _question("Average within each group. May be repeated.", "COL")] = None
+    at: Annotated[Texts, _question("Set a column first. May be repeated.", "NAME=VALUE")] = None
+    means: Annotated[bool, _question("The average prediction at each level.", None, "--means")] = (
+        False
+    )
+    pairs: Annotated[bool, _question("The differences of those means.", None, "--pairs")] = False
+    level: ConfidenceLevel = None
+    table: TablePath = None
+    plot: Annotated[Text, _output("Draw the answer, as PNG, SVG or PDF.", "FILE")] = None
+    along: Annotated[Text, _output("The column to draw an effect along.", "COL")] = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The options of `lineal.compare`."""
+
+    title: Annotated[Texts, _layout("One for each model; the files' names by default.", "TEXT")] = (
+        None
+    )
+    keep: Annotated[Texts, _layout("Show this term; * is any text. May be repeated.", "TERM")] = (
+        None
+    )
+    drop: Annotated[Texts, _layout("Leave this term out. May be repeated.", "TERM")] = None
+    label: Annotated[Texts, _layout("Rename a term. May be repeated.", "TERM=TEXT")] = None
+    digits: Annotated[int | None, _layout("Decimal places.", "N", min=0, max=15)] = None
+    stars: Annotated[bool, _layout("Mark p below 0.05, 0.01 and 0.001.", None, "--stars")] = False
+    statistics: Annotated[Texts, _layout("The rows at the foot: n,r2,aic.", "A,B,...")] = None
 
 
 class EachFlagOnce(TyperCommand):

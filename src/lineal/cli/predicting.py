@@ -32,6 +32,9 @@ def run_predict(
     level: float | None,
     weights: str | None,
     keep: Sequence[str],
+    scale: str = "model",
+    residuals: bool = False,
+    own_weights: bool = False,
 ) -> None:
     if bool(paths) == bool(at):
         raise OptionError(
@@ -41,7 +44,13 @@ def run_predict(
     if level is not None and not interval:
         raise OptionError("--level is the level of an interval. Add --interval, or leave it out.")
     if at:
-        refuse(given(reading) | ({"keep": keep} if keep else {}), "is for a file, not for --at.")
+        of_files = {"keep": keep, "residuals": residuals}
+        refuse(
+            given(reading) | {k: v for k, v in of_files.items() if v},
+            "is for a file, not for --at.",
+        )
+    if own_weights and weights is not None:
+        raise OptionError("--weights and --own-weights contradict each other. Give one of them.")
     output = None if output == "-" else output
     if output is not None:
         check_outputs({"output": output}, paths, model_path)
@@ -50,16 +59,16 @@ def run_predict(
     data = read_points(at, model.plan) if at else input_files(paths, reading)
     carried = tuple(dict.fromkeys(name + AS_WRITTEN for name in keep))
     counts: Counter[str] = Counter()
-    frames: Any = predict_frames(
-        model, data, interval, 0.95 if level is None else level, _weights(weights), carried
-    )
+    level, own = 0.95 if level is None else level, own_weights or _weights(weights)
+    frames: Any = predict_frames(model, data, interval, level, own, carried, scale, residuals)
     with closing(frames):
         named = _named(_counted(frames, counts))
         if output is not None:
             write_table(named, output)
         elif not print_table(named):
             return
-    _note_scale(model.plan, "Predictions")
+    if scale == "model":
+        note_scale(model.plan, "Predictions")
     _warn_of(counts)
 
 
@@ -69,7 +78,7 @@ def run_score(
     fit = lineal.load(model_path)
     score = fit.score(input_files(paths, reading), weights)
     emit(to_json(asdict(score)) if as_json else score_text(score))
-    _note_scale(fit._model.plan, "Errors")
+    note_scale(fit._model.plan, "Errors")
 
 
 def _weights(text: str | None) -> float | str | None:
@@ -106,7 +115,7 @@ def _named(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield frame.rename(names)
 
 
-def _note_scale(plan: Plan, subject: str) -> None:
+def note_scale(plan: Plan, subject: str) -> None:
     [response] = plan.responses
     expression = plan.variables[response.variable].expression
     if expression is not None and (expression.column is None or response.kind != "linear"):

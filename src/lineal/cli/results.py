@@ -14,6 +14,7 @@ from lineal.fitted import Fit
 from lineal.history import History
 from lineal.messages import number, p_value, printable
 from lineal.model.score import Score
+from lineal.text.grid import Grid
 from lineal.text.summary import summary_text
 
 if TYPE_CHECKING:
@@ -25,23 +26,24 @@ _MEMBERS = (
     *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty"),
 )
 _STATISTICS: dict[str, Callable[[float], str]] = {
-    **dict.fromkeys(("coef", "se", "rmse", "r2"), number),
-    "t": lambda value: number(value, 4),
+    **dict.fromkeys(("coef", "estimate", "se", "lower", "upper"), number),
+    **dict.fromkeys(("rmse", "r2", "rss", "sum_sq"), number),
+    **dict.fromkeys(("t", "f"), lambda value: number(value, 4)),
     "p": p_value,
 }
 """Any other number is a key, and is shown in full."""
 
 
-def fit_text(fit: Fit) -> str:
-    return summary_text(fit._model, as_flag)
+def fit_text(fit: Fit, level: float = 0.95) -> str:
+    return summary_text(fit._model, as_flag, level)
 
 
-def fit_object(fit: Fit) -> dict[str, Any]:
+def fit_object(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     """The fit's members by name, with None for those that it refuses."""
 
     def member(name: str) -> Any:
         try:
-            return fit.confint() if name == "confint" else getattr(fit, name)
+            return fit.confint(level) if name == "confint" else getattr(fit, name)
         except UnavailableError:
             return None
 
@@ -88,6 +90,16 @@ def frame_text(frame: "pl.DataFrame") -> str:
             yield gap + cell if column.dtype.is_numeric() else cell + gap
 
     return "\n".join("  ".join(row).rstrip() for row in zip(*map(padded, frame), strict=True))
+
+
+def frame_grid(frame: "pl.DataFrame") -> Grid:
+    """For a document. The columns up to the first statistic are names."""
+    rows = tuple(
+        tuple("" if value is None else _cell(name, value) for name, value in row.items())
+        for row in frame.iter_rows(named=True)
+    )
+    labels = next(i for i, name in enumerate(frame.columns) if name in (*_STATISTICS, "df_resid"))
+    return Grid((tuple(frame.columns),), (rows,), labels=labels)
 
 
 def _cell(name: str, value: Any) -> str:

@@ -10,6 +10,8 @@ FLAGS = {
     **{f.name: flag_of(f.name) for group in (Reading, Modelling, Outputs) for f in fields(group)},
     "interval": "--interval",
     "level": "--level",
+    **{name: flag_of(name) for name in ("of", "at", "along", "scale", "own_weights")},
+    **{name: flag_of(name) for name in ("keep", "drop", "digits", "statistics")},
     "epochs": "--max-iter",
     "folds": "--cv",
 }
@@ -19,6 +21,7 @@ PHRASES = {
     "standardize": "--standardize",
     "penalty": "--ridge or --lasso",
     "predict_frame": "lineal predict",
+    "means": "--pairs and an --at for each",
 }
 """The options, classes and functions that the command words in its own way."""
 

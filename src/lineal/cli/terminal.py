@@ -11,8 +11,7 @@ from contextlib import contextmanager
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealWarning, OutputError
 from lineal.messages import message_of, printable
-
-_PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
+from lineal.output import for_console, in_ascii
 
 
 def prepare_streams() -> None:
@@ -25,8 +24,7 @@ def prepare_streams() -> None:
 
 def _respell(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
-    lacking = error.object[error.start : error.end]
-    return "".join(_PLAIN.get(c) or ascii(c)[1:-1] for c in lacking), error.end
+    return in_ascii(error.object[error.start : error.end]), error.end
 
 
 def emit(result: str | bytes) -> bool:
@@ -37,7 +35,7 @@ def emit(result: str | bytes) -> bool:
         if isinstance(result, bytes):
             sys.stdout.buffer.write(result)
         else:
-            sys.stdout.write(_inert(result) + "\n")
+            sys.stdout.write(for_console(_inert(result)) + "\n")
         sys.stdout.flush()
     except OSError as error:
         # Python flushes once more as it exits, and would report the failure again.

@@ -9,13 +9,14 @@ from matplotlib.text import Text
 
 def mend_labels(ax: Axes) -> None:
     """Borrow each missing character from an installed font; if none has it, spell out its code."""
-    ticks = [label.get_text() for label in ax.get_yticklabels()]
+    ticks = {axis: [t.get_text() for t in axis.get_ticklabels()] for axis in (ax.xaxis, ax.yaxis)}
     for text in ax.findobj(Text):
         if not text.get_text().isascii():
             _mend(text)
     # Tick labels are written afresh at each drawing, from the list that they were given.
-    if (spelled := [_spelled(tick, ax.yaxis.label) for tick in ticks]) != ticks:
-        ax.set_yticks(ax.get_yticks(), spelled)
+    for axis, labels in ticks.items():
+        if (spelled := [_spelled(label, axis.label) for label in labels]) != labels:
+            axis.set_ticks(axis.get_ticklocs(), spelled)
 
 
 def _mend(text: Text) -> None:

@@ -1,5 +1,8 @@
 """Goes over the fitted rows again, for their influence and the diagnostics."""
 
+import os
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from lineal.inference.diagnostics import diagnosis
 from lineal.inference.diagnostics.influence import Influence, Measures
 from lineal.kernels import Array
 from lineal.model import Model
+from lineal.passes import Feed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,4 +49,22 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
 def diagnose(model: Model, data: Any, weights: Any) -> diagnosis.Diagnosis:
     """The checks of the model's assumptions, from one pass over the fitted rows."""
     with open_fitted_rows(model, data, weights) as feed:
-        return diagnosis.diagnose(model.solution, model.covariance, feed)
+        return diagnosis.diagnose(
+            model.solution, model.covariance, feed, places=partial(places, feed)
+        )
+
+
+def places(feed: Feed, rows: Sequence[int]) -> list[str]:
+    """The line or sheet row of some rows of files, which are read again as far as the last."""
+    if not (feed.paths and feed.replayable):
+        return []
+    found: dict[int, str] = {}
+    for batch in feed.batches():
+        start = batch.rows.start
+        found |= {r: batch.locate(r - start) for r in rows if 0 <= r - start < batch.rows.count}
+        if len(found) == len(rows):
+            break
+    # A report is shared, and so names no folder.
+    for path in sorted(map(str, feed.paths), key=len, reverse=True):
+        found = {row: place.replace(path, os.path.basename(path)) for row, place in found.items()}
+    return [found[row] for row in rows if row in found]

@@ -1,27 +1,32 @@
 """Runs a model over new rows: predictions, residuals and scores."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lineal.design import Evaluated, Selection, read_weights
+from lineal.design import Evaluated, Rows, Selection, read_weights
 from lineal.design.screening import check_weights
 from lineal.design.tiles import combine_columns
 from lineal.errors import DataError, OptionError, warn
 from lineal.fitting.options import one_of, read_level
 from lineal.fitting.reopening import open_new_rows
-from lineal.inference.statistics import checked_factorization
+from lineal.formula import Expression
+from lineal.inference.statistics import checked_factorization, sigma
 from lineal.kernels import Array
 from lineal.messages import advice, option
 from lineal.model import Model
-from lineal.model.prediction import OK, STATUSES, Predicted, Predictor
+from lineal.model.prediction import MISSING, OK, STATUSES, Interval, Predicted, Predictor
+from lineal.model.record import ARRAY
 from lineal.model.score import Errors, Score
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from lineal.inference.answers.calibration import Calibration
+    from lineal.inference.answers.scales import Undoing
 
 _CAUSES = (
     "a missing or infinite value",
@@ -33,17 +38,70 @@ _STATUS_ADVICE = advice(
 )
 
 
-def predict_values(model: Model, data: Any, residuals: bool = False) -> Array:
+def predict_values(model: Model, data: Any, residuals: bool = False, scale: Any = "model") -> Array:
     """A prediction or a residual for each row, with one warning about those that have none."""
     predictor = Predictor(model.solution, model.covariance, residuals)
     values, counts = [np.empty(0)], np.zeros(len(STATUSES), dtype=int)
-    with open_new_rows(model, data, with_response=residuals, selection=Selection()) as feed:
+    rescaling = _Rescaling.of(model, scale)
+    selection = Selection(_own_weights(model) if rescaling.sigma is not None else None)
+    with open_new_rows(model, data, with_response=residuals, selection=selection) as feed:
         for batch in feed.batches():
+            if batch.rows.weights is not None:
+                check_weights("weight", batch.rows.weights, np.True_, batch)
             predicted = predictor(batch.rows)
-            values.append(predicted.values)
+            values.append(rescaling.columns(predicted, batch.rows)["fit"])
             counts += _count(predicted)
     _warn_of(counts, f"have no {'residual' if residuals else 'prediction'}, and are NaN")
     return np.concatenate(values)
+
+
+def _own_weights(model: Model) -> Expression | None:
+    if model.selection.weights == ARRAY:
+        raise OptionError(
+            "This needs each row's weight, and the fit was given an array, which it does not keep. "
+            + advice(
+                "give " + option("weights") + " to " + option("predict_frame", text="predict_frame")
+            )
+        )
+    return model.selection.weights
+
+
+@dataclass(frozen=True)
+class _Rescaling:
+    """Brings predictions to the scale that was asked for."""
+
+    undo: "Undoing | None" = None
+    sigma: float | None = None
+    """Of a row of weight 1, if a logarithm is to give the mean."""
+
+    @classmethod
+    def of(cls, model: Model, scale: Any) -> "_Rescaling":
+        one_of("scale", scale, ("model", "original", "mean"))
+        if scale == "model":
+            return cls()
+        from lineal.inference.answers.scales import for_scale
+
+        undo = for_scale(model.solution, scale)
+        if scale == "original" or undo is None or not undo.functions:
+            return cls(undo)
+        checked_factorization(model.solution, "error variance, which the mean's correction needs")
+        return cls(undo, sigma(model.solution))
+
+    def columns(
+        self, predicted: Predicted, rows: Rows, interval: Interval = None
+    ) -> dict[str, Array]:
+        """``fit`` and any limits. Those for a new row are quantiles, and need no correction."""
+        fit, margin = predicted.values, predicted.margin
+        sd: Any = self.sigma or 0.0
+        limits: Any = () if margin is None else (fit - margin, fit + margin)
+        if self.sigma is not None and rows.weights is not None:
+            weighed = rows.weights > 0
+            predicted.status[(predicted.status == OK) & ~weighed] = MISSING
+            sd = sd / np.sqrt(np.where(weighed, rows.weights, np.nan))
+        if self.undo is not None:
+            fit = self.undo(fit, sd)
+            limits = limits and self.undo.limits(limits, sd if interval == "confidence" else 0)
+        return dict(zip(("fit", "lower", "upper"), (fit, *limits), strict=False))
 
 
 def _count(predicted: Predicted) -> Array:
@@ -69,6 +127,8 @@ def predict_frames(
     level: Any = 0.95,
     weights: Any = None,
     keep: tuple[str, ...] = (),
+    scale: Any = "model",
+    residuals: bool = False,
 ) -> Iterator["pl.DataFrame"]:
     """At least one frame, in the input's order. The input columns in `keep` come first."""
     import polars as pl
@@ -79,25 +139,36 @@ def predict_frames(
     )
     if interval:
         checked_factorization(model.solution, "intervals")
-    if weights is not None and interval != "prediction":
+    rescaling = _Rescaling.of(model, scale)
+    if isinstance(weights, bool | np.bool_) and not weights:
+        weights = None
+    if weights is not None and interval != "prediction" and scale != "mean":
         raise OptionError(
             option("weights")
             + " sets the width of "
             + option("interval", "prediction")
+            + " and the correction of "
+            + option("scale", "mean")
             + ", and has no other use."
         )
-    if interval == "prediction" and weights is None and model.selection.weights is not None:
+    own = None
+    if isinstance(weights, bool | np.bool_) or (weights is None and rescaling.sigma is not None):
+        own, weights = _own_weights(model), None
+    elif interval == "prediction" and weights is None and model.selection.weights is not None:
         warn(
             "The fit is weighted, and these intervals are for rows of weight 1. "
-            + advice("give " + option("weights"))
+            + advice(
+                "give " + option("weights"),
+                "use the fit's own with " + option("own_weights", text="weights=True"),
+            )
         )
     if isinstance(weights, Real):
         constant, weights = float(weights), None
     else:
         constant = None
-    selection = Selection(read_weights(weights, "weights"), carried=keep)
+    selection = Selection(own or read_weights(weights, "weights"), carried=keep)
     empty = True
-    with open_new_rows(model, data, with_response=False, selection=selection) as feed:
+    with open_new_rows(model, data, with_response=residuals, selection=selection) as feed:
         for batch in feed.batches():
             rows = batch.rows
             if constant is not None:
@@ -105,26 +176,59 @@ def predict_frames(
             if rows.weights is not None:
                 check_weights("weight", rows.weights, np.True_, batch)
             empty = False
-            yield _frame(predictor(rows), batch.carried)
+            # A row without its response, which comes last, still has a prediction.
+            predicted = predictor(replace(rows, values=rows.values[:-1]) if residuals else rows)
+            numbers = rescaling.columns(predicted, rows, interval)
+            if residuals:
+                errors = Predictor(model.solution, model.covariance, True)(rows).values
+                if rescaling.undo is not None:
+                    errors = rescaling.undo(predicted.values + errors) - numbers["fit"]
+                numbers["residual"] = errors
+            yield _frame(predicted, batch.carried, numbers)
     if empty:
         nothing = np.empty(0)
+        names = ["fit", *(["lower", "upper"] if interval else []), *["residual"] * residuals]
         yield _frame(
-            Predicted(nothing, nothing.astype(np.int8), nothing if interval else None, nothing > 0),
+            Predicted(nothing, nothing.astype(np.int8), None, nothing > 0),
             pl.DataFrame(schema=dict.fromkeys(keep, pl.String)),
+            dict.fromkeys(names, nothing),
         )
 
 
-def _frame(predicted: Predicted, carried: "pl.DataFrame | None") -> "pl.DataFrame":
+def _frame(
+    predicted: Predicted, carried: "pl.DataFrame | None", numbers: dict[str, Array]
+) -> "pl.DataFrame":
     import polars as pl
 
-    numbers = {"fit": predicted.values}
-    if predicted.margin is not None:
-        numbers["lower"] = predicted.values - predicted.margin
-        numbers["upper"] = predicted.values + predicted.margin
     columns = [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
     columns.append(pl.Series("status", STATUSES).gather(predicted.status))
     columns.append(pl.Series("extrapolated", predicted.extrapolated))
     return pl.DataFrame([*(() if carried is None else carried), *columns])
+
+
+def invert(model: Model, y: Any, level: Any, interval: Any, weights: Any) -> "Calibration":
+    """The x for each reading. A confidence interval takes y as exact: a weight without bound."""
+    from lineal.inference.answers import calibration
+
+    one_of("interval", interval, ("prediction", "confidence"))
+    if interval == "confidence" and weights is not None:
+        raise OptionError(option("interval", interval) + " takes y as exact, so it has no weight.")
+    if interval == "prediction" and weights is None and model.selection.weights is not None:
+        warn(
+            "The fit is weighted, and these limits are for a reading of weight 1. "
+            + advice("give " + option("weights"))
+        )
+    try:
+        given = np.broadcast_arrays(*map(np.float64, (y, 1 if weights is None else weights)))
+    except (TypeError, ValueError, OverflowError):
+        given = (np.array(np.nan),) * 2
+    readings, own = given
+    if np.isinf(readings).any() or np.isnan(readings).all() or not (own > 0).all():
+        raise OptionError(
+            "invert takes a finite reading or a list of them, and a weight above 0 for all or each."
+        )
+    own = own if interval == "prediction" else own * np.inf
+    return calibration.invert(model.solution, model.covariance, readings, own, read_level(level))
 
 
 def score(model: Model, data: Any, weights: Any) -> Score:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference import statistics
+from lineal.inference.answers import type3
 from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
@@ -15,8 +16,10 @@ from lineal.solvers import Solution
 
 def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     """Type 1 adds the terms in order. Type 2 adds each after all that do not contain it."""
-    if kind not in (1, 2):
-        raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1 or type=2.")
+    if kind not in (1, 2, 3):
+        raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1, 2 or 3.")
+    if kind == 3:
+        return _table(solution, *type3.sums_of_squares(solution))
     factorization = statistics.checked_factorization(solution, "analysis of variance")
     terms, spans = solution.coding.basis.plan.terms, solution.coding.spans
     parts = [{getattr(f, "name", None) or f[0] for f in term.factors} for term in terms]
@@ -35,7 +38,11 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
             own = slice(-len(span), None)
         df.append(int(found.kept[own].sum()))
         sums.append(float(found.effects[own] @ found.effects[own]))
+    return _table(solution, df, sums)
 
+
+def _table(solution: Solution, df: list[int], sums: list[float]) -> dict[str, list[Any]]:
+    terms = solution.coding.basis.plan.terms
     variance, df_resid = statistics.error_variance(solution), statistics.df_resid(solution)
     f = [
         statistics.ratio(s / d, variance) if d else math.nan for s, d in zip(sums, df, strict=True)

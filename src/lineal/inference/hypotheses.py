@@ -1,4 +1,4 @@
-"""Reads linear hypotheses about the coefficients, such as ``educ = 2*exper``."""
+"""Reads what is written about the coefficients, such as the hypothesis ``educ = 2*exper``."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,51 @@ _MAX_LENGTH = 500_000
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
+class TermReader:
+    """Finds the names of terms in arithmetic, and puts a mark such as ``b3`` in the place of each.
+
+    Names hold brackets, commas and spaces, so they are matched whole before anything is parsed.
+    """
+
+    def __init__(self, coding: Coding) -> None:
+        self._columns = coding_columns(coding)
+        self._names = sorted(self._columns, key=len, reverse=True)
+        self._squeezed = {"".join(name.split()): name for name in self._names}
+
+    def columns_of(self, mark: str) -> list[int]:
+        return self._columns[self._names[int(mark[1:])]]
+
+    def marked(self, text: str, role: str, functions: Sequence[str] = ()) -> str:
+        spelled = "|".join(re.escape(name).replace(r"\ ", r"\s*") for name in self._names)
+        calls = "".join(rf"|{function}(?=\s*\()" for function in functions)
+        token = re.compile(
+            rf"\s*(?:(?P<quote>`?)(?:np\.)?(?P<name>{spelled})(?P=quote)(?![\w.\[:(])"
+            rf"|(?:np\.)?(?P<plain>{_NUMBER}|\*\*|[-+*/^(),;]{calls})|(?P<equals>==?))"
+        )
+        marked, at = [], 0
+        while text[at:].strip():
+            if (found := token.match(text, at)) is None:
+                word = re.split(r"[-+*/=,;<>]", text[at:])[0].strip() or text[at:].strip()[0]
+                word = word.removesuffix(")") if word.count(")") > word.count("(") else word
+                rest = f"+ - * / ** and {', '.join(functions)}" if functions else "+ - * / and ="
+                raise FormulaError(
+                    f"In the {role} {text!r}, {word!r} is not a term of the model."
+                    f"{did_you_mean(word, self._names)} Use names from fit.terms, numbers, {rest}."
+                )
+            if name := found["name"]:
+                name = name if name in self._columns else self._squeezed["".join(name.split())]
+            marked.append(f"b{self._names.index(name)}" if name else found["plain"] or "=")
+            at = found.end()
+        return " ".join(marked)
+
+
+def coding_columns(coding: Coding) -> dict[str, list[int]]:
+    """The columns that each name stands for: a coefficient's own, or all those of a term."""
+    terms = zip(coding.basis.plan.terms, coding.spans, strict=True)
+    columns = {term.name: list(span) for term, span in terms}
+    return columns | {name: [j] for j, name in enumerate(coding.names)}
+
+
 def read_hypotheses(texts: str | Sequence[str], coding: Coding) -> Array:
     """One row (c, -r) for each equation c·b = r. A term's name alone sets all its columns to 0."""
     texts = [texts] if isinstance(texts, str) else list(texts)
@@ -24,40 +69,14 @@ def read_hypotheses(texts: str | Sequence[str], coding: Coding) -> Array:
             f'Give a hypothesis as text of up to {_MAX_LENGTH:,} characters, such as "a = 2*b", '
             "or a list of them."
         )
-    columns = {
-        term.name: list(span)
-        for term, span in zip(coding.basis.plan.terms, coding.spans, strict=True)
-    }
-    columns |= {name: [j] for j, name in enumerate(coding.names)}
-    # Names hold brackets, commas and spaces, so they are matched whole before anything is parsed.
-    names = sorted(columns, key=len, reverse=True)
-    spelled = "|".join(re.escape(name).replace(r"\ ", r"\s*") for name in names)
-    token = re.compile(
-        rf"\s*(?:(?P<quote>`?)(?:np\.)?(?P<name>{spelled})(?P=quote)(?![\w.\[:])"
-        rf"|(?P<plain>{_NUMBER}|[-+*/(),;])|(?P<equals>==?))"
-    )
-    squeezed = {"".join(name.split()): name for name in names}
-
-    rows = []
+    reader, rows = TermReader(coding), []
     for text in texts:
-        marked, at = [], 0
-        while text[at:].strip():
-            if (found := token.match(text, at)) is None:
-                word = re.split(r"[-+*/=,;<>]", text[at:])[0].strip() or text[at:].strip()[0]
-                raise FormulaError(
-                    f"In the hypothesis {text!r}, {word!r} is not a term of the model."
-                    f"{did_you_mean(word, names)} Use names from fit.terms, numbers, + - * / and =."
-                )
-            if name := found["name"]:
-                name = name if name in columns else squeezed["".join(name.split())]
-            marked.append(f"b{names.index(name)}" if name else found["plain"] or "=")
-            at = found.end()
-        for equation in re.split("[,;]", " ".join(marked)):
-            rows += _rows(equation, text, [columns[name] for name in names], coding.size)
+        for equation in re.split("[,;]", reader.marked(text, "hypothesis")):
+            rows += _rows(equation, text, reader, coding.size)
     return np.array(rows)
 
 
-def _rows(equation: str, text: str, columns: list[list[int]], size: int) -> list[Array]:
+def _rows(equation: str, text: str, reader: TermReader, size: int) -> list[Array]:
     def unit(j: int) -> Array:
         return np.eye(1, size + 1, j)[0]
 
@@ -68,7 +87,7 @@ def _rows(equation: str, text: str, columns: list[list[int]], size: int) -> list
         match node:
             case nodes.Constant(value):
                 return unit(size) * float(value)
-            case nodes.Column(name) if len(own := columns[int(name[1:])]) == 1:
+            case nodes.Column(name) if len(own := reader.columns_of(name)) == 1:
                 return unit(own[0])
             case nodes.Column():
                 raise refuse("does arithmetic on a term with several columns. Name one of them")
@@ -89,8 +108,8 @@ def _rows(equation: str, text: str, columns: list[list[int]], size: int) -> list
                     return result
         raise refuse("is not linear. Multiply and divide coefficients only by numbers")
 
-    if whole := re.fullmatch(r"\s*b(\d+)\s*(=\s*0\s*)?", equation):
-        return [unit(j) for j in columns[int(whole[1])]]
+    if whole := re.fullmatch(r"\s*(b\d+)\s*(=\s*0\s*)?", equation):
+        return [unit(j) for j in reader.columns_of(whole[1])]
     try:
         trees = [parse_expression(side).node for side in equation.split("=")]
     except FormulaError:

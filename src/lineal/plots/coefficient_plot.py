@@ -1,6 +1,7 @@
 """The coefficients with their confidence intervals."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,22 +19,24 @@ _WIDEST_RATIO = 50
 """Past this ratio of sizes, the small intervals would be specks on a shared axis."""
 
 
-def coefficient_height(model: Model) -> float:
+def coefficient_height(model: Model, terms: Sequence[str] | None = None) -> float:
     """In inches, for a figure of its own."""
-    return 1.4 + 0.24 * min(len(model.solution.coef), _MOST_TERMS)
+    return 1.4 + 0.24 * min(len(terms or model.solution.coef), _MOST_TERMS)
 
 
-def draw_coefficients(ax: Axes, model: Model) -> list[str]:
+def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> list[str]:
     values, names = estimates(model), model.solution.coding.names
-    shown, caption = _chosen(values, model.plan.intercept)
+    asked = None if terms is None else np.array([names.index(term) for term in terms])
+    shown, caption = _chosen(values, model.plan.intercept, asked)
     coef, lower, upper = values.coef[shown], values.lower[shown], values.upper[shown]
     has_intervals = bool(np.isfinite(lower).any())
     sizes = np.fmax(abs(coef), np.fmax(abs(lower), abs(upper)))
     known, units = sizes[sizes > 0], np.ones(len(shown))
     if has_intervals and len(known) and known.max() / _WIDEST_RATIO > known.min():
         scales = _scales(model)[shown]
-        for i, scale in enumerate(np.unique(scales)):
-            own = np.flatnonzero(scales == scale)
+        for i, own in enumerate(
+            np.split(np.arange(len(shown)), np.flatnonzero(np.diff(scales)) + 1)
+        ):
             units[own] = np.nan_to_num(sizes[own]).max() or 1
             if i % 2:
                 ax.axhspan(own[0] - 0.5, own[-1] + 0.5, color=RULE, alpha=0.5, linewidth=0)
@@ -43,7 +46,6 @@ def draw_coefficients(ax: Axes, model: Model) -> list[str]:
         caption.insert(0, "Units differ too much for one axis: compare sizes only within a stripe.")
     else:
         ax.set_xlabel("Coefficient, in each term's own units")
-        ax.locator_params(axis="x", nbins=5)
 
     rows = np.arange(len(shown))
     ax.axvline(0, color=MUTED, linewidth=0.8)
@@ -92,10 +94,12 @@ def _scales(model: Model) -> Array:
     return scales
 
 
-def _chosen(values: Estimates, intercept: bool) -> tuple[Array, list[str]]:
-    """The terms to draw, in the model's order, and what a reader must know of the rest."""
+def _chosen(values: Estimates, intercept: bool, asked: Array | None) -> tuple[Array, list[str]]:
+    """The terms to draw, in order, and what a reader must know of the rest."""
     shown, caption = np.arange(len(values.coef)), []
-    if intercept and len(shown) > 1:
+    if asked is not None:
+        shown, caption = asked, [f"These are {len(asked):,} of the {len(shown):,} coefficients."]
+    elif intercept and len(shown) > 1:
         shown = shown[1:]
         caption.append(f"The intercept, {number(values.coef[0], 4)}, is not drawn.")
     if len(shown) > _MOST_TERMS:

@@ -1,5 +1,6 @@
 """The data with the fitted curves through it, or else observed against fitted."""
 
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.dates
@@ -61,12 +62,7 @@ def _draw_observed(ax: Axes, model: Model, scene: Scene) -> list[str]:
 def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: Layout) -> list[str]:
     reach: Reach = scene.sketches["reach"]
     present, kind = np.flatnonzero(reach.counts), layout.column.kind
-
-    def place(x: Array) -> Array:
-        if kind not in ("date", "datetime"):
-            return x
-        return x / (1 if kind == "date" else 86_400) + dates.date2num(np.datetime64("1970-01-01"))
-
+    place = date_axis(ax, reach.dtype) if kind in ("date", "datetime") else np.asarray
     if layout.group is not None and len(present) > len(COLOURS):
         caption = draw_cloud(ax, scene.sketches["fit"], [MUTED] * len(layout.levels), place)
         largest = np.argsort(-reach.counts, kind="stable")[: min(len(present), _MOST_CURVES)]
@@ -88,12 +84,29 @@ def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: Layout) -> list[s
     unit = " (seconds)" if kind == "duration" else ""
     ax.set(xlabel=literal(layout.column.name) + unit, ylabel=response_label(model.plan))
     _rein_in(ax, *scene.sketches["fit"].box[2:])
-    if kind in ("date", "datetime"):
-        zone = getattr(reach.dtype, "time_zone", None) or "UTC"
-        ax.xaxis_date(zone)
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone, 3, 8))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
     return [lead, *caption]
+
+
+def date_axis(ax: Axes, dtype: Any) -> Callable[[Array], Array]:
+    """Labels the horizontal axis with dates, and returns what puts days or seconds on it."""
+    zone = getattr(dtype, "time_zone", None) or "UTC"
+    ax.xaxis_date(zone)
+    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone, 3, 8))
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    per_day = 86_400 if hasattr(dtype, "time_unit") else 1
+    return lambda x: x / per_day + dates.date2num(np.datetime64("1970-01-01"))
+
+
+def add_legend(ax: Axes, handles: list[Any], names: list[str], title: str) -> None:
+    ax.legend(
+        handles,
+        [literal(name or '""', 24) for name in names],
+        title=literal(title, 24),
+        loc="best",
+        alignment="left",
+        handlelength=1.2,
+        edgecolor=RULE,
+    )
 
 
 def _draw_with_bands(
@@ -111,17 +124,7 @@ def _draw_with_bands(
             low, high, banded = line.y - line.margin, line.y + line.margin, True
             ax.fill_between(line.x, low, high, color=colour, alpha=0.2, linewidth=0, zorder=3)
     if layout.group is not None:
-        names = [literal(layout.levels[level] or '""', 24) for level in present]
-        title = literal(layout.group, 24)
-        ax.legend(
-            handles,
-            names,
-            title=title,
-            loc="best",
-            alignment="left",
-            handlelength=1.2,
-            edgecolor=RULE,
-        )
+        add_legend(ax, handles, [layout.levels[level] for level in present], layout.group)
     if banded:
         return "The band is the 95% confidence interval of the mean."
     return "There is no confidence band, as this fit has no standard errors."

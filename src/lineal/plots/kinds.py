@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,14 @@ from matplotlib.figure import Figure
 
 from lineal.drawing.canvas import literal, panels
 from lineal.drawing.lettering import mend_labels
+from lineal.drawing.ticks import space_ticks
 from lineal.errors import OptionError, UnavailableError
-from lineal.messages import did_you_mean, printable
+from lineal.messages import did_you_mean, option, printable
 from lineal.model import Model
+from lineal.model.estimates import choose_terms
 from lineal.output import PathLike, check_output, replacing
-from lineal.plots import picturing, residual_plots
+from lineal.plots import answer_plots, picturing, residual_plots
+from lineal.plots.answer_plots import Lines
 from lineal.plots.clouds import MUTED, RULE
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
 from lineal.plots.fit_plot import draw_fit
@@ -35,34 +39,60 @@ _FROM_ROWS = {
     "scale_location": residual_plots.draw_scale_location,
     "leverage": residual_plots.draw_leverage,
 }
+_CHOICES = {
+    "coefficients": ("terms",),
+    "effects": ("of", "along", "by", "at"),
+    "means": ("of", "by", "at"),
+}
+"""The options that only some kinds take."""
+_KINDS = tuple(TITLES | _CHOICES)
 _SPELLINGS = {
     spelling: kind
-    for kind in TITLES
+    for kind in _KINDS
     for spelling in (kind.replace("_", ""), kind.replace("_", "").removesuffix("s"))
 } | {"fitted": "fit", "resid": "residuals", "coef": "coefficients", "coefs": "coefficients"}
+_SPELLINGS |= dict.fromkeys(("prediction", "predictions"), "means")
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
+
+Subject = Scene | Lines | list[str] | None
+"""What a picture shows: some rows, an answer, or the coefficients of these names (None for all)."""
 
 
 def plot(
-    model: Model, data: Any, kind: str = "fit", ax: Axes | None = None, weights: Any = None
+    model: Model, data: Any, kind: str, ax: Axes | None, weights: Any, choices: Mapping[str, Any]
 ) -> Figure:
-    kind, scene = _read_kind(kind), None
+    kind = _read_kind(kind)
     if ax is not None and not isinstance(ax, Axes):
         raise OptionError(f"ax= must be one Matplotlib Axes, not a {type(ax).__name__}.")
+    subject = _subject(model, data, kind, weights, choices)
+    is_list = isinstance(subject, list | None)
+    height = 0.6 + coefficient_height(model, subject) if is_list else 4.8  # type: ignore[arg-type]
+    figure, (panel,) = panels(ax, height=height)
+    _draw_framed(panel, model, subject, kind)
+    return figure
+
+
+def _subject(
+    model: Model, data: Any, kind: str, weights: Any, choices: Mapping[str, Any]
+) -> Subject:
+    for name, value in choices.items():
+        if value is not None and name not in _CHOICES.get(kind, ()):
+            takers = " or ".join(f'kind="{k}"' for k, names in _CHOICES.items() if name in names)
+            raise OptionError(option(name) + f" is for {takers}, not for the {kind} plot.")
     if reason := picturing.refusal(model.solution, kind):
         raise UnavailableError(f"There is no {kind} plot. " + reason)
-    if kind in _FROM_ROWS:
-        if data is None:
-            raise OptionError(
-                f'A fit keeps no rows, so this plot needs them: plot(data, kind="{kind}"). Only '
-                'kind="coefficients" needs none.'
-            )
-        with picturing.open_rows(model, data, weights, [kind]) as feed:
-            scene = picturing.collect(model, feed, [kind])
-    height = 0.6 + coefficient_height(model) if kind == "coefficients" else 4.8
-    figure, (panel,) = panels(ax, height=height)
-    _draw_framed(panel, model, scene, kind)
-    return figure
+    if kind == "coefficients":
+        terms = choices.get("terms")
+        return None if terms is None else choose_terms([model], terms, "terms") or None
+    if data is None:
+        raise OptionError(
+            f'A fit keeps no rows, so this plot needs them: plot(data, kind="{kind}"). Only '
+            'kind="coefficients" needs none.'
+        )
+    if kind not in _FROM_ROWS:
+        return answer_plots.collect(model, data, weights, kind, choices)
+    with picturing.open_rows(model, data, weights, [kind]) as feed:
+        return picturing.collect(model, feed, [kind])
 
 
 def check_plot_path(path: PathLike) -> None:
@@ -75,14 +105,14 @@ def check_plot_path(path: PathLike) -> None:
     check_output(path)
 
 
-def save_plot(model: Model, data: Any, path: PathLike, weights: Any = None) -> None:
-    """Write the picture of the fit, in the format that the suffix names. It needs no display."""
+def save_plot(
+    model: Model, data: Any, path: PathLike, kind: str = "fit", choices: Mapping[str, Any] = {}
+) -> None:
+    """Write a picture, in the format that the suffix names. It needs no display."""
     check_plot_path(path)
-    with picturing.open_rows(model, data, weights, ["fit"]) as feed:
-        check_output(path, feed.paths)
-        scene = picturing.collect(model, feed, ["fit"])
+    subject = _subject(model, data, kind, None, choices)
     figure, ax = sheet(7, 4.8)
-    _draw_framed(ax, model, scene, "fit")
+    _draw_framed(ax, model, subject, kind)
     with replacing(path) as scratch, scratch.open("wb") as file:
         figure.savefig(file, format=_format(path), dpi=160)
 
@@ -95,29 +125,34 @@ def sheet(width: float, height: float) -> tuple[Figure, Axes]:
     return figure, ax
 
 
-def draw(ax: Axes, model: Model, scene: Scene | None, kind: str) -> str:
+def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
     """Draw one kind of picture, without a title. Returns its caption, as plain text."""
     ax.set_axisbelow(True)
     ax.grid(color=RULE, linewidth=0.7)
     ax.spines[:].set_color(MUTED)
     ax.tick_params(color=MUTED, labelsize="small")
-    if scene is None or kind == "coefficients":
-        return " ".join(draw_coefficients(ax, model))
-    caption = _FROM_ROWS[kind](ax, model, scene)
-    if scene.unpredicted:
-        caption.append(f"Rows that the fit cannot predict are not drawn: {scene.unpredicted:,}.")
+    if isinstance(subject, Lines):
+        caption = answer_plots.draw_lines(ax, subject)
+    elif not isinstance(subject, Scene):
+        caption = draw_coefficients(ax, model, subject)
+    else:
+        caption = _FROM_ROWS[kind](ax, model, subject)
+        if count := subject.unpredicted:
+            caption.append(f"Rows that the fit cannot predict are not drawn: {count:,}.")
+    space_ticks(ax)
     return " ".join(caption)
 
 
-def _draw_framed(ax: Axes, model: Model, scene: Scene | None, kind: str) -> None:
-    caption = draw(ax, model, scene, kind)
-    if scene is not None:
-        count = scene.check.n
-        unused = f", and {scene.unused:,} left out" if scene.unused else ""
+def _draw_framed(ax: Axes, model: Model, subject: Subject, kind: str) -> None:
+    caption = draw(ax, model, subject, kind)
+    if isinstance(subject, Scene):
+        count = subject.check.n
+        unused = f", and {subject.unused:,} left out" if subject.unused else ""
         caption = f"{count:,} row{'s' * (count != 1)}{unused}. {caption}"
     # About as many characters as span the axes, which in a caller's grid may be narrow.
-    room = max(int(ax.bbox.width / ax.figure.dpi * (12 if scene is None else 17)), 40)
-    title = " ".join(model.plan.formula.split()) if kind == "fit" else TITLES[kind]
+    room = max(int(ax.bbox.width / ax.figure.dpi * (12 if kind == "coefficients" else 17)), 40)
+    title = subject.title if isinstance(subject, Lines) else TITLES[kind]
+    title = " ".join(model.plan.formula.split()) if kind == "fit" else title
     ax.set_title(literal(title, max(room * 2 // 3, 30)), loc="left", fontsize="large", pad=10)
     ax.annotate(
         "\n".join(literal(line, room) for line in textwrap.wrap(printable(caption), room)),
@@ -136,8 +171,8 @@ def _read_kind(kind: object) -> str:
     if found := _SPELLINGS.get(re.sub(r"[\s_-]", "", str(kind)).lower()):
         return found
     raise OptionError(
-        f"kind={kind!r} is not known.{did_you_mean(str(kind), TITLES)} Choose one of "
-        f"{', '.join(TITLES)}."
+        f"kind={kind!r} is not known.{did_you_mean(str(kind), _KINDS)} Choose one of "
+        f"{', '.join(_KINDS)}."
     )
 
 

@@ -67,7 +67,6 @@ def draw_leverage(ax: Axes, model: Model, scene: Scene) -> list[str]:
     room = 0.05 * (top - bottom)
     ax.set(xlim=(0, right), ylim=(bottom - room, top + room))
     ax.set(xlabel="Leverage", ylabel="Standardised residual")
-    ax.locator_params(axis="x", nbins=5)
 
     # Cook's distance is r² h / (rank (1 - h)), so it equals D where r = ±√(D rank (1 - h) / h).
     h = np.linspace(0, min(right, 1), 200)[1:]

@@ -28,13 +28,13 @@ class Digest:
     notes: list[str]
 
 
-def digest(model: Model, front: Front = as_keyword) -> Digest:
-    solution, values = model.solution, estimates(model)
+def digest(model: Model, front: Front = as_keyword, level: float = 0.95) -> Digest:
+    solution, values = model.solution, estimates(model, level)
     names = solution.coding.names[:_MOST_TERMS]
     header = ["term", "coef"]
     table = [[name, number(coef)] for name, coef in zip(names, values.coef, strict=False)]
     if solution.refusal is None:
-        header += ["se", "t", "p", "95% lower", "95% upper"]
+        header += ["se", "t", "p", f"{100 * level:g}% lower", f"{100 * level:g}% upper"]
         for row, _, se, t, p, lower, upper in zip(table, *values, strict=False):
             t_text = f"{t:.2f}" if abs(t) < 1e4 else number(t, 3)
             digits = 4 if number(lower, 4) != number(upper, 4) else 6

@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from lineal.design import Coded, Numeric, Plan, PlanTerm
+from lineal.errors import OptionError, UnavailableError
+from lineal.fitting.effects import Question, is_zero_one
+from lineal.formula import Expression
+from lineal.formula.nodes import Call
 from lineal.inference import statistics
-from lineal.messages import number
+from lineal.inference.answers.scales import LOG_OF_BASE
+from lineal.messages import advice, number, option
 from lineal.model import Model
 from lineal.model.estimates import estimates
+from lineal.passes import Feed
 from lineal.plots.fit_plot import is_transformed, response_name
 
-_STEPS = {"number": "unit", "float32": "unit", "date": "day"}
+_UNITS = {"date": "day", "text": "day", "datetime": "second", "duration": "second"}
+"""What one more of a column is. Text has a slope only as a date."""
+_MOST_COLUMNS, _MOST_LEVELS = 5, 3
 
 
 def headline(model: Model) -> str:
@@ -32,7 +41,7 @@ def headline(model: Model) -> str:
     return f"The model explains {_share(r2)} of the variation in {name}{about}, over {rows}."
 
 
-def sentences(model: Model, anova: dict[str, list[Any]] | None) -> Iterator[str]:
+def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> Iterator[str]:
     solution, plan = model.solution, model.plan
     exact = solution.rss <= 1e-28 * max(solution.ess, 0)
     if not exact:
@@ -41,6 +50,15 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None) -> Iterator[str]
         row = "row" if model.selection.weights is None else "row of weight 1"
         scale = ", on the transformed scale" if is_transformed(plan) else ""
         yield f"It misses a typical {row} by {number(miss, 3)} (root mean square{scale})."
+    if _is_chance(model):
+        yield (
+            f"{response_name(plan)} is always 0 or 1, so the model predicts the chance of a 1, and "
+            "can stray outside 0 to 1. The errors of such a response have unequal variances"
+        ) + (
+            ", so its standard errors should be robust. " + advice("use " + option("vcov", "HC3"))
+            if model.covariance.name == "iid"
+            else ", which the fit's robust standard errors allow for."
+        )
     if exact or anova is None or not plan.terms:
         return
     best = int(np.argmax(anova["sum_sq"][:-1]))
@@ -49,16 +67,8 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None) -> Iterator[str]
         share = _share(anova["sum_sq"][best] / total)
         name = anova["term"][best]
         yield f"{name} adds the most beyond the other terms: {share} of the variation."
-    values = estimates(model)
-    if step := _step(plan, plan.terms[best]):
-        j = solution.coding.spans[best].start
-        if np.isfinite(values.lower[j]):
-            coef, low, high = (number(v[j], 4) for v in (values.coef, values.lower, values.upper))
-            yield (
-                f"{step} goes with a change of {coef} in {response_name(plan)} (95% interval {low} "
-                f"to {high}){', other terms being equal' if len(plan.terms) > 1 else ''}."
-            )
-    p = values.p[int(plan.intercept) :]
+    yield from _effects(model, feed, np.argsort(anova["sum_sq"][:-1], kind="stable")[::-1])
+    p = estimates(model).p[int(plan.intercept) :]
     if (tested := int(np.isfinite(p).sum())) > 1:
         clear = int((p < 0.05).sum())
         yield (
@@ -73,20 +83,101 @@ def _share(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def _step(plan: Plan, term: PlanTerm) -> str | None:
-    """What the term's coefficient is the effect of, if its column enters the model nowhere else."""
-    factor = term.factors[0]
-    if len(term.factors) > 1 or not isinstance(factor, Numeric) or factor.kind != "linear":
+def _is_chance(model: Model) -> bool:
+    response = model.plan.responses[0]
+    return response.kind == "linear" and is_zero_one(model.solution, response.variable)
+
+
+def _logarithm(expression: Expression | None) -> tuple[str, float] | None:
+    """What the expression is the logarithm of, and the natural logarithm of its base."""
+    call = expression and expression.node
+    if not isinstance(call, Call) or call.function not in LOG_OF_BASE:
         return None
-    name = plan.variables[factor.variable].name
-    unit = next((_STEPS.get(column.kind) for column in plan.columns if column.name == name), None)
-    others = [f for other in plan.terms if other is not term for f in other.factors]
-    parts = [
-        plan.categories[f.category] if isinstance(f, Coded) else plan.variables[f.variable]
-        for f in others
-    ]
-    parts += [plan.variables[offset] for offset in plan.offsets]
-    expressions = [part.expression for part in parts] + [s.expression for s in plan.splines]
-    if unit is None or any(e is not None and name in e.columns for e in expressions):
+    inner = Expression.of_node(call.operand)
+    name = inner.column or inner.text
+    return f"1 + {name}" if call.function == "log1p" else name, LOG_OF_BASE[call.function]
+
+
+def _response_logarithm(model: Model) -> tuple[str, float] | None:
+    response = model.plan.responses[0]
+    is_shifted = response.kind in ("linear", "center")
+    return _logarithm(model.plan.variables[response.variable].expression) if is_shifted else None
+
+
+def _change(model: Model, *values: float) -> str:
+    """An estimate and its limits, as the change in the response that a reader thinks in."""
+    name = response_name(model.plan)
+    if logarithm := _response_logarithm(model):
+        with np.errstate(over="ignore"):
+            shares = 100 * np.expm1(np.array(values) * logarithm[1])
+        size, low, high = (f"{number(share, 3)}%" for share in shares)
+        return f"a change of {size} in {logarithm[0]} (95% interval {low} to {high})"
+    if _is_chance(model):
+        size, low, high = (number(100 * value, 3) for value in values)
+        size, name = f"{size} percentage points", f"the chance that {name} is 1"
+    else:
+        size, low, high = (number(value, 4) for value in values)
+    return f"a change of {size} in {name} (95% interval {low} to {high})"
+
+
+def _effects(model: Model, feed: Feed, ranked: Any) -> Iterator[str]:
+    """What goes with a change in each of the columns whose terms explain the most."""
+    plan, question = model.plan, Question(model, feed)
+    terms_of: dict[str, list[int]] = {}
+    for t in ranked:
+        for name in question.columns_of(plan.terms[t]):
+            terms_of.setdefault(name, []).append(t)
+    names = list(terms_of)[:_MOST_COLUMNS]
+    logged = {name: _of_logarithm(model, question, terms_of, name) for name in names}
+    others = ", other terms being equal" if len(plan.predictor_columns) > 1 else ""
+    rows, references, stepped = [], {}, set()
+    with suppress(OptionError, UnavailableError):  # too many levels to put in words
+        answer = question.effects([name for name in names if not logged[name]])
+        rows = answer.frame.drop_nulls("lower").sort(-abs(pl.col("estimate"))).to_dicts()
+        references, stepped = answer.references, question.stepped
+    units = {column.name: _UNITS.get(column.kind, "unit") for column in plan.columns}
+    for name in names:
+        if logged[name]:
+            yield f"{logged[name]}{others}."
+        factors = [factor for t in terms_of[name] for factor in plan.terms[t].factors]
+        # Alone in one straight term, or as one category, its effect is the same in every row.
+        is_constant = len(factors) == 1 and getattr(factors[0], "name", name) == name
+        for row in [row for row in rows if row["column"] == name][:_MOST_LEVELS]:
+            if name in references:
+                step = f"moving {name} from {references[name]} to {row['level']}"
+            elif name in stepped:
+                continue
+            else:
+                step = f"one more {units[name]} of {name}"
+            lead = (
+                step[0].upper() + step[1:] if is_constant else f"On average over the rows, {step}"
+            )
+            change = _change(model, row["estimate"], row["lower"], row["upper"])
+            yield f"{lead} goes with {change}{others}."
+
+
+def _of_logarithm(
+    model: Model, question: Question, terms_of: dict[str, list[int]], name: str
+) -> str | None:
+    """The sentence for a column that enters only as its logarithm, in a term of its own."""
+    plan, (t, *more) = model.plan, terms_of[name]
+    factor: Any = plan.terms[t].factors[0]
+    is_alone = (
+        not more and len(plan.terms[t].factors) == len(question.averager.users[name].operands) == 1
+    )
+    if not is_alone or getattr(factor, "kind", None) not in ("linear", "center"):
         return None
-    return f"One more {unit} of {name}"
+    expression = plan.variables[factor.variable].expression
+    if not (own := _logarithm(expression)) or question.columns_of(plan.terms[t]) != [name]:
+        return None
+    values, j = estimates(model), model.solution.coding.spans[t].start
+    per_log = np.array([values.coef[j], values.lower[j], values.upper[j]]) / own[1]
+    if not np.isfinite(per_log).all():
+        return None
+    if not (logarithm := _response_logarithm(model)):
+        return f"1% more {own[0]} goes with {_change(model, *per_log * math.log(1.01))}"
+    size, low, high = (number(value, 3) for value in per_log * logarithm[1])
+    return (
+        f"1% more {own[0]} goes with a change of about {size}% in {logarithm[0]}: an elasticity "
+        f"of {size} (95% interval {low} to {high})"
+    )

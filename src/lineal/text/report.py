@@ -4,12 +4,15 @@ import base64
 import io
 import math
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 from matplotlib import style
 from matplotlib.figure import Figure
 
 from lineal.errors import OptionError, UnavailableError
+from lineal.fitting.averaged_rows import with_columns
+from lineal.fitting.examining import places
 from lineal.inference.anova import anova
 from lineal.inference.diagnostics.diagnosis import Diagnosis, diagnose
 from lineal.messages import Front, advice, as_keyword, message_of, number, option, p_value, spell
@@ -63,15 +66,18 @@ def write_report(
     solution = model.solution
     of_rows = (*picturing.ANY_ROWS, *picturing.FITTED_ROWS)
     kinds = [kind for kind in of_rows if not picturing.refusal(solution, kind)]
+    sums = anova(solution, 2) if solution.refusal is None else None
     diagnosis, unchecked = None, picturing.refusal(solution, "qq")
-    with picturing.open_rows(model, data, weights, of_rows, replay=True) as feed:
+    with picturing.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
         check_output(path, feed.paths)
         scene = picturing.collect(model, feed, kinds, "A report")
         try:
-            diagnosis = None if unchecked else diagnose(solution, model.covariance, feed, front)
+            if not unchecked:
+                diagnosis = diagnose(solution, model.covariance, feed, front, partial(places, feed))
         except UnavailableError as error:
             unchecked = message_of(error)
-    sums = anova(solution, 2) if solution.refusal is None else None
+        lines = places(feed, diagnosis.influential["row"].to_list()) if diagnosis else []
+        sentences = [spell(text, front) for text in findings.sentences(model, sums, feed)]
     with style.context(["default", _STYLE]):
         pictures = {kind: _picture(model, scene, kind, front) for kind in plots.TITLES}
     page = render(
@@ -80,7 +86,7 @@ def write_report(
         formula=" ".join(model.plan.formula.split()),
         files=[file.name for file in feed.paths],
         headline=findings.headline(model),
-        sentences=list(findings.sentences(model, sums)),
+        sentences=sentences,
         checks=diagnosis.findings if diagnosis else (),
         unchecked=unchecked and spell(unchecked, front),
         summary=digest(model, front),
@@ -90,7 +96,8 @@ def write_report(
         is_robust=model.covariance.name != "iid",
         refusal=solution.refusal and spell(solution.refusal, front),
         pictures=pictures,
-        influential=_influential_rows(diagnosis) if diagnosis else [],
+        influential=_influential_rows(diagnosis, lines) if diagnosis else [],
+        has_places=bool(lines),
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -107,7 +114,7 @@ def _picture(model: Model, scene: Scene, kind: str, front: Front) -> Picture:
     sources = []
     for size in sizes.get(kind, [(5, 3.7)]):
         figure, ax = plots.sheet(*size)
-        caption = plots.draw(ax, model, scene, kind)
+        caption = plots.draw(ax, model, None if kind == "coefficients" else scene, kind)
         sources.append(_data_url(figure))
     return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), *sources)
 
@@ -134,9 +141,13 @@ def _grouped(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 1e3 <= value < 1e12 else number(value, digits)
 
 
-def _influential_rows(diagnosis: Diagnosis) -> list[list[str]]:
+def _influential_rows(diagnosis: Diagnosis, lines: list[str]) -> list[list[str]]:
     table = diagnosis.influential.select("row", "cooks_d", "residual", "studentized", "leverage")
     return [
-        [f"{row + 1:,}", *(number(math.nan if v is None else v, 3) for v in values)]
-        for row, *values in table.iter_rows()
+        [
+            f"{row + 1:,}",
+            *(number(math.nan if v is None else v, 3) for v in rest),
+            *lines[i : i + 1],
+        ]
+        for i, (row, *rest) in enumerate(table.iter_rows())
     ]

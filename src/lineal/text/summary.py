@@ -13,27 +13,27 @@ _LABEL = 11
 _LONGEST_FACT = 1_000
 
 
-def summary_text(model: Model, front: Front = as_keyword) -> str:
-    parts = digest(model, front)
+def summary_text(model: Model, front: Front = as_keyword, level: float = 0.95) -> str:
+    parts = digest(model, front, level)
     sections = [
         [line for fact in parts.facts for line in _labelled(*fact)],
         list(_table(parts)),
         [line for statistic in parts.statistics for line in _labelled(*statistic)],
     ]
     if parts.notes:
-        sections.append(["Notes", *(line for note in parts.notes for line in _wrapped(note, "- "))])
+        sections.append(["Notes", *(line for note in parts.notes for line in wrapped(note, "- "))])
     return "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in sections)
 
 
 def _labelled(label: str, text: str) -> Iterator[str]:
     if len(text) > _LONGEST_FACT:
         text = text[:_LONGEST_FACT] + " …"
-    return _wrapped(text, label.ljust(_LABEL))
+    return wrapped(text, label.ljust(_LABEL))
 
 
-def _wrapped(text: str, lead: str) -> Iterator[str]:
+def wrapped(text: str, lead: str, width: int = WIDTH) -> Iterator[str]:
     """Wrap by the columns that characters take up, which `textwrap` does not know."""
-    room, line = WIDTH - len(lead), ""
+    room, line = width - len(lead), ""
     for word in printable(" ".join(text.split())).split(" "):
         for piece in chop_cells(word, room):
             if line and cell_len(line) + 1 + cell_len(piece) > room:

@@ -5,6 +5,7 @@ At a million rows every test rejects, so a finding needs both a small p and an e
 
 import math
 import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,6 +16,7 @@ from lineal.inference.covariance import Covariance
 from lineal.inference.diagnostics import residual_tests as tests
 from lineal.inference.diagnostics.influence import Measures
 from lineal.messages import Front, as_keyword, listing, option, spell
+from lineal.output import for_console
 from lineal.passes import Passes
 from lineal.pickles import Pickled, frame_bytes
 from lineal.solvers import Solution
@@ -26,6 +28,9 @@ _FRAMES = ("collinearity", "influential")
 _SIGNIFICANT = 0.01
 _UNEQUAL_VARIANCE, _CURVATURE, _CORRELATION, _INFLATION, _COOKS = 0.25, 0.01, 0.1, 10, 0.5
 """The sizes of effect from which each matters."""
+
+Places = Callable[[Sequence[int]], list[str]]
+"""Where in their files some rows are, given their numbers from 0; empty if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,16 @@ class Diagnosis(Pickled):
             for finding in self.findings
         )
         printable = ("".join(c if c.isprintable() else " " for c in text) for text in paragraphs)
-        return "\n".join(textwrap.fill(text, 80, subsequent_indent="  ") for text in printable)
+        lines = (textwrap.fill(text, 80, subsequent_indent="  ") for text in printable)
+        return for_console("\n".join(lines))
 
 
 def diagnose(
-    solution: Solution, covariance: Covariance, passes: Passes, front: Front = as_keyword
+    solution: Solution,
+    covariance: Covariance,
+    passes: Passes,
+    front: Front = as_keyword,
+    places: Places = lambda rows: [],
 ) -> Diagnosis:
     """Runs every check in one pass. The advice names options as `front` spells them."""
     import polars as pl
@@ -92,7 +102,7 @@ def diagnose(
         *([_curvature(curve)] if curve else []),
         *([_variance(spread, covariance)] if spread else []),
         _correlation(order, solution.n, covariance),
-        _influence(influential, sums.pinned),
+        _influence(influential, sums.pinned, places),
         *([_collinearity(inflation)] if inflation["gvif"].count() > 1 else []),
     ]
     findings = [replace(finding, advice=spell(finding.advice, front)) for finding in findings]
@@ -157,7 +167,7 @@ def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Fi
     return Finding(topic, "problem", f"{text} Standard errors assume none.", advice)
 
 
-def _influence(top: "pl.DataFrame", pinned: int) -> Finding:
+def _influence(top: "pl.DataFrame", pinned: int, places: Places) -> Finding:
     topic, largest = "Influential rows", top["cooks_d"][0] or 0.0
     alone = f" {pinned:,} of the rows fit themselves exactly (leverage 1)." if pinned else ""
     if largest < _COOKS:
@@ -165,10 +175,11 @@ def _influence(top: "pl.DataFrame", pinned: int) -> Finding:
         return Finding(
             topic, "minor" if pinned else "ok", text, "Merge rare levels." if pinned else ""
         )
-    rows = [f"{row + 1:,}" for row in top.filter(top["cooks_d"] >= _COOKS)["row"]]
+    numbers = top.filter(top["cooks_d"] >= _COOKS)["row"].to_list()
+    rows, found = [f"{row + 1:,}" for row in numbers], "; ".join(places(numbers)[:4])
     text = (
         f"The fit leans on data row{'s' if len(rows) > 1 else ''} {listing(rows)}, counting from "
-        f"1: the largest Cook's distance is {largest:.2g}.{alone}"
+        f"1{found and f' ({found})'}: the largest Cook's distance is {largest:.2g}.{alone}"
     )
     return Finding(topic, "problem", text, "Check for mistakes there, and compare a fit without.")
 

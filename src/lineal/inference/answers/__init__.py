@@ -1,0 +1,1 @@
+"""What a fit says about the question that was asked: effects, means, functions of coefficients."""

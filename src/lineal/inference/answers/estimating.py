@@ -1,0 +1,131 @@
+"""An estimate and its gradient into a standard error, a test and limits: the delta method."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lineal.errors import FormulaError, UnavailableError
+from lineal.formula import Expression, parse_expression
+from lineal.inference import statistics
+from lineal.inference.covariance import Covariance, identified
+from lineal.inference.hypotheses import TermReader
+from lineal.kernels import Array
+from lineal.messages import listing
+from lineal.pickles import Pickled
+from lineal.solvers import Solution
+
+
+@dataclass(frozen=True)
+class Estimate(Pickled):
+    """A function of the coefficients, its standard error, the t test of zero, and its limits."""
+
+    estimate: float
+    se: float
+    t: float
+    p: float
+    lower: float
+    upper: float
+
+
+def tested(estimate: Array, se: Array, df: int, level: float) -> dict[str, Array]:
+    """The fields of `Estimate`, for many at once."""
+    with np.errstate(all="ignore"):
+        t, margin = estimate / se, se * statistics.t_quantile(level, df)
+    limits = {"lower": estimate - margin, "upper": estimate + margin}
+    return {"estimate": estimate, "se": se, "t": t, "p": statistics.t_p_values(t, df), **limits}
+
+
+def errors_along(solution: Solution, covariance: Covariance, directions: Array) -> Array:
+    """√(aᵀ meat a) for each column a, which is scaled first so that its square cannot overflow."""
+    units = abs(directions).max(axis=0, initial=0)
+    return np.sqrt(covariance.variances(solution, directions / np.where(units, units, 1))) * units
+
+
+def estimable(solution: Solution, gradients: Array) -> Array:
+    """Whether each row g, in the basis, has the same g·b in every least-squares solution.
+
+    It has if g is orthogonal to each relation that made a term redundant. A penalty picks one
+    solution, and then everything has a value.
+    """
+    factorization, summary = solution.factorization, solution.summary
+    is_picked = solution.penalty is not None and not np.isnan(solution.coef).any()
+    if factorization is None or summary is None or is_picked or factorization.kept.all():
+        return np.ones(len(gradients), dtype=bool)
+    null = factorization.remainders[~factorization.kept].T
+    rounding = abs(gradients) @ abs(null) * max(1e-10, 10 * summary.plan.precisions.max())
+    # A relation's multipliers are known only as well as its columns, in their root mean square.
+    doubt = (factorization.noise + 1e-13 * summary.norms) @ abs(null) / summary.total_weight**0.5
+    allowed = rounding + 10 * np.outer(abs(gradients).max(axis=1), doubt)
+    return np.asarray((abs(gradients @ null) <= allowed).all(axis=1))
+
+
+def of_gradients(
+    solution: Solution, covariance: Covariance, gradients: Array, level: float
+) -> dict[str, Array]:
+    """g·b for each row g in the basis. A fit without standard errors gives the estimates alone."""
+    estimate = np.ldexp(gradients @ solution.fitted, solution.exponent)
+    if solution.refusal is not None:
+        return tested(estimate, np.full(len(estimate), np.nan), 1, level)
+    directions = (gradients @ statistics.checked_factorization(solution, "errors").orthonormal).T
+    se = np.ldexp(errors_along(solution, covariance, directions), solution.exponent)
+    return tested(estimate, se, covariance.df(solution), level)
+
+
+def holm(p: Array) -> Array:
+    """Holm's (1979) adjustment: the k-th smallest of m times m - k + 1, and never less than before.
+
+    >>> holm(np.array([0.04, 0.01, np.nan, 0.03])).round(2)
+    array([0.06, 0.03,  nan, 0.06])
+    """
+    order, adjusted = np.argsort(p)[: np.count_nonzero(~np.isnan(p))], p.copy()
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def estimate(solution: Solution, covariance: Covariance, text: str, level: float) -> Estimate:
+    """f(b), with the variance ∇fᵀ V ∇f."""
+    import polars as pl
+
+    from lineal.design.frames import numbers
+    from lineal.inference.answers.derivatives import derivative
+
+    factorization, coding = statistics.checked_factorization(solution, "errors"), solution.coding
+    expression, used = _read(text, TermReader(coding))
+    if unknown := [coding.names[j] for j in used.values() if not identified(solution)[j]]:
+        raise UnavailableError(
+            f"{listing(unknown)} cannot be estimated, and so neither can {text!r}. Name only "
+            "terms that have a standard error."
+        )
+    frame = pl.DataFrame({mark: [solution.coef[j]] for mark, j in used.items()})
+    value, gradient = numbers(frame, expression), np.zeros(coding.size)
+    for mark, j in used.items():
+        gradient[j] += np.ravel(derivative(expression.node, mark, frame))[0]
+    if not math.isfinite(value[0]) or not np.isfinite(gradient).all():
+        at = listing([f"{coding.names[j]} is {solution.coef[j]:g}" for j in used.values()])
+        raise UnavailableError(f"{text!r} has no finite value and slope where {at}.")
+    direction = factorization.inverse @ np.ldexp(gradient, coding.coef_exponents)
+    se = errors_along(solution, covariance, direction[:, None])
+    found = tested(value, se, covariance.df(solution), level)
+    return Estimate(**{name: float(values[0]) for name, values in found.items()})
+
+
+def _read(text: str, reader: TermReader) -> tuple[Expression, dict[str, int]]:
+    """The function of marks that stand for coefficients, and the column of each mark."""
+    from lineal.inference.answers.derivatives import SMOOTH
+
+    def refuse(problem: str) -> FormulaError:
+        return FormulaError(f"The expression {text!r} {problem}.")
+
+    if not isinstance(text, str):
+        raise refuse('is not text. Write it in quotes, as in "a / b"')
+    marked = reader.marked(text, "expression", tuple(SMOOTH))
+    try:
+        expression = parse_expression(marked)
+    except FormulaError:
+        raise refuse('cannot be read. Write one value with no "=", as in "exp(a) / b"') from None
+    if not expression.columns:
+        raise refuse("says nothing about any coefficient. Name a term in it")
+    if any(len(reader.columns_of(mark)) != 1 for mark in expression.columns):
+        raise refuse("does arithmetic on a term with several columns. Name one of them")
+    return expression, {mark: reader.columns_of(mark)[0] for mark in expression.columns}

@@ -1,0 +1,69 @@
+"""Type 3 sums of squares: each term after all the others, under sum-to-zero contrasts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lineal.design import Coded
+from lineal.errors import UnavailableError
+from lineal.inference import statistics
+from lineal.kernels import dd
+from lineal.linalg.factorize import factorize
+from lineal.messages import listing
+from lineal.moments import Coding
+from lineal.solvers import Solution
+
+
+def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
+    """Each term's degrees of freedom and sum of squares, in solved units."""
+    kept, summary = (
+        statistics.checked_factorization(solution, "analysis of variance").kept,
+        solution.summary,
+    )
+    assert summary is not None
+    terms, spans = summary.plan.terms, solution.coding.spans
+    if lacking := [
+        term.name
+        for term, span in zip(terms, spans, strict=True)
+        if len(term.factors) > 1 and term.block is not None and not kept[span].all()
+    ]:
+        raise UnavailableError(
+            f"Type 3 averages over every cell, and {listing(lacking)} has cells that are empty or "
+            "redundant. Use type=2, or merge rare levels."
+        )
+    coding = _sum_coded(solution.coding)
+    whole, df, sums = factorize(summary, coding), [], []
+    for span in spans:
+        if len(span) == 1 and whole.kept.all():
+            column = whole.inverse[:, span.start]
+            effects = np.array([column @ whole.effects / np.linalg.norm(column)])
+        else:
+            others = np.setdiff1d(np.arange(coding.size), span)
+            last = factorize(summary, coding.select(np.append(others, span).astype(int)))
+            effects = last.effects[len(others) :][last.kept[len(others) :]]
+        df.append(len(effects))
+        sums.append(float(effects @ effects))
+    return df, sums
+
+
+def _sum_coded(coding: Coding) -> Coding:
+    """Each contrasted level's indicator less the reference's, so that its effects sum to zero."""
+    basis, plan, matrix = coding.basis, coding.basis.plan, coding.matrix
+    moves = [[(0, 1)] for _ in range(matrix.n_rows)]  # for each column: (shift of cell, sign)
+    for term, span in zip(plan.terms, coding.spans, strict=True):
+        if term.block is None:
+            continue
+        block, shape = plan.blocks[term.block], basis.shapes[term.block]
+        strides = len(block.monomials) * np.cumprod([1, *shape[:0:-1]])[::-1]
+        for j, parts in zip(span, coding.parts(term), strict=True):
+            for factor, level in parts:
+                if isinstance(factor, Coded) and not factor.all_levels:
+                    steps = coding.references[factor.category] - level  # type: ignore[operator]
+                    by = steps * strides[block.categories.index(factor.category)]
+                    # The column's own cell stays last, where the leading entry belongs.
+                    moves[j] = [(shift + by, -sign) for shift, sign in moves[j]] + moves[j]
+    counts = list(map(len, moves))
+    copies = matrix.take(np.arange(matrix.n_rows).repeat(counts))
+    shifts, signs = np.concatenate(moves)[copies.row_of_entries()].T
+    starts = copies.starts[np.cumsum([0, *counts])]
+    return replace(coding, matrix=dd.Sparse(starts, copies.indices + shifts, copies.values * signs))

@@ -1,0 +1,233 @@
+"""What a table of fits says: its rows, their rounding, and its notes."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lineal.errors import OptionError, UnavailableError
+from lineal.inference.answers.nesting import same_rows
+from lineal.messages import did_you_mean, listing, number, option, p_value
+from lineal.model import Model
+from lineal.model.estimates import choose_terms, estimates
+from lineal.text.comparison import Comparison
+from lineal.text.grid import Grid, Row
+
+if TYPE_CHECKING:
+    from lineal import Fit
+
+_MOST_FITS = 100
+_STARS = (0.05, 0.01, 0.001)
+_DEFAULT = ("vcov", "n", "r2", "r2_within")
+_STATISTICS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "vcov": ("Standard errors", str),
+    "n": ("Observations", "{:,}".format),
+    "r2": ("R²", "{:.3f}".format),
+    "adj_r2": ("Adjusted R²", "{:.3f}".format),
+    "r2_within": ("Within R²", "{:.3f}".format),
+    "sigma": ("Residual error", lambda value: number(value, 4)),
+    "rss": ("RSS", number),
+    "df_resid": ("Residual df", "{:,}".format),
+    "f": ("F", "{:.2f}".format),
+    "f_p": ("p of F", p_value),
+    "loglik": ("Log-likelihood", "{:.1f}".format),
+    "aic": ("AIC", "{:.1f}".format),
+    "bic": ("BIC", "{:.1f}".format),
+    "n_clusters": ("Clusters", "{:,}".format),
+    "n_dropped": ("Rows with gaps", "{:,}".format),
+    "n_singletons": ("Singletons dropped", "{:,}".format),
+}
+
+
+def statistic(fit: "Fit", name: str) -> Any:
+    """One of the figures at the foot of a table; None if the fit has no such thing."""
+    covariance = fit._model.covariance
+    if name == "n_clusters":
+        return min(covariance.clusters, default=None)
+    if name == "vcov":
+        kinds = {
+            "iid": "Classical",
+            "cluster": f"Clustered: {', '.join(covariance.columns)}",
+            "newey_west": f"Newey-West ({covariance.lags})",
+        }
+        return (
+            "None" if fit._model.solution.refusal else kinds.get(covariance.name, covariance.name)
+        )
+    try:
+        value = getattr(fit, name, None) if name in _STATISTICS else None
+    except UnavailableError:
+        return None
+    return None if value != value else value
+
+
+def compare(
+    fits: Sequence["Fit"],
+    titles: Sequence[Any],
+    keep: Any,
+    drop: Any,
+    labels: Any,
+    digits: Any,
+    stars: Any,
+    statistics: Any,
+) -> Comparison:
+    if len(fits) > _MOST_FITS:
+        raise OptionError(
+            f"There are {len(fits):,} fits, and a comparison has room for {_MOST_FITS}. Choose "
+            "some, or use table() for them all."
+        )
+    if digits is not None and (
+        not isinstance(digits, numbers.Integral) or not 0 <= int(digits) <= 15
+    ):
+        raise OptionError(option("digits", digits) + " is not a whole number from 0 to 15.")
+    places = None if digits is None else int(digits)
+    models, thresholds = [fit._model for fit in fits], _thresholds(stars)
+    titles = [", ".join(map(str, t)) if isinstance(t, tuple) else str(t) for t in titles]
+    absorbed = [getattr(fit, "absorbed", None) or {} for fit in fits]
+    label = _labeller(labels, models)
+
+    names = _all_terms(models) if keep is None else choose_terms(models, keep, "keep")
+    dropped = set() if drop is None else set(choose_terms(models, drop, "drop"))
+    names = [name for name in names if name not in dropped]
+    tables = [
+        dict(zip(m.solution.coding.names, np.transpose(estimates(m)), strict=True)) for m in models
+    ]
+    body = [
+        row
+        for name in names
+        for row in _term_rows(label(name), [t.get(name) for t in tables], places, thresholds)
+    ]
+    effects = [
+        (f"{label(factor)} effects", *("Yes" if factor in own else "No" for own in absorbed))
+        for factor in dict.fromkeys(itertools.chain(*absorbed))
+    ]
+    responses = [label(model.plan.responses[0].name) for model in models]
+    header = [("", *titles), *([("Response", *responses)] if responses != titles else [])]
+    sections = (body, effects, list(_foot(fits, statistics)))
+    notes = _notes(models, titles, absorbed, body, thresholds)
+    return Comparison(Grid(tuple(header), tuple(map(tuple, filter(None, sections))), tuple(notes)))
+
+
+def _all_terms(models: Sequence[Model]) -> list[str]:
+    """In order of first appearance, but with the intercept first."""
+    names = dict.fromkeys(name for model in models for name in model.solution.coding.names)
+    return sorted(names, key=lambda name: name != "Intercept")
+
+
+def _thresholds(stars: Any) -> list[float]:
+    if isinstance(stars, bool | np.bool_ | None):
+        return list(_STARS) if stars else []
+    given = list(stars) if np.iterable(stars) else [stars]
+    if not all(isinstance(p, numbers.Real) and 0 < float(p) < 1 for p in given):
+        raise OptionError(option("stars") + " takes True, or p-values such as [0.1, 0.05, 0.01].")
+    return sorted(set(given), reverse=True)
+
+
+def _labeller(labels: Any, models: Sequence[Model]) -> Callable[[str], str]:
+    """A label for a factor also serves in its levels and its interactions."""
+    if not isinstance(labels, Mapping | None):
+        raise OptionError(option("labels") + " takes a dict from a term's name to what is shown.")
+    given = {str(name): str(text) for name, text in (labels or {}).items()}
+    shown = dict(given)
+    for model in models if given else ():
+        coding = model.solution.coding
+        for column in itertools.chain(*map(coding.parts, model.plan.terms)):
+            parts = list(map(coding.part_name, column))
+            own = [_part_label(part, given) for part in parts]
+            if own != parts:
+                shown.setdefault(":".join(parts), " × ".join(own))
+    return lambda name: shown.get(name, name)
+
+
+def _part_label(part: str, labels: Mapping[str, str]) -> str:
+    factor = next((name for name in labels if part.startswith(f"{name}[")), None)
+    if part in labels or factor is None:
+        return labels.get(part, part)
+    return f"{labels[factor]}: {part[len(factor) + 1 : -1]}"
+
+
+def _term_rows(
+    label: str, cells: Sequence[Any], digits: int | None, thresholds: Sequence[float]
+) -> Iterator[Row]:
+    """The estimates, and under them their errors. A row keeps to one number of places if it can."""
+    places = [None if cell is None else _places(cell[0], cell[1], digits) for cell in cells]
+    most = max((each for each in places if each is not None), default=0)
+    top, bottom = [label], [""]
+    for cell, own in zip(cells, places, strict=True):
+        if cell is None or math.isnan(cell[0]):
+            top.append("" if cell is None else "redundant")
+            bottom.append("")
+            continue
+        coef, se, _, p, *_ = cell
+        own = own if own is None or digits is not None else min(most, own + 2)
+        top.append(_figure(coef, own) + "*" * sum(p < limit for limit in thresholds))
+        bottom.append("" if math.isnan(se) else f"({_figure(se, own)})")
+    yield tuple(top)
+    if any(bottom):
+        yield tuple(bottom)
+
+
+def _places(coef: float, se: float, digits: int | None) -> int | None:
+    """Decimal places for an estimate and its error; None where an exponent is needed."""
+    sizes = [size for size in (abs(coef), se) if 0 < size < math.inf]
+    if not sizes or (digits is not None and round(max(sizes), digits)):
+        return digits or 0
+    smallest = se if 1e-9 * abs(coef) < se < math.inf else abs(coef) / 10
+    places = max(2 - math.floor(math.log10(smallest)), 0)
+    return None if places > 8 or max(sizes) >= 1e12 else places
+
+
+def _figure(value: float, places: int | None) -> str:
+    if places is None:
+        return number(value, 4)
+    return f"{value:.{places}f}" if round(value, places) else f"{0:.{places}f}"
+
+
+def _foot(fits: Sequence["Fit"], statistics: Any) -> Iterator[Row]:
+    is_list = np.iterable(statistics) and not isinstance(statistics, str)
+    for name in _DEFAULT if statistics is None else statistics if is_list else [statistics]:
+        if not isinstance(name, str) or name not in _STATISTICS:
+            raise OptionError(
+                option("statistics")
+                + f" names {name!r}, which is not known.{did_you_mean(str(name), _STATISTICS)} "
+                f"Choose from {', '.join(_STATISTICS)}."
+            )
+        label, written = _STATISTICS[name]
+        values = [statistic(fit, name) for fit in fits]
+        if statistics is not None or any(value is not None for value in values):
+            yield label, *("" if value is None else written(value) for value in values)
+
+
+def _notes(
+    models: Sequence[Model],
+    titles: Sequence[str],
+    absorbed: Sequence[Any],
+    body: Sequence[Row],
+    thresholds: list[float],
+) -> Iterator[str]:
+    if any(not row[0] for row in body):
+        yield "Standard errors in parentheses."
+        if thresholds:
+            yield ", ".join(f"{'*' * i} p < {limit:g}" for i, limit in enumerate(thresholds, 1))
+    alike: list[list[int]] = []
+    for i, model in enumerate(models):
+        for group in alike:
+            if all(same_rows(model.solution, models[j].solution) for j in group):
+                group.append(i)
+                break
+        else:
+            alike.append([i])
+    if len(alike) > 1:
+        sets = [f"{models[g[0]].solution.n:,} in {listing([titles[i] for i in g])}" for g in alike]
+        yield f"The fits used different rows{': ' + '; '.join(sets) if len(sets) <= 4 else ''}."
+    for kind, own in {
+        "Weighted": [model.selection.weights is not None for model in models],
+        "Penalised": [model.solution.penalty is not None for model in models],
+        "R² about zero, with no intercept": [
+            not (model.plan.intercept or own) for model, own in zip(models, absorbed, strict=True)
+        ],
+    }.items():
+        if any(own):
+            yield f"{kind}: {listing(list(itertools.compress(titles, own)), 8)}."
