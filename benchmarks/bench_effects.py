@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import marginaleffects
 import numpy as np
@@ -58,7 +59,18 @@ def against_a_fit() -> None:
         report(f"{name}, in plain fits", times[name] / times["a plain fit"], at_most=3)
 
 
+def allow_polars_2() -> None:
+    """marginaleffects 0.6 looks for whole numbers among floats, which Polars 2 refuses."""
+    strict = pl.Series.is_in
+
+    def is_in(column: pl.Series, values: Any) -> pl.Series:
+        return strict(column, list(map(float, values)) if column.dtype.is_float() else values)
+
+    pl.Series.is_in = is_in
+
+
 def against_marginaleffects() -> None:
+    allow_polars_2()
     heading("the effect of one column: 20,000 rows and 50 columns")
     frame = table(20_000).with_columns(pl.col("g").cast(pl.Categorical))
     ours = lineal.fit(FORMULA, frame)

@@ -73,8 +73,9 @@ def plot(
 
 
 def _subject(
-    model: Model, data: Any, kind: str, weights: Any, choices: Mapping[str, Any]
+    model: Model, data: Any, kind: str, weights: Any, choices: Mapping[str, Any], path: PathLike | None = None
 ) -> Subject:
+    """`path` is where the picture will go, which must not be one of the files that are read."""
     for name, value in choices.items():
         if value is not None and name not in _CHOICES.get(kind, ()):
             takers = " or ".join(f'kind="{k}"' for k, names in _CHOICES.items() if name in names)
@@ -92,6 +93,8 @@ def _subject(
     if kind not in _FROM_ROWS:
         return answer_plots.collect(model, data, weights, kind, choices)
     with picturing.open_rows(model, data, weights, [kind]) as feed:
+        if path is not None:
+            check_output(path, feed.paths)
         return picturing.collect(model, feed, [kind])
 
 
@@ -110,7 +113,7 @@ def save_plot(
 ) -> None:
     """Write a picture, in the format that the suffix names. It needs no display."""
     check_plot_path(path)
-    subject = _subject(model, data, kind, None, choices)
+    subject = _subject(model, data, kind, None, choices, path)
     figure, ax = sheet(7, 4.8)
     _draw_framed(ax, model, subject, kind)
     with replacing(path) as scratch, scratch.open("wb") as file:

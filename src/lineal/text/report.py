@@ -146,8 +146,8 @@ def _influential_rows(diagnosis: Diagnosis, lines: list[str]) -> list[list[str]]
     return [
         [
             f"{row + 1:,}",
-            *(number(math.nan if v is None else v, 3) for v in rest),
             *lines[i : i + 1],
+            *(number(math.nan if v is None else v, 3) for v in rest),
         ]
         for i, (row, *rest) in enumerate(table.iter_rows())
     ]
