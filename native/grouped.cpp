@@ -1,9 +1,9 @@
 // Many small regressions at once, in double-double. The twins are runs.py, group_sums.py and
 // group_solve.py in lineal/kernels.
-#include <cmath>
 #include <utility>
 
 #include "columns.hpp"
+#include "lanes.hpp"
 
 namespace {
 
@@ -18,18 +18,6 @@ void counting_sort(In<int32_t> codes, Out<int64_t> bounds, Out<int64_t> places) 
     for (int64_t c = 0, start = 0; c + 1 < int64_t(bounds.size()); ++c)
         start += std::exchange(next[c], start);
     for (int64_t i = 0; i < n; ++i) place[i] = next[code[i]]++;
-}
-
-// Call visit(worker, i) for each i below count. Each thread has its own copy of the worker.
-template <class Worker, class Visit>
-void share_out(int64_t count, int64_t chunk, int threads, const Worker& worker, Visit visit) {
-    std::atomic<int64_t> next{0};
-    run_slices(threads, [&](int, int64_t) {
-        Worker own = worker;
-        int64_t first = next.fetch_add(chunk), last = std::min(first + chunk, count);
-        for (int64_t i = first; i < last; ++i) visit(own, i);
-        return last < count;
-    });
 }
 
 INLINE double value_at(const Column& column, int64_t row) {
@@ -183,12 +171,11 @@ void add_runs(std::vector<AnyArray> arrays, std::optional<In<double>> weights,
     });
 }
 
-INLINE Vec magnitude(Vec v) { return v < 0 ? -v : v; }
-
 // Each lane is a group.
 void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<double> factors,
                   In<int32_t> columns, In<bool> closed, In<double> clearances, double rounding, int64_t chunk,
-                  int threads, Out<double> coef, Out<double> variances, Out<int64_t> ranks) {
+                  int threads, Out<double> coef, Out<double> variances, Out<int64_t> ranks,
+                  Out<double> squares, Out<double> whitening) {
     const int64_t groups = ranks.size(), entries = sums.shape(2), p = columns.size() - 1, q = p + 1;
     const int64_t width = std::sqrt(2.0 * entries), n_steps = steps.shape(0);
     struct Scratch {
@@ -210,7 +197,7 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
             for (int64_t j = i; j < width; ++j, ++e)
                 gram[i * width + j] = gram[j * width + i] = {lanes(sums.data() + e, 2 * entries),
                                                              lanes(sums.data() + entries + e, 2 * entries)};
-            for (int k = 0; k < LANES; ++k) lengths[i][k] = std::sqrt(gram[i * width + i].hi[k]);
+            lengths[i] = root(gram[i * width + i].hi);
         }
         for (int64_t j = 0; j < q; ++j) leads[j] = gram[column[j] * (width + 1)].hi;
         for (int64_t s = 0; s < n_steps; ++s) {
@@ -226,7 +213,7 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
                 chosen[i * q + j] = gram[column[i] * width + column[j]],
                 mixes[i * q + j] = {splat(i == j), zero};
 
-        Vec rank{}, rss{};
+        Vec rank{}, rss{}, ess{};
         Bits sure = rows > 0;
         for (int64_t j = 0; j < q; ++j) {
             DoubleDouble<Vec> pivot = chosen[j * q + j];
@@ -240,11 +227,12 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
                 rss = clear ? pivot.hi : zero;
                 break;
             }
-            Vec guess = inverses[j] = clear ? 1 / pivot.hi : zero;
-            Vec miss = (DoubleDouble<Vec>{splat(1), zero} + -(pivot * DoubleDouble<Vec>{guess, zero})).hi;
+            DoubleDouble<Vec> inverse = reciprocal_where(clear, pivot);
+            inverses[j] = inverse.hi;
+            if (column[j]) ess += chosen[j * q + p].hi * chosen[j * q + p].hi * inverse.hi;
             rank += clear ? splat(1) : zero;
             for (int64_t i = j + 1; i < q; ++i) {
-                DoubleDouble<Vec> share = -normalized(chosen[j * q + i] * DoubleDouble<Vec>{guess, guess * miss});
+                DoubleDouble<Vec> share = -normalized(chosen[j * q + i] * inverse);
                 for (int64_t k = i; k < q; ++k)
                     chosen[i * q + k] = chosen[i * q + k] + share * chosen[j * q + k];
                 for (int64_t k = 0; k <= j; ++k)
@@ -268,7 +256,44 @@ void solve_groups(In<double> sums, In<double> counts, In<int32_t> steps, In<doub
                 variances.data()[(first + l) * p + k] = inverses[k][l] ? variance[l] : NAN;
             }
         }
-        for (int64_t l = 0; l < filled; ++l) ranks.data()[first + l] = sure[l] ? int64_t(rank[l]) : -1;
+        for (int64_t l = 0; l < filled; ++l) {
+            ranks.data()[first + l] = sure[l] ? int64_t(rank[l]) : -1;
+            squares.data()[2 * (first + l)] = rss[l], squares.data()[2 * (first + l) + 1] = ess[l];
+        }
+        if (whitening.size())
+            for (int64_t e = 0; e < p * p; ++e) {
+                const Vec entry = mixes[e / p * q + e % p].hi * root(inverses[e / p]);
+                for (int64_t l = 0; l < filled; ++l) whitening.data()[(first + l) * p * p + e] = entry[l];
+            }
+    });
+}
+
+void predict_groups(std::vector<In<double>> values, In<int32_t> members, In<double> table, In<int32_t> factors,
+                    int64_t chunk, int threads, Out<double> out) {
+    const int64_t n = out.size(), count = values.size(), p = factors.shape(0), degree = factors.shape(1);
+    const int64_t width = table.shape(1);
+    std::vector<const double*> x;
+    for (const In<double>& array : values) x.push_back(array.data());
+    // The 1 that pads a product, then a row's shifted variables, then a gap to another thread's.
+    const std::vector<double> scratch(1 + count + 16, 1);
+    share_out((n + chunk - 1) / chunk, 1, threads, scratch, [&](std::vector<double>& own, int64_t part) {
+        double* u = own.data() + 1;
+        const int32_t *member = members.data(), *factor = factors.data();
+        for (int64_t i = part * chunk, end = std::min(i + chunk, n); i < end; ++i) {
+            const double* row = table.data() + member[i] * width;
+            const double* soon = table.data() + member[std::min(i + 16, n - 1)] * width;
+            __builtin_prefetch(soon), __builtin_prefetch(soon + width - 1);
+            for (int64_t v = 0; v < count; ++v) u[v] = x[v][i] - row[v];
+            double sum = 0, size = 0;
+            for (int64_t j = 0; j < p; ++j) {
+                double z = u[factor[j * degree]];
+                for (int64_t d = 1; d < degree; ++d) z *= u[factor[j * degree + d]];
+                const double term = z == 0 ? 0 : z * row[count + j];
+                sum += term, size += std::abs(term);
+            }
+            sum += row[width - 2];
+            out.data()[i] = size <= 1e4 * (std::abs(sum) + row[width - 1]) ? sum : NAN;
+        }
     });
 }
 
@@ -276,6 +301,7 @@ Registration registered([](nb::module_& module) {
     module.def("counting_sort", &counting_sort);
     module.def("add_runs", &add_runs);
     module.def("solve_groups", &solve_groups);
+    module.def("predict_groups", &predict_groups);
 });
 
 }  // namespace

@@ -37,6 +37,7 @@ _NAMES = {
     "many": ["Fits", "fit_groups", "fit_many"],
     "model.estimates": ["Coefficient"],
     "model.score": ["Score"],
+    "rolling": ["fit_rolling"],
     "solvers.fitted_penalty": ["FittedPenalty", "PenaltyPath"],
     "solvers.info": ["SolverInfo"],
     "solvers.iterative.gd": ["GradientDescent"],
@@ -92,6 +93,7 @@ __all__ = [
     "fit_arrays",
     "fit_groups",
     "fit_many",
+    "fit_rolling",
     "load",
     "merge",
     "read",
@@ -111,6 +113,7 @@ if _typing.TYPE_CHECKING:
     from lineal.many import Fits, fit_groups, fit_many
     from lineal.model.estimates import Coefficient
     from lineal.model.score import Score
+    from lineal.rolling import fit_rolling
     from lineal.solvers.fitted_penalty import FittedPenalty, PenaltyPath
     from lineal.solvers.info import SolverInfo
     from lineal.solvers.iterative.gd import GradientDescent

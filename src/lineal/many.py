@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 import polars as pl
@@ -10,17 +10,24 @@ import polars as pl
 from lineal.design.matrices import column_names
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
+from lineal.fitting import collection_answers as answering
 from lineal.fitting.collections import decode_collection, encode_collection
-from lineal.fitting.groups import fit_each_group
-from lineal.fitting.options import read_key, read_level, read_options
+from lineal.fitting.groups import fit_each_group, read_by
+from lineal.fitting.options import read_key, read_level, read_options, read_path
 from lineal.fitting.responses import fit_responses
+from lineal.kernels import Array
 from lineal.messages import advice, counted, option
+from lineal.model import Model
 from lineal.model.collection import NO_ROWS, Collection, long_table, status_of
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
 from lineal.pickles import Pickled, released_fits
-from lineal.signatures import Data, FitOptions, Matrix
+from lineal.signatures import Data, FitOptions, Matrix, Path, PerRow
 from lineal.text.collection import collection_text, collection_warnings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class NoFitError(UnavailableError, KeyError):
@@ -41,17 +48,17 @@ class Fits(Pickled, Mapping[Any, Fit]):
     {'a': 'a = 1 + 2·x', 'b': 'b = -1 + 1·x'}
     """
 
-    def __init__(self, collection: Collection, tuples: bool = False) -> None:
+    def __init__(self, collection: Collection) -> None:
         """Not for users: `Fits` come from `lineal.fit_many` and `lineal.fit_groups`."""
-        self._collection, self._tuples = collection, tuples
+        self._collection = collection
         self._index: dict[Any, int] | None = None
 
     def _plain(self) -> dict[str, Any]:
-        return encode_collection(self._collection) | {"tuples": self._tuples}
+        return encode_collection(self._collection)
 
     @classmethod
     def _from_plain(cls, document: dict[str, Any]) -> "Fits":
-        return cls(decode_collection(document), bool(document["tuples"]))
+        return cls(decode_collection(document))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(self._from_plain(released_fits(state))))
@@ -60,7 +67,7 @@ class Fits(Pickled, Mapping[Any, Fit]):
     def _members(self) -> dict[Any, int]:
         if self._index is None:
             keys = self._collection.keys
-            labels = keys.rows() if self._tuples else keys.to_series().to_list()
+            labels = keys.rows() if keys.width > 1 else keys.to_series().to_list()
             self._index = dict(zip(labels, self._collection.members.tolist(), strict=True))
         return self._index
 
@@ -100,6 +107,67 @@ class Fits(Pickled, Mapping[Any, Fit]):
         others gets ``_key`` after its name.
         """
         return long_table(self._collection, read_level(level))
+
+    def statistics(self) -> pl.DataFrame:
+        """A row for each key, with the statistics of its whole `Fit`, and ``status``.
+
+        They are ``n``, ``n_dropped``, ``rank``, ``df_resid``, ``rss``, ``sigma``, ``r2``,
+        ``adj_r2``, ``f``, ``f_p``, ``loglik``, ``aic`` and ``bic``; null where a fit has none.
+
+        >>> import lineal
+        >>> data = {"g": list("aaabb"), "x": [1, 2, 3, 1, 2], "y": [1, 3, 2, 5, 7]}
+        >>> lineal.fit_groups("y ~ x", data, by="g").statistics().select("g", "n", "r2").rows()
+        [('a', 3, 0.25), ('b', 2, 1.0)]
+        """
+
+        def member(model: Model, name: str) -> float | None:
+            try:
+                return getattr(Fit(model), name)
+            except UnavailableError:
+                return None
+
+        return answering.statistics_frame(self._collection, member)
+
+    def predict(self, data: Data | Matrix) -> Array:
+        """Each row by its group's fit, or a column for each response. NaN where there is none.
+
+        >>> import lineal
+        >>> data = {"g": list("aabb"), "x": [1, 2, 1, 2], "y": [3, 5, 0, -1]}
+        >>> lineal.fit_groups("y ~ x", data, by="g").predict({"g": ["b", "a"], "x": [3, 3]})
+        array([-2.,  7.])
+        """
+        return answering.predict_values(self._collection, data)
+
+    def predict_frame(
+        self,
+        data: Data | Matrix,
+        interval: Literal["confidence", "prediction"] | None = None,
+        level: float = 0.95,
+        weights: PerRow = None,
+    ) -> pl.DataFrame:
+        """As `Fit.predict_frame`. A key that was never seen is an ``unseen_level``.
+
+        For responses, the columns are named ``y``, ``y_lower`` and ``y_upper`` after each.
+        """
+        return pl.concat(answering.predict_frames(self._collection, data, interval, level, weights))
+
+    def plot(
+        self,
+        terms: str | Sequence[str] | None = None,
+        level: float = 0.95,
+        *,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Draw each key's coefficient with its interval: a panel for each term, or one in `ax`."""
+        from lineal.plots.keys import plot_keys
+
+        return plot_keys(self._collection, terms, read_level(level), ax)
+
+    def save(self, path: Path) -> None:
+        """Write all the fits as one JSON file, for `lineal.load`."""
+        from lineal.model.file import write
+
+        write(self._plain(), read_path(path))
 
 
 def fit_many(
@@ -142,6 +210,7 @@ def fit_many(
         np.array([status_of(model) for model in models.values()]),
         feed.row_counts.dropped,
         dict(enumerate(models.values())),
+        of_responses=True,
     )
     for text in collection_warnings(collection, "response"):
         warn(text)
@@ -164,7 +233,7 @@ def fit_groups(
     >>> fits.table().select("g", "term", "coef", "status").rows()[2:]
     [('b', 'Intercept', 1.0, 'no_residual_df'), ('b', 'x', None, 'no_residual_df')]
     """
-    chosen, columns = read_options(**options), _read_by(by)
+    chosen, columns = read_options(**options), read_by(by)
     keys = (*chosen.selection.keys, *map(read_key, columns))
     with open_formula(
         formula,
@@ -188,7 +257,7 @@ def fit_groups(
         )
     for text in collection_warnings(collection, "group"):
         warn(text)
-    return Fits(collection, tuples=len(columns) > 1)
+    return Fits(collection)
 
 
 def _from_sums(options: FitOptions) -> bool:
@@ -198,15 +267,3 @@ def _from_sums(options: FitOptions) -> bool:
         and options.get("penalty") is None
         and options.get("vcov", "iid") == "iid"
     )
-
-
-def _read_by(by: Any) -> list[str]:
-    columns = list(by) if isinstance(by, list | tuple) else [by]
-    if not columns or not all(isinstance(column, str) for column in columns):
-        raise OptionError(
-            'by= takes the name of a column, or a list of names: by=["region", "year"]. '
-            "Labels that are held apart must first be added to the data as a column."
-        )
-    if len(set(columns)) < len(columns):
-        raise OptionError(option("by") + f" names a column twice in {by!r}. Name each once.")
-    return columns

@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,14 +18,14 @@ import polars as pl
 from lineal.design import Evaluated, RowCounts
 from lineal.design.group_screening import GroupedRows, GroupScreen
 from lineal.design.grouping import Grouping
-from lineal.errors import LinealError
+from lineal.errors import LinealError, OptionError
 from lineal.fitting.collections import FromSums
 from lineal.fitting.group_rows import GroupRows
 from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
 from lineal.kernels import Array
 from lineal.linalg.precision import Summarizer
-from lineal.messages import message_of
+from lineal.messages import message_of, option
 from lineal.model import collection as status
 from lineal.model.collection import Bulk, Collection
 from lineal.model.record import Model, remembered
@@ -47,6 +47,18 @@ class _Batch(NamedTuple):
     codes: Array
     groups: Array
     usable: GroupedRows
+
+
+def read_by(by: Any) -> list[str]:
+    columns = list(by) if isinstance(by, list | tuple) else [by]
+    if not columns or not all(isinstance(column, str) for column in columns):
+        raise OptionError(
+            'by= takes the name of a column, or a list of names: by=["region", "year"]. '
+            "Labels that are held apart must first be added to the data as a column."
+        )
+    if len(set(columns)) < len(columns):
+        raise OptionError(option("by") + f" names a column twice in {by!r}. Name each once.")
+    return columns
 
 
 def fit_each_group(

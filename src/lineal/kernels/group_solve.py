@@ -31,10 +31,20 @@ class Solved(NamedTuple):
     variances: Array
     ranks: Array
     """-1 for a group that is left in doubt, whose other results mean nothing."""
+    squares: Array
+    """The residual and the explained sum of squares."""
+    whitening: Array
+    """If asked for, the matrix that makes the kept columns orthonormal; otherwise empty."""
 
 
 def solve_groups(
-    sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding: float, threads: int = 1
+    sums: Array,
+    counts: Array,
+    recipe: Recipe,
+    factors: Array,
+    rounding: float,
+    threads: int = 1,
+    whiten: bool = False,
 ) -> Solved:
     """Eliminates left to right in double-double. `counts` has each group's rows, and its n.
 
@@ -43,8 +53,14 @@ def solve_groups(
     no variance is inflated a million times, and the error of each coefficient,
     rounding s_y Σⱼ abs(mⱼₖ) sⱼ / ‖vⱼ‖², leaves it 11 digits.
     """
-    shape = len(sums), len(recipe.columns) - 1
-    out = Solved(np.empty(shape), np.empty(shape), np.empty(len(sums), dtype=np.int64))
+    count, p = len(sums), len(recipe.columns) - 1
+    out = Solved(
+        np.empty((count, p)),
+        np.empty((count, p)),
+        np.empty(count, dtype=np.int64),
+        np.empty((count, 2)),
+        np.empty((count * whiten, p, p)),
+    )
     if backend.native is not None:
         chunk, threads = shares(len(sums), sums.size * len(recipe.columns), threads)
         backend.native.solve_groups(
@@ -64,8 +80,40 @@ def solve_groups(
         part = slice(start, start + step)
         with np.errstate(all="ignore"):
             found = _solve(sums[part], counts[part], recipe, factors[part], rounding)
-        out.coef[part], out.variances[part], out.ranks[part] = found
+        for whole, some in zip(out[: None if whiten else -1], found, strict=False):
+            whole[part] = some
     return out
+
+
+def predict_groups(
+    values: list[Array], members: Array, table: Array, factors: Array, threads: int = 1
+) -> Array:
+    """Each row by the coefficients of its member, an int32. The values are contiguous float64.
+
+    A member's row of `table` has the origin of each variable, the coefficient of each column, a
+    constant and the size of the response. Column j is the product of the shifted variables
+    ``factors[j]``, in which -1 stands for 1. A column of 0 adds nothing, even if its coefficient
+    is NaN. A sum whose terms are 10,000 times both it and the response has lost digits, and is NaN.
+    """
+    if backend.native is not None:
+        out = np.empty(len(members))
+        chunk, threads = shares(len(members), len(members) * factors.size, threads)
+        backend.native.predict_groups(values, members, table, factors, chunk, threads, out)
+        return out
+    own = table[members].T
+    with np.errstate(all="ignore"):
+        z = shifted_columns(values, own[: len(values)], factors)
+        terms = np.where(z == 0, 0, z * own[len(values) : -2])
+        total = terms.sum(axis=0) + own[-2]
+        return np.where(abs(terms).sum(axis=0) <= 1e4 * (abs(total) + own[-1]), total, np.nan)
+
+
+def shifted_columns(values: list[Array], origins: Array, factors: Array) -> Array:
+    """The columns of `predict_groups`, one to a row."""
+    u = np.ones((len(values) + 1, origins.shape[1]))
+    for v, x in enumerate(values):
+        u[v] = x - origins[v]
+    return u[factors].prod(axis=1)
 
 
 def full_gram(triangles: Array) -> Array:
@@ -108,4 +156,7 @@ def _solve(sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding:
     sure &= (precise | (needed * lengths[:p] <= 1e-8 * lengths[p])).all(axis=0)
     coef[abs(coef) <= errors] = 0
     coef[inverses == 0] = variances[inverses == 0] = np.nan
-    return Solved(coef.T, variances.T, np.where(sure, rank, -1))
+    ess = (gram[0, :p, p] ** 2 * inverses)[columns[:p] > 0].sum(axis=0)
+    squares = np.column_stack([np.where(clear, pivot, 0), ess])
+    whitening = (mixes[0, :p, :p] * np.sqrt(inverses)[:, None]).transpose(2, 0, 1)
+    return Solved(coef.T, variances.T, np.where(sure, rank, -1), squares, whitening)

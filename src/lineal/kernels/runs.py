@@ -26,11 +26,7 @@ class Runs(NamedTuple):
         return Runs(self.groups[which], self.starts[which], self.ends[which], self.places)
 
     def arranged(self, values: Array) -> Array:
-        if self.places is None:
-            return values
-        moved = np.empty(values.shape, values.dtype)
-        moved[self.places] = values  # scattered writes wait less for memory than scattered reads
-        return moved
+        return arranged(values, self.places)
 
     def each(self) -> Iterator[tuple[int, Array]]:
         """Each group, and the positions of its rows."""
@@ -39,6 +35,15 @@ class Runs(NamedTuple):
         order = self.arranged(np.arange(self.ends[-1] if self.places is None else len(self.places)))
         for group, start, end in zip(self.groups.tolist(), self.starts, self.ends, strict=True):
             yield group, order[start:end]
+
+
+def arranged(values: Array, places: "Array | None") -> Array:
+    """The values, each moved to its place."""
+    if places is None:
+        return values
+    moved = np.empty(values.shape, values.dtype)
+    moved[places] = values  # scattered writes wait less for memory than scattered reads
+    return moved
 
 
 def find_runs(codes: Array, groups: Array) -> Runs:

@@ -1,6 +1,6 @@
 """Many models under their keys, and the long table of their coefficients."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -51,6 +51,11 @@ class Collection:
     refusals: Mapping[int, str] = field(default_factory=dict)
     bulk: Bulk | None = None
     threads: int = 1
+    of_responses: bool = False
+    """Whether the keys are responses, and not groups of rows."""
+
+    def first_model(self) -> Model:
+        return self.model(int(self.members[(self.statuses[self.members] < NO_ROWS).argmax()]))
 
     def model(self, member: int) -> Model:
         if self.bulk is None or member in self.models:
@@ -103,20 +108,21 @@ def long_table(collection: Collection, level: float) -> pl.DataFrame:
         keys = [key.gather(owners) for key in collection.keys]
         terms = stacked.names.gather(stacked.terms[at])
         statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(owners)
-        margin = np.multiply(se, _quantiles(level, df).repeat(sizes), out=upper)
+        margin = np.multiply(se, t_quantiles(level, df).repeat(sizes), out=upper)
         np.subtract(coef, margin, out=lower)
         upper += coef
         list(pending)
     columns = (*keys, terms, *(pl.Series(c, nan_to_null=True) for c in numbers), statuses)
-    names = (*_key_names(collection.keys.columns), *_COLUMNS)
+    names = (*key_names(collection.keys.columns, _COLUMNS), *_COLUMNS)
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
-def _key_names(given: list[str]) -> list[str]:
+def key_names(given: list[str], taken: Sequence[str]) -> list[str]:
+    """The names of the key columns, beside other columns whose names are `taken`."""
     names: list[str] = []
     for name in given:
-        if name in _COLUMNS:
-            while name in (*_COLUMNS, *given, *names):
+        if name in taken:
+            while name in (*taken, *given, *names):
                 name += "_key"
         names.append(name)
     return names
@@ -147,7 +153,7 @@ def _stacked(collection: Collection) -> _Stacked:
     return _Stacked(pl.Series(names, dtype=pl.String), *end_to_end, starts, sizes, df)
 
 
-def _quantiles(level: float, df: Array) -> Array:
+def t_quantiles(level: float, df: Array) -> Array:
     from scipy.special import stdtrit
 
     distinct = np.unique(df)

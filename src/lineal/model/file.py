@@ -5,18 +5,21 @@ import hashlib
 import json
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lineal import __version__
-from lineal.errors import ModelFileError
+from lineal.errors import ModelFileError, OutputError
 from lineal.model.decoding import decode_model
 from lineal.model.encoding import encode_model
 from lineal.model.record import Model
 from lineal.output import PathLike, replacing
 from lineal.pickles import VERSION
+
+T = TypeVar("T")
 
 FORMAT = "lineal-model"
 MAX_BYTES = 2 * 10**9
@@ -27,15 +30,29 @@ _MOST_LISTED = 200
 
 
 def save(model: Model, path: PathLike) -> None:
-    head = {"format": FORMAT, "format_version": VERSION, "written_by": __version__}
-    body = {key: _json(value, key in _READABLE) for key, value in encode_model(model).items()}
-    entries = (head | {"checksum": checksum(body)} | body).items()
-    lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in entries)
-    with replacing(path) as scratch:
-        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="ascii")
+    write(encode_model(model), path)
 
 
 def load(path: PathLike) -> Model:
+    return read(path, decode_model)
+
+
+def write(document: dict[str, Any], path: PathLike) -> None:
+    head = {"format": FORMAT, "format_version": VERSION, "written_by": __version__}
+    body = {key: _json(value, key in _READABLE) for key, value in document.items()}
+    entries = (head | {"checksum": checksum(body)} | body).items()
+    lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in entries)
+    if len(text := "{\n" + ",\n".join(lines) + "\n}\n") > MAX_BYTES:
+        raise OutputError(
+            f"{path} would take {len(text):,} bytes, and a model file holds at most "
+            f"{MAX_BYTES:,}. Save fewer fits in each file."
+        )
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="ascii")
+
+
+def read(path: PathLike, decode: Callable[[dict[str, Any]], T]) -> T:
+    """What `decode` makes of the file's document. It may fail in any way on one that is damaged."""
     document = _read(path)
     version = document.pop("format_version", None)
     if type(version) is int and version > VERSION:
@@ -50,7 +67,7 @@ def load(path: PathLike) -> Model:
     if checksum(body) != expected:
         raise _damaged(path, "its contents do not match their checksum")
     try:
-        return decode_model(_unpacked(body))
+        return decode(_unpacked(body))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise _damaged(path, cause) from error
@@ -77,7 +94,7 @@ def _json(value: Any, listed: bool = False) -> Any:
 
 def _unpacked(value: Any) -> Any:
     if not isinstance(value, dict):
-        nested = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+        nested = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
         return list(map(_unpacked, value)) if nested else value
     if isinstance(value.get("float64"), str):
         return (

@@ -1,0 +1,1 @@
+"""A fit to the window of rows that ends at each row."""

@@ -1,0 +1,169 @@
+"""Which rows a window holds: so many, a span of time, or all so far."""
+
+import datetime as dt
+import numbers
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lineal.errors import DataError, OptionError
+from lineal.kernels import Array
+from lineal.messages import advice, option
+
+_DAY = 86_400
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "mo": 31 * _DAY, "s": 1, "m": 60, "h": 3600} | {
+    "d": _DAY,
+    "w": 7 * _DAY,
+    "q": 92 * _DAY,
+    "y": 366 * _DAY,
+}
+_PART = rf"([0-9]{{1,18}})({'|'.join(_SECONDS)})"
+_ALL = 2**62
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A window's length: a `span` of the order column, or else `rows`."""
+
+    rows: int = _ALL
+    span: str | None = None
+    min_rows: int | None = None
+
+    @property
+    def is_expanding(self) -> bool:
+        return self.span is None and self.rows == _ALL
+
+    def least(self, terms: int) -> int:
+        """The usable rows that a window needs."""
+        return self.min_rows or (terms + 1 if self.rows == _ALL else self.rows)
+
+    def times(self, column: pl.Series) -> dict[str, pl.Series]:
+        """The order column as plain numbers, under ``time``.
+
+        For a span, a row's window holds the times after its ``since``. No later window reaches back
+        to its ``spent``, which is earlier where months or clock changes make ``since`` fall.
+        """
+        dtype = column.dtype
+        if not (dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Enum, pl.Null)):
+            raise DataError(
+                option("order") + f" needs numbers or dates, and {column.name!r} has the type "
+                f"{dtype}. " + advice("convert it", "sort the rows and leave the option out")
+            )
+        if self.span is None or dtype == pl.Null:
+            time = column.to_physical()
+            return dict.fromkeys(("time", "since", "spent") if self.span else ("time",), time)
+        if self.span.endswith("i") != dtype.is_numeric() or dtype == pl.Enum:
+            examples = ("5i",) if dtype.is_numeric() else ("30d",) * dtype.is_temporal()
+            raise DataError(
+                option("window", self.span)
+                + f" does not suit {column.name!r}, which has the type {dtype}. "
+                + advice(
+                    *("give a span such as " + option("window", each) for each in examples),
+                    "give a number of rows",
+                )
+            )
+        if not dtype.is_numeric():
+            return self._moments(column)
+        time, length = (
+            column.cast(pl.Float64 if dtype.is_float() else pl.Int64),
+            int(self.span[:-1]),
+        )
+        since = (time if dtype.is_float() else time.clip(length - 2**63)) - length
+        return {"time": time, "since": since, "spent": since}
+
+    def _moments(self, column: pl.Series) -> dict[str, pl.Series]:
+        assert self.span is not None
+        parts = re.findall(_PART, self.span)
+        units = {unit for _, unit in parts}
+        if column.dtype == pl.Duration and units & {"mo", "q", "y"}:
+            raise DataError(
+                f"{column.name!r} holds durations, and months differ in length. Give "
+                + option("window")
+                + " in days."
+            )
+        unit: Any = getattr(column.dtype, "time_unit", "ns" if column.dtype == pl.Time else "us")
+        if column.dtype != pl.Datetime:
+            column = (column if column.dtype == pl.Date else column.to_physical()).cast(
+                pl.Datetime(unit)
+            )
+        time, seconds = column.to_physical(), sum(int(n) * _SECONDS[each] for n, each in parts)
+        earliest: Any = time.min() or 0
+        # Polars would wrap around without a word.
+        if seconds > 9e9 or earliest - seconds / _SECONDS[unit] < -9.2e18:
+            raise OptionError(
+                option("window", self.span)
+                + " is too long: a span is at most 280 years. For all rows so far, give "
+                + option("expanding", text="window=None")
+                + "."
+            )
+        since = column.dt.offset_by("-" + self.span).to_physical()
+        uneven = any(_SECONDS[each] >= _DAY for each in units)
+        return {
+            "time": time,
+            "since": since,
+            "spent": since - int(uneven * 2 * _DAY / _SECONDS[unit]),
+        }
+
+    def bounds(self, groups: Array, time: Array | None, since: Array | None) -> tuple[Array, Array]:
+        """Where each distinct window starts and ends, among rows sorted by group and time.
+
+        Group i has the rows ``groups[i]:groups[i + 1]``.
+        """
+        if time is None or since is None:
+            ends = np.arange(1, groups[-1] + 1)
+            starts = groups[:-1].repeat(np.diff(groups))
+            return np.maximum(starts, ends - self.rows, out=starts), ends
+        is_last = np.append(time[1:] != time[:-1], True)
+        is_last[groups[1:] - 1] = True
+        ends = np.flatnonzero(is_last) + 1
+        starts, limits, edges = np.empty_like(ends), since[ends - 1], groups.tolist()
+        windows = ends.searchsorted(groups, "right").tolist()
+        for first, last, a, b in zip(edges, edges[1:], windows, windows[1:], strict=False):
+            starts[a:b] = first + time[first:last].searchsorted(limits[a:b], "right")
+        return np.minimum(starts, np.append(0, ends[:-1])), ends  # however short, it holds its ties
+
+
+def read_extent(window: Any, min_rows: Any, ordered: bool) -> Extent:
+    if min_rows is not None and not _is_count(min_rows):
+        raise OptionError(option("min_rows", min_rows) + " is not a count. Give 1 or more.")
+    least = None if min_rows is None else min(int(min_rows), _ALL)
+    if window is None:
+        return Extent(min_rows=least)
+    if _is_count(window):
+        if (least or 0) > window:
+            raise OptionError(
+                option("min_rows", least) + f" is more than a window's {window:,} rows. Lower it."
+            )
+        return Extent(min(int(window), _ALL - 1), min_rows=least)
+    if isinstance(window, dt.timedelta) and window > dt.timedelta(0):
+        window = f"{window // dt.timedelta(microseconds=1)}us"
+    if not (
+        isinstance(window, str)
+        and re.fullmatch(rf"({_PART})+|[0-9]{{1,18}}i", window)
+        and re.search("[1-9]", window)
+    ):
+        raise OptionError(
+            option("window", window)
+            + " is not a window. Give a number of rows, such as "
+            + option("window", 60)
+            + "; a span, such as "
+            + option("window", "30d")
+            + " (s, m, h, d, w, mo, y; i for whole numbers); or "
+            + option("expanding", text="window=None")
+            + " for all rows so far."
+        )
+    if not ordered:
+        raise OptionError(
+            option("window", window)
+            + " is a span of a column. Name that with "
+            + option("order")
+            + "."
+        )
+    return Extent(span=window, min_rows=least)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) > 0

@@ -1,0 +1,182 @@
+"""Fits given windows of sorted rows: all together, and then the doubtful ones as `fit` would."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lineal.design import Labels, RowCounts, Rows, Selection
+from lineal.errors import LinealError
+from lineal.fitting.options import Options
+from lineal.fitting.single import fit_model
+from lineal.fitting.windows.terms import Terms
+from lineal.inference import statistics
+from lineal.kernels import Array, dd
+from lineal.kernels.windows import Scaling, Series, Solved, Windows, solve_windows
+from lineal.model import collection
+from lineal.model.prediction import Predictor
+from lineal.passes import PastRows, Running
+from lineal.solvers import Problem
+from lineal.solvers.penalized.penalties import L2
+
+STATUSES = ("ok", "aliased", "no_residual_df", "too_few_rows", "refused")
+OK, ALIASED, NO_RESIDUAL_DF, TOO_FEW_ROWS, REFUSED = range(len(STATUSES))
+assert STATUSES[:TOO_FEW_ROWS] == collection.STATUSES[:TOO_FEW_ROWS]
+
+
+class Sorted(NamedTuple):
+    """Rows in the windows' order."""
+
+    values: list[Array]
+    codes: list[Array]
+    """Positions in the levels of each category; -1 for a label that no usable row has."""
+    weights: Array
+    """Boolean, for an unweighted fit."""
+    refused: Array
+
+
+class Answers(NamedTuple):
+    """For each window, apart from `forecast`, which is for each row."""
+
+    n: Array
+    table: Array
+    """As in `Solved`."""
+    status: Array
+    forecast: Array
+
+
+@dataclass
+class WindowSolver:
+    """Fits one set of windows after another, and keeps the first error that refused one."""
+
+    terms: Terms
+    options: Options
+    penalty: L2 | None
+    least: int
+    refusal: LinealError | None = None
+
+    def __call__(self, rows: Sorted, starts: Array, ends: Array, aheads: Array) -> Answers:
+        def within(marked: Array) -> Array:
+            before = np.zeros(len(marked) + 1, dtype=np.int64)
+            np.cumsum(marked, out=before[1:])
+            return before[ends] - before[starts]
+
+        terms, plan, usable = self.terms, self.terms.coding.basis.plan, rows.weights > 0
+        n = ends - starts if usable.all() else within(usable)
+        status = (n < self.least) * np.uint8(TOO_FEW_ROWS)
+        if rows.refused.any():
+            status[within(rows.refused) > 0] = REFUSED
+        present = [
+            np.column_stack([within(usable & (codes == i)) > 0 for i in range(len(levels))])
+            for codes, levels in zip(rows.codes, terms.levels, strict=True)
+        ]
+        skipped = terms.skipped(present) if present else None
+        for category, has, level in zip(
+            plan.categories, present, terms.coding.references, strict=True
+        ):
+            if category.reference and level is not None:
+                lacking = np.flatnonzero(~has[:, level] & (status == OK))
+                status[lacking[1:]] = REFUSED  # the first goes on, for `fit` to say why
+                n[lacking[:1]] *= -1
+        counts = np.where((status == OK) & (n > 0), n, 0.0)
+        np.abs(n, out=n)
+
+        windows = Windows(starts, ends, aheads, counts, skipped)
+        solved = self._together(rows, windows)
+        doubtful = np.flatnonzero((solved.ranks < 0) & (status == OK))
+        pending = status == OK
+        if self.penalty is None:
+            status[pending & (solved.ranks < len(terms.names))] = ALIASED
+            status[pending & (counts <= solved.ranks)] = NO_RESIDUAL_DF
+        for w in doubtful.tolist():
+            status[w] = self._alone(rows, windows, w, solved)
+        if skipped is not None:
+            status[(status == OK) & skipped.any(axis=1)] = ALIASED
+            solved.table[: len(terms.names)][skipped.T] = np.nan
+            self._blank_new_levels(rows, windows, present, solved.forecast)
+        solved.forecast[np.isinf(solved.forecast)] = np.nan
+        return Answers(n, solved.table, status, solved.forecast)
+
+    def _together(self, rows: Sorted, windows: Windows) -> Solved:
+        plan, columns = self.terms.coding.basis.plan, self.terms.columns
+        *predictors, target = rows.values
+        indicators = [(rows.codes[c] == i).astype(np.float64) for c, i in self.terms.indicators]
+        weights, rest, heavy = None, None, 0
+        with np.errstate(all="ignore"):  # what overflows is left in doubt
+            if plan.offsets:
+                offset = dd.total(dd.promote(np.array([predictors[v] for v in plan.offsets])))
+                target, rest = dd.add(dd.promote(target), -offset)
+            values = [*predictors, *indicators, target]
+            exponents = np.array([_typical_exponent(x) for x in values] + [0])
+            scales = np.ldexp(1.0, -exponents[:-1])
+            if rows.weights.dtype == bool:
+                weights = None if rows.weights.all() else rows.weights.astype(np.float64)
+            else:
+                heavy = _typical_exponent(rows.weights) // 2
+                weights = np.maximum(
+                    np.ldexp(rows.weights, -2 * heavy), (rows.weights > 0) * 5e-324
+                )
+            powers = exponents[columns.factors].sum(axis=1)
+            units = np.append(powers[-1] - powers[:-1], powers[-1] + heavy)
+            if abs(units).max() > 600:
+                windows = windows._replace(counts=np.zeros(len(windows.counts)))
+            alpha = None if self.penalty is None else np.full(len(powers), self.penalty.alpha)
+            standardize = bool(self.penalty and self.penalty.standardize)
+            ridge = alpha if alpha is None or standardize else np.ldexp(alpha, -2 * powers)
+            series = Series(values, None if rest is None else rest * scales[-1], weights)
+            scaling = Scaling(scales, np.ldexp(1.0, units), ridge, standardize)
+            solved = solve_windows(series, windows, columns, scaling, self.options.running.threads)
+            if plan.offsets:
+                solved.forecast[:] += offset[0]
+        return solved
+
+    def _alone(self, rows: Sorted, windows: Windows, w: int, solved: Solved) -> int:
+        """Puts the ordinary fit to one window in place of what was solved. Returns its status."""
+        start, end, ahead = windows.starts[w], windows.ends[w], windows.aheads[w]
+        usable = np.flatnonzero(rows.weights[start:end]) + start
+        own = self._take(rows, slice(start, end) if len(usable) == end - start else usable, True)
+        plan, names = self.terms.coding.basis.plan, self.terms.names
+        passes = PastRows(plan, Selection(), Running(1), RowCounts(own.count), lambda: iter([own]))
+        column = solved.table[:, w]
+        column[:], solved.forecast[end:ahead] = np.nan, np.nan
+        try:
+            model = fit_model(Problem(passes, extended=True), self.options.solver)
+        except LinealError as error:
+            self.refusal = self.refusal or type(error)(*error.args)
+            return REFUSED
+        solution = model.solution
+        at = np.array([names.index(name) for name in solution.coding.names])
+        column[at], column[-2] = solution.coef, statistics.r2(solution)
+        if self.penalty is None:
+            column[at + len(names)], column[-1] = model.se, statistics.sigma(solution)
+        if ahead > end:
+            following = self._take(rows, slice(end, ahead), False)
+            solved.forecast[end:ahead] = Predictor(solution, model.covariance)(following).values
+        return collection.status_of(model)
+
+    def _take(self, rows: Sorted, at: Array | slice, to_fit: bool) -> Rows:
+        levels = map(pl.Series, self.terms.levels)
+        labels = tuple(Labels(codes[at], next(levels)) for codes in rows.codes)
+        weights = rows.weights[at]
+        is_weighted = to_fit and weights.dtype != bool
+        values = tuple(x[at] for x in (rows.values if to_fit else rows.values[:-1]))
+        return Rows(values, len(weights), labels, weights if is_weighted else None)
+
+    @staticmethod
+    def _blank_new_levels(
+        rows: Sorted, windows: Windows, present: list[Array], forecast: Array
+    ) -> None:
+        at = np.flatnonzero(~np.isnan(forecast))
+        owners = windows.ends.searchsorted(at, "right") - 1
+        for codes, has in zip(rows.codes, present, strict=True):
+            forecast[at[(codes[at] < 0) | ~has[owners, codes[at]]]] = np.nan
+
+
+def _typical_exponent(values: Array) -> int:
+    """That of a median value, which no outlier moves. Any within 100 or so would serve as well."""
+    for sample in (values[:: 1 + len(values) // 128], values):
+        if len(sizes := abs(sample[np.isfinite(sample) & (sample != 0)])):
+            return max(math.frexp(np.sort(sizes)[len(sizes) // 2])[1], -1000)
+    return 0

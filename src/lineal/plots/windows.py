@@ -1,0 +1,137 @@
+"""A rolling fit's coefficients over time, with their bands."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from lineal.drawing.canvas import COLOURS, literal
+from lineal.errors import DataError, OptionError
+from lineal.kernels import Array
+from lineal.model.collection import t_quantiles
+from lineal.plots.clouds import MUTED
+from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
+from lineal.sources import Wanted, open_source
+
+MOST_GROUPS = 6
+_MOST_POINTS = 2_000
+
+
+def plot_windows(
+    windows: Any,
+    order: Any,
+    by: Any,
+    asked: Any,
+    level: float,
+    ax: Axes | None,
+    new: NewFigure | None = None,
+) -> Figure:
+    columns = windows.columns if isinstance(windows, pl.DataFrame) else []
+    known = [
+        name[5:] for name in columns if name.startswith("coef_") and f"se_{name[5:]}" in columns
+    ]
+    if not known or "n" not in columns:
+        raise OptionError("This draws the frame that fit_rolling returns, with all its columns.")
+    terms, omitted = chosen_terms(known, asked, ax)
+    time = (
+        pl.int_range(windows.height, eager=True).alias("row")
+        if order is None
+        else _per_row(windows, order, "order")
+    )
+    group = pl.zeros(windows.height, eager=True) if by is None else _per_row(windows, by, "by")
+    if not (time.dtype.is_numeric() or time.dtype in (pl.Date, pl.Datetime, pl.Duration)):
+        raise DataError(f"order= needs numbers or dates, and these have the type {time.dtype}.")
+    groups = group.drop_nulls().unique(maintain_order=True)
+    lines = []
+    for i in range(min(len(groups), MOST_GROUPS)):
+        rows = ((group == groups[i : i + 1]) & time.is_not_null()).arg_true()
+        lines.append(
+            rows.sort()
+            if order is None
+            else pl.select(pl.lit(rows).sort_by(time[rows], maintain_order=True)).to_series()
+        )
+    label = literal(time.name)
+    if time.dtype == pl.Duration:
+        time, label = time.dt.total_seconds(fractional=True), f"{label} (seconds)"
+    elif time.dtype == pl.Datetime:
+        time = time.dt.replace_time_zone(None)
+
+    figure, axes = term_panels(ax, (8, 1.2 + 1.9 * len(terms)), (len(terms), 1), new, sharex=True)
+    has_bands = is_cut = False
+    for rows, name, colour in zip(lines, groups, COLOURS, strict=False):
+        own = windows[rows]
+        rank = sum(own[f"coef_{term}"].is_not_null().to_numpy().astype(int) for term in known)
+        multiple = t_quantiles(level, own["n"].to_numpy() - rank)
+        for panel, term in zip(axes, terms, strict=True):
+            coef, margin = own[f"coef_{term}"].to_numpy(), own[f"se_{term}"].to_numpy() * multiple
+            has_bands |= bool(np.isfinite(margin).any())
+            _draw(panel, time[rows].to_numpy(), coef, margin, colour, literal(str(name), 24))
+    for panel, term in zip(axes, terms, strict=True):
+        is_cut |= _fit_to_most(panel)
+        panel.set_title(literal(term, 60), loc="left", fontsize="medium")
+        if (limits := panel.get_ylim())[0] < 0 < limits[1]:
+            panel.axhline(0, color=MUTED, linewidth=0.8)
+    if time.dtype.is_temporal():
+        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(axes[-1].xaxis.get_major_locator()))
+    axes[-1].set_xlabel(label)
+    if by is not None and lines:
+        place: dict[str, Any] = (
+            {"loc": "upper left", "bbox_to_anchor": (1, 1)} if ax is None else {}
+        )
+        axes[0].legend(title=literal(group.name, 24), fontsize="small", frameon=False, **place)
+
+    caption = ["Each estimate is drawn where its window ends."]
+    caption += [
+        f"Bands are {100 * level:g}% confidence intervals for each window alone."
+    ] * has_bands
+    caption += ["Some extreme values lie off the scale."] * is_cut
+    caption += [f"Only the first {MOST_GROUPS} groups are drawn."] * (len(groups) > MOST_GROUPS)
+    finish(axes, [*caption, *omitted], ax is None)
+    return figure
+
+
+def _per_row(windows: pl.DataFrame, given: Any, role: str) -> pl.Series:
+    if isinstance(given, str):
+        if given not in windows.columns:
+            raise OptionError(
+                f"The frame has no column {given!r}. Give the data's own: {role}=data[{given!r}]."
+            )
+        return windows[given]
+    with open_source({role: given}, Wanted((role,))) as source:
+        parts = [batch.frame[role] for batch in source.batches()]
+    if (count := sum(map(len, parts))) != windows.height:
+        raise DataError(f"{role}= has {count:,} values, and the frame {windows.height:,} rows.")
+    return pl.concat(parts).alias(str(getattr(given, "name", None) or ""))
+
+
+def _draw(ax: Axes, time: Array, coef: Array, margin: Array, colour: str, label: str) -> None:
+    """Past what the eye can tell apart, each run of rows is drawn as its extremes."""
+    lower, upper = coef - margin, coef + margin
+    if len(time) > 2 * _MOST_POINTS:
+        edges = np.linspace(0, len(time), _MOST_POINTS, endpoint=False).astype(int)
+        least, most = np.fmin.reduceat, np.fmax.reduceat
+        time, coef = (
+            time[edges].repeat(2),
+            np.column_stack([least(coef, edges), most(coef, edges)]).ravel(),
+        )
+        lower, upper = least(lower, edges).repeat(2), most(upper, edges).repeat(2)
+    ax.fill_between(time, lower, upper, color=colour, alpha=0.18, linewidth=0)
+    known = np.isfinite(coef)
+    alone = known & ~np.append(False, known[:-1]) & ~np.append(known[1:], False)
+    ax.plot(time, coef, ".-", color=colour, linewidth=1.2, markevery=alone.tolist(), label=label)
+
+
+def _fit_to_most(ax: Axes) -> bool:
+    """Keeps a few wild windows, such as the first and shortest, from flattening the rest."""
+    bands = (path.vertices[:, 1] for band in ax.collections for path in band.get_paths())
+    values = np.concatenate([[], *(line.get_ydata() for line in ax.lines), *bands])
+    if not len(values := values[np.isfinite(values)]):
+        return False
+    low, high = np.quantile(values, [0.05, 0.95])
+    if not 0 < 8 * (high - low) < np.ptp(values):
+        return False
+    ax.set_ylim(max(values.min(), 2 * low - high), min(values.max(), 2 * high - low))
+    return True
