@@ -79,7 +79,7 @@ def sparse_cross_products(
     threads = max(1, min(threads, matrix.nnz // _ENTRIES_PER_THREAD))
     backend.native.sparse_cross_products(
         parts, np.ascontiguousarray(targets), weights, packing.weight_scale, packing.origin,
-        packing.scale, extended, threads if extended else 1, gram,
+        packing.scale, bool(extended), threads if extended else 1, gram,
     )  # fmt: skip
     if not extended:
         scale = packing.scale[: matrix.shape[1]]

@@ -82,7 +82,9 @@ def decode_plan(body: dict[str, Any]) -> Plan:
             body.get("basis", {}).get("origin", range(names if isinstance(names, int) else 0))
         ) < (names if isinstance(names, int) else 0):
             raise ValueError("it has fewer columns than it says")
-        return array_plan(names, bool(design["intercept"]), singles, responses, tuple(design["dot"]))
+        return array_plan(
+            names, bool(design["intercept"]), singles, responses, tuple(design["dot"])
+        )
     if design["from_arrays"]:  # version 1
         *names, response = (column.name for column in columns)
         singles = tuple(column.kind == "float32" for column in columns[:-1])

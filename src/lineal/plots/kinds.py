@@ -73,7 +73,12 @@ def plot(
 
 
 def _subject(
-    model: Model, data: Any, kind: str, weights: Any, choices: Mapping[str, Any], path: PathLike | None = None
+    model: Model,
+    data: Any,
+    kind: str,
+    weights: Any,
+    choices: Mapping[str, Any],
+    path: PathLike | None = None,
 ) -> Subject:
     """`path` is where the picture will go, which must not be one of the files that are read."""
     for name, value in choices.items():
