@@ -32,8 +32,9 @@ _NAMES = {
     "inference.answers.estimating": ["Estimate"],
     "inference.diagnostics.diagnosis": ["Diagnosis", "Finding"],
     "inference.diagnostics.residual_tests": ["BreuschPagan", "DurbinWatson", "Reset"],
-    "inference.vcov": ["Cluster", "NeweyWest"],
+    "inference.vcov": ["Cluster", "DriscollKraay", "NeweyWest"],
     "inference.wald": ["WaldTest"],
+    "inference.wild": ["WildTest"],
     "many": ["Fits", "fit_groups", "fit_many"],
     "model.estimates": ["Coefficient"],
     "model.score": ["Score"],
@@ -63,6 +64,7 @@ __all__ = [
     "DataError",
     "Diagnosis",
     "DivergenceError",
+    "DriscollKraay",
     "DurbinWatson",
     "Estimate",
     "Files",
@@ -85,6 +87,7 @@ __all__ = [
     "SolverInfo",
     "UnavailableError",
     "WaldTest",
+    "WildTest",
     "anova",
     "columns",
     "compare",
@@ -108,8 +111,9 @@ if _typing.TYPE_CHECKING:
     from lineal.inference.answers.estimating import Estimate
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding
     from lineal.inference.diagnostics.residual_tests import BreuschPagan, DurbinWatson, Reset
-    from lineal.inference.vcov import Cluster, NeweyWest
+    from lineal.inference.vcov import Cluster, DriscollKraay, NeweyWest
     from lineal.inference.wald import WaldTest
+    from lineal.inference.wild import WildTest
     from lineal.many import Fits, fit_groups, fit_many
     from lineal.model.estimates import Coefficient
     from lineal.model.score import Score

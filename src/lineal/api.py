@@ -26,15 +26,18 @@ def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
     `data` is a path, glob or list of paths; a Polars, pandas or Arrow table; a dict of columns; a
     list or iterator of tables, or a function that returns one; a Dask frame; or `lineal.read(...)`.
 
+    Effects to absorb follow a bar, and instruments another: ``y ~ x | firm + year | d ~ z``.
+
     - `weights`: inverse variances, as a column, an expression or an array. Weight 0 means absent.
     - `frequency`: repeat counts, given in the same ways.
     - `where`: a condition on the columns, such as ``"year >= 2010"``.
-    - `vcov`: ``"iid"``, ``"HC0"`` to ``"HC3"``, `Cluster` or `NeweyWest`.
+    - `vcov`: ``"iid"``, ``"HC0"`` to ``"HC3"``, `Cluster`, `NeweyWest` or `DriscollKraay`.
     - `solver`: ``"auto"``, ``"normal"``, ``"qr"``, ``"pinv"``, ``"gd"``, ``"sgd"``, ``"lsmr"``,
       `GradientDescent` or `SGD`.
     - `penalty`: `L2`, `L1` or `L1L2`.
     - `precision`: ``"auto"``, or ``"extended"`` for double-double throughout.
     - `missing`: ``"drop"`` counts incomplete rows and leaves them out; ``"error"`` refuses them.
+    - `singletons`: ``"drop"`` or ``"keep"`` the rows that are alone in an absorbed level.
     - `threads`: by default, the cores that this process may use.
     - `progress`: by default, a bar on a terminal after one second.
 
@@ -137,8 +140,7 @@ def anova(*fits: Fit) -> "pl.DataFrame":
     parts = _several(fits[0] if len(fits) == 1 else fits, "anova")
     if len(parts) < 2:
         raise OptionError("anova compares two or more fits. For the terms of one, use fit.anova().")
-    absorbed = [getattr(part, "absorbed", None) or {} for part in parts]
-    return pl.DataFrame(nested_tests([part._model for part in parts], absorbed)).fill_nan(None)
+    return pl.DataFrame(nested_tests([part._model for part in parts])).fill_nan(None)
 
 
 def _several(fits: Any, function: str) -> list[Fit]:

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import lineal
+from lineal.errors import UnavailableError
 from lineal.fitting import predicting, single
 from lineal.fitting.options import read_level, read_path
 from lineal.inference import Vcov, read_vcov, statistics
 from lineal.inference.covariance import covariance_matrix
 from lineal.kernels import Array
 from lineal.model import Model, estimates
+from lineal.model.record import Instrumented
 from lineal.model.score import Score
 from lineal.output import for_console
 from lineal.pickles import Pickled, is_released, released_model
@@ -172,7 +174,7 @@ class Fit(Pickled):
 
     @property
     def rank(self) -> int | None:
-        """The number of terms that are not redundant; None for a fit that made no summary."""
+        """The terms and absorbed effects that are not redundant; None without a summary."""
         return self._model.solution.rank
 
     @property
@@ -251,6 +253,65 @@ class Fit(Pickled):
     def penalty(self) -> FittedPenalty | None:
         """Its `alpha` as used, and its `path` after cross-validation."""
         return self._model.solution.penalty
+
+    # Absorbed effects and instruments
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """From each absorbed factor to its number of levels."""
+        found, factors = self._model.solution.absorbed, self._model.plan.absorbed
+        return {f.name: len(found.levels[i]) for i, f in enumerate(factors)} if found else {}
+
+    @property
+    def n_singletons(self) -> int:
+        """The rows left out for being alone in an absorbed level."""
+        found = self._model.solution.absorbed
+        return found.n_singletons if found else 0
+
+    @property
+    def r2_within(self) -> float | None:
+        """The share explained of what the absorbed effects leave; None without any."""
+        return statistics.r2_within(self._model.solution)
+
+    def fixed_effects(self) -> "pl.DataFrame":
+        """``factor``, ``level``, ``effect``, ``n`` and ``component``, for each absorbed level.
+
+        The first factor's effects hold the constant. Each later factor's average 0 over the rows
+        of each connected component, and only effects in one component can be compared.
+
+        >>> import lineal
+        >>> fit = lineal.fit("y ~ 1 | g", {"g": list("aabb"), "y": [1, 3, 5, 9]})
+        >>> fit.fixed_effects().rows()
+        [('g', 'a', 2.0, 2, 0), ('g', 'b', 7.0, 2, 0)]
+        """
+        from lineal.model.fixed_effects import fixed_effects
+
+        return fixed_effects(self._model.solution)
+
+    @property
+    def first_stage(self) -> "lineal.Fits":
+        """Each instrumented term's fit to the instruments and the other terms."""
+        from lineal.model.collection import of_responses
+
+        return lineal.Fits(of_responses(self.formula, self._stages().first_stages, self.n_dropped))
+
+    def iv_tests(self) -> "pl.DataFrame":
+        """``test``, ``term``, ``statistic``, ``df1``, ``df2`` and ``p``.
+
+        ``first_stage`` is the F of the instruments alone, under the fit's covariance.
+        ``wu_hausman`` and ``sargan`` are classical, and the last needs an instrument to spare.
+        """
+        import polars as pl
+
+        types = {"test": pl.String, "term": pl.String, "statistic": pl.Float64}
+        schema = types | {"df1": pl.Int64, "df2": pl.Int64, "p": pl.Float64}
+        rows = self._stages().table(self.df_resid)
+        return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+    def _stages(self) -> Instrumented:
+        if self._model.instrumented is None:
+            raise UnavailableError("This fit has no instruments. Write them as y ~ x | d ~ z.")
+        return self._model.instrumented
 
     # New rows
 
@@ -407,7 +468,8 @@ class Fit(Pickled):
     ) -> "Fit":
         """The same fit under another covariance. All but ``"iid"`` need the fitted rows."""
         model = single.with_covariance(self._model, read_vcov(vcov), data, weights)
-        single.announce(model.covariance.notes)
+        weakness = model.instrumented.notes() if model.instrumented else ()
+        single.announce((*model.covariance.notes, *weakness))
         return Fit(model)
 
     def anova(self, type: Literal[1, 2, 3] = 2) -> "pl.DataFrame":
@@ -439,6 +501,25 @@ class Fit(Pickled):
         texts: Any = [hypotheses] if is_one else hypotheses
         return wald_test(self._model.solution, self._model.covariance, [*texts, *more])
 
+    def wild_test(
+        self,
+        hypothesis: str,
+        data: Data | Matrix,
+        draws: int = 9999,
+        seed: int = 0,
+        *,
+        cluster: PerRow = None,
+        weights: PerRow = None,
+    ) -> "lineal.WildTest":
+        """The wild cluster bootstrap of one hypothesis's t, for when clusters are few.
+
+        It imposes the null, and draws Rademacher signs: all 2^G, if that is at most `draws`.
+        `cluster` is a column or its labels; by default, the column that the fit is clustered on.
+        """
+        from lineal.fitting.examining import wild_test
+
+        return wild_test(self._model, hypothesis, data, draws, seed, cluster, weights)
+
     def influence(self, data: Data | Matrix, weights: PerRow = None) -> "pl.DataFrame":
         """How much each fitted row moves the fit; null for an input row that was not used."""
         from lineal.fitting.examining import influence_frame
@@ -469,9 +550,10 @@ class Fit(Pickled):
         """Draw the fit on `data`, a check of it, or an answer from it.
 
         `kind` is ``"fit"``, ``"residuals"``, ``"qq"``, ``"scale_location"``, ``"leverage"``;
-        ``"coefficients"``, which needs no data and may be given `terms`; ``"means"``, the average
-        prediction along the column `of`; or ``"effects"``, the effect of `of` along the column
-        `along`. The last two take `by` and `at`, as the methods of those names do.
+        ``"coefficients"`` or ``"event"`` (an ``i()`` term by period), which need no data and take
+        `terms`; ``"means"``, the average prediction along the column `of`; or ``"effects"``, the
+        effect of `of` along the column `along`. The last two take `by` and `at`, as the methods of
+        those names do.
         """
         from lineal.plots.kinds import plot
 
@@ -521,7 +603,7 @@ class Fit(Pickled):
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
-        return "+".join(getattr(self, "absorbed", None) or {}) or None
+        return "+".join(self.absorbed) or None
 
     @property
     def __maketables_vcov_info__(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from lineal.fitting.responses import fit_responses
 from lineal.kernels import Array
 from lineal.messages import advice, counted, option
 from lineal.model import Model
-from lineal.model.collection import NO_ROWS, Collection, long_table, status_of
+from lineal.model.collection import NO_ROWS, Collection, long_table, of_responses
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
 from lineal.pickles import Pickled, released_fits
@@ -203,15 +203,7 @@ def fit_many(
         feed = open_formula(formula, data, selection, running, replay=not _from_sums(options))
     with feed:
         models = fit_responses(feed, chosen, labels)
-    collection = Collection(
-        feed.plan.formula,
-        pl.DataFrame({"response": list(models)}),
-        np.arange(len(models)),
-        np.array([status_of(model) for model in models.values()]),
-        feed.row_counts.dropped,
-        dict(enumerate(models.values())),
-        of_responses=True,
-    )
+    collection = of_responses(feed.plan.formula, models, feed.row_counts.dropped)
     for text in collection_warnings(collection, "response"):
         warn(text)
     return Fits(collection)
@@ -248,7 +240,8 @@ def fit_groups(
             raise FormulaError(
                 "The formula has several responses, and fit_groups takes one. Call it for each."
             )
-        collection, keyless = fit_each_group(feed, chosen, columns, _from_sums(options))
+        from_sums = _from_sums(options) and not feed.plan.is_panel
+        collection, keyless = fit_each_group(feed, chosen, columns, from_sums)
     if keyless:
         rows = counted(keyless, "row has", "rows have")
         warn(

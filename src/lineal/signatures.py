@@ -48,5 +48,6 @@ class FitOptions(TypedDict, total=False):
     penalty: "lineal.L1 | lineal.L2 | lineal.L1L2 | None"
     precision: Literal["auto", "extended"]
     missing: Literal["drop", "error"]
+    singletons: Literal["drop", "keep"]
     threads: int | None
     progress: bool | None

@@ -77,6 +77,11 @@ def cross_validate(
     with feed:
         if len(feed.plan.responses) > 1:
             raise FormulaError("The formula has several responses. Cross-validate one at a time.")
+        if feed.plan.is_panel:
+            raise FormulaError(
+                "Cross-validation judges prediction, which absorbed effects and instruments do not "
+                "aim at, and a fold may hold a whole level. Write the effects as terms, C(...)."
+            )
         scores = validate(feed, chosen, split)
     n, rmse, r2 = zip(*scores.values(), strict=True)
     return pl.DataFrame({"fold": list(scores), "n": n, "rmse": rmse, "r2": r2}).fill_nan(None)

@@ -120,9 +120,12 @@ def test_wide_cross_products_are_on_average_within_their_stated_rounding(kernels
     rng = np.random.default_rng(0)
     row = rng.uniform(1, 2, 260)
     packing = Packing(np.zeros(260), np.ones(260), np.empty((0, 2), np.int32), 1.0)
-    found = cross_products([np.tile(row, (4096, 1))], None, packing).gram[:, 1:, 1:]
     truth = np.array(dd.two_product(*np.meshgrid(row, row))) * 4096
-    assert np.sqrt(np.mean((gap(found, truth) / truth[0]) ** 2)) <= rounding(False)
+    for weights in (None, np.ones(4096)):  # Without weights, so few rows go to BLAS.
+        sums = cross_products([np.tile(row, (4096, 1))], weights, packing)
+        errors = gap(sums.gram[:, 1:, 1:], truth) / truth[0]
+        assert np.sqrt(np.mean(errors**2)) <= sums.rounding
+    assert sums.rounding == rounding(False)
 
 
 def test_subnormal_weights_have_the_right_logarithm(kernels):

@@ -109,6 +109,9 @@ def check_size(plan: Plan, counts: tuple[int, ...], limit: int = MAX_COLUMNS) ->
         what = "levels" if len(block.categories) == 1 else "combinations of levels"
         cause = f"The term {block.name!r} has at least {cells[largest]:,} {what}"
         remedies = ["remove it if it is an identifier", "group its levels"]
+        if block.monomials == (0,):
+            labels = "^".join(plan.categories[c].expression.text for c in block.categories)
+            remedies.insert(0, f"absorb it, by ending the formula with | {labels}")
     lsmr = "use " + option("solver", "lsmr") + ", which gives no standard errors"
     problem = f"{cause}, and a summary holds at most {limit:,} columns. "
     raise TooWideError(problem + advice(*remedies, lsmr), cause)

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lineal.design.labels import as_text, encode
+from lineal.design.labels import as_text, combine, encode
 from lineal.design.plan import ColumnKind, ColumnType, Plan
 from lineal.design.rows import Evaluated, Labels, Rows
 from lineal.design.selection import PerRow, Selection
@@ -152,6 +153,7 @@ class FrameEvaluator:
             frame = frame.with_columns(_as_fitted(frame[column.name], column).alias(column.name))
         days = [column.name for column in self.adapted if column.kind == "date"]
 
+        @cache  # A column is often both absorbed and clustered on.
         def labels(expression: Expression) -> Labels:
             values = series(frame, expression, days)
             if expression.column in days and values.dtype == pl.Datetime:
@@ -164,7 +166,9 @@ class FrameEvaluator:
             return None if given is None else given[window]
 
         def key(given: PerRow) -> Labels:
-            return encode(series(frame, given) if isinstance(given, Expression) else given[window])
+            if isinstance(given, Expression):
+                return encode(series(frame, given)) if days else labels(given)
+            return encode(given[window])
 
         def gaps(positions: Array) -> Mapping[str, Array]:
             names = [column.name for column in plan.columns] + list(selection.required)
@@ -189,6 +193,7 @@ class FrameEvaluator:
             weights(selection.frequency),
             tuple(map(key, selection.keys)),
             start,
+            absorbed=tuple(combine(list(map(labels, each.parts))) for each in plan.absorbed),
         )
         return Evaluated(
             rows, condition, gaps, lambda i: batch.locate(offset + i), batch.progress, carried

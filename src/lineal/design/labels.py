@@ -2,17 +2,22 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lineal.design.plan import Category
 from lineal.design.rows import Labels
+from lineal.kernels import Array
 from lineal.kernels.numbering import number_present, number_text, number_values
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+JOINER = "\x1f"
+"""Stands for ``^`` within a combined label, whose parts may hold that sign themselves."""
 
 
 def encode(column: "pl.Series") -> Labels:
@@ -51,6 +56,42 @@ def as_text(names: "pl.Series") -> "pl.Series":
         digits = names.cast(pl.Int64, strict=False).cast(pl.String)
         return digits.zip_with(whole, names.cast(pl.String))
     return names.cast(pl.String)
+
+
+def combinations(keys: Sequence[Labels]) -> tuple[Array, list["pl.Series"]]:
+    """Each row's code among the combinations that occur, or -1, and the labels of those."""
+    codes = keys[0].codes
+    for key in keys[1:] or keys:
+        joint = codes.astype(np.int64) * len(key.names) + key.codes if keys[1:] else codes
+        present, joint = (codes | key.codes) >= 0, joint.astype(np.int64, copy=False)
+        codes, firsts = number_values(joint) if present.all() else number_present(joint, present)
+    return codes, [key.names.gather(key.codes[firsts]) for key in keys]
+
+
+def combine(keys: Sequence[Labels]) -> Labels:
+    """One label for each combination: its parts as text, with `JOINER` between them."""
+    if len(keys) == 1:
+        return keys[0]
+    codes, (names, *others) = combinations(keys)
+    for other in others:
+        names = as_text(names) + JOINER + as_text(other)
+    return Labels(codes, names)
+
+
+def joined(parts: Sequence["pl.Series"]) -> "pl.Series":
+    """Labels end to end: as text, unless all have one type."""
+    import polars as pl
+
+    alike = all(part.dtype == parts[0].dtype for part in parts)
+    return pl.concat(parts if alike else map(as_text, parts), rechunk=True)
+
+
+def codes_among(labels: Labels, known: "pl.Series") -> Array:
+    """Each row's position in `known`, or -1. As `tiles.level_codes`, for millions of levels."""
+    if labels.names is known:
+        return labels.codes
+    found = encode(joined([known, labels.names])).codes[len(known) :]
+    return np.append(np.where(found < len(known), found, -1), np.int32(-1)).take(labels.codes)
 
 
 def in_order(levels: Iterable[str], category: Category) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lineal.formula import Expression
+from lineal.formula import AbsorbedFactor, Expression
 from lineal.kernels import Array
 
 MAX_COLUMNS = 5_000
@@ -73,6 +73,8 @@ class Category(NamedTuple):
     """Whether its labels sort as numbers."""
     order: tuple[str, ...]
     reference: str | None
+    omitted: tuple[str, ...] | None = None
+    """For ``i()``: the levels that it was told to leave out."""
 
 
 class Numeric(NamedTuple):
@@ -132,6 +134,25 @@ class Plan:
     """The columns that ``.`` stood for; for a frame given as X, its labels if terms differ."""
     matrix: tuple[int | tuple[str, ...], bool | tuple[bool, ...]] | None = None
     """For arrays: the number or the names of X's columns, and which are float32."""
+    absorbed: tuple[AbsorbedFactor, ...] = ()
+    n_instrumented: int = 0
+    """How many of the terms are instrumented. They come first."""
+    structural: "Plan | None" = None
+    """With instruments, this plan has them among its terms, and that one is the model's own."""
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the model holds a constant: its intercept, or one within its absorbed effects."""
+        return self.intercept or bool(self.absorbed)
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether it has absorbed effects, or instruments."""
+        return bool(self.absorbed or self.n_instrumented)
+
+    @property
+    def absorbed_labels(self) -> list[Expression]:
+        return [part for factor in self.absorbed for part in factor.parts]
 
     @cached_property
     def monomials(self) -> tuple[Monomial, ...]:
@@ -178,7 +199,8 @@ class Plan:
             return tuple(variable.name for variable in self.variables[: self.n_predictors])
         parts: list[Variable | Spline | Category] = [*self.splines, *self.categories]
         parts += self.variables[: self.n_predictors]
-        used = {name for part in parts if part.expression for name in part.expression.columns}
+        read = [*self.absorbed_labels, *(part.expression for part in parts if part.expression)]
+        used = {name for expression in read for name in expression.columns}
         return tuple(column.name for column in self.columns if column.name in used)
 
     @cached_property
@@ -189,7 +211,7 @@ class Plan:
             *self.splines,
             *self.categories,
         ]
-        return tuple(part.expression for part in parts if part.expression)
+        return (*(part.expression for part in parts if part.expression), *self.absorbed_labels)
 
     def with_response(self, name: str) -> "Plan":
         """For arrays: the plan of the same X, and one response."""

@@ -1,7 +1,8 @@
 """Makes a plan from a formula and the types of its columns."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from lineal.design.plan import (
     MAX_COLUMNS,
@@ -28,8 +29,14 @@ def make_plan(
     dot: Sequence[str] = (),
 ) -> Plan:
     """The plan for a formula. `knots` has each ``bs``'s inner knots, between its two ends."""
-    if not formula.terms and not formula.intercept:
+    if not (formula.terms or formula.intercept or formula.absorbed):
         raise FormulaError("The formula has no terms and no intercept. Add a term right of '~'.")
+    if formula.instruments:
+        own = replace(formula, instruments=())
+        used = own.columns
+        structural = make_plan(own, [c for c in columns if c.name in used], knots, dot)
+        joint = make_plan(replace(own, terms=own.terms + formula.instruments), columns, knots, dot)
+        return replace(joint, structural=structural)
     planner = _Planner(columns, knots)
     full = full_dummies(formula, planner.is_category)
     terms = [planner.term(term, whole) for term, whole in zip(formula.terms, full, strict=True)]
@@ -57,6 +64,8 @@ def make_plan(
         higher=tuple(higher),
         blocks=tuple(blocks),
         dot=tuple(name for name in dot if name in planner.types),
+        absorbed=formula.absorbed,
+        n_instrumented=formula.n_instrumented,
     )
 
 
@@ -82,10 +91,7 @@ class _Planner:
         return f.kind == "category" or (f.kind == "plain" and self.is_text(f.expression))
 
     def term(self, term: Term, all_levels: frozenset[Factor]) -> PlanTerm:
-        factors = tuple(
-            Coded(self.category(f), f in all_levels) if self.is_category(f) else self.numeric(f)
-            for f in term.factors
-        )
+        factors = tuple(part for f in term.factors for part in self.parts(f, f in all_levels))
         monomials = _monomials([f for f in factors if isinstance(f, Numeric)], term.name)
         self.higher.update(monomial for monomial in monomials if len(monomial) > 1)
         if len(self.higher) > MAX_COLUMNS:
@@ -97,17 +103,29 @@ class _Planner:
         block[2].update(monomials)
         return PlanTerm(term.name, factors, block[0])
 
+    def parts(self, factor: Factor, all_levels: bool) -> Iterator[Numeric | Coded]:
+        """The factor itself, or the two that ``i(f, x)`` is the product of."""
+        is_category = self.is_category(factor)
+        yield Coded(self.category(factor), all_levels) if is_category else self.numeric(factor)
+        if (times := factor.times) is not None:
+            if self.is_text(times):
+                raise DataError(
+                    f"In {factor.name}, {times.text} holds text, and must be a number. Compare it "
+                    f'with a label: i({factor.expression.text}, {times.text} == "yes").'
+                )
+            yield Numeric(times.column or times.text, "linear", self.variable(times))
+
     def category(self, factor: Factor) -> int:
         """The factor's position among the categories."""
-        column, reference = factor.expression.column, factor.reference
-        if isinstance(reference, float) and reference.is_integer():
-            reference = int(reference)
+        expression, omitted = factor.expression, factor.omitted
+        column = expression.column
         category = Category(
-            factor.name,
-            factor.expression,
-            by_value=not self.is_text(factor.expression),
-            order=intervals(factor.expression.node) if column is None else self.types[column].order,
-            reference=None if reference is None else str(reference),
+            factor.name if omitted is None else column or expression.text,
+            expression,
+            by_value=not self.is_text(expression),
+            order=intervals(expression.node) if column is None else self.types[column].order,
+            reference=None if factor.reference is None else _level(factor.reference),
+            omitted=None if omitted is None else tuple(map(_level, omitted)),
         )
         return self.categories.setdefault(category, len(self.categories))
 
@@ -144,6 +162,10 @@ class _Planner:
         single = any(self.types[c].kind == "float32" for c in (*bare, *expression.numeric_columns))
         self.variables.append(Variable(expression.column or expression.text, expression, single))
         return len(self.variables) - 1
+
+
+def _level(value: str | float | bool) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _polynomial(factor: Factor, variable: int) -> Numeric:

@@ -70,6 +70,12 @@ class Rows:
     """How many rows of the source came before this batch."""
     positions: Array | None = None
     """Where in the batch each row stood, if some were left out."""
+    absorbed: tuple[Labels, ...] = ()
+
+    @property
+    def labels(self) -> tuple[Labels, ...]:
+        """All those that a row must have."""
+        return (*self.categories, *self.absorbed, *self.keys)
 
     @property
     def is_sparse(self) -> bool:
@@ -94,6 +100,7 @@ class Rows:
             tuple(labels.take(rows) for labels in self.keys),
             self.start,
             positions,
+            tuple(labels.take(rows) for labels in self.absorbed),
         )
 
     def densified(self) -> "Rows":

@@ -66,14 +66,14 @@ def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Ro
 def only_numbers_need_screening(batch: Evaluated) -> bool:
     """Whether every row is usable if its numbers are finite and its weight is positive."""
     rows = batch.rows
-    unlabelled = any(labels.codes.min() < 0 for labels in (*rows.categories, *rows.keys))
+    unlabelled = any(labels.codes.min() < 0 for labels in rows.labels)
     return batch.condition is None and rows.frequency is None and not unlabelled
 
 
 def incomplete(rows: Rows) -> Array | None:
     """Which rows lack a label or a finite number; None if no row does."""
     masks = [_not_finite(array) for array in rows.values]
-    masks += [labels.codes < 0 for labels in (*rows.categories, *rows.keys)]
+    masks += [labels.codes < 0 for labels in rows.labels]
     found = [mask for mask in masks if mask is not None and mask.any()]
     return reduce(np.ndarray.__or__, found) if found else None
 

@@ -32,6 +32,8 @@ class Selection:
     """Whether the answer depends on the order of the rows."""
     indexes: Indexes = ()
     """Of the weights and labels that were pandas series."""
+    singletons: Literal["drop", "keep"] = "drop"
+    """What becomes of a row that is alone in a level of an absorbed factor."""
 
     def expressions(self) -> list[Expression]:
         parts = (self.weights, self.frequency, self.where, *self.keys)

@@ -1,6 +1,7 @@
 """The rows that effects and means are averaged over, and the passes that read them."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ import polars as pl
 
 from lineal.design import Labels, Plan, Rows, Selection
 from lineal.design.screening import screen
-from lineal.design.tiles import UNSEEN, level_codes
+from lineal.design.tiles import level_codes
 from lineal.errors import DataError, OptionError, warn
 from lineal.fitting.options import read_running
 from lineal.fitting.reopening import open_fitted_rows, open_new_rows
@@ -22,6 +23,7 @@ from lineal.messages import advice, counted, option
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.passes.tables import reopen_table
+from lineal.solvers.absorbed import Absorbed
 
 MOST_NUMBERS = 50_000_000
 """In all the gradients of one answer: groups × estimates × columns."""
@@ -123,6 +125,8 @@ class Averaged(NamedTuple):
 
     keys: list[pl.Series]
     gradients: Array
+    effects: Array
+    """For each group, the average of the absorbed effects."""
 
 
 def check_size(groups: int, averages: int, columns: int) -> None:
@@ -139,7 +143,11 @@ def check_size(groups: int, averages: int, columns: int) -> None:
 
 
 def average(
-    averager: Averager, feed: Feed, averages: Sequence[Average], by: Sequence[str]
+    averager: Averager,
+    feed: Feed,
+    averages: Sequence[Average],
+    by: Sequence[str],
+    absorbed: Absorbed | None,
 ) -> Averaged:
     """The one pass. Memory follows the groups and the averages, not the rows."""
     basis = averager.basis
@@ -154,23 +162,32 @@ def average(
     needed = list(dict.fromkeys(name for each in computed for name in each.columns))
     sums: dict[tuple[Any, ...], Array] = {}
     counts: dict[tuple[Any, ...], float] = {}
+    effects: dict[tuple[Any, ...], float] = defaultdict(float)
     unseen, types = 0, []
     for rows, frame in usable(feed, needed):
         codes = list(map(level_codes, rows.categories, basis.levels))
-        if any(code.min() == UNSEEN for code in codes):
-            known = np.flatnonzero(np.min(codes, axis=0) >= 0)
+        levels = absorbed.codes(rows) if absorbed else []
+        if any(code.min() < 0 for code in codes + levels):
+            known = np.flatnonzero(np.min(codes + levels, axis=0) >= 0)
             unseen += rows.count - len(known)
             if not len(known):
                 continue
             rows, codes = rows.take(known), [code[known] for code in codes]
-            frame = frame[known] if frame.width else frame
+            frame, levels = frame[known] if frame.width else frame, [own[known] for own in levels]
         keys = rows.keys[: len(by)]
         (groups, names), types = grouped(keys), [key.names.dtype for key in keys]
         check_size(len(sums.keys() | names), len(averages), basis.size)
         sample = Sample(averager, rows, frame, codes, groups, len(names))
         table = np.stack([sample.sums(each) for each in averages], axis=1)
-        for name, count, part in zip(names, sample.counts(), table, strict=True):
+        of_effects = np.zeros(len(names))
+        if absorbed is not None and absorbed.effects is not None:
+            own = absorbed.summed(absorbed.effects[:, 0], levels)
+            of_effects = sample.totals(np.where(absorbed.estimable(levels), own, np.nan))
+        for name, count, part, effect in zip(
+            names, sample.totals(), table, of_effects, strict=True
+        ):
             if count:
+                effects[name] += effect
                 with np.errstate(invalid="ignore"):
                     sums[name], counts[name] = part + sums.get(name, 0), count + counts.get(name, 0)
     if not sums:
@@ -178,7 +195,7 @@ def average(
             f"Every usable row of {feed.name} has a level that the fit never saw, so there is "
             "nothing to average."
         )
-    if unseen:
+    if unseen and unseen != (absorbed and absorbed.n_singletons):  # The fit left those out too.
         warn(
             f"{counted(unseen, 'row has', 'rows have')} a level that the fit never saw. "
             "The averages leave such rows out."
@@ -190,7 +207,8 @@ def average(
 
     ordered = sorted(sums, key=place)
     labels = list(map(pl.Series, by, zip(*ordered, strict=True), types))
-    return Averaged(labels, np.array([sums[group] / counts[group] for group in ordered]))
+    gradients = np.array([sums[group] / counts[group] for group in ordered])
+    return Averaged(labels, gradients, np.array([effects[g] / counts[g] for g in ordered]))
 
 
 def distinct_values(feed: Feed, most: dict[str, int]) -> dict[str, pl.Series]:

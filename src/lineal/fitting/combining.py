@@ -23,7 +23,11 @@ from lineal.solvers.choice import solver_for_merged
 def update(model: Model, data: Any, weights: Any) -> Model:
     """The model of the old rows and the new together."""
     summary, solver = summary_of(model), solver_for_merged([model.solution])
-    with open_fitted_rows(model, data, weights) as feed, suppress(NoRowsError):
+    if model.plan.absorbed:
+        from lineal.fitting.panel_combining import update_panel
+
+        return update_panel(model, data, weights)
+    with open_fitted_rows(model, data, weights, joint=True) as feed, suppress(NoRowsError):
         summary = merge(summary, summarize_for_good(feed))
     counts = model.row_counts + feed.row_counts
     return fit_model(summary_problem(summary, model.selection, counts, model.threads), solver)
@@ -47,19 +51,30 @@ def merge_models(models: Sequence[Model]) -> Model:
     for number, other in enumerate(models[1:], 2):
         _check_alike(models[0], other, number)
     solver = solver_for_merged([model.solution for model in models])
-    plan = max((model.plan for model in models), key=lambda plan: plan.precisions.sum())
-    summary = reduce(merge, (replace(s, basis=replace(s.basis, plan=plan)) for s in summaries))
+    plan = max((model.joint_plan for model in models), key=lambda plan: plan.precisions.sum())
     selection = models[0].selection
     if any(model.selection.where != selection.where for model in models):
         selection = replace(selection, where=None)
     counts = sum((model.row_counts for model in models), RowCounts())
     threads = min((model.threads for model in models if model.threads), default=None)
+    if plan.absorbed:
+        from lineal.fitting.panel_combining import merge_panels
+
+        return merge_panels(models, PastRows(plan, selection, read_running(threads), counts))
+    summary = reduce(merge, (replace(s, basis=replace(s.basis, plan=plan)) for s in summaries))
     return fit_model(summary_problem(summary, selection, counts, threads), solver)
 
 
 def summary_of(model: Model) -> Summary:
     """The model's summary, if more rows can be added to it."""
-    summary = model.solution.summary
+    summary, plan = model.solution.summary, model.plan
+    if len(plan.absorbed) + bool(plan.n_instrumented) > 1:
+        raise UnavailableError(
+            "New rows would change the absorbed effects of the old ones, which a fit does not keep. "
+            "Only a fit with one absorbed factor and no instruments can take more. Fit all again."
+        )
+    if model.instrumented is not None:
+        summary = model.instrumented.summary
     if summary is None or not summary.crossed:
         raise UnavailableError(
             f"A fit by {model.solution.info.name} keeps no summary to add rows to. "
@@ -74,7 +89,7 @@ def summary_of(model: Model) -> Summary:
 
 
 def _check_alike(first: Model, other: Model, number: int) -> None:
-    a, b = first.plan, other.plan
+    a, b = first.joint_plan, other.joint_plan
     if _shape(a) != _shape(b):
         cause, remedy = f"{a.formula!r} and {b.formula!r} have different terms", "one formula"
         if a.formula == b.formula:
@@ -97,7 +112,9 @@ def _check_alike(first: Model, other: Model, number: int) -> None:
 def _shape(plan: Plan) -> tuple[Any, ...]:
     """What two plans must share for their summaries to be added."""
     variables = [variable.name for variable in plan.variables]
-    categories = [(category.name, category.reference) for category in plan.categories]
+    categories = [
+        (category.name, category.reference, category.omitted) for category in plan.categories
+    ]
     times = {c.name: c.kind for c in plan.columns if c.kind in ("date", "datetime", "duration")}
     return (
         plan.from_arrays,
@@ -108,4 +125,7 @@ def _shape(plan: Plan) -> tuple[Any, ...]:
         variables,
         categories,
         times,
+        plan.absorbed,
+        plan.structural and plan.structural.terms,
+        plan.n_instrumented,
     )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from lineal.errors import OptionError, UnavailableError, warn
@@ -13,14 +13,16 @@ from lineal.messages import advice, option
 from lineal.model import Model
 
 
-def nested_tests(models: Sequence[Model], absorbed: Sequence[Collection[str]]) -> dict[str, Any]:
+def nested_tests(models: Sequence[Model]) -> dict[str, Any]:
     """F = (fall in RSS / fall in df) / σ², with the σ² of the last model, as in R."""
     solutions = [model.solution for model in models]
     for solution in solutions:
         statistics.checked_factorization(solution, "F tests")
+        statistics.require_ordinary(solution, "F test against another fit")
+    absorbed = [{frozenset(each.parts) for each in model.plan.absorbed} for model in models]
     for i, (small, big) in enumerate(itertools.pairwise(models)):
         _check_rows(small, big, f"Fits {i + 1} and {i + 2}")
-        _check_nesting(small, big, set(absorbed[i]), set(absorbed[i + 1]))
+        _check_nesting(small, big, absorbed[i], absorbed[i + 1])
     if any(model.covariance.name != "iid" for model in models):
         warn(
             "These F tests are classical, and ignore the fits' robust errors. For a robust test, "
@@ -77,14 +79,19 @@ def _check_rows(small: Model, big: Model, which: str) -> None:
         )
 
 
-def _check_nesting(small: Model, big: Model, inner: set[str], outer: set[str]) -> None:
+def _is_coarser(inner: set[Any], outer: set[Any]) -> bool:
+    """Whether each absorbed factor is one of the others, or a part of one, as a is of a^b."""
+    return all(any(parts <= theirs for theirs in outer) for parts in inner)
+
+
+def _check_nesting(small: Model, big: Model, inner: set[Any], outer: set[Any]) -> None:
     a, b = small.solution, big.solution
     rss = [float(statistics.sum_of_squares(each, each.rss)) for each in (a, b)]
     slack = 1e-9 * rss[1] + 1e-14 * float(statistics.sum_of_squares(b, b.rss + b.ess))
     could_be = statistics.df_resid(a) >= statistics.df_resid(b) and rss[0] >= rss[1] - slack
-    if could_be and inner <= outer and is_nested(a, b, bool(outer)):
+    if could_be and _is_coarser(inner, outer) and is_nested(a, b, bool(outer)):
         return
-    if not could_be and outer <= inner and is_nested(b, a, bool(inner)):
+    if not could_be and _is_coarser(outer, inner) and is_nested(b, a, bool(inner)):
         raise OptionError(
             f"{big.plan.formula} is nested in {small.plan.formula}, which comes before it. Give "
             "the fits from the smallest to the largest."

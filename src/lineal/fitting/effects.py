@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -99,6 +99,7 @@ class Question:
         self.averager = Averager(self.basis)
         self.schema = averaged_rows.schema_of(model.plan, feed)
         self.at = settings.read_at(at, self.schema)
+        self.absorbed = {name for each in model.plan.absorbed_labels for name in each.columns}
         self.averages: list[Average] = []
         self.rows: list[_Row] = []
         self.notes: list[Note] = []
@@ -144,6 +145,7 @@ class Question:
                 + advice("give its values in " + option("at", text=f"at={{{name!r}: [1, 2]}}"))
             )
         points, count = self._points(), len(levels)
+        self._refuse_absorbed(() if pairs else self.at)
         averaged_rows.check_size(len(points), count * (count - 1) // 2 * pairs, self.basis.size)
         for point, where in enumerate(points):
             added = [
@@ -156,20 +158,28 @@ class Question:
                 ]
             else:
                 self.rows += [_Row(point, name, k, i) for k, i in added]
-        return self._answer(adjusted=pairs)
+        return self._answer(adjusted=pairs, are_levels=not pairs)
 
     def names(self, of: Any) -> list[str]:
         """Columns, in the formula's order; or a computed category, under its name as a term."""
         plan = self.model.plan
         if of is None:
-            return list(
-                dict.fromkeys(itertools.chain(*map(self.columns_of, plan.terms), self.schema))
-            )
+            every = dict.fromkeys(itertools.chain(*map(self.columns_of, plan.terms), self.schema))
+            return [name for name in every if name not in self.absorbed]
         terms = {"".join(c.name.split()): c.expression.column or c.name for c in plan.categories}
-        return [
+        names = [
             terms.get("".join(str(name).split())) or settings.find_name(name, self.schema, "of")
             for name in (of if isinstance(of, list | tuple) else [of])
         ]
+        self._refuse_absorbed(names)
+        return names
+
+    def _refuse_absorbed(self, names: Iterable[str]) -> None:
+        for name in self.absorbed.intersection(names):
+            raise UnavailableError(
+                f"{name} is absorbed, so what changing it would do is not estimated, and has no "
+                f"error. See fixed_effects(), or write it as a term, C({name})."
+            )
 
     def columns_of(self, term: PlanTerm) -> list[str]:
         return list(dict.fromkeys(c for f in term.factors for c in self._expression_of(f).columns))
@@ -275,11 +285,13 @@ class Question:
         self.averages.append(replace(_joined(where, what), column=column, slope=slope))
         return len(self.averages) - 1
 
-    def _answer(self, adjusted: bool) -> Answer:
+    def _answer(self, adjusted: bool, are_levels: bool = False) -> Answer:
         if not self.rows:
             raise UnavailableError("There is nothing to compare: no predictor varies here.")
         model, rows = self.model, self.rows
-        keys, averages = averaged_rows.average(self.averager, self.feed, self.averages, self.by)
+        keys, averages, effects = averaged_rows.average(
+            self.averager, self.feed, self.averages, self.by, model.solution.absorbed
+        )
         averaged_rows.check_size(len(averages), len(rows), self.basis.size)
         gradients = averages[:, [row.plus for row in rows]]
         differences = [i for i, row in enumerate(rows) if row.minus is not None]
@@ -288,6 +300,14 @@ class Question:
         gradients = gradients.reshape(-1, self.basis.size)
         gradients[self._undefined(gradients)] = np.nan
         values = estimating.of_gradients(model.solution, model.covariance, gradients, self.level)
+        if are_levels and self.absorbed:
+            added = np.ldexp(effects, model.solution.exponent).repeat(len(rows))
+            values = {k: v + (added if k == "estimate" else np.nan) for k, v in values.items()}
+            text = "These means hold the absorbed effects, whose errors are not computed. "
+            remedy = "see the errors of their differences with " + option(
+                "pairs", text="pairs=True"
+            )
+            self.notes.append(Note(text + advice(remedy)))
         fixed = [self.values_of(name, given) for name, given in self.at.items()]
         shape = list(map(len, fixed))
         if adjusted:  # Each group and point of `at` is a family of its own.

@@ -28,7 +28,9 @@ class GroupRows:
         self._repeated = selection.frequency is not None
         self._weighted = self._repeated or selection.weights is not None
         self._clusters = len(selection.keys) - key_count
-        self._labels = [Numbering() for _ in range(self._categories + self._clusters)]
+        self._absorbed = len(feed.plan.absorbed)
+        count = self._categories + self._absorbed + self._clusters
+        self._labels = [Numbering() for _ in range(count)]
         self._width = 1 + self._variables + self._weighted + self._repeated + len(self._labels)
         self._cache = RowCache[bytes](_IN_MEMORY_BYTES)
         self._seen = np.zeros(0, dtype=np.int64)
@@ -49,7 +51,7 @@ class GroupRows:
 
     def add(self, grouped: GroupedRows, places: Array) -> None:
         rows, runs = grouped
-        labels = zip(self._labels, (*rows.categories, *rows.keys[: self._clusters]), strict=True)
+        labels = zip(self._labels, rows.labels, strict=False)  # the last are the groups' keys
         columns = [
             places if rows.positions is None else places[rows.positions],
             *rows.values,
@@ -83,5 +85,6 @@ class GroupRows:
         for numbering, column in zip(self._labels, columns, strict=True):
             used, codes = np.unique(column.astype(np.int64), return_inverse=True)
             labels.append(Labels(codes.astype(np.int32), numbering.names.gather(used)))
-        categories, keys = tuple(labels[: self._categories]), tuple(labels[self._categories :])
-        return Rows(values, len(records), categories, weights, frequency, keys, 0, places)
+        a, b = self._categories, self._categories + self._absorbed
+        categories, absorbed, keys = tuple(labels[:a]), tuple(labels[a:b]), tuple(labels[b:])
+        return Rows(values, len(records), categories, weights, frequency, keys, 0, places, absorbed)

@@ -9,7 +9,7 @@ from lineal.alignment import Indexes, indexes_of
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
-from lineal.inference.vcov import NO_TIME_ORDER, Cluster, NeweyWest, Vcov, read_vcov
+from lineal.inference.vcov import NO_TIME_ORDER, NeweyWest, Vcov, labels_of, read_vcov
 from lineal.kernels.backend import usable_cores
 from lineal.messages import did_you_mean, option
 from lineal.passes import Running
@@ -59,6 +59,7 @@ def read_options(
     missing: Any = "drop",
     threads: Any = None,
     progress: Any = None,
+    singletons: Any = "drop",
     **unknown: Any,
 ) -> Options:
     for name in unknown:
@@ -69,6 +70,7 @@ def read_options(
         )
     one_of("precision", precision, ("auto", "extended"))
     one_of("missing", missing, ("drop", "error"))
+    one_of("singletons", singletons, ("drop", "keep"))
     vcov = read_vcov(vcov)
     if frequency is not None and isinstance(vcov, NeweyWest):
         raise OptionError(NO_TIME_ORDER)
@@ -80,6 +82,7 @@ def read_options(
         cluster_keys(vcov),
         ordered=isinstance(vcov, NeweyWest),
         indexes=given_indexes(weights, frequency, vcov),
+        singletons=singletons,
     )
     running = read_running(threads, progress)
     return Options(
@@ -120,12 +123,12 @@ def read_path(path: Any) -> str | os.PathLike[str]:
 
 def given_indexes(weights: Any, frequency: Any = None, vcov: Vcov = "iid") -> Indexes:
     """The indexes of the options that were given as pandas series."""
-    clusters = (("the clusters", labels) for labels in getattr(vcov, "columns", ()))
+    clusters = (("the clusters", labels) for labels in labels_of(vcov))
     return indexes_of([("the weights", weights), ("the frequency", frequency), *clusters])
 
 
 def cluster_keys(vcov: Vcov) -> tuple[PerRow, ...]:
-    return tuple(map(read_key, vcov.columns)) if isinstance(vcov, Cluster) else ()
+    return tuple(map(read_key, labels_of(vcov)))
 
 
 def read_key(given: Any) -> PerRow:

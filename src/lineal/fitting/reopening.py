@@ -32,11 +32,13 @@ def open_fitted_rows(
     keys: tuple[PerRow, ...] = (),
     replay: bool = False,
     vcov: Vcov = "iid",
+    joint: bool = False,
 ) -> Feed:
     """Rows chosen and weighted as the fit's were.
 
     `weights` is the array that the fit was given as weights or as frequency; a pair if both were.
-    The rows carry the labels that `vcov` clusters by, after any other `keys`.
+    The rows carry the labels that `vcov` clusters by, after any other `keys`. With `joint`, they
+    carry any instruments too.
     """
     if data is None:
         raise DataError("This needs rows, and a fit keeps none. Give them as data=.")
@@ -59,6 +61,11 @@ def open_fitted_rows(
     indexes = given_indexes(arrays.get("weights"), arrays.get("frequency"), vcov)
     keys = (*keys, *cluster_keys(vcov))
     selection = replace(model.selection, keys=keys, indexes=indexes, **given_again)
+    if joint and model.instrumented is not None:
+        from lineal.passes.tables import reopen_table
+
+        running = read_running(model.threads)
+        return reopen_table(model.joint_plan, data, selection, running, replay=replay)
     return _open(model, data, selection, True, replay)
 
 

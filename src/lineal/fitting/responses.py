@@ -11,6 +11,7 @@ from lineal.fitting.single import fit_model
 from lineal.formula import parse_formula
 from lineal.formula.tokens import Tokens
 from lineal.model import Model
+from lineal.model.record import requiring
 from lineal.passes import Feed
 from lineal.solvers import Problem
 
@@ -23,15 +24,14 @@ def fit_responses(
     plans = _formula_plans(feed.plan)
     if feed.plan.from_arrays:
         plans = map(feed.plan.with_response, names or [y.name for y in feed.plan.responses])
+    if feed.plan.is_panel:
+        from lineal.fitting import panels
+
+        shared = panels.open_joint(joint, options.solver, options.vcov)
+        return {p.responses[0].name: panels.fit_panel(shared, p, options.vcov) for p in plans}
     for index, plan in enumerate(plans):
         model = fit_model(one_response(joint, index, plan), options.solver, options.vcov)
-        if not plan.from_arrays:
-            # A later pass must drop the rows that only another response lacks.
-            others = (c.name for c in feed.plan.columns if c not in plan.columns)
-            gappy = (name for name in others if name in feed.row_counts.missing)
-            required = (*model.selection.required, *gappy)
-            model = replace(model, selection=replace(model.selection, required=required))
-        models[plan.responses[0].name] = model
+        models[plan.responses[0].name] = model if plan.from_arrays else requiring(model, feed.plan)
     return models
 
 

@@ -4,15 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from lineal.errors import warn
+from lineal.fitting.covariances import CLASSICAL, estimate_covariance
 from lineal.fitting.reopening import open_fitted_rows
-from lineal.inference import Cluster, Covariance, NeweyWest, Vcov
-from lineal.inference.statistics import checked_factorization
+from lineal.inference import NeweyWest, Vcov
 from lineal.messages import Note, option
 from lineal.model.record import Model, assemble, require_distinct_names
-from lineal.passes import Passes
-from lineal.solvers import Problem, Solution, Solver
-
-_CLASSICAL = Covariance()
+from lineal.solvers import Problem, Solver
 
 
 def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
@@ -20,6 +17,10 @@ def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
     passes = problem.passes
     if isinstance(vcov, NeweyWest):  # A Dask frame refuses now, not after the fit.
         passes.walk(option("newey_west", text="NeweyWest"))
+    if problem.plan.is_panel:
+        from lineal.fitting import panels
+
+        return panels.fit_panel(panels.open_joint(problem, solver, vcov), problem.plan, vcov)
     solution = solver.solve(problem)
     require_distinct_names(solution)
     covariance = estimate_covariance(vcov, solution, passes)
@@ -27,24 +28,14 @@ def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
     return assemble(solution, covariance, passes.selection, passes.row_counts, threads=threads)
 
 
-def estimate_covariance(vcov: Vcov, solution: Solution, passes: Passes) -> Covariance:
-    if vcov == "iid":
-        return _CLASSICAL
-    from lineal.inference import clusters, sandwich
-
-    checked_factorization(solution, "standard errors, robust or not")
-    if isinstance(vcov, Cluster):
-        names = (c if isinstance(c, str) else "the labels given" for c in vcov.columns)
-        return clusters.clustered(tuple(names), solution, passes)
-    if isinstance(vcov, NeweyWest):
-        return sandwich.newey_west(vcov.lags, solution, passes)
-    return sandwich.heteroskedastic(vcov, solution, passes)
-
-
 def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
     """The model under another covariance, for which `data` must be the fitted rows."""
+    if model.plan.is_panel:
+        from lineal.fitting import panels
+
+        return panels.with_covariance(model, vcov, data, weights)
     if vcov == "iid":
-        return replace(model, covariance=_CLASSICAL, saved_se=None)
+        return replace(model, covariance=CLASSICAL, saved_se=None)
     with open_fitted_rows(model, data, weights, vcov=vcov) as feed:
         covariance = estimate_covariance(vcov, model.solution, feed)
     return replace(model, covariance=covariance, saved_se=None)

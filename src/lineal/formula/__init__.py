@@ -4,9 +4,10 @@ from lineal.formula.contrasts import full_dummies
 from lineal.formula.expression import Expression, parse_expression
 from lineal.formula.numbers import as_number
 from lineal.formula.parsed import ParsedFormula, parse_formula
-from lineal.formula.terms import Factor, Formula, Term
+from lineal.formula.terms import AbsorbedFactor, Factor, Formula, Term
 
 __all__ = [
+    "AbsorbedFactor",
     "Expression",
     "Factor",
     "Formula",

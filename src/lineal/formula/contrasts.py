@@ -22,18 +22,23 @@ def full_dummies(
     # Terms come in order of size, so an earlier term that contains the rest of this one is that
     # rest exactly, or has one factor more. A set of those replaces R's search of earlier terms.
     covered: set[frozenset[str]] = {frozenset()}
-    needs_constant = not formula.intercept
-    result = []
-    for term in formula.terms:
+    needs_constant = not (formula.intercept or formula.absorbed)
+    result = {}
+    first = formula.n_instrumented
+    for term in sorted(formula.terms[first:] + formula.terms[:first], key=lambda t: len(t.factors)):
         names = frozenset(factor.name for factor in term.factors)
         margins = [names - {factor.name} for factor in term.factors]
         full = []
         for factor, margin in zip(term.factors, margins, strict=True):
-            if is_category(factor) and margin not in covered:
+            if factor.omitted or factor.times:  # i() says for itself what it leaves out
+                full.append(factor)
+            elif factor.omitted is not None:
+                continue
+            elif is_category(factor) and margin not in covered:
                 full.append(factor)
             elif is_category(factor) and needs_constant:
                 full.append(factor)
                 needs_constant = False
         covered.update(margins, (names,))
-        result.append(frozenset(full))
-    return tuple(result)
+        result[term] = frozenset(full)
+    return tuple(result[term] for term in formula.terms)

@@ -8,6 +8,7 @@ from lineal.formula.expression import Expression, read_argument
 from lineal.formula.functions import TERM_FUNCTIONS
 from lineal.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
 from lineal.formula.nodes import Chain, Column, Constant, Level, Value
+from lineal.formula.spelling import spell_name
 from lineal.formula.terms import Factor
 from lineal.formula.tokens import Tokens, shorten
 from lineal.messages import did_you_mean
@@ -16,7 +17,7 @@ _Option = Value | tuple[Value, ...]
 
 # For each function, its options. Only the first may be given without its name.
 _OPTIONS = {"C": ("reference",), "poly": ("degree", "raw"), "bs": ("df", "knots", "degree")}
-_OPTIONS["ns"] = ("df", "knots")
+_OPTIONS |= {"ns": ("df", "knots"), "i": ("reference", "ref")}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class _Call:
     function: str
     expression: Expression
     options: dict[str, _Option]
+    times: Expression | None
 
     def error(self, problem: str) -> FormulaError:
         return self.tokens.error(problem, self.start)
@@ -50,7 +52,7 @@ class _Call:
 
 
 def column_factor(name: str) -> Factor:
-    return Factor(name, "plain", Expression.of_column(name))
+    return Factor(name, "plain", Expression.of_column(name), source=spell_name(name))
 
 
 def read_factor(tokens: Tokens) -> Factor | Offset:
@@ -85,8 +87,14 @@ def _read_call(tokens: Tokens) -> _Call:
     with tokens.nested():
         expression = read_argument(tokens)
     options: dict[str, _Option] = {}
+    times = None
     while tokens.accept(",") and tokens.current.text not in (")", ""):
         token = tokens.current
+        is_operand = token.kind in ("name", "quoted") and tokens.following.text != "="
+        if name.text == "i" and is_operand and not (times or options):
+            with tokens.nested():
+                times = read_argument(tokens)
+            continue
         if not known:
             raise tokens.error(f"{name.text}() takes one argument.", token.start)
         if token.kind == "name" and tokens.following.text == "=":
@@ -104,9 +112,10 @@ def _read_call(tokens: Tokens) -> _Call:
             )
         if option in options:
             raise tokens.error(f"{option} is given twice.", token.start)
-        options[option] = _read_option(tokens, option)
+        is_list = name.text == "i" and tokens.current.text in ("[", "(")
+        options[option] = read_values(tokens) if is_list else _read_option(tokens, option)
     tokens.close(opening)
-    return _Call(tokens, name.start, name.text, expression, options)
+    return _Call(tokens, name.start, name.text, expression, options, times)
 
 
 def _read_option(tokens: Tokens, option: str) -> _Option:
@@ -133,9 +142,20 @@ def _term_function(call: _Call) -> Factor | Offset:
             return _poly(call)
         case "bs" | "ns":
             return _spline(call)
+        case "i":
+            return _indicators(call)
     reference = call.options.get("reference")
     assert not isinstance(reference, tuple)
     return Factor(name, "category", call.expression, reference=reference)
+
+
+def _indicators(call: _Call) -> Factor:
+    if len(call.options) > 1:
+        raise call.error("ref is another name for reference. Give one of them.")
+    given = next(iter(call.options.values()), ())
+    omitted = given if isinstance(given, tuple) else (given,)
+    name = f"i({', '.join(each.text for each in (call.expression, call.times) if each)})"
+    return Factor(name, "category", call.expression, omitted=omitted, times=call.times)
 
 
 def _poly(call: _Call) -> Factor:

@@ -12,7 +12,7 @@ IN_NUMPY = (
 )
 """Functions of numbers, which may be written with ``np.``."""
 FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS)
-TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset")
+TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset", "i")
 
 PARAMETERS = {
     "ifelse": ("yes", "no"),

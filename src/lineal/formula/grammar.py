@@ -7,17 +7,18 @@ from lineal.errors import FormulaError
 from lineal.formula.expansion import Dot, Power, Product, Sum, Tree
 from lineal.formula.expression import Expression
 from lineal.formula.factors import Offset, read_factor
-from lineal.formula.limits import MAX_DEGREE
+from lineal.formula.limits import MAX_ABSORBED, MAX_DEGREE
 from lineal.formula.nodes import Chain, Column, Constant, Level
 from lineal.formula.spelling import spell_name
-from lineal.formula.terms import Factor
+from lineal.formula.terms import AbsorbedFactor, Factor
 from lineal.formula.tokens import Tokens, shorten, string_value
 
 _ARITHMETIC = ("-", "*", "/", "//", "%", "**", "^", "<", "<=", ">", ">=", "==", "!=", "&", "(")
 _COMPARE = "a comparison goes inside I(), as in I(x > 0)."
 _REFUSED = {
-    "|": "'|' is reserved. For fixed effects add C(g) as a term; for 'or', write I(a | b).",
-    "~": "there is a second '~'. A formula has one, between the response and the terms.",
+    "|": "'|' starts the effects, then the instruments: y ~ x | firm + year | d ~ z. For 'or', "
+    "write I(a | b).",
+    "~": "there is a second '~'. Only instruments take another, after a bar: y ~ x | d ~ z.",
     "/": "'/' is not an operator on terms. To divide, write I(a / b); to nest, write a + a:b.",
     "%in%": "'%in%' is not an operator on terms. To nest b in a, write a + a:b.",
     "%": "arithmetic goes inside I(), as in I(a % b). A name with '%' in it goes in backticks.",
@@ -40,8 +41,73 @@ class FormulaReader:
         self._removing = False
         self.responses = self._left_side()
         self.tree = self._sum()
+        self.absorbed: list[AbsorbedFactor] = []
+        self.instrumented: Tree = Sum()
+        self.instruments: Tree = Sum()
+        if self.tokens.accept("|"):
+            self._after_bar()
         if self.tokens.current.kind != "end":
             raise self._stray()
+
+    def _after_bar(self) -> None:
+        """The effects, or the instruments, or both."""
+        tokens = self.tokens
+        if not self._instruments_follow():
+            self._effects()
+            if not tokens.accept("|"):
+                return
+        start, before = tokens.current.start, (self.intercept, len(self.offsets))
+        self.instrumented = self._sum()
+        if not tokens.accept("~"):
+            raise tokens.unexpected("'~' and the instruments, as in 'y ~ x | firm | d ~ z'")
+        self.instruments = self._sum()
+        trees = (self.instrumented, self.instruments)
+        if before != (self.intercept, len(self.offsets)) or not all(
+            _adds_terms(tree) and Dot() not in _leaves(tree) for tree in trees
+        ):
+            raise tokens.error(
+                "name the instrumented terms and their instruments, as in 'd ~ z'. A dot, an "
+                "offset and the intercept belong before the first '|'.",
+                start,
+            )
+
+    def _instruments_follow(self) -> bool:
+        ahead, depth = Tokens(self.tokens.text[self.tokens.current.start :], "formula"), 0
+        while (token := ahead.take()).kind != "end" and (depth or token.text not in ("|", "~")):
+            depth += (token.text == "(") - (token.text == ")")
+        return token.text == "~"
+
+    def _effects(self) -> None:
+        tokens = self.tokens
+        if tokens.accept("0"):
+            return
+        found: dict[frozenset[Expression], AbsorbedFactor] = {}
+        while not found or tokens.accept("+"):
+            parts = [self._label()]
+            while tokens.accept("^"):
+                parts.append(self._label())
+            found.setdefault(frozenset(parts), AbsorbedFactor(tuple(dict.fromkeys(parts))))
+        if tokens.current.text in (":", "*", "["):
+            raise tokens.error(
+                "after '|', labels are joined with '+' and combined with '^', as in state^year. "
+                "A slope for each level goes before '|', as i(state, x).",
+                tokens.current.start,
+            )
+        if len(found) > MAX_ABSORBED:
+            raise tokens.error(
+                f"there are {len(found):,} factors to absorb, and the limit is {MAX_ABSORBED}.",
+                tokens.previous.start,
+            )
+        self.absorbed = list(found.values())
+
+    def _label(self) -> Expression:
+        tokens, start = self.tokens, self.tokens.current.start
+        if tokens.current.kind not in ("name", "quoted"):
+            raise tokens.unexpected("a column whose effects are to be absorbed")
+        factor = self._factor()
+        if isinstance(factor, Offset) or factor.kind not in ("plain", "category") or factor.times:
+            raise tokens.error(f"{tokens.since(start)} is no label. Put it before '|'.", start)
+        return factor.expression
 
     def _left_side(self) -> tuple[Factor, ...]:
         tokens = self.tokens
@@ -98,9 +164,13 @@ class FormulaReader:
         return tokens.unexpected(expected)
 
     def _factor(self) -> Factor | Offset:
-        factor = read_factor(self.tokens)
-        self.columns.update(dict.fromkeys(factor.expression.columns))
-        return factor
+        tokens, start = self.tokens, self.tokens.current.start
+        factor = read_factor(tokens)
+        if isinstance(factor, Offset):
+            self.columns.update(dict.fromkeys(factor.expression.columns))
+            return factor
+        self.columns.update(dict.fromkeys(factor.columns))
+        return replace(factor, source=tokens.text[start : tokens.previous.end])
 
     def _sum(self) -> Tree:
         parts = [(True, self._product("*"))]

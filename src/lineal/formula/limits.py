@@ -18,3 +18,5 @@ MAX_TERMS = 50_000
 """Terms after expansion, and at each step of it."""
 MAX_EXPANSION_STEPS = 1_000_000
 """Terms formed while expanding, repeats included."""
+MAX_ABSORBED = 20
+"""Factors after ``|``. Each pair of them has a table."""

@@ -21,11 +21,18 @@ class ParsedFormula:
         names = (name for response in reader.responses for name in response.expression.columns)
         self.response_columns = tuple(dict.fromkeys(names))
         offsets = tuple(dict.fromkeys(reader.offsets))
-        self._tree = reader.tree
-        self._outline = Formula(text, reader.responses, (), reader.intercept, offsets)
+        absorbed = tuple(reader.absorbed)
+        self._reader = reader
+        intercept = reader.intercept and not absorbed
+        self._outline = Formula(text, reader.responses, (), intercept, offsets, absorbed)
         self._named = self._with_terms(self.columns)
+        self.absorbs = bool(absorbed)
+        self.is_panel = bool(absorbed or self._named.instruments)
+        """Whether it has effects to absorb, or instruments."""
 
-        factors = {*reader.responses, *(f for term in self._named.terms for f in term.factors)}
+        factors = {*reader.responses, *self._named.factors}
+        factors |= {Factor("", "category", part) for each in absorbed for part in each.parts}
+        factors |= {Factor("", "center", factor.times) for factor in factors if factor.times}
         self.numeric_columns = frozenset(o.column for o in offsets if o.column is not None).union(
             *(offset.numeric_columns for offset in offsets), *map(_numeric, factors)
         )
@@ -35,25 +42,39 @@ class ParsedFormula:
         self.label_columns = frozenset(f.expression.columns[0] for f in labels).difference(
             *(expression.columns for expression in others)
         )
-        """The columns used only as ``C(column)``."""
+        """The columns used only as ``C(column)``, or after ``|``."""
         self.expressions = tuple(others)
         """What is evaluated for the offsets and all other factors."""
 
     def expand(self, available: Sequence[str] = ()) -> Formula:
-        """The terms, with ``.`` standing for the `available` columns not in the response."""
+        """The terms, with ``.`` standing for the `available` columns that have no other role."""
         return self._with_terms(available) if self.has_dot else self._named
 
     def _with_terms(self, available: Sequence[str]) -> Formula:
-        used = set(self.response_columns)
-        terms = expand_terms(self._tree, [name for name in available if name not in used])
+        reader = self._reader
+        instrumented = expand_terms(reader.instrumented, ())
+        instruments = expand_terms(reader.instruments, ())
+        after_bar = replace(self._outline, terms=instrumented, offsets=(), instruments=instruments)
+        used = after_bar.columns
+        controls = expand_terms(reader.tree, [name for name in available if name not in used])
+        exogenous = {frozenset(term.factors) for term in (*controls, *instruments)}
+        for term in instrumented:
+            if frozenset(term.factors) in exogenous:
+                raise FormulaError(
+                    f"In the formula, {shorten(term.name)!r} is instrumented, so it cannot also be "
+                    "an instrument or stand before the first '|'. Name it once."
+                )
+        terms = (*instrumented, *controls)
         responses = {response.name for response in self._outline.responses}
-        for term in terms:
+        for term in (*terms, *instruments):
             if len(term.factors) == 1 and term.name in responses:
                 raise FormulaError(
                     f"In the formula, the response {shorten(term.name)!r} is also a term, so it "
                     "would explain itself. Remove it from the right of '~'."
                 )
-        return replace(self._outline, terms=terms)
+        return replace(
+            self._outline, terms=terms, n_instrumented=len(instrumented), instruments=instruments
+        )
 
 
 def parse_formula(text: str) -> ParsedFormula:

@@ -1,6 +1,6 @@
 """The records that a formula is parsed into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lineal.formula.expression import Expression
@@ -25,6 +25,16 @@ class Factor:
     """The inner knots of `bs`, where the formula gives them."""
     natural: bool = False
     """Whether the spline is ``ns``, which is straight beyond its ends. Its kind is "bs" too."""
+    omitted: tuple[str | float | bool, ...] | None = None
+    """For ``i()``, whose kind is "category": the levels that it was told to leave out."""
+    times: Expression | None = None
+    """The x of ``i(f, x)``."""
+    source: str = field(default="", compare=False)
+    """As it would be written in a formula."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.expression.columns, *(self.times.columns if self.times else ()))
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,17 @@ class Term:
 
 
 @dataclass(frozen=True)
+class AbsorbedFactor:
+    """A label after ``|``, or with ``^`` the combination of several."""
+
+    parts: tuple[Expression, ...]
+
+    @property
+    def name(self) -> str:
+        return "^".join(part.column or part.text for part in self.parts)
+
+
+@dataclass(frozen=True)
 class Formula:
     """A formula with every operator expanded, its terms in R's order."""
 
@@ -47,3 +68,26 @@ class Formula:
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[Expression, ...]
+    absorbed: tuple[AbsorbedFactor, ...] = ()
+    n_instrumented: int = 0
+    """How many of the terms are instrumented. They come first."""
+    instruments: tuple[Term, ...] = ()
+
+    @property
+    def factors(self) -> list[Factor]:
+        """Those of the terms and the instruments."""
+        return [factor for term in (*self.terms, *self.instruments) for factor in term.factors]
+
+    @property
+    def columns(self) -> set[str]:
+        labels = (part for factor in self.absorbed for part in factor.parts)
+        parts: list[Factor | Expression] = [*self.responses, *self.factors, *self.offsets, *labels]
+        return {name for part in parts for name in part.columns}
+
+    def first_stage(self, response: str) -> str:
+        """The formula of `response` on the instruments and the other terms."""
+        terms = (*self.instruments, *self.terms[self.n_instrumented :])
+        right = [":".join(factor.source for factor in term.factors) for term in terms]
+        text = f"{response} ~ {' + '.join(['0'] * (not (self.intercept or self.absorbed)) + right)}"
+        effects = " + ".join("^".join(part.text for part in each.parts) for each in self.absorbed)
+        return f"{text} | {effects}" if effects else text

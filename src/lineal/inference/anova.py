@@ -18,6 +18,7 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     """Type 1 adds the terms in order. Type 2 adds each after all that do not contain it."""
     if kind not in (1, 2, 3):
         raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1, 2 or 3.")
+    statistics.require_ordinary(solution, "analysis of variance")
     if kind == 3:
         return _table(solution, *type3.sums_of_squares(solution))
     factorization = statistics.checked_factorization(solution, "analysis of variance")
@@ -88,7 +89,7 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
             gvif.append(math.nan)
             continue
         if plan.is_plain and plan.intercept:
-            j, gram = span.start, summary.dense[0]
+            j, gram = span.start, summary.gram()[0]
             alone = np.array([gram[j, j] - gram[0, j] ** 2 / gram[0, 0]])
         else:
             alone = _refactored(solution, np.append(first, columns)).norms[len(first) :]

@@ -20,12 +20,12 @@ class Covariance:
     """In the orthonormal basis the bread is the identity, so cov(b) = Aᵀ meat A."""
 
     name: str = "iid"
-    """``iid``, ``HC0`` to ``HC3``, ``cluster`` or ``newey_west``."""
+    """``iid``, ``HC0`` to ``HC3``, ``cluster``, ``newey_west`` or ``driscoll_kraay``."""
     meat: Array | None = None
     """None stands for σ² times the identity."""
     columns: tuple[str, ...] = ()
     clusters: tuple[int, ...] = ()
-    """The number of clusters in each of `columns`."""
+    """The number of clusters, or of periods, in each of `columns`."""
     lags: int | None = None
     notes: tuple[Note, ...] = ()
 

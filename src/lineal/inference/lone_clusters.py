@@ -20,7 +20,7 @@ _MOST_LEVELS, _MOST_COLUMNS = 8, 16
 
 
 def treatments(solution: Solution) -> tuple[list[int], Array]:
-    """The columns that could be treatments, and a matrix that takes a row's z to their x̃.
+    """The columns that could be treatments, and a matrix that takes a row's q to their x̃.
 
     These are made of small categories, and of numbers that start at 0 or have two neighbouring
     values. Testing every column would cost as much as the fit.
@@ -39,7 +39,7 @@ def treatments(solution: Solution) -> tuple[list[int], Array]:
         for j in span
         if factorization.kept[j]
     ][:_MOST_COLUMNS]
-    return columns, factorization.orthonormal @ factorization.inverse[:, columns]
+    return columns, factorization.inverse[:, columns]
 
 
 def lone_cluster_notes(
@@ -53,6 +53,6 @@ def lone_cluster_notes(
         yield Note(
             f"Nearly all that is known of {listing(names)} comes from one cluster of {column}, as "
             "when one cluster is treated. The clustered error leaves out that cluster's own noise, "
-            "so its p-value cannot be trusted. Compare the estimate with those for placebo clusters.",
+            "so its p-value cannot be trusted. Compare the estimate with placebo clusters'.",
             warn=True,
         )

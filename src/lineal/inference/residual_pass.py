@@ -1,18 +1,20 @@
 """The residuals, leverages and scores of the fitted rows: what every second pass starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design import Basis, Rows
+from lineal.design import Basis, Plan, Rows
 from lineal.design.tiles import Tile, tiles
-from lineal.errors import DataError
+from lineal.errors import DataError, UnavailableError
 from lineal.kernels import Array, DoubleDouble
 from lineal.linalg.recount import exact_residuals
+from lineal.messages import advice, option
 from lineal.solvers import Solution
+from lineal.solvers.absorbed import Absorbed
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class ResidualPass:
     """Without columns, for a fit that has no factors."""
     cancels: bool
     """Whether residuals are so small beside their terms that float64 would leave few digits."""
+    absorbed: Absorbed | None = None
+    """The effects to take out of each row, which must be coded by their levels."""
 
     @classmethod
     def of(cls, solution: Solution) -> "ResidualPass":
@@ -42,11 +46,39 @@ class ResidualPass:
         width = self.orthonormal.shape[1] if with_q else 0
         for tile in tiles(self.basis, rows, width, least=least):
             repeats = None if rows.frequency is None else rows.frequency[tile.window]
+            own = None
+            if (absorbed := self.absorbed) is not None:
+                from lineal.solvers.panel.within import within_tile
+
+                tile = within_tile(absorbed, rows, tile)
+                own = partial(_within_leverages, absorbed, rows, tile.window)
             if self.cancels:
                 residuals = exact_residuals(rows, tile, self.residual)
             else:
                 residuals = tile.times(self.residual[0])
-            yield ResidualTile(tile, residuals, repeats, self.orthonormal)
+            yield ResidualTile(tile, residuals, repeats, self.orthonormal, own)
+
+
+def _within_leverages(absorbed: Absorbed, rows: Rows, window: slice) -> Array | float:
+    """For one factor, 1 / the weight of the row's level. Several have no closed form."""
+    assert absorbed.weights is not None
+    return 1 / absorbed.weights[rows.absorbed[0].codes[window]] if len(rows.absorbed) == 1 else 0.0
+
+
+def require_leverages(plan: Plan, what: str) -> None:
+    if plan.n_instrumented:
+        raise UnavailableError(
+            f"{what} rests on leverages, which have no one meaning with instruments. "
+            + advice("use " + option("vcov", "HC1") + " for robust errors")
+        )
+    if len(plan.absorbed) > 1:
+        raise UnavailableError(
+            f"{what} needs exact leverages, which several absorbed factors do not give. "
+            + advice(
+                "absorb only the largest, and write the others as C(...)",
+                "use " + option("vcov", "HC1") + " for robust errors",
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -57,6 +89,8 @@ class ResidualTile:
     residuals: Array
     repeats: Array | None
     orthonormal: Array
+    of_effects: Callable[[], Array | float] | None = None
+    """What absorbed effects add to ‖q‖²."""
 
     @cached_property
     def q(self) -> Array:
@@ -75,7 +109,8 @@ class ResidualTile:
     @cached_property
     def leverages(self) -> Array:
         """h = w ‖q‖²."""
-        return np.einsum("ik,ik->i", self.q, self.q) * self.own_weights
+        squares = np.einsum("ik,ik->i", self.q, self.q)
+        return (squares + (self.of_effects() if self.of_effects else 0)) * self.own_weights
 
     def check(self) -> "Check":
         n = len(self.residuals) if self.repeats is None else int(self.repeats.sum())
@@ -98,7 +133,8 @@ class Check(NamedTuple):
         if solution.summary is not None:
             sizes = abs(solution.residual[0])
             allowed += (
-                float(sizes @ (solution.summary.error_bound + 1e-11 * solution.summary.norms)) ** 2
+                float(sizes @ (solution.summary.error_bound + 1e-11 * solution.summary.raw_norms))
+                ** 2
             )
         return "its residuals are not the fit's" if abs(self.rss - solution.rss) > allowed else None
 

@@ -41,17 +41,20 @@ def finished(solution: Solution, meat: Array, factor: float) -> Array:
     return (meat + meat.T) * (factor / 2 if solution.rss else 0)
 
 
-def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance:
+def heteroskedastic(
+    name: str, solution: Solution, passes: Passes, residual_pass: ResidualPass
+) -> Covariance:
     """meat = Σ (w e)² q qᵀ / (1 - h)ᵏ, with k = 1 for HC2 and 2 for HC3; HC1 is n / df times HC0.
 
     MacKinnon and White (1985). A row of leverage 1 has no residual, and adds nothing.
     """
-    residual_pass, power = ResidualPass.of(solution), {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0)
+    power = {"HC2": 0.5, "HC3": 1.0}.get(name, 0.0)
+    is_ordinary = not solution.coding.basis.plan.n_instrumented  # or the row may have a residual
 
     def step(rows: Rows) -> _Meat:
         def parts() -> Iterator[_Meat]:
             for part in residual_pass.tiles(rows):
-                pinned = part.leverages > FULL_LEVERAGE
+                pinned = (part.leverages > FULL_LEVERAGE) & is_ordinary
                 sizes = part.own_weights * part.residuals * ~pinned
                 if power:
                     sizes /= np.where(pinned, 1, 1 - part.leverages) ** power
@@ -65,7 +68,7 @@ def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance
     meat = passes.reduce(step, _Meat.plus)
     meat.check.verify(solution, "Robust errors")
     notes: tuple[Note, ...] = ()
-    if meat.pinned and df_resid(solution) > 0:
+    if meat.pinned and df_resid(solution) > 0 and not solution.coding.basis.plan.is_panel:
         rows = "1 row has" if meat.pinned == 1 else f"{meat.pinned:,} rows have"
         text = (
             f"{rows} leverage 1, as a level with a single row does. Its error cannot be seen, so "
@@ -76,7 +79,9 @@ def heteroskedastic(name: str, solution: Solution, passes: Passes) -> Covariance
     return Covariance(name, finished(solution, meat.matrix, factor), notes=notes)
 
 
-def newey_west(lags: int, solution: Solution, passes: Passes) -> Covariance:
+def newey_west(
+    lags: int, solution: Solution, passes: Passes, residual_pass: ResidualPass
+) -> Covariance:
     """meat = Σⱼ (1 - abs(j) / (L + 1)) Σₜ sₜ sₜ₋ⱼᵀ, times n / df (Newey and West 1987).
 
     That equals Σₜ mₜ mₜᵀ / (L + 1), where mₜ is the sum of L + 1 consecutive scores, so the cost
@@ -86,7 +91,7 @@ def newey_west(lags: int, solution: Solution, passes: Passes) -> Covariance:
         raise OptionError(
             f"NeweyWest({lags}) has too many lags for {solution.n:,} rows. Use fewer."
         )
-    residual_pass, rank = ResidualPass.of(solution), solution.n - df_resid(solution)
+    rank = residual_pass.orthonormal.shape[1]
     meat, recent, check = np.zeros((rank, rank)), np.zeros((lags + 1, rank)), Check()
 
     def advance(scores: Array) -> None:

@@ -25,6 +25,14 @@ def checked_rank(solution: Solution, what: str) -> int:
     return checked_factorization(solution, what).rank
 
 
+def require_ordinary(solution: Solution, what: str) -> None:
+    if solution.coding.basis.plan.n_instrumented:
+        raise UnavailableError(
+            f"A fit with instruments has no {what}, since it does not make its residuals' sum of "
+            "squares least. Use test() and iv_tests()."
+        )
+
+
 def df_resid(solution: Solution) -> int:
     return solution.n - checked_rank(solution, "residual degrees of freedom")
 
@@ -49,23 +57,35 @@ def r2(solution: Solution) -> float:
     return ratio(solution.ess, solution.ess + solution.rss)
 
 
+def r2_within(solution: Solution) -> float | None:
+    return solution.absorbed and 1 - ratio(solution.rss, solution.absorbed.within_ss)
+
+
 def adj_r2(solution: Solution) -> float:
-    df_total = solution.n - solution.coding.basis.plan.intercept
+    df_total = solution.n - solution.coding.basis.plan.has_constant
     return 1 - ratio(error_variance(solution) * df_total, solution.ess + solution.rss)
 
 
 def df_model(solution: Solution) -> int:
-    return checked_rank(solution, "F statistic") - solution.coding.basis.plan.intercept
+    plan = solution.coding.basis.plan
+    if plan.n_instrumented:
+        return checked_factorization(solution, "F statistic").rank - plan.intercept
+    return checked_rank(solution, "F statistic") - plan.has_constant
 
 
 def f_statistic(solution: Solution) -> float:
-    df = df_model(solution)
-    return ratio(solution.ess / df, error_variance(solution)) if df > 0 else math.nan
+    """With instruments the sums of squares do not add up, so it is the Wald test of the terms."""
+    df, plan, explained = df_model(solution), solution.coding.basis.plan, solution.ess
+    if plan.n_instrumented:
+        effects = checked_factorization(solution, "F statistic").effects[int(plan.intercept) :]
+        explained = float(effects @ effects)
+    return ratio(explained / df, error_variance(solution)) if df > 0 else math.nan
 
 
 def loglik(solution: Solution) -> float:
     """(Σ log w - n (log 2π + 1 + log(RSS / n))) / 2."""
     checked_factorization(solution, "likelihood")
+    require_ordinary(solution, "likelihood")
     assert solution.summary is not None
     if solution.rss == 0:
         return math.inf
@@ -76,7 +96,7 @@ def loglik(solution: Solution) -> float:
 
 def information_criterion(solution: Solution, cost: float) -> float:
     """-2 loglik + cost (rank + 1): the variance counts as a parameter."""
-    return -2 * loglik(solution) + cost * (checked_factorization(solution, "likelihood").rank + 1)
+    return -2 * loglik(solution) + cost * (checked_rank(solution, "likelihood") + 1)
 
 
 def ratio(top: float, bottom: float) -> float:

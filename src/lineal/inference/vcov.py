@@ -18,6 +18,7 @@ NO_TIME_ORDER = (
 )
 _MEANT = {
     ("hac", "nw", "newey"): " For serial correlation, write lineal.NeweyWest(lags).",
+    ("dk", "driscoll"): " Write lineal.DriscollKraay(time, lags).",
     ("cr2", "cr3", "crv3"): " lineal.Cluster(column) is CR1, without that correction for leverage.",
     ("cr", "cluster"): " For clustered errors, write lineal.Cluster(column).",
     ("robust", "hetero", "stata"): " Stata's robust errors are 'HC1'.",
@@ -26,7 +27,7 @@ _MEANT = {
 """How other tools' names start. A name that is merely alike, as HAC is to HC3, is another thing."""
 
 
-def _one_column(given: Any) -> Any:
+def _one_column(given: Any, owner: str = "Cluster") -> Any:
     """A column's name or its labels, which may come as a frame or a matrix of one column."""
     if isinstance(given, str):
         return given
@@ -45,8 +46,18 @@ def _one_column(given: Any) -> Any:
             else [row[0] for row in given]
         )
     if len(shape) != 1:
-        raise OptionError("Cluster takes a column's name, or one label for each row.")
+        raise OptionError(f"{owner} takes a column's name, or one label for each row.")
     return given
+
+
+def _shown(column: Any) -> str:
+    return repr(column) if isinstance(column, str) else f"<{len(column):,} labels>"
+
+
+def _lags(lags: Any, owner: str) -> int:
+    if isinstance(lags, bool) or not isinstance(lags, numbers.Integral) or lags < 0:
+        raise OptionError(f"{owner} needs a whole number of lags, 0 or more, not {lags!r}.")
+    return int(lags)
 
 
 class Cluster(Pickled):
@@ -67,8 +78,7 @@ class Cluster(Pickled):
         self.columns = tuple(map(_one_column, columns))
 
     def __repr__(self) -> str:
-        shown = (repr(c) if isinstance(c, str) else f"<{len(c):,} labels>" for c in self.columns)
-        return f"Cluster({', '.join(shown)})"
+        return f"Cluster({', '.join(map(_shown, self.columns))})"
 
     def _plain(self) -> list[Any]:
         return [c if isinstance(c, str) else np.asarray(c) for c in self.columns]
@@ -89,16 +99,46 @@ class NeweyWest(Pickled):
     lags: int
 
     def __post_init__(self) -> None:
-        lags = self.lags
-        if isinstance(lags, bool) or not isinstance(lags, numbers.Integral) or lags < 0:
-            raise OptionError(f"NeweyWest needs a whole number of lags, 0 or more, not {lags!r}.")
+        _lags(self.lags, "NeweyWest")
 
 
-Vcov = str | Cluster | NeweyWest
+class DriscollKraay(Pickled):
+    """Errors that may be correlated across a panel's units, and over up to `lags` periods.
+
+    `time` is a column's name, or a period for each row. The rows may come in any order.
+
+    >>> DriscollKraay("year", 2)
+    DriscollKraay('year', lags=2)
+    """
+
+    __slots__ = ("lags", "time")
+
+    def __init__(self, time: Any, lags: int) -> None:
+        self.time, self.lags = _one_column(time, "DriscollKraay"), _lags(lags, "DriscollKraay")
+
+    def __repr__(self) -> str:
+        return f"DriscollKraay({_shown(self.time)}, lags={self.lags})"
+
+    def _plain(self) -> list[Any]:
+        return [self.time if isinstance(self.time, str) else np.asarray(self.time), self.lags]
+
+    @classmethod
+    def _from_plain(cls, values: list[Any]) -> "DriscollKraay":
+        return cls(*values)
+
+
+Vcov = str | Cluster | NeweyWest | DriscollKraay
+
+
+def labels_of(vcov: Vcov) -> tuple[Any, ...]:
+    """The columns' names, or arrays, whose labels each row must carry."""
+    return (vcov.time,) if isinstance(vcov, DriscollKraay) else getattr(vcov, "columns", ())
 
 
 def read_vcov(given: Any) -> Vcov:
-    if isinstance(given, Cluster | NeweyWest) or (isinstance(given, str) and given in NAMED):
+    if isinstance(given, Cluster | NeweyWest | DriscollKraay) or (
+        isinstance(given, str) and given in NAMED
+    ):
         return given
     for name in NAMED:
         if isinstance(given, str) and given.casefold() == name.casefold():
@@ -107,5 +147,6 @@ def read_vcov(given: Any) -> Vcov:
     hint = next((hint for starts, hint in _MEANT.items() if text.startswith(starts)), "")
     raise OptionError(
         f"vcov={given!r:.60} is not known.{hint} Choose "
-        f"{', '.join(map(repr, NAMED))}, lineal.Cluster(column) or lineal.NeweyWest(lags)."
+        f"{', '.join(map(repr, NAMED))}, lineal.Cluster(column), lineal.NeweyWest(lags) or "
+        "lineal.DriscollKraay(time, lags)."
     )

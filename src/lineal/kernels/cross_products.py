@@ -89,9 +89,10 @@ def cross_products(
             return _cross_products(arrays, n, index, weights, packing, tables, extended, out)
 
     leading = leading or width
-    if n <= _BLAS_ROWS and width >= _BLAS_COLUMNS and not (extended or tables) and index is None:
+    is_simple = not (extended or tables) and index is None and weights is None
+    if n <= _BLAS_ROWS and width >= _BLAS_COLUMNS and is_simple:
         with np.errstate(all="ignore"):
-            return _by_blas(arrays, weights, packing, leading, out)
+            return _by_blas(arrays, packing, leading, out)
     work = n * (width * min(width, 2 * leading) + 64 * (1 + len(tables))) * (5 if extended else 1)
     # Each thread has sums of its own, which must be worth clearing and adding up.
     threads = max(1, min(threads, work // (_WORK_PER_THREAD + 256 * (gram.size + flat.size))))
@@ -151,22 +152,16 @@ def pack_extended(values: Array, packing: Packing) -> DoubleDouble:
 
 def _by_blas(
     arrays: Sequence[Array],
-    weights: Array | None,
     packing: Packing,
     leading: int,
     out: CrossProducts,
 ) -> CrossProducts:
     count, gram = len(arrays[0]), out.gram[0]
-    columns = [
-        array.reshape(count, -1)
-        for array in (*arrays, np.ones(count) if weights is None else weights)
-    ]
+    columns = [array.reshape(count, -1) for array in (*arrays, np.ones(count))]
     out.range[:] = [
         np.concatenate([pick.reduce(c) for c in columns]) for pick in (np.fmin, np.fmax)
     ]
     z = pack(arrays, count, packing)
-    if weights is not None:
-        z *= np.sqrt(weights * packing.weight_scale)[:, None]
     if 2 * leading > len(gram):
         np.matmul(z.T, z, out=gram)
     else:
@@ -176,7 +171,7 @@ def _by_blas(
         np.fill_diagonal(
             gram[leading:, leading:], np.einsum("ij,ij->j", z[:, leading:], z[:, leading:])
         )
-    return out._replace(log_weights=float(np.log(columns[-1]).sum()), rounding=_BLAS_ROUNDING)
+    return out._replace(rounding=_BLAS_ROUNDING)
 
 
 def _cross_products(

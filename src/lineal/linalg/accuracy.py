@@ -61,13 +61,13 @@ def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Ac
     sizes = abs(factorization.coef)
     floors = (1e-8 * float(lengths[-1]) + 1e-150) / (lengths[:-1] + 1e-150)
     yardsticks = np.maximum(np.maximum(sizes, np.sqrt(variances * variance)), floors)
-    error = math.sqrt(doubt) * max((np.sqrt(reach) / yardsticks).tolist())
+    error = math.sqrt(doubt) * max((np.sqrt(reach) / yardsticks).tolist(), default=0)
     settled = df <= 0 or not doubt or (perfect and summary.extended)
     # Past first order the estimate means nothing.
     digits = 0.0 if not error < 1 else min(15.0, -math.log10(error + 1e-300))
     return Accuracy(
         digits,
-        max((reach / variances).tolist()) + factorization.rounding,
+        max((reach / variances).tolist(), default=0) + factorization.rounding,
         0.0 if settled else doubt / max(factorization.rss, doubt),
         is_decided(summary, coding, factorization),
         perfect,

@@ -106,7 +106,7 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
     names, basis = coding.names, summary.basis
     left_out = np.flatnonzero(~factorization.kept)
     lengths = np.add.reduceat(
-        abs(coding.matrix.values[0]) * summary.norms[coding.matrix.indices],
+        abs(coding.matrix.values[0]) * summary.raw_norms[coding.matrix.indices],
         coding.matrix.starts[:-1],
     )
     texts = []
@@ -115,6 +115,15 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
             f"Left out as redundant, being 0 in every row: {listing([names[j] for j in empty])}."
         )
     others = left_out[lengths[left_out] > 0]
+    if effects := listing([factor.name for factor in summary.plan.absorbed]):
+        leads = coding.leads[others]
+        gone = summary.norms[leads] <= 10 * (factorization.noise + summary.error_bound)[leads]
+        if gone.any():
+            texts.append(
+                f"Left out, as the effects of {effects} absorb all their variation: "
+                f"{listing([names[j] for j in others[gone]])}."
+            )
+        others = others[~gone]
     if summary.n <= factorization.rank and len(others):
         texts.append(
             f"There are more columns than rows, so {listing([names[j] for j in others])} could not "
@@ -127,8 +136,8 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
         plain = 0 <= variable < len(basis.low) and names[j] == basis.plan.variables[variable].name
         if plain and basis.plan.intercept and basis.low[variable] == basis.high[variable] == 1:
             cause = "it is a column of ones, and lineal adds the intercept itself"
-        elif partners:
-            cause = f"it is a combination of {listing(partners)}"
+        elif partners or effects:
+            cause = f"it is a combination of {listing(partners + ['the effects'] * bool(effects))}"
         else:
             cause = "it is constant" if basis.plan.intercept else "earlier terms determine it"
         texts.append(f"{names[j]} is redundant and was left out: {cause}.")

@@ -18,7 +18,7 @@ TAU = 1e-14
 
 def data_noise(summary: Summary) -> Array:
     """ν for each basis column."""
-    basis, plan, norms = summary.basis, summary.plan, summary.norms
+    basis, plan, norms = summary.basis, summary.plan, summary.raw_norms
     count, offsets = len(plan.variables), abs(basis.origin * basis.scale) * plan.precisions
     noise = norms * TAU
     noise[1 : 1 + count] = plan.precisions * norms[1 : 1 + count] + offsets * norms[0]

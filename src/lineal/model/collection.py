@@ -158,3 +158,16 @@ def t_quantiles(level: float, df: Array) -> Array:
 
     distinct = np.unique(df)
     return -stdtrit(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
+
+
+def of_responses(formula: str, models: Mapping[str, Model], n_dropped: int) -> Collection:
+    """Models that share their rows and terms, under the names of their responses."""
+    return Collection(
+        formula,
+        pl.DataFrame({"response": list(models)}, {"response": pl.String}),
+        np.arange(len(models)),
+        np.array([status_of(model) for model in models.values()], int),
+        n_dropped,
+        dict(enumerate(models.values())),
+        of_responses=True,
+    )

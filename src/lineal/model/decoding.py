@@ -13,20 +13,23 @@ from lineal.design.plan import MAX_COLUMNS, ColumnType, Plan, array_plan
 from lineal.design.planning import make_plan
 from lineal.formula import parse_expression, parse_formula
 from lineal.inference import Covariance
+from lineal.inference.instrument_tests import InstrumentTests
 from lineal.kernels import Array
 from lineal.messages import Message, Note
-from lineal.model.encoding import RECORDS, SavedFactors, wanted_entries
-from lineal.model.record import ARRAY, Model, assemble
-from lineal.moments import DeferredSummary, code, plain_coding
+from lineal.model.encoding import INSTRUMENT_TESTS, RECORDS, SavedFactors, wanted_entries
+from lineal.model.record import ARRAY, Instrumented, Model, assemble
+from lineal.moments import DeferredSummary, Projected, code, plain_coding
 from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.summary import Summary, table_pairs
 from lineal.solvers import FittedPenalty, Solution, SolverInfo
+from lineal.solvers.absorbed import Absorbed, Components
 from lineal.solvers.solution import factorize_later
 
 
 def decode_model(body: dict[str, Any]) -> Model:
     design, found = body["design"], body["solution"]
-    basis = decode_basis(decode_plan(body), body["basis"])
+    plan = decode_plan(body)
+    basis = decode_basis(plan.structural or plan, body["basis"])
     summary = decode_summary(basis, body["summary"])
     if len(basis.plan.responses) != 1 or not (basis.plan.is_plain or isinstance(summary, Summary)):
         raise ValueError("it has no summary of one response")
@@ -42,6 +45,11 @@ def decode_model(body: dict[str, Any]) -> Model:
             raise ValueError("its summary is not whole")
         factors = SavedFactors(_array(found["kept"], coding.size) != 0, bool(found["by_cholesky"]))
         rank = int(factors.kept.sum())
+    absorbed = (
+        _decode_absorbed(body["absorbed"], basis, coding.size - (rank or 0))
+        if plan.absorbed
+        else None
+    )
     solution = Solution(
         coding,
         _array(body["coef"], coding.size),
@@ -56,14 +64,70 @@ def decode_model(body: dict[str, Any]) -> Model:
         typed(str | None, found["refusal"]),
         typed(FittedPenalty | None, body["penalty"]),
         typed(tuple[Note, ...], found["notes"]),
-        rank,
+        rank if absorbed is None or rank is None else rank + absorbed.rank(),
+        absorbed=absorbed,
     )
     covariance = typed(Covariance, body["covariance"])
     if covariance.meat is not None and rank is not None:
         covariance = replace(covariance, meat=_array(covariance.meat, rank, rank))
     se = None if body["se"] is None else _array(body["se"], coding.size)
     counts = typed(RowCounts, body["rows"])
-    return assemble(solution, covariance, decode_selection(body), counts, saved_se=se)
+    stages = _decode_instrumented(body["instruments"], plan) if plan.structural else None
+    return assemble(
+        solution, covariance, decode_selection(body), counts, saved_se=se, instrumented=stages
+    )
+
+
+def _decode_absorbed(saved: dict[str, Any], basis: Basis, redundant: int) -> Absorbed:
+    import polars as pl
+
+    levels = tuple(pl.Series(values=names, dtype=pl.String) for names in saved["levels"])
+    if len(levels) != len(basis.plan.absorbed) or any(
+        own.has_nulls() or own.n_unique() < len(own) for own in levels
+    ):
+        raise ValueError("its absorbed levels are not those of its formula")
+    total, links = sum(map(len, levels)), {}
+    for i, j, *sides in saved["links"]:
+        first, second = (
+            _array(side, len(levels[f])).astype(np.int32)
+            for f, side in zip((i, j), sides, strict=True)
+        )
+        if (
+            not np.array_equal(used := np.unique(first), np.unique(second))
+            or used[-1] >= len(used)
+            or used[0]
+        ):
+            raise ValueError("its components are not numbered in order")
+        links[i, j] = Components(len(used), first, second)
+
+    def optional(key: str, *shape: int) -> Array | None:
+        return None if saved[key] is None else _array(saved[key], total, *shape)
+
+    return Absorbed(
+        levels,
+        _array(saved["counts"], total).astype(np.int64),
+        int(saved["singletons"]),
+        links,
+        optional("weights"),
+        optional("means", basis.size),
+        optional("null"),
+        _array(saved["effects"], total, 1 + redundant),
+        float(saved["constant"]),
+        float(saved["within_ss"]),
+    )
+
+
+def _decode_instrumented(saved: dict[str, Any], plan: Plan) -> Instrumented:
+    summary = saved["summary"] and decode_summary(
+        decode_basis(plan, saved["basis"]), saved["summary"]
+    )
+    stages = {typed(str, term): decode_model(model) for term, model in saved["first_stages"]}
+    strength, classical, excluded, hausman, df, sargan = map(saved["tests"].get, INSTRUMENT_TESTS)
+    strength, classical = (_array(each, len(stages), 2) for each in (strength, classical))
+    tests = InstrumentTests(
+        strength, classical, int(excluded), float(hausman), int(df), float(sargan)
+    )
+    return Instrumented(plan, summary, stages, tests)
 
 
 def decode_plan(body: dict[str, Any]) -> Plan:
@@ -139,7 +203,7 @@ def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | Defe
         i, j = np.divmod(places, plan.width)
         for plane, values in zip(dense, _array(saved["triangle"], 2, len(places)), strict=True):
             plane[i, j] = plane[j, i] = values
-    return Summary(
+    summary = Summary(
         basis,
         dense,
         tables,
@@ -150,6 +214,10 @@ def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | Defe
         bool(saved["extended"]),
         crossed,
     )
+    if "projected" not in saved:
+        return summary
+    products = _array(saved["projected"], 2, basis.size, basis.size)
+    return Projected.of(summary, products, summary.error_bound, summary.extended)
 
 
 def decode_selection(body: dict[str, Any]) -> Selection:
@@ -164,6 +232,7 @@ def decode_selection(body: dict[str, Any]) -> Selection:
         saved["where"] and parse_expression(saved["where"]),
         saved["missing"],
         required=typed(tuple[str, ...], saved["required"]),
+        singletons=saved.get("singletons", "drop"),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lineal.design import Basis, Plan, RowCounts, Selection
+from lineal.design.labels import as_text
 from lineal.formula import Expression
 from lineal.history import History
 from lineal.inference import Covariance
@@ -16,9 +17,10 @@ from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_extended
 from lineal.messages import Message, Note
-from lineal.model.record import Model
-from lineal.moments import DeferredSummary, Summary
+from lineal.model.record import Instrumented, Model
+from lineal.moments import DeferredSummary, Projected, Summary
 from lineal.solvers import FittedPenalty, PenaltyPath, Solution, SolverInfo
+from lineal.solvers.absorbed import Absorbed
 
 RECORDS = {
     RowCounts: "read excluded weightless dropped missing",
@@ -30,6 +32,7 @@ RECORDS = {
     PenaltyPath: "alphas coef mse se alpha_min alpha_1se folds rule",
 }
 """The key of each of a record's fields, in their order."""
+INSTRUMENT_TESTS = ("strength", "classical", "excluded", "hausman", "hausman_df", "sargan")
 
 
 class SavedFactors(NamedTuple):
@@ -49,11 +52,11 @@ def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
     solution = model.solution
     basis, factors = solution.coding.basis, solution.factors
     factorization = factors if isinstance(factors, Factorization | SavedFactors) else None
-    return {
+    document = {
         "terms": solution.coding.names if with_terms else None,
         "coef": solution.coef,
         "se": None if solution.refusal else model.se,
-        **encode_plan(model.plan, None in solution.coding.references),
+        **encode_plan(model.joint_plan, None in solution.coding.references),
         "selection": encode_selection(model.selection),
         "rows": plain(model.row_counts),
         "basis": encode_basis(basis),
@@ -73,6 +76,36 @@ def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
         "covariance": plain(model.covariance),
         "solver": plain(solution.info),
         "penalty": plain(solution.penalty),
+    }
+    if solution.absorbed is not None:
+        document["absorbed"] = _encode_absorbed(solution.absorbed)
+    if model.instrumented is not None:
+        document["instruments"] = _encode_instrumented(model.instrumented)
+    return document
+
+
+def _encode_absorbed(absorbed: Absorbed) -> dict[str, Any]:
+    return {
+        "levels": [as_text(levels).to_list() for levels in absorbed.levels],
+        "counts": absorbed.counts,
+        "singletons": absorbed.n_singletons,
+        "links": [[*pair, link.first, link.second] for pair, link in absorbed.links.items()],
+        "weights": absorbed.weights,
+        "means": absorbed.means,
+        "null": absorbed.null,
+        "effects": absorbed.effects,
+        "constant": absorbed.constant,
+        "within_ss": absorbed.within_ss,
+    }
+
+
+def _encode_instrumented(instrumented: Instrumented) -> dict[str, Any]:
+    summary = instrumented.summary
+    return {
+        "basis": summary and encode_basis(summary.basis),
+        "summary": encode_summary(summary),
+        "first_stages": [[term, encode_model(m)] for term, m in instrumented.first_stages.items()],
+        "tests": dict(zip(INSTRUMENT_TESTS, instrumented.tests, strict=True)),
     }
 
 
@@ -111,6 +144,7 @@ def encode_selection(selection: Selection) -> dict[str, Any]:
     given = {"weights": selection.weights, "frequency": selection.frequency}
     texts = {k: v.text if isinstance(v, Expression) else v and True for k, v in given.items()}
     where = selection.where and selection.where.text
+    texts |= {"singletons": "keep"} if selection.singletons == "keep" else {}
     return texts | {"where": where, "missing": selection.missing, "required": selection.required}
 
 
@@ -139,7 +173,7 @@ def encode_summary(source: Summary | DeferredSummary | None) -> dict[str, Any] |
         "weighted": source.weighted,
         "extended": source.extended,
         "crossed": source.crossed,
-    }
+    } | ({"projected": source.products} if isinstance(source, Projected) else {})
 
 
 def wanted_entries(plan: Plan) -> Array:

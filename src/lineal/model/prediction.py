@@ -10,6 +10,7 @@ from lineal.design import Basis, Numeric, Rows
 from lineal.design.screening import incomplete
 from lineal.design.splines import beyond_ends
 from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
+from lineal.errors import UnavailableError
 from lineal.inference import Covariance, statistics
 from lineal.kernels import Array
 from lineal.solvers import Solution
@@ -41,12 +42,23 @@ class Predictor:
     level: float = 0.95
     with_range: bool = False
 
+    def __post_init__(self) -> None:
+        if self.interval and self.solution.absorbed:
+            raise UnavailableError(
+                "An interval needs the errors of the absorbed effects, which are not computed. "
+                "Write the factors as terms, C(...), to have one."
+            )
+
     def __call__(self, rows: Rows) -> Predicted:
         solution, basis = self.solution, self.solution.coding.basis
         codes = list(map(level_codes, rows.categories, basis.levels))
         status = np.zeros(rows.count, dtype=np.int8)
         for code in codes:
             status[code == UNSEEN] = UNSEEN_LEVEL
+        absorbed = solution.absorbed
+        levels = absorbed.codes(rows) if absorbed else []
+        for code in levels:
+            status[code < 0] = UNSEEN_LEVEL
         if (lacking := incomplete(rows)) is not None:
             status[lacking] = MISSING
         codes = [np.maximum(code, 0) for code in codes]
@@ -54,16 +66,24 @@ class Predictor:
         # Rows without an answer go through the same arithmetic, and are blanked afterwards.
         with np.errstate(all="ignore"):
             vector = solution.residual[0] if self.residuals else solution.fitted
-            values = np.ldexp(combine_columns(basis, rows, vector, codes), solution.exponent)
+            values, effects = combine_columns(basis, rows, vector, codes), None
+            if absorbed is not None and absorbed.effects is not None:
+                effects = absorbed.summed(absorbed.effects, levels)
+                values += -effects[:, 0] if self.residuals else effects[:, 0]
+                status[(status == OK) & ~absorbed.estimable(levels)] = NOT_ESTIMABLE
+            values = np.ldexp(values, solution.exponent)
             if np.isnan(solution.coef).any():
-                status[(status == OK) & ~self._estimable(rows, codes)] = NOT_ESTIMABLE
+                status[(status == OK) & ~self._estimable(rows, codes, effects)] = NOT_ESTIMABLE
             status[(status == OK) & ~np.isfinite(values)] = NOT_ESTIMABLE
             values[status != OK] = np.nan
             margin = self._margins(rows, codes) if self.interval else None
         return Predicted(values, status, margin, _outside(basis, rows) if self.with_range else None)
 
-    def _estimable(self, rows: Rows, codes: Sequence[Array]) -> Array:
-        """Whether each row keeps the relations that made terms redundant in the training rows."""
+    def _estimable(self, rows: Rows, codes: Sequence[Array], effects: Array | None = None) -> Array:
+        """Whether each row keeps the relations that made terms redundant in the training rows.
+
+        `effects` has each row's share of `Absorbed.effects`.
+        """
         factorization, summary = self.solution.factorization, self.solution.summary
         assert factorization is not None and summary is not None
         null = np.ascontiguousarray(factorization.remainders[~factorization.kept].T)
@@ -75,14 +95,15 @@ class Predictor:
         allowed += np.sqrt(
             factorization.norms[~factorization.kept] * summary.n / summary.total_weight
         )
-        return np.concatenate(
-            [
-                (abs(tile.times(null)) <= allowed + replace(tile, z=abs(tile.z)).times(sizes)).all(
-                    axis=1
-                )
-                for tile in tiles(summary.basis, rows, null.shape[1], codes)
-            ]
-        )
+        if effects is not None:
+            allowed += 1e-8 * summary.raw_norms[1:] @ abs(null[1:]) / summary.total_weight**0.5
+        found = []
+        for tile in tiles(summary.basis, rows, null.shape[1], codes):
+            left = tile.times(null) - (0 if effects is None else effects[tile.window, 1:])
+            found.append(
+                (abs(left) <= allowed + replace(tile, z=abs(tile.z)).times(sizes)).all(axis=1)
+            )
+        return np.concatenate(found)
 
     def _margins(self, rows: Rows, codes: Sequence[Array]) -> Array:
         """t √(qᵀ meat q), plus σ² / w under the root for a new observation."""

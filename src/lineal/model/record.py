@@ -3,21 +3,26 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from lineal.design import PerRow, Plan, RowCounts, Selection
 from lineal.design.lookalikes import lookalike
 from lineal.errors import DataError
-from lineal.formula import Expression
+from lineal.formula import Expression, parse_formula
 from lineal.inference.covariance import Covariance, standard_errors
+from lineal.inference.instrument_tests import InstrumentTests, table_of_tests, weakness_notes
 from lineal.kernels import Array
 from lineal.messages import Note, listing
+from lineal.moments import Summary
 from lineal.solvers import Solution
 
 ARRAY = "array"
 """Stands for weights that were given row by row, and so are not kept."""
+MANY_LEVELS = 100
+"""From so many, a category gets a note, and the summary folds its dummies away."""
 _UNITS = {
     "date": ("days since 1970", "day"),
     "datetime": ("seconds since 1970", "second"),
@@ -38,10 +43,16 @@ class Model:
     """From a model file: computed again on another processor, the last bit might differ."""
     threads: int | None = None
     """Those that the fit ran on, for later work on more rows. They are not saved."""
+    instrumented: "Instrumented | None" = None
 
     @property
     def plan(self) -> Plan:
         return self.solution.coding.basis.plan
+
+    @property
+    def joint_plan(self) -> Plan:
+        """The plan that the rows were read by, which has any instruments among its terms."""
+        return self.plan if self.instrumented is None else self.instrumented.plan
 
     @cached_property
     def se(self) -> Array:
@@ -55,10 +66,41 @@ class Model:
         return (
             *solution.notes,
             *self.covariance.notes,
+            *(self.instrumented.notes() if self.instrumented else ()),
             *_level_notes(solution),
             *_unit_notes(self.plan),
             *_fit_notes(solution),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Instrumented:
+    """What a fit with instruments knows beyond its second stage."""
+
+    plan: Plan
+    summary: Summary | None
+    """Of `plan`, for adding rows. None where effects were absorbed."""
+    first_stages: Mapping[str, Model]
+    tests: InstrumentTests
+
+    def table(self, df_resid: int) -> list[tuple[Any, ...]]:
+        first_df = {
+            k: model.covariance.df(model.solution) for k, model in self.first_stages.items()
+        }
+        return table_of_tests(self.tests, first_df, df_resid)
+
+    def notes(self) -> Iterator[Note]:
+        yield from weakness_notes(self.tests, list(self.first_stages))
+        formula = parse_formula(self.plan.formula).expand(self.plan.dot)
+        count, terms = formula.n_instrumented, (*formula.terms, *formula.instruments)
+        reads = [{name for factor in term.factors for name in factor.columns} for term in terms]
+        for term, own in zip(formula.terms[count:], reads[count:], strict=False):
+            if any(theirs <= own for theirs in reads[:count]):
+                yield Note(
+                    f"{term.name} is made from an instrumented column, but is taken to be "
+                    "exogenous. If it is not, instrument it too, by moving it after the last '|'.",
+                    warn=True,
+                )
 
 
 def assemble(
@@ -69,10 +111,11 @@ def assemble(
     *,
     saved_se: Array | None = None,
     threads: int | None = None,
+    instrumented: Instrumented | None = None,
 ) -> Model:
     """The one way to make a `Model`, whether it was fitted or loaded."""
     kept = remembered(selection, row_counts)
-    return Model(solution, covariance, kept, row_counts, saved_se, threads)
+    return Model(solution, covariance, kept, row_counts, saved_se, threads, instrumented)
 
 
 def remembered(selection: Selection, row_counts: RowCounts) -> Selection:
@@ -92,6 +135,14 @@ def remembered(selection: Selection, row_counts: RowCounts) -> Selection:
         indexes=(),
         required=(*selection.required, *(name for name in keys if name in row_counts.missing)),
     )
+
+
+def requiring(model: Model, joint: Plan) -> Model:
+    """For a model that shared its rows with others: a later pass drops those that they lack."""
+    others = (column.name for column in joint.columns if column not in model.plan.columns)
+    gappy = (name for name in others if name in model.row_counts.missing)
+    required = tuple(dict.fromkeys((*model.selection.required, *gappy)))
+    return replace(model, selection=replace(model.selection, required=required))
 
 
 def require_distinct_names(solution: Solution) -> None:
@@ -130,6 +181,13 @@ def _level_notes(solution: Solution) -> Iterator[Note]:
         if len(levels) == 1:
             yield Note(
                 f"{category.name} has only one level, {levels[0]}, so there is nothing to compare."
+            )
+        is_alone = any(term.name == category.name for term in basis.plan.terms)
+        if len(levels) >= MANY_LEVELS and is_alone and solution.refusal is None:
+            yield Note(
+                f"{category.name} has {len(levels):,} levels. If they are only to be controlled "
+                f"for, absorb them by ending the formula with | {category.expression.text}. That "
+                "is faster, and clusters by the convention for panels."
             )
         if note := lookalike(category, levels):
             yield note

@@ -4,6 +4,15 @@ from lineal.moments.coding import Coding, code, plain_coding
 from lineal.moments.deferred import DeferredSummary
 from lineal.moments.merging import merge
 from lineal.moments.rebasing import rebase
-from lineal.moments.summary import Summary
+from lineal.moments.summary import Projected, Summary
 
-__all__ = ["Coding", "DeferredSummary", "Summary", "code", "merge", "plain_coding", "rebase"]
+__all__ = [
+    "Coding",
+    "DeferredSummary",
+    "Projected",
+    "Summary",
+    "code",
+    "merge",
+    "plain_coding",
+    "rebase",
+]

@@ -150,7 +150,7 @@ def code(summary: Summary, all_levels: bool = False) -> Coding:
                 rounded[numeric] = rows.rounded(product, term.name, term.block)
             levels = sorted((f.category, i) for f, i in column if isinstance(f, Coded))
             rows.add(rounded[numeric], term.block, [level for _, level in levels])
-    if not rows.exponents:
+    if not rows.exponents and not plan.absorbed:
         raise DataError("The model has no columns. Add a term or an intercept.")
 
     (name, *_), response = plan.responses[0], polynomials[plan.responses[0]][0]
@@ -227,7 +227,9 @@ def _choices(
     if isinstance(factor, Numeric):
         return range(factor.size)
     skipped = None if factor.all_levels else references[factor.category]
-    return [i for i in range(len(basis.levels[factor.category])) if i != skipped]
+    omitted = basis.plan.categories[factor.category].omitted or ()
+    levels = enumerate(basis.levels[factor.category])
+    return [i for i, level in levels if i != skipped and level not in omitted]
 
 
 def _product(polynomials: Sequence[Polynomial]) -> Polynomial:
@@ -242,15 +244,15 @@ def _product(polynomials: Sequence[Polynomial]) -> Polynomial:
 
 def _reference(basis: Basis, index: int) -> int:
     category, levels = basis.plan.categories[index], basis.levels[index]
-    if category.reference is None:
-        return 0
-    if category.reference not in levels:
-        shown = ", ".join(map(repr, levels[:8])) + (", …" if len(levels) > 8 else "")
-        raise DataError(
-            f"The reference level {category.reference!r} of {category.name} is in no usable row."
-            f"{did_you_mean(category.reference, levels)} Choose one of {shown}."
-        )
-    return levels.index(category.reference)
+    named = category.omitted or (levels[0] if category.reference is None else category.reference,)
+    for level in named:
+        if level not in levels:
+            shown = ", ".join(map(repr, levels[:8])) + (", …" if len(levels) > 8 else "")
+            raise DataError(
+                f"The reference level {level!r} of {category.name} is in no usable row."
+                f"{did_you_mean(level, levels)} Choose one of {shown}."
+            )
+    return levels.index(named[0])
 
 
 def _refuse_identifiers(summary: Summary) -> None:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -28,19 +29,10 @@ def weight_exponent(heaviest: float) -> int:
 
 def rebase(summary: Summary, basis: Basis) -> Summary:
     """The same rows' summary in a basis that has at least this one's levels: G → S G Sᵀ."""
-    old, plan = summary.basis, summary.plan
+    old = summary.basis
     shift = _shift_matrix(old, basis)
     shrink = old.weight_exponent - basis.weight_exponent
-
-    def change(array: Array, block: int | None) -> Array:
-        """Apply S along the first axis of the values, and move each cell to its new place."""
-        if block is None:
-            return array if shift is None else shift.times(array)
-        monomials = plan.blocks[block].monomials
-        cells = array.reshape(2, -1, len(monomials), array.shape[2])
-        if shift is not None and len(monomials) > 1:
-            cells = _restricted(shift, monomials).times(cells.swapaxes(1, 2)).swapaxes(1, 2)
-        return _placed(cells, old, basis, block).reshape(2, -1, array.shape[2])
+    change = partial(_changed, old, basis, shift)
 
     def both_ways(table: DoubleDouble, a: int | None, b: int | None) -> DoubleDouble:
         half = change(table.swapaxes(1, 2), b).swapaxes(1, 2)
@@ -49,15 +41,43 @@ def rebase(summary: Summary, basis: Basis) -> Summary:
 
     dense = both_ways(summary.dense, None, None)
     tables = {pair: both_ways(table, *pair) for pair, table in summary.tables.items()}
+    error_bound = _changed_bound(old, basis, shift, summary.error_bound)
+    return replace(summary, basis=basis, dense=dense, tables=tables, error_bound=error_bound)
+
+
+def rebase_columns(array: DoubleDouble, old: Basis, new: Basis) -> DoubleDouble:
+    """S times a matrix that has a row for each column of the old basis."""
+    return _changed_whole(old, new, _shift_matrix(old, new), array)
+
+
+def rebase_bound(bound: Array, old: Basis, new: Basis) -> Array:
+    """S times a summary's `error_bound`."""
+    return _changed_bound(old, new, _shift_matrix(old, new), bound)
+
+
+def _changed_bound(old: Basis, new: Basis, shift: dd.Sparse | None, bound: Array) -> Array:
     if shift is not None:  # errors add whatever their signs
         shift = shift._replace(values=dd.promote(abs(shift.values[0])))
-    error_bound = dd.promote(summary.error_bound[:, None] * 2.0 ** (shrink // 2))
-    parts = [
-        change(error_bound[:, old.span(b)], b)[0, :, 0] for b in (None, *range(len(plan.blocks)))
-    ]
-    return replace(
-        summary, basis=basis, dense=dense, tables=tables, error_bound=np.concatenate(parts)
-    )
+    scaled = bound[:, None] * 2.0 ** ((old.weight_exponent - new.weight_exponent) // 2)
+    return _changed_whole(old, new, shift, dd.promote(scaled))[0, :, 0]
+
+
+def _changed_whole(old: Basis, new: Basis, shift: dd.Sparse | None, array: Array) -> Array:
+    blocks = (None, *range(len(old.plan.blocks)))
+    return np.concatenate([_changed(old, new, shift, array[:, old.span(b)], b) for b in blocks], 1)
+
+
+def _changed(
+    old: Basis, new: Basis, shift: dd.Sparse | None, array: Array, block: int | None
+) -> Array:
+    """Apply S along the first axis of a block's values, and move each cell to its new place."""
+    if block is None:
+        return array if shift is None else shift.times(array)
+    monomials = old.plan.blocks[block].monomials
+    cells = array.reshape(2, -1, len(monomials), array.shape[2])
+    if shift is not None and len(monomials) > 1:
+        cells = _restricted(shift, monomials).times(cells.swapaxes(1, 2)).swapaxes(1, 2)
+    return _placed(cells, old, new, block).reshape(2, -1, array.shape[2])
 
 
 def _shift_matrix(old: Basis, new: Basis) -> dd.Sparse | None:

@@ -61,6 +61,11 @@ class Summary:
         return column_norms(self.basis, self.dense, self.tables)
 
     @property
+    def raw_norms(self) -> Array:
+        """The `norms` of the columns as they were read, which set the size of their rounding."""
+        return self.norms
+
+    @property
     def sums(self) -> DoubleDouble:
         """Σ w z: the first row of G."""
         margins = [self.tables[block, None][:, :, 0] for block in range(len(self.plan.blocks))]
@@ -103,6 +108,38 @@ class Summary:
             },
             error_bound=self.error_bound[columns],
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Projected(Summary):
+    """A summary whose columns were projected: off absorbed effects, or onto instruments.
+
+    `gram`, `norms` and `error_bound` are those of the projected columns, so it is solved like any
+    other. `dense` and `tables` stay those of the columns as they were read.
+    """
+
+    products: DoubleDouble
+
+    @classmethod
+    def of(cls, raw: Summary, products: DoubleDouble, bound: Array, extended: bool) -> "Projected":
+        kept = raw.n, raw.log_weights, raw.weighted
+        return cls(raw.basis, raw.dense, raw.tables, bound, *kept, extended, products=products)
+
+    def gram(self) -> DoubleDouble:
+        return self.products
+
+    @cached_property
+    def norms(self) -> Array:
+        return np.sqrt(abs(self.products[0].diagonal()))
+
+    @cached_property
+    def raw_norms(self) -> Array:
+        return column_norms(self.basis, self.dense, self.tables)
+
+    def raw(self) -> Summary:
+        """The summary of the columns as they were read, summed in float64 for all that it knows."""
+        kept = self.n, self.log_weights, self.weighted
+        return Summary(self.basis, self.dense, self.tables, 1e-8 * self.raw_norms, *kept, False)
 
 
 def table_pairs(plan: Plan, crossed: bool = True) -> list[Pair]:

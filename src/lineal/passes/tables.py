@@ -74,6 +74,7 @@ def _with_selection(wanted: Wanted, selection: Selection) -> Wanted:
         wanted.text | new.intersection(selection.carried),
         wanted.compared,
         wanted.dates,
+        at_once=wanted.at_once,
     )
     return _with_uses(merged, computed)
 
@@ -100,10 +101,11 @@ def open_formula(
     """
     parsed = parse_formula(text)
     labels = parsed.label_columns | frozenset(reserved).difference(parsed.columns)
-    wanted = Wanted(parsed.columns, parsed.has_dot, parsed.numeric_columns, labels)
-    replay = (
-        replay or re.search(r"\b[bn]s\s*\(", text) is not None
-    )  # knots take a pass of their own
+    wanted = Wanted(
+        parsed.columns, parsed.has_dot, parsed.numeric_columns, labels, at_once=parsed.absorbs
+    )
+    # Absorbing takes several passes, and a spline's knots one of their own.
+    replay = replay or parsed.absorbs or re.search(r"\b[bn]s\s*\(", text) is not None
     source = _open(data, _with_uses(wanted, parsed.expressions), selection, replay)
     try:
         weights = (selection.weights, selection.frequency)
@@ -111,7 +113,7 @@ def open_formula(
         dot = [name for name in source.schema if name not in apart] if parsed.has_dot else []
         formula = parsed.expand(dot)
         columns = _column_types(formula, source.schema)
-        splines = list({f: None for term in formula.terms for f in term.factors if f.kind == "bs"})
+        splines = list({f: None for f in formula.factors if f.kind == "bs"})
         if splines and splines_refusal:
             raise DataError(f"{splines[0].name} cannot be used here. {splines_refusal}")
         knots = (
@@ -126,9 +128,7 @@ def open_formula(
 
 
 def _column_types(formula: Formula, schema: Mapping[str, pl.DataType]) -> list[ColumnType]:
-    factors = (*formula.responses, *(factor for term in formula.terms for factor in term.factors))
-    expressions = (*(factor.expression for factor in factors), *formula.offsets)
-    used = {name for expression in expressions for name in expression.columns}
+    used = formula.columns
     if formula.intercept and any(term.name == "Intercept" for term in formula.terms):
         raise DataError(
             "A column is named 'Intercept', like the term that lineal adds itself. Remove it from "
@@ -151,8 +151,10 @@ def _find_knots(
         return Factor(factor.name, "center", factor.expression) if factor.kind == "bs" else factor
 
     first = [Term((straight(factor),)) for factor in splines]
-    rest = [Term(tuple(map(straight, term.factors))) for term in formula.terms]
-    plan = make_plan(replace(formula, terms=(*first, *rest)), columns, {})
+    rest = [
+        Term(tuple(map(straight, term.factors))) for term in formula.terms + formula.instruments
+    ]
+    plan = make_plan(replace(formula, terms=(*first, *rest), instruments=()), columns, {})
     variables = [term.factors[0].variable for term in plan.terms[: len(splines)]]  # type: ignore[union-attr]
 
     def step(rows: Rows) -> list[Array]:
@@ -185,6 +187,7 @@ def reopen_table(
         if not (isinstance(part, Category) and part.expression.column)
         for name in (part.expression.columns if part.expression else [part.name])
     }
+    computed.update(*(each.columns for each in plan.absorbed_labels if not each.column))
     # date() takes any spelling, whichever it was given at first.
     uses = Counter(name for each in plan.expressions for name, _ in column_uses(each.node))
     dated = Counter(name for each in plan.expressions for name in each.date_columns)
@@ -201,9 +204,12 @@ def reopen_table(
     # A date or a time that is only a label is spelled as its type has it, so needs that type.
     times = {c.name for c in columns if c.kind in ("date", "datetime", "duration")} - free
     wanted = replace(wanted, numbers=wanted.numbers | times, labels=wanted.labels - times)
+    wanted = replace(wanted, at_once=bool(plan.absorbed))
     source = _open(data, _with_uses(wanted, plan.expressions), selection, replay)
     try:
         explicit = {c.expression.column for c in plan.categories if c.name != c.expression.column}
+        explicit |= {c.expression.column for c in plan.categories if c.omitted is not None}
+        explicit |= {each.column for each in plan.absorbed_labels}
         numbered = {
             category.expression.column
             for category, known in zip(plan.categories, levels, strict=False)

@@ -33,6 +33,8 @@ class Layout:
     def of(cls, basis: Basis) -> "Layout | None":
         """None unless there is one numeric column, with at most one category or Boolean."""
         plan = basis.plan
+        if plan.absorbed:
+            return None
         if plan.from_arrays:
             return cls(plan.columns[0], 0) if plan.n_predictors == 1 else None
         expressions = [variable.expression for variable in plan.variables[: plan.n_predictors]]

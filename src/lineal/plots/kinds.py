@@ -21,6 +21,7 @@ from lineal.plots import answer_plots, picturing, residual_plots
 from lineal.plots.answer_plots import Lines
 from lineal.plots.clouds import MUTED, RULE
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
+from lineal.plots.event_plot import draw_event
 from lineal.plots.fit_plot import draw_fit
 from lineal.plots.picturing import Scene
 
@@ -41,6 +42,7 @@ _FROM_ROWS = {
 }
 _CHOICES = {
     "coefficients": ("terms",),
+    "event": ("terms",),
     "effects": ("of", "along", "by", "at"),
     "means": ("of", "by", "at"),
 }
@@ -52,6 +54,7 @@ _SPELLINGS = {
     for spelling in (kind.replace("_", ""), kind.replace("_", "").removesuffix("s"))
 } | {"fitted": "fit", "resid": "residuals", "coef": "coefficients", "coefs": "coefficients"}
 _SPELLINGS |= dict.fromkeys(("prediction", "predictions"), "means")
+_SPELLINGS["eventstudy"] = "event"
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 
 Subject = Scene | Lines | list[str] | None
@@ -65,7 +68,7 @@ def plot(
     if ax is not None and not isinstance(ax, Axes):
         raise OptionError(f"ax= must be one Matplotlib Axes, not a {type(ax).__name__}.")
     subject = _subject(model, data, kind, weights, choices)
-    is_list = isinstance(subject, list | None)
+    is_list = kind == "coefficients"
     height = 0.6 + coefficient_height(model, subject) if is_list else 4.8  # type: ignore[arg-type]
     figure, (panel,) = panels(ax, height=height)
     _draw_framed(panel, model, subject, kind)
@@ -87,7 +90,7 @@ def _subject(
             raise OptionError(option(name) + f" is for {takers}, not for the {kind} plot.")
     if reason := picturing.refusal(model.solution, kind):
         raise UnavailableError(f"There is no {kind} plot. " + reason)
-    if kind == "coefficients":
+    if kind in ("coefficients", "event"):
         terms = choices.get("terms")
         return None if terms is None else choose_terms([model], terms, "terms") or None
     if data is None:
@@ -101,6 +104,10 @@ def _subject(
         if path is not None:
             check_output(path, feed.paths)
         return picturing.collect(model, feed, [kind])
+
+
+def title_of(kind: str) -> str:
+    return "Event study" if kind == "event" else TITLES[kind]
 
 
 def check_plot_path(path: PathLike) -> None:
@@ -142,7 +149,7 @@ def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
     if isinstance(subject, Lines):
         caption = answer_plots.draw_lines(ax, subject)
     elif not isinstance(subject, Scene):
-        caption = draw_coefficients(ax, model, subject)
+        caption = (draw_event if kind == "event" else draw_coefficients)(ax, model, subject)
     else:
         caption = _FROM_ROWS[kind](ax, model, subject)
         if count := subject.unpredicted:
@@ -159,7 +166,7 @@ def _draw_framed(ax: Axes, model: Model, subject: Subject, kind: str) -> None:
         caption = f"{count:,} row{'s' * (count != 1)}{unused}. {caption}"
     # About as many characters as span the axes, which in a caller's grid may be narrow.
     room = max(int(ax.bbox.width / ax.figure.dpi * (12 if kind == "coefficients" else 17)), 40)
-    title = subject.title if isinstance(subject, Lines) else TITLES[kind]
+    title = subject.title if isinstance(subject, Lines) else title_of(kind)
     title = " ".join(model.plan.formula.split()) if kind == "fit" else title
     ax.set_title(literal(title, max(room * 2 // 3, 30)), loc="left", fontsize="large", pad=10)
     ax.annotate(

@@ -77,6 +77,8 @@ def refusal(solution: Solution, kind: str) -> str | None:
         return "There are as many coefficients as rows, so there are no residuals to examine."
     if solution.rss <= 1e-28 * max(solution.ess, 0):
         return "The fit is perfect, so there are no residuals to examine."
+    if kind == "leverage" and solution.coding.basis.plan.is_panel:
+        return "A fit with absorbed effects or instruments does not keep its leverages."
     if kind == "leverage" and solution.refusal is not None:
         return "This fit has no leverages. " + solution.refusal
     return None
@@ -134,7 +136,10 @@ def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | Non
             + option("predict_frame", text="predict_frame")
             + " gives each row's status."
         )
-    return replace(scene, unused=feed.row_counts.read - feed.row_counts.used)
+    unused = feed.row_counts.read - feed.row_counts.used
+    if solution.absorbed and scene.unpredicted == solution.absorbed.n_singletons:
+        return replace(scene, unpredicted=0, unused=unused + scene.unpredicted)
+    return replace(scene, unused=unused)
 
 
 @dataclass(frozen=True)
@@ -202,7 +207,7 @@ def _standardized(solution: Solution, rows: Rows, errors: Array) -> tuple[Array,
 
     A fit without leverages takes h = 0, and the root mean square for σ.
     """
-    if solution.refusal is not None or not rows.count:
+    if solution.refusal is not None or solution.coding.basis.plan.is_panel or not rows.count:
         return np.zeros(rows.count), errors / math.sqrt(solution.rss / solution.n)
     h = np.concatenate([part.leverages for part in ResidualPass.of(solution).tiles(rows)])
     h[h > FULL_LEVERAGE] = np.nan

@@ -12,6 +12,7 @@ from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_quickly
 from lineal.messages import Note
 from lineal.moments import Coding, DeferredSummary, Summary
+from lineal.solvers.absorbed import Absorbed
 from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
 
@@ -43,9 +44,10 @@ class Solution:
     penalty: FittedPenalty | None = None
     notes: tuple[Note, ...] = ()
     known_rank: int | None = None
-    """The rank, where it was found without a `factorization`."""
+    """The rank, where it was found without a `factorization`, or counts absorbed effects."""
     gap: float = 0.0
     """The duality gap, as a share of the mean square of the target. It is not saved."""
+    absorbed: Absorbed | None = None
 
     @property
     def summary(self) -> Summary | None:
@@ -77,7 +79,7 @@ def in_user_units(coding: Coding, coef: Array) -> Array:
     """Solved coefficients times their powers of two, refusing any that float64 cannot hold."""
     sizes = np.frexp(coef)[1] + coding.coef_exponents
     if (
-        max(map(abs, sizes.tolist())) > 1020
+        max(map(abs, sizes.tolist()), default=0) > 1020
         and (beyond := (abs(sizes) > 1020) & (abs(coef) > 0)).any()
     ):
         j = int(beyond.argmax())

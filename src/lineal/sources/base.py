@@ -32,6 +32,8 @@ class Wanted:
     """Given to ``date()``."""
     unread: frozenset[str] = frozenset()
     """Known to be faulty, and to be delivered as text or as missing rather than refused."""
+    at_once: bool = False
+    """Whether a table in memory should come as one batch."""
 
 
 class ColumnError(DataError):

@@ -85,7 +85,7 @@ def compare(
     places = None if digits is None else int(digits)
     models, thresholds = [fit._model for fit in fits], _thresholds(stars)
     titles = [", ".join(map(str, t)) if isinstance(t, tuple) else str(t) for t in titles]
-    absorbed = [getattr(fit, "absorbed", None) or {} for fit in fits]
+    absorbed = [fit.absorbed for fit in fits]
     label = _labeller(labels, models)
 
     names = _all_terms(models) if keep is None else choose_terms(models, keep, "keep")
@@ -224,6 +224,7 @@ def _notes(
         yield f"The fits used different rows{': ' + '; '.join(sets) if len(sets) <= 4 else ''}."
     for kind, own in {
         "Weighted": [model.selection.weights is not None for model in models],
+        "Two-stage least squares": [model.instrumented is not None for model in models],
         "Penalised": [model.solution.penalty is not None for model in models],
         "R² about zero, with no intercept": [
             not (model.plan.intercept or own) for model, own in zip(models, absorbed, strict=True)

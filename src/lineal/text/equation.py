@@ -44,6 +44,7 @@ def equation(solution: Solution) -> str:
         size = number(float(min(abs(total), Fraction(np.finfo(float).max))), digits)
         text += f" {'-' if total < 0 else '+'} {'·'.join([size, *names])}"
     text += "".join(f" + {_variable_name(plan, offset)}" for offset in plan.offsets)
+    text += "".join(f" + effect[{factor.name}]" for factor in plan.absorbed)
     right = text.removeprefix(" + ") if text.startswith(" + ") else f"-{text[3:]}" if text else "0"
     return f"{plan.responses[0].name} = {right}"
 
@@ -58,7 +59,7 @@ def _digits_needed(solution: Solution) -> int:
     factors = (f for term in basis.plan.terms for f in term.factors if isinstance(f, Numeric))
     offsets = abs(basis.origin * basis.scale)
     hidden = [f.degree * math.log10(1 + offsets[f.variable]) for f in factors if f.kind == "poly"]
-    return min(17, max(6, 4 + int(max([math.log10(1 + terms.max()), *hidden]))))
+    return min(17, max(6, 4 + int(max([math.log10(1 + terms.max(initial=0)), *hidden]))))
 
 
 def _variable_name(plan: Plan, variable: int) -> str:

@@ -14,7 +14,7 @@ from lineal.formula import Expression
 from lineal.formula.nodes import Call
 from lineal.inference import statistics
 from lineal.inference.answers.scales import LOG_OF_BASE
-from lineal.messages import advice, number, option
+from lineal.messages import advice, listing, number, option
 from lineal.model import Model
 from lineal.model.estimates import estimates
 from lineal.passes import Feed
@@ -29,7 +29,10 @@ def headline(model: Model) -> str:
     solution, plan = model.solution, model.plan
     name, r2 = response_name(plan), statistics.r2(solution)
     rows = f"{solution.n:,} row{'s' * (solution.n != 1)}"
-    if not plan.terms:
+    if plan.n_instrumented:
+        terms = listing([term.name for term in plan.terms[: plan.n_instrumented]])
+        return f"The model uses instruments to estimate how {terms} moves {name}, over {rows}."
+    if not plan.terms and not plan.absorbed:
         return f"The model has no predictors: it fits one constant to {name}, over {rows}."
     if plan.offsets:
         name += " less its offset"
@@ -37,7 +40,11 @@ def headline(model: Model) -> str:
         return f"{name} does not vary over the {rows}, so there is nothing to explain."
     if r2 < 0:
         return f"The model predicts {name} worse than a constant would, over {rows}."
-    about = "" if plan.intercept else " (measured about zero, as there is no intercept)"
+    about = "" if plan.has_constant else " (measured about zero, as there is no intercept)"
+    if (within := statistics.r2_within(solution)) is not None:
+        effects = listing([factor.name for factor in plan.absorbed])
+        about = f" with the effects of {effects}"
+        about += f", and {_share(within)} of what those leave" if within > 0 else ""
     return f"The model explains {_share(r2)} of the variation in {name}{about}, over {rows}."
 
 
@@ -59,6 +66,8 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
             if model.covariance.name == "iid"
             else ", which the fit's robust standard errors allow for."
         )
+    if plan.n_instrumented and not exact:
+        yield from _effects(model, feed, range(len(plan.terms)))
     if exact or anova is None or not plan.terms:
         return
     best = int(np.argmax(anova["sum_sq"][:-1]))
@@ -126,7 +135,8 @@ def _effects(model: Model, feed: Feed, ranked: Any) -> Iterator[str]:
     terms_of: dict[str, list[int]] = {}
     for t in ranked:
         for name in question.columns_of(plan.terms[t]):
-            terms_of.setdefault(name, []).append(t)
+            if name not in question.absorbed:
+                terms_of.setdefault(name, []).append(t)
     names = list(terms_of)[:_MOST_COLUMNS]
     logged = {name: _of_logarithm(model, question, terms_of, name) for name in names}
     others = ", other terms being equal" if len(plan.predictor_columns) > 1 else ""

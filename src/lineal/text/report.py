@@ -23,6 +23,7 @@ from lineal.plots import picturing
 from lineal.plots.clouds import INK
 from lineal.plots.coefficient_plot import coefficient_height
 from lineal.plots.curves import Layout
+from lineal.plots.event_plot import periods
 from lineal.plots.fit_plot import response_name
 from lineal.plots.picturing import Scene
 from lineal.text import findings
@@ -66,7 +67,7 @@ def write_report(
     solution = model.solution
     of_rows = (*picturing.ANY_ROWS, *picturing.FITTED_ROWS)
     kinds = [kind for kind in of_rows if not picturing.refusal(solution, kind)]
-    sums = anova(solution, 2) if solution.refusal is None else None
+    sums = anova(solution, 2) if solution.refusal is None and not model.instrumented else None
     diagnosis, unchecked = None, picturing.refusal(solution, "qq")
     with picturing.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
         check_output(path, feed.paths)
@@ -80,6 +81,8 @@ def write_report(
         sentences = [spell(text, front) for text in findings.sentences(model, sums, feed)]
     with style.context(["default", _STYLE]):
         pictures = {kind: _picture(model, scene, kind, front) for kind in plots.TITLES}
+        if periods(model.solution.coding):
+            pictures["event"] = _picture(model, scene, "event", front)
     page = render(
         "report.html",
         response=response_name(model.plan),
@@ -104,17 +107,18 @@ def write_report(
 
 
 def _picture(model: Model, scene: Scene, kind: str, front: Front) -> Picture:
-    title = plots.TITLES[kind]
+    title = plots.title_of(kind)
     if reason := picturing.refusal(model.solution, kind):
         return Picture(title, spell(reason, front))
     if kind == "fit" and Layout.of(model.solution.coding.basis) is None:
         title = "Observed against fitted"
     height = coefficient_height(model) - 0.5
     sizes = {"fit": [(7.4, 4.4), (5, 3.9)], "coefficients": [(7.6, height), (5, height)]}
+    sizes["event"] = sizes["fit"]
     sources = []
     for size in sizes.get(kind, [(5, 3.7)]):
         figure, ax = plots.sheet(*size)
-        caption = plots.draw(ax, model, None if kind == "coefficients" else scene, kind)
+        caption = plots.draw(ax, model, scene if kind in scene.sketches else None, kind)
         sources.append(_data_url(figure))
     return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), *sources)
 

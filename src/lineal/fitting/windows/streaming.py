@@ -97,6 +97,11 @@ def _opened(job: Rolling, data: object, replay: bool, keep: tuple[str, ...]) -> 
             raise FormulaError(
                 "The formula has several responses, and a rolling fit takes one. Make one for each."
             )
+        if feed.plan.is_panel:
+            raise FormulaError(
+                "A window is solved from sums of its rows, which absorbed effects and instruments "
+                "do not fit into. Write a small factor as C(...), or fit each group with by=."
+            )
         yield with_order(feed, job.order, keep)
 
 

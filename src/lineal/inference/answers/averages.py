@@ -124,9 +124,9 @@ class Sample:
         self._variables = variables_of(rows)
         self._shared: dict[Any, Array] = {}
 
-    def counts(self) -> Array:
-        """The rows in each group, each as often as its frequency."""
-        return self._total((), (), {}, {})[:, 0]
+    def totals(self, values: Value = 1.0) -> Array:
+        """The sum of the values in each group, each as often as its row's frequency."""
+        return self._total((), (), {}, {}, values)[:, 0]
 
     def sums(self, average: Average) -> Array:
         """A row of Σ z or Σ ∂z/∂column for each group; NaN if the setting makes z undefined."""

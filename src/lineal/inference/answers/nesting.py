@@ -80,7 +80,9 @@ def is_nested(small: Solution, big: Solution, has_constant: bool = False) -> boo
             and inner.intercept <= outer.intercept
             and all(any(_alike(one, other) for other in profiles) for one in ours)
         )
-    if _parts(small) <= _parts(big) and _offsets(small) == _offsets(big):
+    if _parts(small) - ({"Intercept"} if has_constant else set()) <= _parts(big) and _offsets(
+        small
+    ) == _offsets(big):
         return True
     rows = _MadeUp([small, big], 3 * big.coding.basis.size + 400)
     wanted, offset = rows.columns(small, only_kept=True)

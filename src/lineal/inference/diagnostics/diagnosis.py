@@ -87,6 +87,11 @@ def diagnose(
     import polars as pl
 
     statistics.checked_factorization(solution, "diagnostics")
+    if solution.coding.basis.plan.is_panel:
+        raise UnavailableError(
+            "The residual tests assume an ordinary fit, without absorbed effects or instruments. "
+            "Look at the plot of residuals, and use robust or clustered errors."
+        )
     if not solution.rss:
         raise UnavailableError("The fit is perfect, so there are no residuals to diagnose.")
     sums = tests.collect(solution, passes)
@@ -154,6 +159,8 @@ def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Fi
         return Finding(topic, "minor", f"{text} That is too little to matter.")
     if covariance.name == "newey_west":
         return Finding(topic, "minor", f"{text} The fit's Newey-West errors allow for that.")
+    if covariance.name == "driscoll_kraay":
+        return Finding(topic, "minor", f"{text} The fit's Driscoll-Kraay errors allow for that.")
     if covariance.name == "cluster":
         text += " The fit's clustered errors allow for that only within a cluster."
         return Finding(topic, "minor", text, "If it crosses clusters, cluster on time as well.")

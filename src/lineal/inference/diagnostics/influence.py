@@ -9,7 +9,7 @@ from lineal.design import Rows
 from lineal.errors import UnavailableError
 from lineal.inference.residual_pass import Check, ResidualPass, ResidualTile
 from lineal.inference.sandwich import FULL_LEVERAGE
-from lineal.inference.statistics import checked_factorization, df_resid, error_variance
+from lineal.inference.statistics import checked_rank, df_resid, error_variance
 from lineal.kernels import Array
 from lineal.messages import option
 from lineal.solvers import Solution
@@ -37,10 +37,11 @@ class Influence:
     rank: int
 
     @classmethod
-    def of(cls, solution: Solution) -> "Influence":
-        rank = checked_factorization(solution, "influence measures").rank
+    def of(cls, solution: Solution, residual_pass: ResidualPass | None = None) -> "Influence":
+        rank = checked_rank(solution, "influence measures")
         sigma = error_variance(solution) ** 0.5 or np.nan
-        return cls(ResidualPass.of(solution), solution.exponent, sigma, df_resid(solution), rank)
+        residual_pass = residual_pass or ResidualPass.of(solution)
+        return cls(residual_pass, solution.exponent, sigma, df_resid(solution), rank)
 
     def measures(self, part: ResidualTile) -> Measures:
         """r = √w e / (σ √(1 - h)), and from it the rest. They are NaN for a row of leverage 1.

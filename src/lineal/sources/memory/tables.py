@@ -31,6 +31,7 @@ class Table:
     def pieces(self, before: int = 0, word: str = "row") -> Pieces:
         """Its rows, numbered as if `before` others came first."""
         step = batch_rows(len(self.columns), in_memory=True)
+        step = min(max(step, self.height), 1 << 30) if self.wanted.at_once else step
         shared = {name: shared_floats(values) for name, values in self.columns.items()}
         floats = pl.DataFrame([s.alias(name) for name, s in shared.items() if s is not None])
         for start in range(0, max(self.height, 1), step):

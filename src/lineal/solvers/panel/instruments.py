@@ -1,0 +1,196 @@
+"""Two-stage least squares, from the joint summary alone.
+
+With Q an orthonormal basis of the instruments and the other terms, the projected columns have the
+products (Qᵀz)ᵀ(Qᵀz), and least squares on those gives the coefficients. The residuals are then
+those of the real columns, and the scores those of the projected ones.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design import Coded, Numeric, Plan
+from lineal.design.labels import is_number
+from lineal.design.planning import make_plan
+from lineal.errors import DataError, FormulaError
+from lineal.formula import parse_formula
+from lineal.formula.spelling import spell_value
+from lineal.kernels import Array, dd
+from lineal.linalg.factorization import Factorization
+from lineal.linalg.factorize import factorize
+from lineal.messages import counted, listing
+from lineal.moments import Coding, Projected, Summary, code
+from lineal.moments.coding import Part as FactorPart
+from lineal.moments.restricting import Combination, Restriction, restrict
+from lineal.solvers.panel.joint import Joint, Part, at_most, squared_length
+
+
+class Stages(NamedTuple):
+    """Both stages, and what the tests of the instruments need."""
+
+    second: Part
+    first: dict[str, Part]
+    conditional: list[Part]
+    """For several instrumented columns: the first stage of what the others leave of each."""
+    controls: Array
+    """An orthonormal basis of the columns that are not instrumented, in the joint basis."""
+    n_excluded: int
+    """The rank that the instruments add to them."""
+    sargan: float
+    """The residuals' sum of squares that the instruments explain."""
+    hausman: tuple[float, int, float]
+    """The fall in the ordinary fit's RSS, its degrees of freedom, and the RSS that is left."""
+
+
+class _Projection(NamedTuple):
+    """The model's columns z, a basis Q in the joint columns, Qᵀz, and the projected summary."""
+
+    part: Restriction
+    basis: Array
+    loadings: Array
+    summary: Projected
+
+
+def two_stages(joint: Joint, plan: Plan) -> Stages:
+    """`plan` has the instruments among its terms."""
+    own = plan.structural
+    assert own is not None
+    exogenous = _first_stage_plan(plan, parse_formula(plan.formula).expand().responses[0].source)
+    made: list[_Projection] = []
+
+    def summarize(extended: bool) -> Summary:
+        if not made or made[-1].part.summary.extended < joint.summary(extended).extended:
+            made.append(_project(joint.summary(extended), own, exogenous))
+        return made[-1].summary
+
+    while True:
+        solution = joint.least_squares(own, summarize, "2sls")
+        part, basis, loadings, _ = made[-1]
+        real, coding, found = part.summary, solution.coding, solution.factorization
+        rss = squared_length(real.gram(), solution.residual)
+        doubt = float(solution.residual[0] ** 2 @ real.error_bound**2)
+        if doubt <= 1e-9 * rss or real.extended or not summarize(True).extended:
+            break
+    assert found is not None
+    span = range(int(own.intercept), coding.spans[own.n_instrumented - 1].stop)
+    controls = np.setdiff1d(np.arange(coding.size), span)
+    ordinary = factorize(real, coding.select(np.append(controls, span)))
+    controls, columns = (
+        each[kept]
+        for each, kept in zip(
+            (controls, np.array(span, int)), np.split(ordinary.kept, [len(controls)]), strict=True
+        )
+    )
+    n_excluded = basis.shape[1] - len(controls)
+    _check_identified([coding.names[j] for j in columns], n_excluded, ordinary.rank - found.rank)
+
+    solution = replace(solution, rss=rss if rss > 2 * doubt else 0.0)
+    solution = at_most(solution, 1e-16 * (joint.summary().norms @ abs(basis)))
+    second = joint.finish(solution, part, basis @ (loadings @ found.orthonormal))
+    lifted = part.lifted(coding.matrix.dense(real.basis.size).swapaxes(1, 2))
+    explained = loadings @ solution.residual[0]
+    hausman = _hausman(joint.summary(), coding, lifted, ordinary, controls, columns, basis)
+
+    first, conditional = {}, []
+    for j in columns:
+        response, is_variable = _response(coding, j)
+        column = None if is_variable else Combination(lifted[:, :, j], int(coding.exponents[j]))
+        first[coding.names[j]] = joint.solve(_first_stage_plan(plan, response), column)
+        if len(columns) > 1:  # Sanderson and Windmeijer (2016)
+            rest = found.orthonormal @ found.inverse[:, j] / found.variances[j]
+            conditional.append(
+                joint.solve(exogenous, Combination(part.lifted(dd.promote(rest)), 0))
+            )
+    others = part.lifted(dd.promote(ordinary.orthonormal[:, : len(controls)]))[0]
+    return Stages(
+        second, first, conditional, others, n_excluded, float(explained @ explained), hausman
+    )
+
+
+def _project(whole: Summary, own: Plan, exogenous: Plan) -> _Projection:
+    part, instruments = restrict(whole, own), restrict(whole, exogenous)
+    found = factorize(instruments.summary, code(instruments.summary))
+    basis = instruments.lifted(dd.promote(found.orthonormal))[0]
+    real, crossed = part.summary, part.matrix.times(whole.gram()).swapaxes(1, 2)
+    loadings = dd.Sparse.of(dd.promote(basis.T)).times(crossed)
+    products = np.zeros((2, real.basis.size, real.basis.size))
+    if found.rank:
+        products = dd.Sparse.of(loadings.swapaxes(1, 2)).times(loadings)
+    # The response stays whole. Projected, it may fit exactly, which would look like lost digits.
+    y = len(own.variables)
+    products[:, y, y] = real.gram()[:, y, y]
+    bound = np.maximum(real.error_bound, whole.error_bound @ abs(basis @ loadings[0]))
+    bound += 1e-15 * real.norms
+    return _Projection(part, basis, loadings[0], Projected.of(real, products, bound, real.extended))
+
+
+def _check_identified(names: list[str], instruments: int, rank_lost: int) -> None:
+    if instruments < len(names):
+        raise DataError(
+            f"The model has {counted(len(names), 'instrumented term', 'instrumented terms')} "
+            f"({listing(names)}) but {counted(instruments, 'instrument', 'instruments')}, not "
+            "counting any that the other terms or the effects make redundant. It needs at least as "
+            "many instruments as instrumented terms."
+        )
+    if rank_lost > 0:
+        raise DataError(
+            f"The instruments do not identify {listing(names)}: beyond the other terms, they are "
+            "unrelated to it or to a combination of them. Use other instruments."
+        )
+
+
+def _hausman(
+    whole: Summary,
+    coding: Coding,
+    lifted: Array,
+    ordinary: Factorization,
+    controls: Array,
+    columns: Array,
+    basis: Array,
+) -> tuple[float, int, float]:
+    """Adds the first stages' fitted values to the ordinary fit, which is to add their residuals."""
+    shifted = lifted[0][:, columns] * (np.arange(len(basis)) >= whole.plan.has_constant)[:, None]
+    fitted = dd.promote(basis @ (basis.T @ (whole.gram()[0] @ shifted)))
+    own = lifted[:, :, [*controls, *columns]]
+    rows = np.concatenate([own, fitted, lifted[:, :, -1:]], axis=2).swapaxes(1, 2)
+    exponents = np.zeros(rows.shape[1], int)
+    if not len(columns) or not abs(fitted[0]).any(axis=0).all():
+        return 0.0, 0, ordinary.rss
+    found = factorize(whole, Coding(whole.basis, dd.Sparse.of(rows), exponents, coding.response))
+    added = found.effects[-len(columns) :]
+    return float(added @ added), int(found.kept[-len(columns) :].sum()), found.rss
+
+
+def _first_stage_plan(plan: Plan, response: str) -> Plan:
+    text = parse_formula(plan.formula).expand(plan.dot).first_stage(response)
+    formula = parse_formula(text).expand()
+    used, knots = formula.columns, {spline.name: spline.knots for spline in plan.splines}
+    return make_plan(formula, [column for column in plan.columns if column.name in used], knots)
+
+
+def _response(coding: Coding, j: int) -> tuple[str, bool]:
+    """An instrumented column as the left side of a formula, and whether it is just a variable."""
+    plan = coding.basis.plan
+    t = next(t for t, span in enumerate(coding.spans) if j in span)
+    parts = list(coding.parts(plan.terms[t]))[j - coding.spans[t].start]
+    first = parts[0][0]
+    if len(parts) == 1 and isinstance(first, Numeric) and first.kind == "linear":
+        return parse_formula(plan.formula).expand().terms[t].factors[0].source, True
+    return f"I({' * '.join(_spelled(coding, part) for part in parts)})", False
+
+
+def _spelled(coding: Coding, part: FactorPart) -> str:
+    (factor, i), plan = part, coding.basis.plan
+    if isinstance(factor, Coded):
+        category, level = plan.categories[factor.category], coding.basis.levels[factor.category][i]
+        value = level if category.by_value and is_number(level) else spell_value(level)
+        return f"(({category.expression.text}) == {value})"
+    expression = plan.variables[factor.variable].expression
+    if expression is None or factor.kind not in ("linear", "power", "raw_poly"):
+        raise FormulaError(
+            f"{factor.name} is learned from the data, so it cannot be instrumented. Write the "
+            "columns themselves, as in x + I(x**2)."
+        )
+    power = i + 1 if factor.kind == "raw_poly" else factor.degree
+    return f"({expression.text})" + f"**{power}" * (power > 1)

@@ -1,0 +1,159 @@
+"""One summary of every column that a panel's models use, and least squares on a part of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.design import Plan
+from lineal.kernels import Array, DoubleDouble, dd
+from lineal.messages import Note, counted
+from lineal.moments import Summary, rebase
+from lineal.moments.restricting import Combination, Restriction, restrict
+from lineal.passes import Passes, PastRows
+from lineal.solvers import Problem, Solution, SolverInfo
+from lineal.solvers.absorbed import Absorbed
+from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
+from lineal.solvers.panel.within import Absorber, Within
+
+
+class Part(NamedTuple):
+    """A solution, with its residual and its scores' columns q written in the joint basis."""
+
+    solution: Solution
+    residual: DoubleDouble
+    orthonormal: Array
+
+
+class Joint:
+    """The columns of some rows, less any absorbed effects, which are solved for only once.
+
+    With `within`, the rows are gone, and have left only that.
+    """
+
+    def __init__(self, problem: Problem, within: Within | None = None) -> None:
+        self._problem, self._within, self.absorber = problem, within, None
+        self._plain: Summary | None = None
+        self.passes: Passes = problem.passes
+        """The rows, without the singletons."""
+        if problem.plan.absorbed and within is None:
+            self.absorber = Absorber(problem.passes)
+            self.passes = self.absorber.passes
+
+    def summary(self, extended: bool = False) -> Summary:
+        if self.absorber is not None:
+            self._within = self.absorber.within(extended or self._problem.extended)
+        if self._within is not None:
+            return self._within.summary
+        summary = self._problem.summary(extended)
+        if self._plain is None or summary.extended > self._plain.extended:
+            # A second pass may choose another origin, and what was solved before must stay valid.
+            self._plain = summary if self._plain is None else rebase(summary, self._plain.basis)
+        return self._plain
+
+    @property
+    def absorbed(self) -> Absorbed | None:
+        """As of the last `summary`."""
+        return self._within and self._within.absorbed
+
+    def restricted(self, plan: Plan) -> Summary:
+        return restrict(self.summary(), plan).summary
+
+    def solve(self, plan: Plan, response: Combination | None = None) -> Part:
+        """Least squares for a plan whose columns are among these."""
+        parts: list[Restriction] = []
+
+        def summarize(extended: bool) -> Summary:
+            parts.append(restrict(self.summary(extended), plan, response))
+            return parts[-1].summary
+
+        solution = self.least_squares(plan, summarize, "normal")
+        assert solution.factorization is not None
+        orthonormal = parts[-1].lifted(dd.promote(solution.factorization.orthonormal))[0]
+        return self.finish(solution, parts[-1], orthonormal)
+
+    def least_squares(
+        self, plan: Plan, summarize: Callable[[bool], Summary], name: str
+    ) -> Solution:
+        """`summarize` is asked again, for extended precision, if that turns out to be needed."""
+        passes = self.passes
+        rows = PastRows(plan, passes.selection, passes.running, passes.row_counts)
+        info = SolverInfo(name, "The summary gives the exact answer and its errors.")
+        solution = least_squares(Problem(rows, self._problem.extended, summarize), info)
+        return with_redundancy_notes(solution)
+
+    def finish(self, solution: Solution, part: Restriction, orthonormal: Array) -> Part:
+        """Adds the effects, and makes the statistics those of the whole model."""
+        summary, absorbed = part.summary, self.absorbed
+        target = solution.coding.residual(np.zeros((2, solution.coding.size)))
+        target[:, 0] *= not summary.plan.has_constant
+        total = squared_length(Summary.gram(summary), target, centred=summary.plan.has_constant)
+        if absorbed is not None:
+            solution = self._with_effects(solution, part, absorbed, target)
+        solution = replace(solution, ess=total - solution.rss)
+        return Part(solution, part.lifted(solution.residual), orthonormal)
+
+    def _with_effects(
+        self, solution: Solution, part: Restriction, absorbed: Absorbed, target: DoubleDouble
+    ) -> Solution:
+        summary, factorization = part.summary, solution.factorization
+        assert absorbed.means is not None and factorization is not None
+        means, residual = absorbed.means[:, : part.whole.size], solution.residual.copy()
+        constant, residual[:, 0] = float(residual[0, 0]), 0
+        relations = np.vstack([residual[0], factorization.remainders[~factorization.kept]]).T
+        effects = means @ part.lifted(dd.promote(relations))[0]
+        effects[absorbed.span(0)] += relations[0]
+        is_kept = len(absorbed.levels) == 1 and not summary.plan.n_instrumented
+        kept = replace(
+            absorbed,
+            weights=absorbed.weights if is_kept else None,
+            means=means @ part.matrix.dense(part.whole.size)[0].T if is_kept else None,
+            effects=effects,
+            constant=constant,
+            within_ss=squared_length(summary.gram(), target),
+        )
+        rank = factorization.rank + absorbed.rank()
+        doubt = abs(residual[0]) @ summary.error_bound
+        rss = 0.0 if summary.n <= rank or solution.rss <= (4 * doubt) ** 2 else solution.rss
+        solution = replace(solution, residual=residual, rss=rss, known_rank=rank, absorbed=kept)
+        # Each row is rounded before its effects are taken out, unless that was done exactly.
+        lengths = summary.norms if summary.extended and self.absorber else summary.raw_norms
+        solution = at_most(solution, 1e-16 * (lengths[1:] @ abs(factorization.orthonormal[1:])))
+        return self._reported(solution)
+
+    def _reported(self, solution: Solution) -> Solution:
+        """Says how the effects were found, and warns if they were not."""
+        system = self.absorber and self.absorber.system
+        how = "means within levels"
+        if system and system.steps:
+            how = f"{counted(system.steps, 'step', 'steps')} of {system.method}"
+        info = replace(
+            solution.info, reason=f"The effects were absorbed by {how}. {solution.info.reason}"
+        )
+        if system is None or system.converged:
+            return replace(solution, info=info)
+        text = (
+            f"The effects had not converged after {how}, so the coefficients may have as few as "
+            f"{int(solution.digits or 0)} correct digits, and a term may be wrongly left out. The "
+            "levels are too thinly linked: fit the best connected ones, or absorb a coarser factor."
+        )
+        notes = (Note(text, warn=True), *solution.notes)
+        return replace(solution, info=replace(info, converged=False), notes=notes)
+
+
+def at_most(solution: Solution, errors: Array) -> Solution:
+    """With no more `digits` than these relative errors leave."""
+    digits = -math.log10(min(errors.max(initial=1e-15), 1))
+    return replace(solution, digits=min(solution.digits or 0, digits))
+
+
+def squared_length(gram: DoubleDouble, vector: DoubleDouble, centred: bool = False) -> float:
+    """vᵀ G v, or that about the mean."""
+    row = dd.Sparse.of(vector[:, None])
+    image = row.times(gram)[:, 0]
+    square = row.times(image)[:, 0]
+    if centred:
+        square = dd.add(square, -dd.divide(dd.multiply(image[:, 0], image[:, 0]), gram[:, 0, 0]))
+    return max(float(square[0]), 0.0)

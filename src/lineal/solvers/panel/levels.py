@@ -1,0 +1,125 @@
+"""Numbers the levels of the absorbed factors, and leaves out the singletons."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from lineal.design import Labels, Rows
+from lineal.design.labelled_sums import LabelledSums, Pending, gathered, settled
+from lineal.design.labels import codes_among
+from lineal.errors import DataError
+from lineal.kernels import Array
+from lineal.kernels.levels import peel
+from lineal.messages import advice, option
+from lineal.moments import Summary, merge
+from lineal.moments.accumulate import summarize
+from lineal.passes import Passes, PastRows
+from lineal.solvers.absorbed import Absorbed
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T")
+_Found = tuple[list[Pending], Summary]
+
+
+def accumulate(
+    passes: Passes, start: Callable[[], T], add: Callable[[T, Rows], T], plus: Callable[[T, T], T]
+) -> T:
+    """A reduction whose total is as large as the levels, so that locally it is added to in place."""
+    if passes.is_remote:
+        return passes.reduce(lambda rows: add(start(), rows), plus)
+    total = start()
+    for rows in passes.walk("Absorbing"):
+        total = add(total, rows)
+    return total
+
+
+def find_levels(
+    passes: Passes, known: "pl.Series | None" = None
+) -> tuple[Absorbed, Passes, Summary]:
+    """The levels; the rows that stay, coded by them; and those rows' summary.
+
+    A level of the first factor that is `known` has rows elsewhere, so none of its rows is alone.
+    """
+    summary_of = partial(summarize, passes.plan, extended=False, threads=passes.running.threads)
+
+    def step(rows: Rows) -> _Found:
+        counts = (np.bincount(c, rows.frequency, len(names)) for c, names in rows.absorbed)
+        pairs = zip(rows.absorbed, counts, strict=True)
+        return [[LabelledSums((own.names,), n[:, None])] for own, n in pairs], summary_of(rows)
+
+    def plus(a: _Found, b: _Found) -> _Found:
+        return list(map(gathered, a[0], b[0])), merge(a[1], b[1])
+
+    parts, summary = passes.reduce(step, plus)
+    factors = list(map(settled, parts))
+    counts = np.concatenate([each.sums[:, 0] for each in factors]).astype(np.int64)
+    absorbed = Absorbed(tuple(each.labels[0] for each in factors), counts, 0, {})
+    if passes.selection.singletons == "drop" and (counts == 1).any():
+        absorbed = _without_singletons(absorbed, passes, known)
+    if not absorbed.counts.all():
+        used = absorbed.counts > 0
+        levels = tuple(own.filter(used[absorbed.span(f)]) for f, own in enumerate(absorbed.levels))
+        absorbed = replace(absorbed, levels=levels, counts=absorbed.counts[used])
+    coded = _coded(passes, absorbed)
+    return absorbed, coded, coded.reduce(summary_of, merge) if absorbed.n_singletons else summary
+
+
+def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | None") -> Absorbed:
+    starts, counts = absorbed.starts, absorbed.counts.copy()
+
+    def add(partners: Array, rows: Rows) -> Array:
+        codes = [
+            own + np.int64(start) for own, start in zip(absorbed.codes(rows), starts, strict=False)
+        ]
+        for own in codes:
+            for column, other in zip(partners, codes, strict=True):
+                np.add.at(column, own, other)
+        return partners
+
+    if len(absorbed.levels) == 1:
+        alone = counts == 1
+        if known is not None:
+            alone &= codes_among(Labels(np.arange(len(counts)), absorbed.levels[0]), known) < 0
+        counts[alone] = 0
+    else:
+        start = partial(np.zeros, (len(absorbed.levels), len(counts)), np.int64)
+        peel(counts, np.ascontiguousarray(accumulate(passes, start, add, np.add).T))
+    if not counts.any():
+        raise SingletonsOnlyError(
+            "Every row is alone in a level of an absorbed factor, or comes to be once the others "
+            "are dropped, so the effects would fit all of them exactly. "
+            + advice("absorb a coarser factor", "use " + option("singletons", "keep")),
+            int(absorbed.counts[: starts[1]].sum()),
+        )
+    dropped = int((absorbed.counts - counts)[: starts[1]].sum())
+    return replace(absorbed, counts=counts, n_singletons=dropped)
+
+
+class SingletonsOnlyError(DataError):
+    """All the usable rows, of which there are `count`, are singletons."""
+
+    def __init__(self, message: str, count: int = 0) -> None:
+        super().__init__(message)
+        self.count = count
+
+
+def _coded(passes: Passes, absorbed: Absorbed) -> Passes:
+    def recode(rows: Rows) -> Rows:
+        codes = absorbed.codes(rows)
+        rows = replace(rows, absorbed=tuple(map(Labels, codes, absorbed.levels)))
+        if all(own.min() >= 0 for own in codes):
+            return rows
+        return rows.take(np.flatnonzero(np.bitwise_or.reduce(codes) >= 0))
+
+    coded = passes.mapped(recode)
+    if passes.n_rows is None:
+        return coded
+    batches = list(coded.walk("Absorbing"))  # They are in memory already, and are read often.
+    return PastRows(
+        passes.plan, passes.selection, passes.running, passes.row_counts, batches.__iter__
+    )

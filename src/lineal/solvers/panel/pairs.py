@@ -1,0 +1,95 @@
+"""The weight of each pair of levels that occurs, which is all that links the factors."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from lineal.kernels import Array
+from lineal.kernels.levels import add_pairs, link_columns, list_pairs
+from lineal.solvers.absorbed import Components
+
+_FEW_LEVELS = 256
+_CHUNK = 4_000_000
+
+
+class Pairs:
+    """For each two factors, a matrix whose rows are the levels of the one with more.
+
+    It is dense if the other has few levels and most of the pairs may occur, and otherwise CSR.
+    Without weights it holds uint32 counts, in half the room.
+    """
+
+    def __init__(self, sizes: Sequence[int], n: int, weighted: bool) -> None:
+        self.sizes, self._dtype = sizes, np.float64 if weighted or n >> 32 else np.uint32
+        self.order = sorted(range(len(sizes)), key=lambda f: -sizes[f])
+        """The factors, from the most levels to the fewest."""
+        self._dense: dict[tuple[int, int], Array] = {}
+        self._sparse: dict[tuple[int, int], list[Any]] = {}
+        for a, b in itertools.combinations(self.order, 2):
+            if sizes[b] <= _FEW_LEVELS and sizes[a] * sizes[b] <= max(2 * n, 100_000):
+                self._dense[a, b] = np.zeros((sizes[a], sizes[b]), self._dtype)
+            else:
+                self._sparse[a, b] = []
+
+    def add(self, codes: Sequence[Array], weights: Array | None) -> None:
+        for (a, b), matrix in self._dense.items():
+            add_pairs(codes[a], codes[b], weights, matrix)
+        for (a, b), parts in self._sparse.items():
+            shape = self.sizes[a], self.sizes[b]
+            _push(parts, list_pairs(codes[a], codes[b], weights, shape, self._dtype))
+
+    def plus(self, other: "Pairs") -> "Pairs":
+        both = Pairs.__new__(Pairs)
+        vars(both).update(vars(self))
+        both._dense = {key: matrix + other._dense[key] for key, matrix in self._dense.items()}
+        both._sparse = {key: [self[key] + other[key]] for key in self._sparse}
+        return both
+
+    def __getitem__(self, key: tuple[int, int]) -> Any:
+        if key in self._dense:
+            return self._dense[key]
+        parts = self._sparse[key]
+        while len(parts) > 1:
+            parts.append(parts.pop() + parts.pop())
+        return parts[0]
+
+    def links(self) -> dict[tuple[int, int], Components]:
+        """The components of each two factors that have more than one, the earlier factor first."""
+        links = {}
+        for a, b in itertools.combinations(self.order, 2):
+            matrix = self[a, b]
+            is_dense = isinstance(matrix, np.ndarray)
+            if is_dense and matrix[:1000].all(axis=1).any():  # one level meets all the others
+                continue
+            of_b = link_columns(csr_array(_meetings(matrix)) if is_dense else matrix)
+            if count := int(of_b.max()):
+                of_a = of_b[
+                    matrix.argmax(axis=1) if is_dense else matrix.indices[matrix.indptr[:-1]]
+                ]
+                links[min(a, b), max(a, b)] = Components(
+                    count + 1, *(of_a, of_b)[:: 1 if a < b else -1]
+                )
+        return links
+
+
+def _push(parts: list[Any], matrix: Any) -> None:
+    """Adding only parts of like size keeps the work near linear."""
+    parts.append(matrix)
+    while len(parts) > 1 and 2 * parts[-1].nnz >= parts[-2].nnz:
+        parts.append(parts.pop() + parts.pop())
+
+
+def _meetings(matrix: Array) -> Array:
+    """For each two columns, how many rows have both."""
+    patterns = ((matrix[rows] > 0).astype(np.float32) for rows in chunks(matrix))
+    return sum((each.T @ each for each in patterns), np.zeros(()))
+
+
+def chunks(*matrices: Any) -> Iterator[slice]:
+    """Their rows, few enough at a time that a copy in float64 is small."""
+    height = matrices[0].shape[0]
+    step = max(1, height * _CHUNK // (1 + sum(matrix.size for matrix in matrices)))
+    return (slice(start, start + step) for start in range(0, height, step))

@@ -1,0 +1,158 @@
+"""Takes the absorbed effects out of every column, and summarises what is left.
+
+One pass sums the columns within each level, which gives the effects. Another subtracts them from
+each row and sums the products of the rest. An error in the effects lies among the dummies, and so
+at right angles to that rest: it enters only squared, and large effects cancel no digits.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lineal.design import Rows
+from lineal.design.tiles import Tile, tiles
+from lineal.errors import DataError
+from lineal.kernels import Array, DoubleDouble, dd, side_by_side
+from lineal.kernels.cross_products import Packing, cross_products, pack_extended, rounding
+from lineal.kernels.levels import add_by_level, level_table, subtract_effects
+from lineal.moments import Projected
+from lineal.passes import Passes
+from lineal.solvers.absorbed import Absorbed
+from lineal.solvers.panel.levels import accumulate, find_levels
+from lineal.solvers.panel.pairs import Pairs
+from lineal.solvers.panel.system import LevelSystem
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_CELLS = 1_000_000_000
+"""Levels times columns."""
+_SMALL = 2_000_000
+"""Rows times squared columns up to which the effects are always refined."""
+_MOST_ROUNDS = 5
+
+
+class Within(NamedTuple):
+    """The summary of the columns less their effects, and those effects."""
+
+    summary: Projected
+    absorbed: Absorbed
+
+
+def within_tile(absorbed: Absorbed, rows: Rows, tile: Tile, exactly: bool = False) -> Tile:
+    """The tile less its effects, with a column for every dummy. `rows` are coded by the levels.
+
+    `exactly` also makes up for the rounding of the tile's own numbers.
+    """
+    assert absorbed.means is not None
+    z, low = np.asfortranarray(tile.dense()), None
+    if exactly:
+        values = side_by_side([array[tile.window] for array in rows.values])
+        high, lower = pack_extended(values, tile.basis.packing)
+        z, low = (np.asfortranarray(replace(tile, z=part).dense()) for part in (high, lower))
+        low[:, tile.basis.monomial_of == 0] = 0
+    codes = [labels.codes[tile.window] for labels in rows.absorbed]
+    subtract_effects(z, low, codes, absorbed.starts, absorbed.means)
+    z[:, 0] = 0
+    return Tile(tile.basis, tile.window, z, [], tile.weights)
+
+
+def products_of(z: Array, weights: Array | None, extended: bool, threads: int) -> DoubleDouble:
+    """Σ w z zᵀ, for a z whose first column is 0."""
+    count = z.shape[1] - 1
+    as_given = Packing(np.zeros(count), np.ones(count), np.zeros((0, 2), np.int32), 1.0)
+    gram = cross_products([z[:, 1:]], weights, as_given, extended=extended, threads=threads).gram
+    gram[:, 0] = gram[:, :, 0] = 0
+    return gram
+
+
+class Absorber:
+    """Absorbs the effects from some rows, as precisely as it is asked to."""
+
+    def __init__(self, passes: Passes, known: "pl.Series | None" = None) -> None:
+        absorbed, self.passes, self._raw = find_levels(passes, known)
+        basis, sizes = self._raw.basis, list(map(len, absorbed.levels))
+        if sum(sizes) * basis.size > MAX_CELLS:
+            raise DataError(
+                f"The effects have {sum(sizes):,} levels and the model {basis.size:,} columns, and "
+                f"their product is limited to {MAX_CELLS:,}. Move categories to after the '|'."
+            )
+        selection, n, starts = passes.selection, self._raw.n, absorbed.starts
+        weighted = selection.weights is not None or selection.frequency is not None
+
+        def start() -> tuple[Array, Pairs]:
+            return level_table(sum(sizes), basis.size), Pairs(sizes, n, weighted)
+
+        def add(total: tuple[Array, Pairs], rows: Rows) -> tuple[Array, Pairs]:
+            codes = [labels.codes for labels in rows.absorbed]
+            for tile in tiles(basis, rows, basis.size - basis.plan.width):
+                own = [each[tile.window] for each in codes]
+                add_by_level(tile.dense(), tile.weights, own, starts, total[0])
+            scale = basis.packing.weight_scale
+            total[1].add(codes, None if rows.weights is None else rows.weights * scale)
+            return total
+
+        sums, pairs = accumulate(
+            self.passes, start, add, lambda a, b: (a[0] + b[0], a[1].plus(b[1]))
+        )
+        weights = sums[:, 0].copy()
+        self.system = LevelSystem(pairs, starts, weights, passes.running.threads)
+        means, self._errors = self._solve(sums, self._raw.norms)
+        null = means[:, 0].copy() if len(sizes) > 2 and self.system.converged else None
+        means[:, 0] = 0
+        self._absorbed = replace(
+            absorbed, links=pairs.links(), weights=weights, means=means, null=null
+        )
+        self._found: Within | None = None
+
+    def within(self, extended: bool) -> Within:
+        """If `extended`, the products are in double-double, and the effects are refined."""
+        if self._found is not None and (self._found.summary.extended or not extended):
+            return self._found
+        raw, errors = self._raw, self._errors
+        extended = extended or raw.n * raw.basis.size**2 <= _SMALL
+        for _ in range(_MOST_ROUNDS):
+            products, sums = self._pass(extended)
+            norms, absorbed = np.sqrt(products[0].diagonal()), self._absorbed
+            if not extended:
+                break
+            # What the columns still sum to within levels shows the error, and corrects it.
+            correction, unsolved = self._solve(sums, norms)
+            errors = np.sqrt(abs(np.einsum("ij,ij->j", correction, sums)))[: len(norms)] + unsolved
+            if (errors <= 1e-14 * norms + 3e-16 * raw.norms)[1:].all() or not self.system.converged:
+                break
+            correction[:, 0] = 0
+            correction += absorbed.means
+            self._absorbed = replace(absorbed, means=correction)
+        bound = (
+            norms * rounding(extended) ** 0.5 + errors + (1e-16 if extended else 1e-13) * raw.norms
+        )
+        bound[0] = 0
+        self._found = Within(Projected.of(raw, products, bound, extended), absorbed)
+        return self._found
+
+    def _solve(self, sums: Array, norms: Array) -> tuple[Array, Array]:
+        spare = sums.shape[1] - len(norms)
+        effects, errors = self.system.solve(sums, np.pad(norms, (0, spare), "edge"))
+        return effects, errors[: len(norms)]
+
+    def _pass(self, extended: bool) -> tuple[DoubleDouble, Array]:
+        """The products of the columns less their effects and, if `extended`, their level sums."""
+        basis, absorbed, threads = self._raw.basis, self._absorbed, self.passes.running.threads
+        size, starts = basis.size, absorbed.starts
+
+        def start() -> tuple[DoubleDouble, Array]:
+            return np.zeros((2, size, size)), level_table(starts[-1] * extended, size)
+
+        def add(total: tuple[DoubleDouble, Array], rows: Rows) -> tuple[DoubleDouble, Array]:
+            products, sums = total
+            for tile in tiles(basis, rows, size - basis.plan.width, least=max(512, 2 * size)):
+                z = within_tile(absorbed, rows, tile, extended).z
+                products = dd.add(products, products_of(z, tile.weights, extended, threads))
+                if extended:
+                    codes = [labels.codes[tile.window] for labels in rows.absorbed]
+                    add_by_level(z, tile.weights, codes, starts, sums)
+            return products, sums
+
+        return accumulate(self.passes, start, add, lambda a, b: (dd.add(a[0], b[0]), a[1] + b[1]))
