@@ -46,9 +46,7 @@ def _fitted(
 
     with panels.refitted(model, data, weights, vcov, what) as (joint, again):
         assert joint.absorber is not None
-        residual_pass = replace(
-            ResidualPass.of(again.solution), cancels=False, absorbed=joint.absorbed
-        )
+        residual_pass = replace(ResidualPass.of(again.solution), absorbed=joint.absorbed)
         yield again, joint.passes, residual_pass, joint.absorber.system
 
 

@@ -56,12 +56,12 @@ def fit_panel(joint: Joint, plan: Plan, vcov: Vcov) -> Model:
 
 def residual_pass(joint: Joint, part: Part) -> ResidualPass:
     summary = joint.summary()
-    cancels = 0 < part.solution.rss < (1e-7 * (abs(part.residual[0]) @ summary.norms)) ** 2
+    cancels = 0 < part.solution.rss < (1e-7 * (abs(part.residual[0]) @ summary.raw_norms)) ** 2
     return ResidualPass(
         summary.basis,
         part.residual,
         part.orthonormal,
-        cancels and not joint.absorbed,
+        cancels,
         joint.absorbed,
     )
 

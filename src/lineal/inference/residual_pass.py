@@ -37,7 +37,9 @@ class ResidualPass:
             np.empty((basis.size, 0)) if factorization is None else factorization.orthonormal
         )
         summary, sizes = solution.summary, abs(solution.residual[0])
-        cancels = summary is not None and 0 < solution.rss < (1e-7 * (sizes @ summary.norms)) ** 2
+        cancels = (
+            summary is not None and 0 < solution.rss < (1e-7 * (sizes @ summary.raw_norms)) ** 2
+        )
         return cls(basis, solution.residual, orthonormal, bool(cancels))
 
     def tiles(
@@ -50,9 +52,9 @@ class ResidualPass:
             if (absorbed := self.absorbed) is not None:
                 from lineal.solvers.panel.within import within_tile
 
-                tile = within_tile(absorbed, rows, tile)
+                tile = within_tile(absorbed, rows, tile, exactly=self.cancels)
                 own = partial(_within_leverages, absorbed, rows, tile.window)
-            if self.cancels:
+            if self.cancels and absorbed is None:
                 residuals = exact_residuals(rows, tile, self.residual)
             else:
                 residuals = tile.times(self.residual[0])

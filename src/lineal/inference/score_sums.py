@@ -10,7 +10,7 @@ from lineal.design.labels import as_text, combinations
 from lineal.formula import Expression
 from lineal.inference.residual_pass import Check, ResidualPass
 from lineal.kernels import Array
-from lineal.kernels.levels import add_by_level, level_table
+from lineal.kernels.levels import add_by_level, add_pairs, level_table
 from lineal.passes import Passes
 from lineal.solvers import Solution
 from lineal.solvers.absorbed import Absorbed
@@ -35,7 +35,7 @@ def score_sums(
 
     def step(rows: Rows) -> tuple[Pending, Check]:
         codes, labels = rows.keys[0].codes, [rows.keys[0].names]
-        if ways > 1 or rows.positions is not None:
+        if ways > 1:
             codes, labels = combinations(rows.keys[:ways])
         count, check = len(labels[0]), Check()
         tables = [level_table(count, size) for _ in range(1 if along is None else 2)]
@@ -53,11 +53,15 @@ def score_sums(
                 add_by_level(tile.times(partials) ** 2, tile.weights, [own], [0], squares)
             check = check.plus(part.check())
         sums = [*(table[:, :size] @ to_q for table in tables), squares[:, : partials.shape[1]]]
-        return [LabelledSums(tuple(labels), np.hstack(sums))], check
+        sizes = np.zeros((count, 1), np.uint32)
+        add_pairs(codes, None, None, sizes)
+        return [LabelledSums(tuple(labels), np.hstack([sizes, *sums]))], check
 
     parts, check = passes.reduce(step, lambda a, b: (gathered(a[0], b[0]), a[1].plus(b[1])))
     check.verify(solution, "Clustered errors")
-    return settled(parts)
+    labels, sums = settled(parts)
+    used = sums[:, 0] > 0
+    return LabelledSums(tuple(own.filter(used) for own in labels), sums[used, 1:])
 
 
 def nested_factors(absorbed: Absorbed, passes: Passes, clusters: Sequence[int]) -> list[int]:

@@ -38,9 +38,9 @@ def add_by_level(
 def subtract_effects(
     z: Array, low: Array | None, codes: Sequence[Array], starts: Sequence[int], table: Array
 ) -> None:
-    """Take from each row of z its levels' rows of the table, add `low`, and round only then.
+    """Take from each row of z its levels' rows of the table. z is in Fortran order.
 
-    z is in Fortran order, and is changed in place.
+    With `low`, the parts that z's own rounding lost, nothing is rounded until those are added.
     """
     if backend.native:
         lows = None if low is None else np.asfortranarray(low).T
@@ -50,15 +50,17 @@ def subtract_effects(
     for own, start in zip(codes, starts, strict=False):
         z[:], error = two_sum(z, -table[start + own, : z.shape[1]])
         lost = lost + error
-    z += lost
+    z += 0 if low is None else lost
 
 
-def add_pairs(rows: Array, columns: Array, weights: Array | None, matrix: Array) -> None:
-    """Add each weight, or 1, to its cell of a dense float64 or uint32 matrix."""
+def add_pairs(rows: Array, columns: Array | None, weights: Array | None, matrix: Array) -> None:
+    """Add each weight, or 1, to its cell of a float64, uint32 or uint8 matrix; by default, column 0."""
     if backend.native:
         backend.native.add_pairs(rows, columns, weights, matrix)
     else:
-        np.add.at(matrix, (rows, columns), 1 if weights is None else weights)
+        np.add.at(
+            matrix, (rows, 0 if columns is None else columns), 1 if weights is None else weights
+        )
 
 
 def list_pairs(

@@ -1,6 +1,8 @@
 """Numbers the levels of the absorbed factors, and leaves out the singletons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -12,7 +14,7 @@ from lineal.design.labelled_sums import LabelledSums, Pending, gathered, settled
 from lineal.design.labels import codes_among
 from lineal.errors import DataError
 from lineal.kernels import Array
-from lineal.kernels.levels import peel
+from lineal.kernels.levels import add_pairs, peel
 from lineal.messages import advice, option
 from lineal.moments import Summary, merge
 from lineal.moments.accumulate import summarize
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 T = TypeVar("T")
+_ROWS_FOR_A_THREAD = 100_000
 _Found = tuple[list[Pending], Summary]
 
 
@@ -38,6 +41,19 @@ def accumulate(
     return total
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object], rows: Rows, threads: int) -> Iterator[None]:
+    """Does the work on these rows beside the block, on another thread where that is worth it."""
+    if threads < 2 or rows.count < _ROWS_FOR_A_THREAD:
+        work()
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(work)
+        yield
+        pending.result()
+
+
 def find_levels(
     passes: Passes, known: "pl.Series | None" = None
 ) -> tuple[Absorbed, Passes, Summary]:
@@ -45,12 +61,18 @@ def find_levels(
 
     A level of the first factor that is `known` has rows elsewhere, so none of its rows is alone.
     """
-    summary_of = partial(summarize, passes.plan, extended=False, threads=passes.running.threads)
+    threads = passes.running.threads
+    summary_of = partial(summarize, passes.plan, extended=False, threads=threads)
 
     def step(rows: Rows) -> _Found:
-        counts = (np.bincount(c, rows.frequency, len(names)) for c, names in rows.absorbed)
-        pairs = zip(rows.absorbed, counts, strict=True)
-        return [[LabelledSums((own.names,), n[:, None])] for own, n in pairs], summary_of(rows)
+        parts = [LabelledSums((names,), np.zeros((len(names), 1))) for _, names in rows.absorbed]
+
+        def count() -> None:
+            for labels, part in zip(rows.absorbed, parts, strict=True):
+                add_pairs(labels.codes, None, rows.frequency, part.sums)
+
+        with meanwhile(count, rows, threads):
+            return [[part] for part in parts], summary_of(rows)
 
     def plus(a: _Found, b: _Found) -> _Found:
         return list(map(gathered, a[0], b[0])), merge(a[1], b[1])

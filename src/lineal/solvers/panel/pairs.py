@@ -12,25 +12,32 @@ from lineal.kernels.levels import add_pairs, link_columns, list_pairs
 from lineal.solvers.absorbed import Components
 
 _FEW_LEVELS = 256
-_CHUNK = 4_000_000
+_CHUNK = 16_000_000
+"""Entries of which a copy in float64 is kept. Past that, a quarter as many are copied at a time."""
 
 
 class Pairs:
     """For each two factors, a matrix whose rows are the levels of the one with more.
 
     It is dense if the other has few levels and most of the pairs may occur, and otherwise CSR.
-    Without weights it holds uint32 counts, in half the room.
+    Without weights it holds counts, in the smallest type that the fullest level needs.
     """
 
-    def __init__(self, sizes: Sequence[int], n: int, weighted: bool) -> None:
-        self.sizes, self._dtype = sizes, np.float64 if weighted or n >> 32 else np.uint32
+    def __init__(self, counts: Sequence[Array], weighted: bool) -> None:
+        """`counts` has, for each factor, the rows in each level."""
+        self.sizes = sizes = list(map(len, counts))
+        n, fullest = int(counts[0].sum()), [int(own.max()) for own in counts]
+        self._types = [
+            np.float64 if weighted or most >> 32 else np.uint32 if most >> 8 else np.uint8
+            for most in fullest
+        ]
         self.order = sorted(range(len(sizes)), key=lambda f: -sizes[f])
         """The factors, from the most levels to the fewest."""
         self._dense: dict[tuple[int, int], Array] = {}
         self._sparse: dict[tuple[int, int], list[Any]] = {}
         for a, b in itertools.combinations(self.order, 2):
             if sizes[b] <= _FEW_LEVELS and sizes[a] * sizes[b] <= max(2 * n, 100_000):
-                self._dense[a, b] = np.zeros((sizes[a], sizes[b]), self._dtype)
+                self._dense[a, b] = np.zeros((sizes[a], sizes[b]), self._types[a])
             else:
                 self._sparse[a, b] = []
 
@@ -39,7 +46,7 @@ class Pairs:
             add_pairs(codes[a], codes[b], weights, matrix)
         for (a, b), parts in self._sparse.items():
             shape = self.sizes[a], self.sizes[b]
-            _push(parts, list_pairs(codes[a], codes[b], weights, shape, self._dtype))
+            _push(parts, list_pairs(codes[a], codes[b], weights, shape, self._types[a]))
 
     def plus(self, other: "Pairs") -> "Pairs":
         both = Pairs.__new__(Pairs)
@@ -91,5 +98,6 @@ def _meetings(matrix: Array) -> Array:
 def chunks(*matrices: Any) -> Iterator[slice]:
     """Their rows, few enough at a time that a copy in float64 is small."""
     height = matrices[0].shape[0]
-    step = max(1, height * _CHUNK // (1 + sum(matrix.size for matrix in matrices)))
+    entries = sum(matrix.size for matrix in matrices)
+    step = height if entries <= _CHUNK else max(1, height * _CHUNK // (4 * entries))
     return (slice(start, start + step) for start in range(0, height, step))

@@ -62,10 +62,12 @@ class LevelSystem:
         self._diagonal[self._diagonal < 1e-13 * weights[:split]] = 0
         self._sizes = weights
 
-        # A level that meets only one of the others says nothing about them.
-        linking = np.flatnonzero(np.diff(self._sparse.indptr) > 1)
+        # A level that meets only one of the others says nothing about them. The rest are put in
+        # order of length, so that the loops over them are predicted, unless a copy would be large.
+        degrees = np.diff(self._sparse.indptr).clip(max=255).astype(np.uint8)
+        linking = np.argsort(degrees, kind="stable")[np.count_nonzero(degrees < 2) :]
         self._links, self._link_inverses = self._sparse, self._inverses
-        if len(linking) < 0.8 * height:
+        if self._sparse.nnz < 20_000_000:
             self._links, self._link_inverses = self._sparse[linking], self._inverses[linking]
         self._product = eliminated_product(self._links, self._link_inverses, threads)
         scales = np.divide(1, self._diagonal, out=np.zeros(split), where=self._diagonal > 0)

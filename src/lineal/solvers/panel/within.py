@@ -6,6 +6,7 @@ at right angles to that rest: it enters only squared, and large effects cancel n
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from lineal.kernels.levels import add_by_level, level_table, subtract_effects
 from lineal.moments import Projected
 from lineal.passes import Passes
 from lineal.solvers.absorbed import Absorbed
-from lineal.solvers.panel.levels import accumulate, find_levels
+from lineal.solvers.panel.levels import accumulate, find_levels, meanwhile
 from lineal.solvers.panel.pairs import Pairs
 from lineal.solvers.panel.system import LevelSystem
 
@@ -78,26 +79,28 @@ class Absorber:
                 f"The effects have {sum(sizes):,} levels and the model {basis.size:,} columns, and "
                 f"their product is limited to {MAX_CELLS:,}. Move categories to after the '|'."
             )
-        selection, n, starts = passes.selection, self._raw.n, absorbed.starts
+        selection, starts = passes.selection, absorbed.starts
+        counts = np.split(absorbed.counts, starts[1:-1])
+        threads = passes.running.threads
         weighted = selection.weights is not None or selection.frequency is not None
 
         def start() -> tuple[Array, Pairs]:
-            return level_table(sum(sizes), basis.size), Pairs(sizes, n, weighted)
+            return level_table(sum(sizes), basis.size), Pairs(counts, weighted)
 
         def add(total: tuple[Array, Pairs], rows: Rows) -> tuple[Array, Pairs]:
             codes = [labels.codes for labels in rows.absorbed]
-            for tile in tiles(basis, rows, basis.size - basis.plan.width):
-                own = [each[tile.window] for each in codes]
-                add_by_level(tile.dense(), tile.weights, own, starts, total[0])
-            scale = basis.packing.weight_scale
-            total[1].add(codes, None if rows.weights is None else rows.weights * scale)
+            weights = None if rows.weights is None else rows.weights * basis.packing.weight_scale
+            with meanwhile(partial(total[1].add, codes, weights), rows, threads):
+                for tile in tiles(basis, rows, basis.size - basis.plan.width):
+                    own = [each[tile.window] for each in codes]
+                    add_by_level(tile.dense(), tile.weights, own, starts, total[0])
             return total
 
         sums, pairs = accumulate(
             self.passes, start, add, lambda a, b: (a[0] + b[0], a[1].plus(b[1]))
         )
         weights = sums[:, 0].copy()
-        self.system = LevelSystem(pairs, starts, weights, passes.running.threads)
+        self.system = LevelSystem(pairs, starts, weights, threads)
         means, self._errors = self._solve(sums, self._raw.norms)
         null = means[:, 0].copy() if len(sizes) > 2 and self.system.converged else None
         means[:, 0] = 0
