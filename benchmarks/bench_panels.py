@@ -26,7 +26,8 @@ FIXEST = """
 arguments <- commandArgs(TRUE)
 fixest::setFixest_nthreads(as.integer(arguments[2]))
 data <- data.table::fread(arguments[1])
-fit <- function() fixest::feols(y ~ x1 + x2 | worker + firm + year, data, cluster = ~worker, warn = FALSE)
+model <- y ~ x1 + x2 | worker + firm + year
+fit <- function() fixest::feols(model, data, cluster = ~worker, warn = FALSE)
 cat(min(replicate(3, system.time(fit())[["elapsed"]])))
 """
 

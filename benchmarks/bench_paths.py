@@ -23,12 +23,14 @@ data = np.load(folder + "/data.npz")
 if "X" in data:
     X = adelie.matrix.dense(np.asfortranarray(data["X"]), n_threads=threads)
 else:
-    X = adelie.matrix.sparse(sparse.csc_matrix(sparse.load_npz(folder + "/X.npz")), n_threads=threads)
+    X = sparse.csc_matrix(sparse.load_npz(folder + "/X.npz"))
+    X = adelie.matrix.sparse(X, n_threads=threads)
 times = []
 for _ in range(2):
     start = time.perf_counter()
-    state = adelie.grpnet(X, adelie.glm.gaussian(data["y"]), lmda_path=data["alphas"], intercept=False,
-                          tol=1e-13, early_exit=False, progress_bar=False, n_threads=threads)
+    state = adelie.grpnet(X, adelie.glm.gaussian(data["y"]), lmda_path=data["alphas"],
+                          intercept=False, tol=1e-13, early_exit=False, progress_bar=False,
+                          n_threads=threads)
     times.append(time.perf_counter() - start)
 np.save(folder + "/coef.npy", state.betas.toarray())
 print(min(times))

@@ -1,13 +1,18 @@
 """Every window against `fit` on its rows, which are found here one window at a time."""
 
+import datetime as dt
 import warnings
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 import lineal
+from lineal.fitting.windows.streaming import rolling_frames
+from lineal.rolling import read_rolling
 
 FORMULAS = [
     "y ~ x",
@@ -160,3 +165,65 @@ def test_every_window_is_the_ridge_fit_to_its_rows(
         penalty=lineal.L2(alpha, standardize=standardize),
         **options,
     )
+
+
+def test_an_outlier_leaves_no_trace():
+    data = {"x": range(1, 9), "y": [2, 1e17, 6, 8, 10, 12, 14, 16]}
+    assert lineal.fit_rolling("y ~ x", data, 3)["coef_x"][4:].to_list() == [2.0] * 4
+
+
+def test_a_gap_shortens_only_the_windows_that_hold_it():
+    data = {"x": [1, 2, 4, None, 5, 7, 8, 9], "y": [1, 3, 2, 5, 4, 7, 6, 9]}
+    result = lineal.fit_rolling("y ~ x", data, 3, min_rows=2)
+    assert result["n"].to_list() == [1, 2, 3, 2, 2, 2, 3, 3]
+
+
+def test_uneven_time():
+    days = [dt.date(2024, 1, day) for day in (1, 2, 3, 10, 11)]
+    result = lineal.fit_rolling("y ~ 1", {"day": days, "y": range(5)}, "3d", order="day")
+    assert result["n"].to_list() == [1, 2, 3, 1, 2]
+
+
+def test_months_have_their_own_lengths():
+    days = [dt.date(2023, 1, 31), dt.date(2023, 2, 28), dt.date(2023, 3, 1), dt.date(2023, 3, 31)]
+    result = lineal.fit_rolling("y ~ 1", {"day": days, "y": range(4)}, "1mo", order="day")
+    assert result["n"].to_list() == [1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("window", [7, "9i", None])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_file_in_small_batches_gives_the_same(tmp_path, batches_of, window, shuffled):
+    data = sample(0, 300, gaps=6, groups=3, shuffled=shuffled)
+    data.write_parquet(tmp_path / "rows.parquet")
+    whole = lineal.fit_rolling("y ~ x + c", data, window, order="t", by="g")
+    job = read_rolling("y ~ x + c", window, "t", "g", None)
+    with batches_of(16):
+        parts = list(rolling_frames(job, tmp_path / "rows.parquet", streaming=True))
+    assert_frame_equal(pl.concat(parts), whole, rel_tol=1e-9)
+    assert shuffled or window is None or len(parts) > 3
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "reason"),
+    [
+        ("y ~ poly(x, 2)", {}, "raw=True"),
+        ("y ~ scale(x)", {}, "x"),
+        ("y ~ bs(x, df=4)", {}, "future"),
+        ("y ~ x", {"window": "3d"}, "order"),
+        ("y ~ x", {"window": 0}, "window"),
+        ("y ~ x", {"penalty": lineal.L1(1)}, "ridge"),
+        ("y ~ x", {"vcov": "HC1"}, "Robust"),
+    ],
+)
+def test_refusals_give_their_reason(formula, options, reason):
+    with pytest.raises(lineal.LinealError, match=reason):
+        lineal.fit_rolling(formula, sample(0), **{"window": 5} | options)
+
+
+def test_the_picture_has_a_panel_for_each_term_and_a_line_for_each_group():
+    data = sample(0, 200, groups=2)
+    result = lineal.fit_rolling("y ~ x", data, 20, order="t", by="g")
+    figure = lineal.plot_rolling(result, data["t"], data["g"])
+    assert [ax.get_title("left") for ax in figure.axes] == ["Intercept", "x"]
+    own = result.filter(data["g"] == data["g"][0])["coef_x"]
+    np.testing.assert_allclose(figure.axes[1].lines[0].get_ydata(), own.to_numpy())

@@ -38,7 +38,7 @@ _NAMES = {
     "many": ["Fits", "fit_groups", "fit_many"],
     "model.estimates": ["Coefficient"],
     "model.score": ["Score"],
-    "rolling": ["fit_rolling"],
+    "rolling": ["fit_rolling", "plot_rolling"],
     "solvers.fitted_penalty": ["FittedPenalty", "PenaltyPath"],
     "solvers.info": ["SolverInfo"],
     "solvers.iterative.gd": ["GradientDescent"],
@@ -99,6 +99,7 @@ __all__ = [
     "fit_rolling",
     "load",
     "merge",
+    "plot_rolling",
     "read",
 ]  # fmt: skip
 
@@ -117,7 +118,7 @@ if _typing.TYPE_CHECKING:
     from lineal.many import Fits, fit_groups, fit_many
     from lineal.model.estimates import Coefficient
     from lineal.model.score import Score
-    from lineal.rolling import fit_rolling
+    from lineal.rolling import fit_rolling, plot_rolling
     from lineal.solvers.fitted_penalty import FittedPenalty, PenaltyPath
     from lineal.solvers.info import SolverInfo
     from lineal.solvers.iterative.gd import GradientDescent

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from numpy.typing import ArrayLike
 
+import lineal
 from lineal.errors import FormulaError, OptionError
 from lineal.fitted import Fit, Names, announced
 from lineal.fitting.options import read_options, read_path
@@ -150,8 +151,8 @@ def _several(fits: Any, function: str) -> list[Fit]:
     return parts
 
 
-def load(path: Path) -> Fit:
-    """Open a model that `Fit.save` wrote. The file is data; nothing in it is run.
+def load(path: Path) -> "Fit | lineal.Fits":
+    """Open what `Fit.save` or `Fits.save` wrote. The file is data; nothing in it is run.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -159,6 +160,8 @@ def load(path: Path) -> Fit:
     ...     load(path).equation
     'y = 1 + 5·x0'
     """
-    from lineal.model.file import load
+    from lineal.model.file import read
 
-    return Fit(load(read_path(path)))
+    return read(
+        read_path(path), lambda saved: (lineal.Fits if "keys" in saved else Fit)._from_plain(saved)
+    )

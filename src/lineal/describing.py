@@ -104,7 +104,7 @@ class _Seen:
             if len(self.levels) <= _COUNTED:
                 self.levels.update(values.unique(maintain_order=True).head(_COUNTED + 1))
         elif len(values):
-            found = [*self.ends, values.min(), values.max()]
+            found: list[Any] = [*self.ends, values.min(), values.max()]
             self.ends = [min(found), max(found)]
 
     def text(self, order: tuple[str, ...]) -> str:

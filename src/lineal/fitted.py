@@ -583,9 +583,10 @@ class Fit(Pickled):
 
     def save(self, path: Path) -> None:
         """Write the model as JSON, for `lineal.load`. A failed write leaves an old file whole."""
-        from lineal.model.file import save
+        from lineal.model.encoding import encode_model
+        from lineal.model.file import write
 
-        save(self._model, read_path(path))
+        write(encode_model(self._model), read_path(path))
 
     # What the package maketables reads
 

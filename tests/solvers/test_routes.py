@@ -77,7 +77,7 @@ def test_ridge_and_least_norm(problem, alpha):
 @given(problems(), st.sampled_from([1.0, 0.5]), st.sampled_from([0.3, 0.01]))
 @settings(max_examples=25)
 def test_each_lasso_meets_its_optimality_conditions(problem, l1_ratio, alpha):
-    X, y, intercept, w = problem
+    X, _, intercept, _ = problem
     A, b = centred(*problem)
     found = list(
         every_route(*problem, L1L2(alpha, l1_ratio), ours.ElasticNet(alpha, l1_ratio=l1_ratio))

@@ -8,7 +8,7 @@ import polars as pl
 import lineal
 from lineal.cli.flags import Asking, Layout, Reading, given, refuse
 from lineal.cli.paths import check_outputs, input_files
-from lineal.cli.predicting import note_scale
+from lineal.cli.predicting import load_one, note_scale
 from lineal.cli.results import frame_text, to_json
 from lineal.cli.tables import check_table_path, write_table
 from lineal.cli.terminal import emit, say
@@ -26,7 +26,7 @@ def run_effects(
     is_means = asked.means or asked.pairs
     _check(asked, is_means)
     check_outputs(given(asked, "table", "plot"), paths, model_path)
-    model = _load(model_path)._model
+    model = load_one(model_path)._model
     at: dict[str, list[str]] = {}
     for name, value in _pairs(asked.at, "--at", model.plan.predictor_columns):
         at.setdefault(name, []).append(value.strip())
@@ -73,7 +73,7 @@ def run_compare(
     paths: Sequence[str], layout: Layout, anova: bool, table: str | None, as_json: bool
 ) -> None:
     check_outputs({"table": table} if table is not None else {}, [], *paths)
-    fits = list(map(_load, paths))
+    fits = list(map(load_one, paths))
     if anova:
         refuse(given(layout), "is for the table of coefficients, not for --anova.")
         if table is not None:
@@ -99,12 +99,6 @@ def run_compare(
         comparison.save(table)
     whole = {"table": comparison.to_frame().to_dicts(), "notes": comparison.notes}
     emit(to_json(whole) if as_json else repr(comparison))
-
-
-def _load(path: str) -> lineal.Fit:
-    if not isinstance(fit := lineal.load(path), lineal.Fit):
-        raise OptionError(f"{path} holds many fits, and this takes files of one fit each.")
-    return fit
 
 
 def _pairs(

@@ -19,6 +19,9 @@ from lineal.cli.flags import (
     TablePath,
     Text,
     Texts,
+    Windows,
+    given,
+    refuse,
     with_groups,
 )
 from lineal.cli.terminal import emit
@@ -27,7 +30,7 @@ app = typer.Typer(add_completion=False, context_settings={"help_option_names": [
 
 _FILES = typer.Argument(
     metavar="FILE",
-    help="CSV, Excel, Parquet, Arrow or JSON Lines; a glob; - for standard input.",
+    help="CSV, Excel, Parquet, JSON, Stata and more; a glob or folder; - for standard input.",
 )
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from lineal fit --save.")]
 
@@ -69,6 +72,7 @@ def fit(
     ],
     files: Annotated[list[str], _FILES],
     modelling: Modelling,
+    windows: Windows,
     outputs: Outputs,
     reading: Reading,
     level: ConfidenceLevel = None,
@@ -78,8 +82,14 @@ def fit(
     if modelling.threads and "polars" not in sys.modules:  # Pools are sized as they load.
         for pool in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
             os.environ[pool] = str(min(modelling.threads, os.cpu_count() or 1))
+    if windows.window is not None:
+        from lineal.cli.rolling import run_rolling
+
+        run_rolling(formula, files, reading, modelling, windows, outputs, as_json, level)
+        return
     from lineal.cli.fitting import run_fit
 
+    refuse(given(windows), "is for a rolling fit. Add --window; a fit's own table goes to --table.")
     run_fit(formula, files, reading, modelling, outputs, as_json, level)
 
 
@@ -184,7 +194,9 @@ def compare(
 @app.command(cls=EachFlagOnce)
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a saved model's summary."""
-    from lineal.cli.results import fit_object, fit_text, to_json
+    from lineal.cli.results import fit_object, fit_text, fits_output, to_json
 
-    loaded = lineal.load(model)
-    emit(to_json(fit_object(loaded)) if as_json else fit_text(loaded))
+    if not isinstance(loaded := lineal.load(model), lineal.Fit):
+        emit(fits_output(loaded, as_json))
+    else:
+        emit(to_json(fit_object(loaded)) if as_json else fit_text(loaded))

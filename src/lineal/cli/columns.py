@@ -1,6 +1,7 @@
 """``lineal columns``."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
@@ -19,7 +20,7 @@ _WIDTH = 100
 def run_columns(paths: Sequence[str], reading: Reading, as_json: bool) -> None:
     """Print the layout that was chosen, then each column under its spelling in a formula."""
     frame = lineal.columns(input_files(paths, reading))
-    layout = frame[:, 4:].row(0, named=True) if frame.height else {"rows": 0}
+    layout: dict[str, Any] = frame[:, 4:].row(0, named=True) if frame.height else {"rows": 0}
     if as_json:
         emit(to_json(layout | {"columns": frame[:, :4].to_dicts()}))
         return

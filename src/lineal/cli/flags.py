@@ -23,7 +23,7 @@ _rows, _errors, _solver, _penalty, _many, _output, _file = (
     partial(_flag, panel)
     for panel in ("Rows", "Standard errors", "Solver", "Penalty", "Many fits", "Output", "Reading")
 )
-_question, _layout = partial(_flag, "Question"), partial(_flag, "Layout")
+_window, _question, _layout = (partial(_flag, name) for name in ("Windows", "Question", "Layout"))
 Text = str | None
 Texts = list[str] | None
 Json = Annotated[bool, _output("Print one JSON object.", None, "--json")]
@@ -63,12 +63,21 @@ class Modelling:
     missing: Annotated[
         Literal["drop", "error"], _rows("Incomplete rows: drop (default) or error.", "ACTION")
     ] = "drop"
+    singletons: Annotated[
+        Literal["drop", "keep"],
+        _rows("Alone in an absorbed level: drop (default) or keep.", "ACTION"),
+    ] = "drop"
     vcov: Annotated[
         Literal["iid", "HC0", "HC1", "HC2", "HC3"] | None,
         _errors("iid (default), or robust: HC0 to HC3.", "NAME", case_sensitive=False),
     ] = None
     cluster: Annotated[Texts, _errors("Clustered; twice for two-way.", "COL")] = None
     newey_west: Annotated[int | None, _errors("Newey-West, in row order.", "LAGS", min=0)] = None
+    driscoll_kraay: Annotated[
+        int | None, _errors("Driscoll-Kraay, over the periods in --time.", "LAGS", min=0)
+    ] = None
+    time: Annotated[Text, _errors("The periods, for --driscoll-kraay.", "COL")] = None
+    wild: Annotated[Text, _errors("A wild cluster bootstrap: 'treated = 0'.", "HYPOTHESIS")] = None
     solver: Annotated[
         Literal["auto", "normal", "qr", "pinv", "gd", "sgd", "lsmr"],
         _solver("auto (default), normal, qr, pinv, gd, sgd or lsmr.", "NAME"),
@@ -76,7 +85,7 @@ class Modelling:
     learning_rate: Annotated[float | None, _solver("For gd and sgd.", "RATE")] = None
     max_iter: Annotated[int | None, _solver("Most steps of gd, or epochs of sgd.", "N")] = None
     tol: Annotated[float | None, _solver("When gd or sgd stops; 0 runs every step.", "X")] = None
-    seed: Annotated[int | None, _solver("For sgd and for folds.", "N", min=0)] = None
+    seed: Annotated[int | None, _solver("For sgd, folds and --wild.", "N", min=0)] = None
     precision: Annotated[
         Literal["auto", "extended"], _solver("auto (default) or extended.", "NAME")
     ] = "auto"
@@ -96,6 +105,21 @@ class Modelling:
 
 
 @dataclass(frozen=True)
+class Windows:
+    """The options of a rolling fit."""
+
+    window: Annotated[
+        Text, _window("A fit for each row: 60 rows, a span as 30d, or all.", "SIZE")
+    ] = None
+    order: Annotated[Text, _window("The column to sort by.", "COL")] = None
+    min_rows: Annotated[int | None, _window("The usable rows that a window needs.", "N", min=1)] = (
+        None
+    )
+    keep: Annotated[Texts, _window("Carry a column along. May be repeated.", "COL")] = None
+    output: Annotated[Text, _window("Write CSV or Parquet here.", "FILE", "--output", "-o")] = None
+
+
+@dataclass(frozen=True)
 class Outputs:
     """The files that a fit writes."""
 
@@ -103,8 +127,13 @@ class Outputs:
         Text, _output("Write the coefficients: .csv, .parquet, .tex, .md or .html.", "FILE")
     ] = None
     save: Annotated[Text, _output("Write the model, for predict, score and show.", "FILE")] = None
-    plot: Annotated[Text, _output("Draw the fit, as PNG, SVG or PDF.", "FILE")] = None
+    plot: Annotated[Text, _output("Draw the fit or event study, as PNG, SVG or PDF.", "FILE")] = (
+        None
+    )
     report: Annotated[Text, _output("Write an HTML page of checks and pictures.", "FILE")] = None
+    fixed_effects: Annotated[
+        Text, _output("Write the absorbed effects: .csv or .parquet.", "FILE")
+    ] = None
 
 
 @dataclass(frozen=True)

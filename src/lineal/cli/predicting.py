@@ -18,6 +18,7 @@ from lineal.cli.tables import check_table_path, print_table, write_table
 from lineal.cli.terminal import emit, say
 from lineal.design import Plan
 from lineal.errors import OptionError, warn
+from lineal.fitting import collection_answers
 from lineal.fitting.predicting import predict_frames
 from lineal.sources.names import AS_WRITTEN, quote
 
@@ -55,12 +56,31 @@ def run_predict(
     if output is not None:
         check_outputs({"output": output}, paths, model_path)
         check_table_path(output)
-    model = lineal.load(model_path)._model
-    data = read_points(at, model.plan) if at else input_files(paths, reading)
+    loaded = lineal.load(model_path)
     carried = tuple(dict.fromkeys(name + AS_WRITTEN for name in keep))
     counts: Counter[str] = Counter()
     level, own = 0.95 if level is None else level, own_weights or _weights(weights)
-    frames: Any = predict_frames(model, data, interval, level, own, carried, scale, residuals)
+    frames: Any
+    if isinstance(loaded, lineal.Fit):
+        plan = loaded._model.plan
+        data = read_points(at, plan) if at else input_files(paths, reading)
+        frames = predict_frames(
+            loaded._model, data, interval, level, own, carried, scale, residuals
+        )
+    else:
+        asked = {
+            "at": at,
+            "scale": scale != "model",
+            "residuals": residuals,
+            "own_weights": own_weights,
+        }
+        refuse(
+            {k: v for k, v in asked.items() if v}, f"is for one fit, and {model_path} holds many."
+        )
+        plan, data = loaded._collection.first_model().plan, input_files(paths, reading)
+        frames = collection_answers.predict_frames(
+            loaded._collection, data, interval, level, own, carried
+        )
     with closing(frames):
         named = _named(_counted(frames, counts))
         if output is not None:
@@ -68,17 +88,23 @@ def run_predict(
         elif not print_table(named):
             return
     if scale == "model":
-        note_scale(model.plan, "Predictions")
+        note_scale(plan, "Predictions")
     _warn_of(counts)
 
 
 def run_score(
     model_path: str, paths: Sequence[str], reading: Reading, weights: str | None, as_json: bool
 ) -> None:
-    fit = lineal.load(model_path)
+    fit = load_one(model_path)
     score = fit.score(input_files(paths, reading), weights)
     emit(to_json(asdict(score)) if as_json else score_text(score))
     note_scale(fit._model.plan, "Errors")
+
+
+def load_one(path: str) -> lineal.Fit:
+    if not isinstance(fit := lineal.load(path), lineal.Fit):
+        raise OptionError(f"{path} holds many fits, and this takes a file of one.")
+    return fit
 
 
 def _weights(text: str | None) -> float | str | None:
@@ -95,8 +121,7 @@ def _counted(frames: Iterable[pl.DataFrame], counts: Counter[str]) -> Iterator[p
     for frame in frames:
         counts["rows"] += frame.height
         counts["extrapolated"] += int(frame["extrapolated"].sum())
-        if frame["fit"].has_nulls():
-            counts.update(frame["status"].filter(frame["fit"].is_null()).to_list())
+        counts.update(frame["status"].filter(frame["status"] != "ok").to_list())
         yield frame
 
 

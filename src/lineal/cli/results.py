@@ -20,6 +20,9 @@ from lineal.text.summary import summary_text
 if TYPE_CHECKING:
     import polars as pl
 
+    from lineal.many import Fits
+
+_MOST_LINES = 200
 _MEMBERS = (
     *("formula", "equation", "terms", "coef", "coefficients", "se", "t", "p", "confint", "cov"),
     *("n", "n_dropped", "n_excluded", "rank", "aliased", "df_resid", "rss", "sigma", "r2"),
@@ -47,7 +50,36 @@ def fit_object(fit: Fit, level: float = 0.95) -> dict[str, Any]:
         except UnavailableError:
             return None
 
-    return {name: member(name) for name in _MEMBERS} | {"notes": [n.text for n in fit._model.notes]}
+    names = _MEMBERS + ("absorbed", "n_singletons", "r2_within") * bool(fit.absorbed)
+    members = {name: member(name) for name in names}
+    if fit._model.instrumented:
+        members["iv_tests"] = fit.iv_tests().to_dicts()
+    return members | {"notes": [note.text for note in fit._model.notes]}
+
+
+def fits_output(fits: "Fits", as_json: bool, asked: float | None = None) -> str:
+    """Responses are few, and each is shown whole. Groups may be millions, and are one table."""
+    table, collection = fits.table(level := asked or 0.95), fits._collection
+    if as_json:
+        whole = {
+            "formula": collection.formula,
+            "n_dropped": fits.n_dropped,
+            "table": table.to_dicts(),
+        }
+        if collection.of_responses:
+            whole["fits"] = {response: fit_object(fit, level) for response, fit in fits.items()}
+        return to_json(whole)
+    if collection.of_responses:
+        each = (
+            f"{'Response':<11}{printable(y)}\n{fit_text(fit, level)}" for y, fit in fits.items()
+        )
+        return "\n\n\n".join(each)
+    lines = [frame_text(table.drop([] if asked else ["lower", "upper"]).head(_MOST_LINES))]
+    if (more := table.height - _MOST_LINES) > 0:
+        lines.append(f"… and {more:,} more lines; --table and --json give them all")
+    if fits.n_dropped:
+        lines.append(f"\nRows dropped for missing values: {fits.n_dropped:,}")
+    return "\n".join(lines)
 
 
 def to_json(value: Any) -> str:

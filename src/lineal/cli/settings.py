@@ -8,12 +8,13 @@ from lineal.errors import OptionError
 
 
 def fit_options(flags: Modelling) -> dict[str, Any]:
-    if not (flags.solver == "sgd" or flags.cv or chooses_alpha(flags)):
+    if not (flags.solver == "sgd" or flags.cv or flags.wild or chooses_alpha(flags)):
         refuse(
             given(flags, "seed"),
-            "has no use here. It is for --solver sgd, --cv and an alpha of cv.",
+            "has no use here. It is for --solver sgd, --cv, --wild and an alpha of cv.",
         )
-    plain = given(flags, "weights", "frequency", "where", "missing", "precision", "threads")
+    plain = given(flags, "weights", "frequency", "where", "missing", "singletons")
+    plain |= given(flags, "precision", "threads")
     return {**plain, "vcov": _vcov(flags), "solver": _solver(flags), "penalty": _penalty(flags)}
 
 
@@ -22,7 +23,14 @@ def chooses_alpha(flags: Modelling) -> bool:
 
 
 def _vcov(flags: Modelling) -> Any:
-    at_most_one(given(flags, "vcov", "cluster", "newey_west"), "Choose one kind of standard error.")
+    kinds = given(flags, "vcov", "cluster", "newey_west", "driscoll_kraay")
+    at_most_one(kinds, "Choose one kind of standard error.")
+    if len(flags.cluster or ()) != 1:
+        refuse(given(flags, "wild"), "needs clusters by one column. Give --cluster once.")
+    if flags.driscoll_kraay is not None and flags.time is not None:
+        return lineal.DriscollKraay(flags.time, flags.driscoll_kraay)
+    refuse(given(flags, "driscoll_kraay"), "needs the periods. Name their column with --time.")
+    refuse(given(flags, "time"), "is for --driscoll-kraay. A window is sorted by --order.")
     if flags.cluster:
         if len(flags.cluster) > min(len(set(flags.cluster)), 2):
             raise OptionError("--cluster takes one column or, given twice, two different ones.")

@@ -3,11 +3,11 @@
 import shlex
 from dataclasses import fields
 
-from lineal.cli.flags import Modelling, Outputs, Reading, flag_of
+from lineal.cli.flags import Modelling, Outputs, Reading, Windows, flag_of
 from lineal.messages import Option, spell
 
 FLAGS = {
-    **{f.name: flag_of(f.name) for group in (Reading, Modelling, Outputs) for f in fields(group)},
+    **{f.name: flag_of(f.name) for g in (Reading, Modelling, Windows, Outputs) for f in fields(g)},
     "interval": "--interval",
     "level": "--level",
     **{name: flag_of(name) for name in ("of", "at", "along", "scale", "own_weights")},
@@ -21,6 +21,7 @@ PHRASES = {
     "standardize": "--standardize",
     "penalty": "--ridge or --lasso",
     "predict_frame": "lineal predict",
+    "pairs": "--pairs",
     "means": "--pairs and an --at for each",
 }
 """The options, classes and functions that the command words in its own way."""

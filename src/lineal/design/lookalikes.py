@@ -12,7 +12,7 @@ _CLOCK = re.compile(r"[0-9]{1,2}:[0-5][0-9](?: ?[apAP][mM])?")
 
 
 def lookalike(category: Category, levels: Sequence[str]) -> Note | None:
-    """What to tell a user who may have meant a trend. ``C()`` or an order says that they did not."""
+    """What to tell a user who may have meant a trend. ``C()`` or an order says they did not."""
     if category.name != category.expression.column or category.order or len(levels) < 2:
         return None
     name, written = category.name, category.expression.text

@@ -15,7 +15,7 @@ from lineal.design.screening import check_weights, incomplete
 from lineal.errors import OptionError, warn
 from lineal.fitting.collections import FromSums, bulk_models
 from lineal.fitting.options import one_of, read_key, read_level
-from lineal.fitting.predicting import _count, _warn_of
+from lineal.fitting.predicting import count_statuses, warn_of_statuses
 from lineal.fitting.reopening import open_new_rows
 from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
@@ -69,8 +69,8 @@ def predict_values(collection: Collection, data: Any) -> Array:
             if len(found) > 1
             else found[0].values[:, None]
         )
-        counts += _count(_worst(found))
-    _warn_of(counts, "have no prediction, and are NaN")
+        counts += count_statuses(_worst(found))
+    warn_of_statuses(counts, "have no prediction, and are NaN")
     values = np.concatenate(parts)
     return values if collection.of_responses else values[:, 0]
 

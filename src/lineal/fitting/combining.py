@@ -70,7 +70,7 @@ def summary_of(model: Model) -> Summary:
     summary, plan = model.solution.summary, model.plan
     if len(plan.absorbed) + bool(plan.n_instrumented) > 1:
         raise UnavailableError(
-            "New rows would change the absorbed effects of the old ones, which a fit does not keep. "
+            "New rows would change the absorbed effects of the old ones, which are not kept. "
             "Only a fit with one absorbed factor and no instruments can take more. Fit all again."
         )
     if model.instrumented is not None:

@@ -76,10 +76,9 @@ def wild_test(
             )
         )
     vcov = Cluster(own[0] if cluster is None else cluster)
-    with _fitted(model, data, weights, vcov, "The bootstrap") as (model, *rows):
-        return wild.wild_test(
-            model.solution, model.covariance, *rows, hypothesis, int(draws), int(seed)
-        )  # type: ignore[call-arg,arg-type]
+    with _fitted(model, data, weights, vcov, "The bootstrap") as (model, passes, rows, system):
+        fitted = model.solution, model.covariance
+        return wild.wild_test(*fitted, passes, rows, system, hypothesis, int(draws), int(seed))
 
 
 def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":

@@ -50,8 +50,8 @@ def predict_values(model: Model, data: Any, residuals: bool = False, scale: Any 
                 check_weights("weight", batch.rows.weights, np.True_, batch)
             predicted = predictor(batch.rows)
             values.append(rescaling.columns(predicted, batch.rows)["fit"])
-            counts += _count(predicted)
-    _warn_of(counts, f"have no {'residual' if residuals else 'prediction'}, and are NaN")
+            counts += count_statuses(predicted)
+    warn_of_statuses(counts, f"have no {'residual' if residuals else 'prediction'}, and are NaN")
     return np.concatenate(values)
 
 
@@ -104,14 +104,14 @@ class _Rescaling:
         return dict(zip(("fit", "lower", "upper"), (fit, *limits), strict=False))
 
 
-def _count(predicted: Predicted) -> Array:
+def count_statuses(predicted: Predicted) -> Array:
     """How many rows have each status."""
     if not predicted.status.any():
         return np.array([len(predicted.status), 0, 0, 0])
     return np.bincount(predicted.status, minlength=len(STATUSES))
 
 
-def _warn_of(counts: Array, fate: str) -> None:
+def warn_of_statuses(counts: Array, fate: str) -> None:
     if counts[1:].any():
         causes = (f"{n:,} with {cause}" for n, cause in zip(counts[1:], _CAUSES, strict=True) if n)
         warn(
@@ -249,7 +249,7 @@ def score(model: Model, data: Any, weights: Any) -> Score:
                 basis, rows, response, [np.zeros(rows.count, np.int32)] * len(basis.levels)
             )
         residuals = np.ldexp(predicted.values[used], -solution.exponent)
-        return Errors.of(y[used], residuals, weights[used]), _count(predicted)
+        return Errors.of(y[used], residuals, weights[used]), count_statuses(predicted)
 
     errors, counts = Errors(), np.zeros(len(STATUSES), dtype=int)
     with open_new_rows(model, data, with_response=True, selection=selection) as feed:
@@ -260,5 +260,5 @@ def score(model: Model, data: Any, weights: Any) -> Score:
             f"None of the {counts.sum():,} rows in {feed.name} has both a response and a "
             "prediction, so there is nothing to score. " + _STATUS_ADVICE
         )
-    _warn_of(counts, "were not scored")
+    warn_of_statuses(counts, "were not scored")
     return errors.score(solution.exponent)

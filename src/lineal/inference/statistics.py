@@ -58,7 +58,9 @@ def r2(solution: Solution) -> float:
 
 
 def r2_within(solution: Solution) -> float | None:
-    return solution.absorbed and 1 - ratio(solution.rss, solution.absorbed.within_ss)
+    if solution.absorbed is None:
+        return None
+    return 1 - ratio(solution.rss, solution.absorbed.within_ss)
 
 
 def adj_r2(solution: Solution) -> float:

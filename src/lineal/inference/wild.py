@@ -6,6 +6,7 @@ and fits the response that has the residuals v u. With h = X (XᵀWX)⁻¹ c, th
 what refitting takes out of v u: the terms' part, and that of any absorbed effects.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -142,7 +143,7 @@ def _of_effects(
         return tables
 
     start: Callable[[], Array] = partial(np.zeros, (2, *level_table(starts[-1], count + 1).shape))
-    of_h, of_u = accumulate(passes, start, add, np.add)
+    of_h, of_u = accumulate(passes, start, add, operator.add)
     lengths = np.sqrt((1 / residual_pass.absorbed.weights) @ of_u**2)
     effects, _ = system.solve(of_u, np.maximum(lengths, 1e-4 * lengths.max()))
     return of_h[:, 1 : count + 1].T @ effects[:, 1 : count + 1]

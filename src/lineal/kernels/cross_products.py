@@ -15,7 +15,7 @@ _WORK_PER_THREAD = 4_000_000
 
 
 _BLAS_ROWS, _BLAS_COLUMNS = 4_096, 150
-"""For few rows of many columns, clearing and adding up the kernel's sums costs more than the sums."""
+"""For few rows of many columns, clearing and adding the kernel's sums costs more than the sums."""
 _BLAS_ROUNDING = 2.0**-47
 
 

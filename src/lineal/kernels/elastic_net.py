@@ -1,4 +1,4 @@
-"""Minimises the elastic net, ‖y - Xb‖² / 2 + Σ l1 abs(b) + Σ l2 b² / 2, for columns of length near 1."""
+"""Minimises ‖y - Xb‖² / 2 + Σ l1 abs(b) + Σ l2 b² / 2, for columns of length near 1."""
 
 import itertools
 import math

@@ -54,13 +54,12 @@ def subtract_effects(
 
 
 def add_pairs(rows: Array, columns: Array | None, weights: Array | None, matrix: Array) -> None:
-    """Add each weight, or 1, to its cell of a float64, uint32 or uint8 matrix; by default, column 0."""
+    """Add each weight (or 1) to its cell (or column 0) of a float64, uint32 or uint8 matrix."""
     if backend.native:
         backend.native.add_pairs(rows, columns, weights, matrix)
     else:
-        np.add.at(
-            matrix, (rows, 0 if columns is None else columns), 1 if weights is None else weights
-        )
+        cells = rows, np.zeros_like(rows) if columns is None else columns
+        np.add.at(matrix, cells, 1 if weights is None else weights)
 
 
 def list_pairs(

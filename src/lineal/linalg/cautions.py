@@ -67,7 +67,7 @@ def _term_of(coding: Coding, j: int) -> int:
 def _absorbed_texts(
     summary: Summary, coding: Coding, factorization: Factorization, left_out: Array
 ) -> Iterator[str]:
-    """For each category that lost a level to smaller terms, whose coefficients then stand for it."""
+    """For each category that lost a level to smaller terms, whose coefficients stand for it."""
     terms, spans = summary.plan.terms, coding.spans
     absorbed: dict[int, set[int]] = defaultdict(set)
     for j in left_out[:50] if summary.plan.categories else ():

@@ -118,9 +118,11 @@ def _decode_absorbed(saved: dict[str, Any], basis: Basis, redundant: int) -> Abs
 
 
 def _decode_instrumented(saved: dict[str, Any], plan: Plan) -> Instrumented:
-    summary = saved["summary"] and decode_summary(
-        decode_basis(plan, saved["basis"]), saved["summary"]
-    )
+    summary = None
+    if saved["summary"]:
+        summary = typed(
+            Summary, decode_summary(decode_basis(plan, saved["basis"]), saved["summary"])
+        )
     stages = {typed(str, term): decode_model(model) for term, model in saved["first_stages"]}
     strength, classical, excluded, hausman, df, sargan = map(saved["tests"].get, INSTRUMENT_TESTS)
     strength, classical = (_array(each, len(stages), 2) for each in (strength, classical))

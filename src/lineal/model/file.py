@@ -13,9 +13,6 @@ import numpy as np
 
 from lineal import __version__
 from lineal.errors import ModelFileError, OutputError
-from lineal.model.decoding import decode_model
-from lineal.model.encoding import encode_model
-from lineal.model.record import Model
 from lineal.output import PathLike, replacing
 from lineal.pickles import VERSION
 
@@ -27,14 +24,6 @@ MAX_BYTES = 2 * 10**9
 _READABLE = ("coef", "se")
 _MOST_LISTED = 200
 """A longer array is packed: as text it would take twice the room, and fifty times as long."""
-
-
-def save(model: Model, path: PathLike) -> None:
-    write(encode_model(model), path)
-
-
-def load(path: PathLike) -> Model:
-    return read(path, decode_model)
 
 
 def write(document: dict[str, Any], path: PathLike) -> None:

@@ -44,7 +44,7 @@ def draw_event(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> li
     ]
     if not found:
         raise UnavailableError(
-            "An event plot draws a term such as i(period, treated, reference=-1), and there is none."
+            "An event plot draws a term such as i(period, treated, reference=-1). There is none."
         )
     (t, factor), plan = found[0], model.plan
     category, levels = plan.categories[factor.category], coding.basis.levels[factor.category]

@@ -128,12 +128,15 @@ def save_plot(
     subject = _subject(model, data, kind, None, choices, path)
     figure, ax = sheet(7, 4.8)
     _draw_framed(ax, model, subject, kind)
+    save_figure(figure, path)
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
     with replacing(path) as scratch, scratch.open("wb") as file:
         figure.savefig(file, format=_format(path), dpi=160)
 
 
 def sheet(width: float, height: float) -> tuple[Figure, Axes]:
-    """A figure that pyplot does not know of."""
     figure = Figure((width, height), layout="constrained")
     ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)

@@ -11,9 +11,7 @@ from lineal.drawing.canvas import literal, panels
 from lineal.drawing.lettering import mend_labels
 from lineal.errors import OptionError
 from lineal.messages import did_you_mean, listing
-from lineal.output import PathLike, replacing
 from lineal.plots.clouds import MUTED, RULE
-from lineal.plots.kinds import _format
 
 MOST_PANELS = 6
 NewFigure = Callable[..., Figure]
@@ -79,10 +77,3 @@ def finish(axes: Sequence[Axes], caption: Sequence[str], own_figure: bool) -> No
         axes[0].annotate(text, (0, 0), (0, -7), below, "offset points", va="top", **style)
     for panel in axes:
         mend_labels(panel)
-
-
-def save_figure(draw: Callable[[NewFigure], Figure], path: PathLike) -> None:
-    """Draws in a figure that pyplot does not know of, and writes it as the suffix says."""
-    figure = draw(Figure)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        figure.savefig(file, format=_format(path), dpi=160)

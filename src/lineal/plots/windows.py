@@ -75,7 +75,8 @@ def plot_windows(
         if (limits := panel.get_ylim())[0] < 0 < limits[1]:
             panel.axhline(0, color=MUTED, linewidth=0.8)
     if time.dtype.is_temporal():
-        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(axes[-1].xaxis.get_major_locator()))
+        axis = axes[-1].xaxis
+        axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))  # type: ignore[no-untyped-call]
     axes[-1].set_xlabel(label)
     if by is not None and lines:
         place: dict[str, Any] = (
@@ -126,7 +127,9 @@ def _draw(ax: Axes, time: Array, coef: Array, margin: Array, colour: str, label:
 
 def _fit_to_most(ax: Axes) -> bool:
     """Keeps a few wild windows, such as the first and shortest, from flattening the rest."""
-    bands = (path.vertices[:, 1] for band in ax.collections for path in band.get_paths())
+    bands = (
+        np.asarray(path.vertices)[:, 1] for band in ax.collections for path in band.get_paths()
+    )
     values = np.concatenate([[], *(line.get_ydata() for line in ax.lines), *bands])
     if not len(values := values[np.isfinite(values)]):
         return False

@@ -81,7 +81,7 @@ class Sample:
         return (one_response(self.joint, i, plan) for i in range(count))
 
     def parts(self, spec: PenaltySpec) -> list["Sample"]:
-        """This sample; or, where one summary of all its targets would be vast, some targets each."""
+        """This sample; or some targets each, where one summary of them all would be vast."""
         count = self.targets.shape[1]
         if count <= _MOST_TARGETS or self.reason_for_rows(spec):
             return [self]

@@ -64,5 +64,6 @@ class Solved:
         refusal = PENALTY_REFUSAL if penalty else None if source else _WIDTH_REFUSAL
         return Solution(
             coding, coef, residual, rss, total - rss, self.n, self.info, source, factorize_later,
-            refusal=refusal, penalty=penalty, notes=self.notes, known_rank=self.rank if source else None,
+            refusal=refusal, penalty=penalty, notes=self.notes,
+            known_rank=self.rank if source else None,
         )  # fmt: skip

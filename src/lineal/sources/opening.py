@@ -32,7 +32,7 @@ def open_source(
 ) -> Source:
     """The wanted columns of any kind of data. With `replay`, even a pipe can be read again.
 
-    If the job is `ordered`, every pass must see the rows in one order, so a function is called once.
+    If the job is `ordered`, every pass must see one order of rows, so a function is called once.
 
     >>> with open_source({"x": [1, None], "Y": ["a", "b"]}, Wanted(("y",))) as source:
     ...     [batch.frame.rows() for batch in source.batches()]

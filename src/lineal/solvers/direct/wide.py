@@ -52,7 +52,7 @@ def least_norm(columns: Columns, precisions: Array) -> tuple[Array, int]:
 
 
 def spectrum(columns: Columns, least_ridge: float) -> tuple[Array, Array] | None:
-    """The eigenvalues and vectors of XXᵀ, less the constant's; None if ridges so small need more."""
+    """The eigenpairs of XXᵀ, less the constant's; None if ridges so small need more."""
     values, vectors = np.linalg.eigh(columns.row_products)
     if values[0] + least_ridge <= 1e-8 * values[-1]:
         return None

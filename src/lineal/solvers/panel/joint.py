@@ -125,7 +125,7 @@ class Joint:
 
     def _reported(self, solution: Solution) -> Solution:
         """Says how the effects were found, and warns if they were not."""
-        system = self.absorber and self.absorber.system
+        system = self.absorber.system if self.absorber else None
         how = "means within levels"
         if system and system.steps:
             how = f"{counted(system.steps, 'step', 'steps')} of {system.method}"

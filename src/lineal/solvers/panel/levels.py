@@ -1,5 +1,6 @@
 """Numbers the levels of the absorbed factors, and leaves out the singletons."""
 
+import operator
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ _Found = tuple[list[Pending], Summary]
 def accumulate(
     passes: Passes, start: Callable[[], T], add: Callable[[T, Rows], T], plus: Callable[[T, T], T]
 ) -> T:
-    """A reduction whose total is as large as the levels, so that locally it is added to in place."""
+    """A reduction whose total is as large as the levels, so locally it is added to in place."""
     if passes.is_remote:
         return passes.reduce(lambda rows: add(start(), rows), plus)
     total = start()
@@ -109,8 +110,10 @@ def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | 
             alone &= codes_among(Labels(np.arange(len(counts)), absorbed.levels[0]), known) < 0
         counts[alone] = 0
     else:
-        start = partial(np.zeros, (len(absorbed.levels), len(counts)), np.int64)
-        peel(counts, np.ascontiguousarray(accumulate(passes, start, add, np.add).T))
+        start: Callable[[], Array] = partial(
+            np.zeros, (len(absorbed.levels), len(counts)), np.int64
+        )
+        peel(counts, np.ascontiguousarray(accumulate(passes, start, add, operator.add).T))
     if not counts.any():
         raise SingletonsOnlyError(
             "Every row is alone in a level of an absorbed factor, or comes to be once the others "

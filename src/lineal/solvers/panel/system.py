@@ -29,14 +29,16 @@ _PATIENCE = {25: 1e5, 100: 1}
 
 
 class LevelSystem:
-    """The other factors' levels are the unknowns: those with sparse pairs, then those with dense."""
+    """The other factors' levels are the unknowns: first those with sparse pairs, then dense."""
 
     def __init__(self, pairs: Pairs, starts: list[int], weights: Array, threads: int) -> None:
         main, *others = pairs.order
         self.steps, self.converged, self.method = 0, True, "conjugate gradients"
         self._main = slice(*starts[main : main + 2])
         self._inverses = 1 / weights[self._main]
-        self._others = np.concatenate([np.arange(*starts[f : f + 2]) for f in others] or [[]])
+        self._others = np.concatenate(
+            [np.arange(0), *(np.arange(*starts[f : f + 2]) for f in others)]
+        )
         if not others:
             return
         height, blocks = len(self._inverses), [pairs[main, f] for f in others]

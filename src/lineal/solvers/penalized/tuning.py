@@ -157,7 +157,7 @@ class Sizes(NamedTuple):
     spreads: Array
     """Of each column that varies."""
     largest: float
-    """The steepest slope at b = 0: the least alpha at which the lasso keeps every coefficient so."""
+    """The steepest slope at b = 0: the least alpha at which the lasso keeps b at 0."""
     n: int
 
     @classmethod

@@ -37,7 +37,7 @@ def descend_path(
         if done > 1 and not is_retry and columns.is_sparse:
             start = _extrapolated(coef[done - 2], coef[done - 1], alphas[done - 2 : done + 1])
             start *= columns.norms / size
-        # The strong rule (Tibshirani and others 2012): a slope seldom moves faster than the penalty.
+        # The strong rule (Tibshirani and others 2012): a slope seldom outruns the penalty.
         least = l1[block][-1] * (
             1 if reached is None else min(1, max(2 - reached / (l1[block][-1] or 1), 0.5))
         )

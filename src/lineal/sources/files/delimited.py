@@ -168,8 +168,8 @@ class _Table:
         if len(short):
             line = int(lines[short[0]])
             problem = (
-                f"{self._file.name}, line {line} has fewer than {cells.width} fields, and spaces do "
-                "not show which is missing."
+                f"{self._file.name}, line {line} has fewer than {cells.width} fields, and spaces "
+                "do not show which is missing."
             ) + self._advice(b"", line, "Write NA for a missing value.")
             if not self._file.options.separator:
                 raise DataError(problem)

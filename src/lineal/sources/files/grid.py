@@ -18,7 +18,8 @@ from lineal.sources.places import Numbered
 
 Lines = range | NDArray[np.int64]
 _SUMMARY = re.compile(
-    r"^ *(?:(?:grand |sub-? ?)?totals?|subtotal\b.*|.+ (?-i:Total)|sum|(?P<mean>mean|average)):? *$",
+    r"^ *(?:(?:grand |sub-? ?)?totals?|subtotal\b.*|.+ (?-i:Total)|sum|"
+    r"(?P<mean>mean|average)):? *$",
     re.IGNORECASE | re.MULTILINE,
 )
 _NUMERAL = re.compile(r"\W*[0-9][0-9\W]*(?:[eE]\W?[0-9]+)?")

@@ -1,4 +1,4 @@
-"""Reads JSON Lines and arrays. Values are typed as a CSV's are, since exports often quote numbers."""
+"""Reads JSON Lines and arrays. Values are typed as a CSV's are, as exports often quote numbers."""
 
 import json
 from collections.abc import Iterator

@@ -110,7 +110,7 @@ def swallowed_rows(records: Records, separator: str, width: int) -> int | None:
 
 
 def first_too_wide(block: bytes, separator: str, width: int) -> tuple[int, int, str] | None:
-    """The first record with a value beyond `width` fields: its start, its fields, and that value."""
+    """The first record with a value beyond `width` fields: its start, fields, and that value."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == _QUOTE)
 

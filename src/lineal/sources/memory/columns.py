@@ -119,7 +119,7 @@ def _mask(column: pl.Series, missing: Any) -> pl.Series:
 def _from_numpy(array: Any, name: str) -> Any:
     if array.ndim != 1:
         raise ColumnError(
-            f"Column {quote(name)} is an array of shape {array.shape}. Give one value for each row.",
+            f"Column {quote(name)} is an array of shape {array.shape}. Give one value a row.",
             name,
         )
     if isinstance(array, np.ma.MaskedArray):

@@ -45,8 +45,8 @@ class MissingCodes:
         if not codes:
             return None
         return (
-            f"Column {quote(name)} has the value {' and '.join(codes)}, far from its others, and it "
-            "was read as a number. If it marks a missing value, set "
+            f"Column {quote(name)} has the value {' and '.join(codes)}, far from its others, and "
+            "it was read as a number. If it marks a missing value, set "
             + setting("na", codes[0])
             + "."
         )
