@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
@@ -71,17 +72,28 @@ class Fits(Pickled, Mapping[Any, Fit]):
             self._index = dict(zip(labels, self._collection.members.tolist(), strict=True))
         return self._index
 
+    def _label(self, key: Any) -> Any:
+        """A categorical of whole numbers has text for labels, and is looked up by either."""
+        if key in self._members:
+            return key
+        parts = key if isinstance(key, tuple) else (key,)
+        labels = tuple(
+            str(part) if isinstance(part, Integral) and not dtype.is_numeric() else part
+            for part, dtype in zip(parts, self._collection.keys.dtypes, strict=False)
+        )
+        label = labels if isinstance(key, tuple) else labels[0]
+        return label if len(labels) == len(parts) and label in self._members else key
+
     def __getitem__(self, key: Any) -> Fit:
-        collection, member = self._collection, self._members[key]
+        collection, member = self._collection, self._members[self._label(key)]
         if key not in self:
             cause = collection.refusals.get(member, "All its rows were dropped or excluded.")
             raise NoFitError(f"The group {key!r} has no fit. " + cause)
         return Fit(collection.model(member))
 
     def __contains__(self, key: object) -> bool:
-        return key in self._members and bool(
-            self._collection.statuses[self._members[key]] < NO_ROWS
-        )
+        member = self._members.get(self._label(key))
+        return member is not None and bool(self._collection.statuses[member] < NO_ROWS)
 
     def __iter__(self) -> Iterator[Any]:
         return filter(self.__contains__, self._members)

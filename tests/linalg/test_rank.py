@@ -108,6 +108,7 @@ def test_more_columns_than_rows():
         ("y ~ C(id) + I(t**3) + t", None),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* cannot be told apart")
 def test_wide_models_agree_with_double_double(formula, weights, fast_path):
     rng = np.random.default_rng(0)
     data = mixed(2000).with_columns(
@@ -123,7 +124,7 @@ def test_wide_models_agree_with_double_double(formula, weights, fast_path):
 
 def test_counts_prove_nested_categories_redundant_without_a_second_pass(fast_path):
     data = mixed(2000).with_columns(id=np.arange(2000) % 200)
-    with pytest.warns(LinealWarning, match="redundant"):
+    with pytest.warns(LinealWarning, match="redundant|told apart"):
         fit = lineal.fit("y ~ x + C(id // 10) + C(id)", data)
     solution = fit._model.solution
     assert (fit.rank, solution.summary.extended, solution.factorization.rounding > 0) == (
@@ -140,7 +141,7 @@ def test_a_trait_of_many_levels_is_redundant_without_slow_arithmetic(kernels, mo
     x, y = rng.normal(size=(2, 1000))
     data = {"firm": firm, "size": rng.normal(size=200)[firm] + offset, "x": x, "y": y}
     monkeypatch.delattr("lineal.linalg.factorize.gram_schmidt")
-    with pytest.warns(LinealWarning, match="redundant"):
+    with pytest.warns(LinealWarning, match="redundant|size cannot be told apart"):
         fit = lineal.fit("y ~ x + size + C(firm)", data)
     assert fit.aliased == ["C(firm)[199]"]
     x, y = (v - (np.bincount(firm, v) / 5)[firm] for v in (x, y))

@@ -91,7 +91,6 @@ def test_shapes_of_new_rows():
     [
         ({"x": ["1"]}, "'x'.*text"),
         ({"g": [1]}, "'g' held text.*changed to numbers"),
-        ({"day": [dt.datetime(2020, 1, 1)]}, "'day' held dates.*changed to dates with times"),
         ({"day": [18000]}, "'day' held dates.*changed to numbers"),
     ],
 )

@@ -139,8 +139,8 @@ def test_a_pickle_holds_no_rows_and_one_summary():
     assert len(content) < 1.4 * X.nbytes and X[7, 5].tobytes() not in content
     X, Y = wide(900, 150, responses=20)
     assert len(pickle.dumps(ours.Ridge().fit(X, Y))) < 8 * 170**2 + 60_000
-    X, y = wide(20, 6000)
-    assert len(pickle.dumps(ours.Lasso(0.1).fit(X, y))) < 50 * 6000
+    narrow, broad = (len(pickle.dumps(ours.Lasso(0.1).fit(*wide(20, p)))) for p in (6000, 12000))
+    assert narrow < 20 * 6000 * 8 / 3 and broad < 2.1 * narrow
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
@@ -231,7 +231,7 @@ def test_to_sklearn_exports_to_onnx(name):
     np.testing.assert_allclose(session.run(None, {"X": X})[0].ravel(), model.predict(X))
 
 
-@pytest.mark.parametrize("solver", ["gd", "sgd", lineal.GradientDescent(0.05)])
+@pytest.mark.parametrize("solver", ["gd", "sgd", lineal.GradientDescent(0.12)])
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ 0 + a + b", "y ~ a + b + g"])
 def test_the_descents_take_a_ridge(formula, solver, standardize):

@@ -22,7 +22,7 @@ class ParsedFormula:
         self.response_columns = tuple(dict.fromkeys(names))
         offsets = tuple(dict.fromkeys(reader.offsets))
         absorbed = tuple(reader.absorbed)
-        self._reader = reader
+        self._trees = reader.tree, reader.instrumented, reader.instruments
         intercept = reader.intercept and not absorbed
         self._outline = Formula(text, reader.responses, (), intercept, offsets, absorbed)
         self._named = self._with_terms(self.columns)
@@ -51,12 +51,10 @@ class ParsedFormula:
         return self._with_terms(available) if self.has_dot else self._named
 
     def _with_terms(self, available: Sequence[str]) -> Formula:
-        reader = self._reader
-        instrumented = expand_terms(reader.instrumented, ())
-        instruments = expand_terms(reader.instruments, ())
+        instrumented, instruments = (expand_terms(tree, ()) for tree in self._trees[1:])
         after_bar = replace(self._outline, terms=instrumented, offsets=(), instruments=instruments)
         used = after_bar.columns
-        controls = expand_terms(reader.tree, [name for name in available if name not in used])
+        controls = expand_terms(self._trees[0], [name for name in available if name not in used])
         exogenous = {frozenset(term.factors) for term in (*controls, *instruments)}
         for term in instrumented:
             if frozenset(term.factors) in exogenous:

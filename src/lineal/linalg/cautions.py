@@ -160,7 +160,11 @@ def collinearity_notes(
     blamed: list[int] = []
     for j in kept[(inflation >= _NOTEWORTHY) | (closeness >= 0.01)].tolist():
         # An innocent column's remainder holds huge multiples of those that are nearly collinear.
-        remainder = _Remainder.of(factorization, j, blamed)
+        # Those that explain most of it are its real partners, and stay.
+        squared_norm = factorization.norms[j]
+        shares = factorization.mixes[j][blamed] ** 2 * factorization.norms[blamed]
+        bystanders = [k for k, s in zip(blamed, shares, strict=True) if s < 100 * squared_norm]
+        remainder = _Remainder.of(factorization, j, bystanders)
         size = abs(remainder.in_basis) / math.sqrt(remainder.squared_norm)
         inflated, near_rounding = (
             size**2 @ summary.norms**2,
@@ -168,7 +172,7 @@ def collinearity_notes(
         )
         if inflated < _NOTEWORTHY and not near_rounding:
             continue
-        partners = _partners(summary, coding, factorization, j, blamed)
+        partners = _partners(summary, coding, factorization, j, bystanders)
         blamed += [j] * (len(blamed) < 100)
         # Powers of one variable, and dummies, are close by construction, and that does no harm.
         related = len(monomials[j]) < 2 and all(monomials[k] == monomials[j] for k in partners)

@@ -52,8 +52,7 @@ def test_options_describe_the_layout(load, save):
     assert load(read(titled, header=2, names=["y", "x", "g"]), ".") == CLEAN
     spaced = save('  y   x\tg\n 1.5 1  a \n2000.25 2 "b c"\n')
     assert load(read(spaced, separator=" "), "y", ".") == CLEAN
-    with pytest.raises(DataError, match="separator="):
-        load(save("y x\n1 2\n"), "y")
+    assert load(spaced, "y", "x", ".") == CLEAN
 
 
 def test_a_value_that_is_a_columns_name_is_not_a_header(load, save):

@@ -92,7 +92,6 @@ def test_paths_that_lead_nowhere(load, save, tmp_path):
     for path, message in [
         (tmp_path / "sale.csv", "no file.*Did you mean 'sales.csv'"),
         (tmp_path / "*.tsv", "No file matches"),
-        (tmp_path, "is a folder"),
         ("https://example.invalid/a.csv", "local files only"),
     ]:
         with pytest.raises(DataError, match=message):

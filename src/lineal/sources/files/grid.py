@@ -45,6 +45,7 @@ class Grid:
         """How many rows are above the last ones read, if those have no numbers and follow a gap."""
         self._commented: list[str] = []
         self._hashes = 0
+        self._has_numbers = False
 
     @property
     def room(self) -> float:
@@ -88,6 +89,7 @@ class Grid:
             self._read_first_cells(cells, locate)
             self._end = self._table_end(cells, lines, cells.height - 1)
             self._last_line = lines[-1]
+            self._has_numbers = self._has_numbers or _has_number(cells, 0)
         self._rows += cells.height
         return Batch(frame, 0, locate, progress)
 
@@ -135,7 +137,7 @@ class Grid:
         first = row + 1
         while first > max(row - 50, 0) and not _has_number(cells, first - 1):
             first -= 1
-        if first > row:
+        if first > row or not (_has_number(cells, first - 1) if first else self._has_numbers):
             return None
         before = lines[first - 1] if first else self._last_line
         ends = cells.width > 1 and cells.height - row <= 50

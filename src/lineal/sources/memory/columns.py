@@ -45,13 +45,14 @@ def convert(
             part = _from_numpy(part, name)
         if not isinstance(part, pl.Series):
             part = _from_objects(list(part), name, wanted, locate)
+        part = part.alias(name)
     except UnicodeError:
         fault = "holds text that is not valid Unicode. Read its source with the right encoding."
         raise ColumnError(f"Column {quote(name)} of {where} {fault}", name) from None
     except OverflowError:
         fault = "holds a value too large for its type. Rescale it."
         raise ColumnError(f"Column {quote(name)} of {where} {fault}", name) from None
-    return usable(part.alias(name), wanted, where)
+    return usable(part, wanted, where)
 
 
 def usable(column: pl.Series, wanted: Wanted, where: str) -> pl.Series:
