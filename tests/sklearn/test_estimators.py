@@ -78,6 +78,8 @@ def test_same_attributes(name, y, weights, intercept):
 )
 @pytest.mark.parametrize("weights", [None, WEIGHTS + 0.1])
 def test_same_settings(name, settings, y, weights):
+    if name == "LassoCV" and "positive" in settings and sklearn.__version__.startswith("1.7"):
+        pytest.skip("Its grid of alphas ignores positive=True.")
     assert_alike(*(model.fit(X, y, weights) for model in both(name, **settings)))
 
 
@@ -98,7 +100,7 @@ def test_a_singular_design_is_silent_and_of_least_norm(name, rows):
 @pytest.mark.parametrize("name", ["LinearRegression", "Ridge"])
 @pytest.mark.parametrize("dense", [False, True])
 def test_past_the_summary(name, dense):
-    wide = sparse.random_array((60, 5001), density=0.02, format="csr", rng=0)
+    wide = sparse.random_array((60, 5001), density=0.02, format="csr", random_state=0)
     mine, theirs = both(name)
     mine.fit(wide.toarray() if dense else wide, Y[:, 0])
     theirs.fit(wide.toarray(), Y[:, 0])

@@ -264,7 +264,7 @@ def test_sparse_sums_equal_dense_ones(seed, weighted, shape):
 
     rng, plan = np.random.default_rng(seed), array_plan(shape[1], True)
     X, y = (
-        sparse.random_array(shape, density=0.1, format="csr", rng=rng),
+        sparse.random_array(shape, density=0.1, format="csr", random_state=rng),
         rng.normal(size=shape[0]) + 1e3,
     )
     rows = Rows((X, y), len(y), weights=rng.uniform(1, 9, len(y)) if weighted else None)

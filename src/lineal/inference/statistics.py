@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import UnavailableError
-from lineal.kernels import Array
+from lineal.kernels import Array, student
 from lineal.linalg.factorization import Factorization
 from lineal.solvers import Solution
 
@@ -114,9 +114,7 @@ def t_p_values(t: Array, df: int) -> Array:
 
 def t_quantile(level: float, df: int) -> float:
     """The multiple of a standard error that gives a two-sided interval."""
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(df, (1 - level) / 2))
+    return float(student.t_quantile(np.float64(df), (1 - level) / 2))
 
 
 def f_p_value(f: float, df1: int, df2: int) -> float:

@@ -35,3 +35,14 @@ def _betas() -> Array:
     for df in range(1, _MOST_DF - 1):
         betas.append(betas[df] * df / (df + 1))
     return np.array(betas)
+
+
+def t_quantile(df: "Array | float", tail: float) -> Array:
+    """The t that has this much above it. A Newton step mends the 9 digits of older SciPy."""
+    from scipy.special import beta, stdtr, stdtrit
+
+    t = -stdtrit(df, tail)
+    with np.errstate(all="ignore"):
+        density = np.exp(-(df + 1) / 2 * np.log1p(t * t / df)) / (np.sqrt(df) * beta(df / 2, 0.5))
+        step = (stdtr(df, -t) - tail) / density
+    return t + np.where(np.isfinite(step), step, 0)

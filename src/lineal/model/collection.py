@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lineal.kernels import Array
-from lineal.kernels.student import t_tails
+from lineal.kernels.student import t_quantile, t_tails
 from lineal.model.record import Model
 
 STATUSES = ("ok", "aliased", "no_residual_df", "no_rows", "refused")
@@ -154,10 +154,8 @@ def _stacked(collection: Collection) -> _Stacked:
 
 
 def t_quantiles(level: float, df: Array) -> Array:
-    from scipy.special import stdtrit
-
     distinct = np.unique(df)
-    return -stdtrit(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
+    return t_quantile(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
 
 
 def of_responses(formula: str, models: Mapping[str, Model], n_dropped: int) -> Collection:

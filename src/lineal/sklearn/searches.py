@@ -32,6 +32,8 @@ class _NetSearch(Descent):
     cv: Any
     eps: float
     positive: bool
+    n_alphas = "deprecated"
+    """scikit-learn before 1.9 looks for this, even in a pickle made by a later one."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params` go to the splitter, when scikit-learn's metadata routing is on."""
@@ -47,7 +49,7 @@ class _NetSearch(Descent):
             rows = sample.by_rows(specs[0]) if sample.reason_for_rows(PenaltySpec(1.0)) else None
             folds = folds_of(sample, rows, self.cv, **_splitter_params(self, sample_weight, params))
             sizes = Sizes.of(rows or folds.whole.summary(), specs[0])
-            wanted = self.alphas, getattr(self, "n_alphas", None)
+            wanted = self.alphas, self.n_alphas
             grids = np.array([alpha_grid(sizes, ratio, self.eps, *wanted) for ratio in ratios])
             pairs = list(zip(specs, grids, strict=True))
             found = [[held_out(fold, *pair, rows is not None) for pair in pairs] for fold in folds]

@@ -51,7 +51,7 @@ def test_step_limit():
 
 def test_more_columns_than_a_summary_holds():
     rng = np.random.default_rng(0)
-    X = sp.random_array((30_000, 5_001), density=0.002, rng=rng, format="csr")
+    X = sp.random_array((30_000, 5_001), density=0.002, random_state=rng, format="csr")
     b = rng.normal(size=5_001)
     assert lineal.fit_arrays(X, 3 + X @ b, solver="gd").coef == pytest.approx([3, *b], abs=1e-6)
 

@@ -8,7 +8,7 @@ import lineal
 @pytest.mark.parametrize("standardize", [False, True])
 def test_ridge_is_stationary(standardize):
     rng = np.random.default_rng(0)
-    X = sp.random_array((400, 5_001), density=0.05, rng=rng, format="csr")
+    X = sp.random_array((400, 5_001), density=0.05, random_state=rng, format="csr")
     y, w = rng.normal(9, 1, 400), rng.uniform(1, 3, 400)
     fit = lineal.fit_arrays(X, y, weights=w, penalty=lineal.L2(0.1, standardize=standardize))
     w /= w.sum()
@@ -19,7 +19,7 @@ def test_ridge_is_stationary(standardize):
 
 def test_sparse_weighted_rows_on_every_kernel(kernels):
     rng = np.random.default_rng(0)
-    X = sp.random_array((600, 70), density=0.1, rng=rng, format="csr", dtype=np.float32)
+    X = sp.random_array((600, 70), density=0.1, random_state=rng, format="csr", dtype=np.float32)
     y, w = rng.normal(size=600), rng.uniform(1, 3, 600)
     exact, fit = (lineal.fit_arrays(X, y, weights=w, solver=s) for s in ("normal", "lsmr"))
     assert max(abs(fit.coef - exact.coef) / exact.se) < 1e-4

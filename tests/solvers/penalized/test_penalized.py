@@ -236,7 +236,7 @@ def test_a_missed_gap_warns(monkeypatch):
 
 @pytest.mark.parametrize(("penalty", "l1_ratio"), [(L2(0.01), 0), (L1(0.002), 1)])
 def test_no_penalty_is_refused_for_its_number_of_columns(penalty, l1_ratio):
-    X = sparse.random_array((60, 5001), density=0.02, format="csr", rng=0)
+    X = sparse.random_array((60, 5001), density=0.02, format="csr", random_state=0)
     y = np.sin(np.arange(60))
     fit = lineal.fit_arrays(X, y, penalty=penalty)
     assert (fit.penalty.alpha, fit.rank) == (penalty.alpha, None)

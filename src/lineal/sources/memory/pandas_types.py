@@ -9,6 +9,11 @@ import polars as pl
 
 from lineal.sources.base import Wanted
 
+if pl.__version__.startswith("1."):  # It would read Periods as the numbers that they are stored as.
+    for _name in ("pandas.period", "pandas.interval"):
+        if pl.get_extension_type(_name) is None:
+            pl.register_extension_type(_name, pl.Extension)
+
 
 def stored_metadata(text: str | bytes | None) -> dict[str, Any]:
     """The record that pandas leaves in an Arrow schema or a Parquet file; empty if it left none."""
