@@ -293,7 +293,9 @@ class Fit(Pickled):
         """Each instrumented term's fit to the instruments and the other terms."""
         from lineal.model.collection import of_responses
 
-        return lineal.Fits(of_responses(self.formula, self._stages().first_stages, self.n_dropped))
+        stages = self._stages().first_stages
+        models = dict(enumerate(stages.values()))
+        return lineal.Fits(of_responses(self.formula, list(stages), models, self.n_dropped))
 
     def iv_tests(self) -> "pl.DataFrame":
         """``test``, ``term``, ``statistic``, ``df1``, ``df2`` and ``p``.

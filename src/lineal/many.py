@@ -19,7 +19,7 @@ from lineal.fitting.responses import fit_responses
 from lineal.kernels import Array
 from lineal.messages import advice, counted, option
 from lineal.model import Model
-from lineal.model.collection import NO_ROWS, Collection, long_table, of_responses
+from lineal.model.collection import NO_ROWS, Collection, long_table
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
 from lineal.pickles import Pickled, released_fits
@@ -214,8 +214,7 @@ def fit_many(
     else:
         feed = open_formula(formula, data, selection, running, replay=not _from_sums(options))
     with feed:
-        models = fit_responses(feed, chosen, labels)
-    collection = of_responses(feed.plan.formula, models, feed.row_counts.dropped)
+        collection = fit_responses(feed, chosen, labels)
     for text in collection_warnings(collection, "response"):
         warn(text)
     return Fits(collection)

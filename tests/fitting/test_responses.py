@@ -111,3 +111,20 @@ def test_redundancy_is_told_once():
 def test_array_arguments_are_refused_with_a_formula():
     with pytest.raises(lineal.OptionError, match="for arrays"):
         lineal.fit_many("a + z ~ x", sample(), intercept=False)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_many_responses_are_solved_together(intercept, tmp_path):
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(2, 1, (200, 4)), rng.uniform(1, 2, 200)
+    Y = (X @ rng.normal(size=(4, 20)) + rng.normal(size=(200, 20))) * np.logspace(-3, 3, 20)
+    fits = lineal.fit_many(X, Y, weights=w, intercept=intercept)
+    assert not isinstance(fits._collection.models, dict)
+    alone = [lineal.fit_arrays(X, y, weights=w, intercept=intercept) for y in Y.T]
+    X[:] = 0
+    fits.save(tmp_path / "fits.json")
+    for found in (fits, lineal.load(tmp_path / "fits.json")):
+        for name in ("coef", "se"):
+            expected = np.concatenate([getattr(fit, name) for fit in alone])
+            np.testing.assert_allclose(found.table()[name], expected, rtol=1e-10)
+        assert found["y7"].r2 == pytest.approx(alone[7].r2, rel=1e-12)

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from samples import K, mixed
 from scipy import sparse
@@ -13,6 +15,7 @@ from sklearn import metrics
 
 import lineal
 from lineal import DataError, LinealWarning
+from lineal.model.shortcuts import predict_quickly
 
 
 def test_one_bad_row_spoils_no_other():
@@ -151,3 +154,37 @@ def test_one_weight_for_all_rows_may_be_any_number():
     fit = lineal.fit("y ~ x", K)
     expected = fit.predict_frame(K, "prediction", weights=[2] * 12)
     assert fit.predict_frame(K, "prediction", weights=np.int64(2)).equals(expected)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ a + b",
+        "log(b) ~ a * g + I(-a / 3 + b**2)",
+        "y ~ 0 + poly(a, 3) + g:C(k) + offset(sqrt(b))",
+    ],
+)
+@given(a=st.floats(-9, 9), b=st.floats(0, 9), g=st.sampled_from("pq"), k=st.integers(1, 2))
+def test_one_row_is_predicted_as_in_a_frame(formula, a, b, g, k):
+    rng = np.random.default_rng(0)
+    data = dict(
+        zip("aby", rng.random((3, 40)), strict=True), g=["p", "q"] * 20, k=[1, 1, 2, 2] * 10
+    )
+    fit, row = lineal.fit(formula, data), {"a": a, "b": [b], "g": g, "k": k}
+    assert predict_quickly(fit._model.solution, row) is not None
+    assert_allclose(fit.predict(row), fit.predict(pl.DataFrame(row)), rtol=1e-13, atol=1e-12)
+    for bad in ({"a": float("nan")}, {"a": None}, {"a": float("inf")}):
+        with pytest.warns(lineal.LinealWarning, match="missing or infinite"):
+            assert np.isnan(fit.predict(row | bad)).all()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("origin", [0, 1e12])
+def test_a_matrix_is_predicted_to_the_last_digits(order, origin):
+    steps = np.random.default_rng(0).integers(99, size=(50, 3))
+    X, y = np.array(steps + origin, float, order=order), steps @ [0.1, 0, -0.7]
+    for fit in (lineal.fit_arrays(X, y), lineal.fit_arrays(X, y, penalty=lineal.L1(1e-13))):
+        assert_allclose(fit.predict(X), y, atol=1e-12)
+    X[7, 1] = np.nan
+    with pytest.warns(lineal.LinealWarning, match="1 of 50"):
+        assert np.flatnonzero(np.isnan(fit.predict(X))).tolist() == [7]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,29 @@ class Tile:
         for j, column in enumerate(self.z.T):
             table[:, j] = np.bincount(groups, vector * column, count)
         return table
+
+    def sparse(self, sizes: Array) -> Any:
+        """Z with each row times its size, as a CSR matrix."""
+        from scipy.sparse import csr_array
+
+        count, width = self.z.shape
+        at, values = zip(*self.entries(), strict=True)
+        columns = np.column_stack([np.broadcast_to(np.arange(width), self.z.shape), *at])
+        numbers = np.column_stack([self.z, *(self.z[:, 0] if v is None else v for v in values)])
+        starts = np.arange(count + 1) * columns.shape[1]
+        numbers *= sizes[:, None]
+        return csr_array((numbers.ravel(), columns.ravel(), starts), (count, self.basis.size))
+
+    def quadratic(self, matrix: Array) -> Array:
+        """zᵀ matrix z for each row, for a symmetric matrix."""
+        width = self.z.shape[1]
+        total = np.einsum("ij,ij->i", self.z @ matrix[:width, :width], self.z)
+        entries = [(at, 1 if values is None else values) for at, values in self.entries()]
+        for at, values in entries:
+            total += 2 * values * np.einsum("ij,ij->i", matrix[at, :width], self.z)
+            for other, times in entries:
+                total += values * times * matrix[at, other]
+        return total
 
     def dense(self) -> Array:
         """Z itself, with a dummy column for every level."""

@@ -21,6 +21,7 @@ from lineal.model import Model
 from lineal.model.prediction import MISSING, OK, STATUSES, Interval, Predicted, Predictor
 from lineal.model.record import ARRAY
 from lineal.model.score import Errors, Score
+from lineal.model.shortcuts import predict_quickly
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,6 +41,9 @@ _STATUS_ADVICE = advice(
 
 def predict_values(model: Model, data: Any, residuals: bool = False, scale: Any = "model") -> Array:
     """A prediction or a residual for each row, with one warning about those that have none."""
+    is_plain = not residuals and isinstance(scale, str) and scale == "model"
+    if is_plain and (quick := predict_quickly(model.solution, data)) is not None:
+        return quick
     predictor = Predictor(model.solution, model.covariance, residuals)
     values, counts = [np.empty(0)], np.zeros(len(STATUSES), dtype=int)
     rescaling = _Rescaling.of(model, scale)

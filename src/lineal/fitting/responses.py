@@ -2,36 +2,69 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
-from lineal.design import Plan, Rows
+import numpy as np
+
+from lineal.design import MAX_COLUMNS, Plan, Rows
 from lineal.design.planning import make_plan
+from lineal.fitting.combining import summary_problem
 from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
 from lineal.formula import parse_formula
 from lineal.formula.tokens import Tokens
 from lineal.model import Model
-from lineal.model.record import requiring
+from lineal.model.collection import OK, Collection, Together, of_responses, status_of
+from lineal.model.record import remembered, requiring
 from lineal.passes import Feed
 from lineal.solvers import Problem
+from lineal.solvers.auto import Auto
+from lineal.solvers.penalized.by_gram import ByGram
+from lineal.solvers.penalized.penalties import PenaltySpec
+
+_FEW = 16
 
 
-def fit_responses(
-    feed: Feed, options: Options, names: Sequence[str] | None = None
-) -> dict[str, Model]:
+def fit_responses(feed: Feed, options: Options, names: Sequence[str] | None = None) -> Collection:
     """A model for each response, under its name. `names` are those of an array's columns."""
-    joint, models = Problem(feed, options.extended), {}
+    joint, names = Problem(feed, options.extended), names or [y.name for y in feed.plan.responses]
+    models = _together(joint, options, names) or dict(enumerate(_each(joint, options, names)))
+    return of_responses(feed.plan.formula, names, models, feed.row_counts.dropped)
+
+
+def _together(joint: Problem, options: Options, names: Sequence[str]) -> Together | None:
+    """For many responses of arrays whose least squares is easy: all from one factorization."""
+    plan, passes = joint.plan, joint.passes
+    is_plain = isinstance(options.solver, Auto) and options.vcov == "iid" and not options.extended
+    is_tall = plan.n_predictors <= MAX_COLUMNS and plan.n_predictors < (passes.n_rows or 0)
+    if not (plan.from_arrays and is_plain and is_tall and len(names) > _FEW and plan.n_predictors):
+        return None
+    if (found := ByGram(joint, PenaltySpec()).if_easy()) is None:
+        return None
+    summary, coef, squares = found
+    rows = remembered(passes.selection, passes.row_counts), passes.row_counts, passes.running.asked
+
+    def model(index: int) -> Model:
+        own = summary.for_response(index, plan.with_response(names[index]))
+        return fit_model(summary_problem(own, *rows), options.solver)
+
+    together = Together(cache(model), coef, np.sqrt(squares / squares[0]))
+    return together if status_of(together[0]) == OK else None
+
+
+def _each(joint: Problem, options: Options, names: Sequence[str]) -> list[Model]:
+    feed, models = joint.passes, []
     plans = _formula_plans(feed.plan)
     if feed.plan.from_arrays:
-        plans = map(feed.plan.with_response, names or [y.name for y in feed.plan.responses])
+        plans = map(feed.plan.with_response, names)
     if feed.plan.is_panel:
         from lineal.fitting import panels
 
         shared = panels.open_joint(joint, options.solver, options.vcov)
-        return {p.responses[0].name: panels.fit_panel(shared, p, options.vcov) for p in plans}
+        return [panels.fit_panel(shared, plan, options.vcov) for plan in plans]
     for index, plan in enumerate(plans):
         model = fit_model(one_response(joint, index, plan), options.solver, options.vcov)
-        models[plan.responses[0].name] = model if plan.from_arrays else requiring(model, feed.plan)
+        models.append(model if plan.from_arrays else requiring(model, feed.plan))
     return models
 
 

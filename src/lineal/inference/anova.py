@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from lineal.design import Coded
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference import statistics
 from lineal.inference.answers import type3
 from lineal.kernels import Array
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
+from lineal.linalg.rank import own_floors
 from lineal.solvers import Solution
 
 
@@ -26,20 +28,43 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     parts = [{getattr(f, "name", None) or f[0] for f in term.factors} for term in terms]
     interactions = [i for i, term in enumerate(terms) if len(term.factors) > 1]
     df, sums = [], []
+    is_apart, is_replaceable = _roles(solution, factorization)
     for i, span in enumerate(spans):
         relatives = [j for k in interactions if parts[i] < parts[k] for j in spans[k]]
         found, own = factorization, slice(span.start, span.stop)
-        if kind == 2 and len(span) == 1 and not relatives and factorization.kept.all():
-            column = factorization.inverse[:, span.start]
-            df.append(1)
-            sums.append(float(column @ factorization.effects) ** 2 / float(column @ column))
-            continue
+        if kind == 2 and span and not relatives:
+            is_category = all(isinstance(factor, Coded) for factor in terms[i].factors)
+            if is_apart[own].all() and (len(span) == 1 or is_category):
+                # Wald's form: the effects' projection on the directions that the term alone has.
+                shares = np.linalg.qr(factorization.inverse[:, own]).Q.T
+                shares = shares @ factorization.effects[factorization.kept]
+                df.append(len(span))
+                sums.append(float(shares @ shares))
+                continue
+            if len(span) == 1 and is_replaceable[span.start]:
+                df.append(0)
+                sums.append(0.0)
+                continue
         if kind == 2 and span:
             found = _entered_last(solution, np.array(span), np.array(relatives, dtype=int))
             own = slice(-len(span), None)
         df.append(int(found.kept[own].sum()))
         sums.append(float(found.effects[own] @ found.effects[own]))
     return _table(solution, df, sums)
+
+
+def _roles(solution: Solution, factorization: Factorization) -> tuple[Array, Array]:
+    """The columns that are plainly in no redundancy, and those that others plainly make up."""
+    kept, summary = factorization.kept, solution.summary
+    if kept.all():
+        return kept, ~kept
+    assert summary is not None
+    floors = abs(factorization.remainders[~kept]) @ (factorization.noise + summary.error_bound)
+    floors = np.maximum(floors, own_floors(summary, solution.coding)[~kept])[:, None]
+    # How long each redundant column's remainder would be without each kept column.
+    lost = abs(factorization.mixes[~kept]) / np.sqrt(np.where(kept, factorization.variances, 1))
+    lost *= kept
+    return kept & (lost <= floors / 2).all(axis=0), ~kept | (lost > 100 * floors).any(axis=0)
 
 
 def _table(solution: Solution, df: list[int], sums: list[float]) -> dict[str, list[Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class ResidualPass:
     """Whether residuals are so small beside their terms that float64 would leave few digits."""
     absorbed: Absorbed | None = None
     """The effects to take out of each row, which must be coded by their levels."""
+    may_stay_sparse: bool = False
+    """Whether sums of outer products of z, brought to q afterwards, would keep 11 digits."""
 
     @classmethod
     def of(cls, solution: Solution) -> "ResidualPass":
@@ -40,12 +42,33 @@ class ResidualPass:
         cancels = (
             summary is not None and 0 < solution.rss < (1e-7 * (sizes @ summary.raw_norms)) ** 2
         )
-        return cls(basis, solution.residual, orthonormal, bool(cancels))
+        sparse = summary is not None and basis.size > 200 and bool(basis.plan.blocks)
+        if summary is not None and sparse:
+            sparse = bool((summary.raw_norms**2 @ orthonormal**2).max(initial=0) < 5e4)
+        return cls(basis, solution.residual, orthonormal, bool(cancels), may_stay_sparse=sparse)
+
+    def keeps_sparse(self, rows_at_once: int = 1) -> bool:
+        """Whether scores are best left in z, where a sum of so many rows has few entries."""
+        plan = self.basis.plan
+        entries = plan.width + rows_at_once * sum(len(block.monomials) for block in plan.blocks)
+        return self.may_stay_sparse and self.absorbed is None and 16 * entries < self.basis.size
+
+    def in_q(self, products: Any) -> Array:
+        """A sum of outer products of scores. A sparse one is still in z."""
+        if isinstance(products, np.ndarray):
+            return products
+        return self.orthonormal.T @ (products @ self.orthonormal)
+
+    @cached_property
+    def hat(self) -> Array:
+        """‖q‖² = zᵀ hat z."""
+        return self.orthonormal @ self.orthonormal.T
 
     def tiles(
-        self, rows: Rows, *, with_q: bool = True, least: int = 512
+        self, rows: Rows, *, with_q: bool = True, least: int = 512, sparse: bool = False
     ) -> Iterator["ResidualTile"]:
-        width = self.orthonormal.shape[1] if with_q else 0
+        """With `sparse`, as `keeps_sparse` allows, their scores and leverages never form q."""
+        width = self.orthonormal.shape[1] if with_q and not sparse else 0
         for tile in tiles(self.basis, rows, width, least=least):
             repeats = None if rows.frequency is None else rows.frequency[tile.window]
             own = None
@@ -58,7 +81,9 @@ class ResidualPass:
                 residuals = exact_residuals(rows, tile, self.residual)
             else:
                 residuals = tile.times(self.residual[0])
-            yield ResidualTile(tile, residuals, repeats, self.orthonormal, own)
+            yield ResidualTile(
+                tile, residuals, repeats, self.orthonormal, own, self if sparse else None
+            )
 
 
 def _within_leverages(absorbed: Absorbed, rows: Rows, window: slice) -> Array | float:
@@ -93,6 +118,11 @@ class ResidualTile:
     orthonormal: Array
     of_effects: Callable[[], Array | float] | None = None
     """What absorbed effects add to ‖q‖²."""
+    sparse_pass: ResidualPass | None = None
+
+    def scores(self, sizes: Array) -> Any:
+        """Each row's q times its size; in a sparse pass, its z."""
+        return self.tile.sparse(sizes) if self.sparse_pass else self.q * sizes[:, None]
 
     @cached_property
     def q(self) -> Array:
@@ -111,6 +141,8 @@ class ResidualTile:
     @cached_property
     def leverages(self) -> Array:
         """h = w ‖q‖²."""
+        if self.sparse_pass:
+            return self.tile.quadratic(self.sparse_pass.hat) * self.own_weights
         squares = np.einsum("ik,ik->i", self.q, self.q)
         return (squares + (self.of_effects() if self.of_effects else 0)) * self.own_weights
 

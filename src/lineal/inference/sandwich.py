@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ FULL_LEVERAGE = 1 - 1e-10
 class _Meat(NamedTuple):
     """The sum of the outer products of some rows' scores."""
 
-    matrix: Array
+    matrix: Any
     check: Check
     pinned: int
     """Rows of leverage 1."""
@@ -53,14 +53,14 @@ def heteroskedastic(
 
     def step(rows: Rows) -> _Meat:
         def parts() -> Iterator[_Meat]:
-            for part in residual_pass.tiles(rows):
+            for part in residual_pass.tiles(rows, sparse=residual_pass.keeps_sparse()):
                 pinned = (part.leverages > FULL_LEVERAGE) & is_ordinary
                 sizes = part.own_weights * part.residuals * ~pinned
                 if power:
                     sizes /= np.where(pinned, 1, 1 - part.leverages) ** power
                 if part.repeats is not None:
                     sizes *= np.sqrt(part.repeats)
-                scores = part.q * sizes[:, None]
+                scores = part.scores(sizes)
                 yield _Meat(scores.T @ scores, part.check(), int(pinned.sum()))
 
         return reduce(_Meat.plus, parts())
@@ -76,7 +76,9 @@ def heteroskedastic(
         )
         notes = (Note(text, warn=True),)
     factor = ratio(solution.n, df_resid(solution)) if name == "HC1" else 1.0
-    return Covariance(name, finished(solution, meat.matrix, factor), notes=notes)
+    return Covariance(
+        name, finished(solution, residual_pass.in_q(meat.matrix), factor), notes=notes
+    )
 
 
 def newey_west(
@@ -91,23 +93,45 @@ def newey_west(
         raise OptionError(
             f"NeweyWest({lags}) has too many lags for {solution.n:,} rows. Use fewer."
         )
-    rank = residual_pass.orthonormal.shape[1]
-    meat, recent, check = np.zeros((rank, rank)), np.zeros((lags + 1, rank)), Check()
+    sparse, check = residual_pass.keeps_sparse(lags + 1), Check()
+    zeros, width = np.zeros, residual_pass.orthonormal.shape[1]
+    if sparse:
+        from scipy.sparse import csr_array as zeros  # type: ignore[no-redef]
 
-    def advance(scores: Array) -> None:
+        width = residual_pass.basis.size
+    meat, recent = zeros((width, width)), zeros((lags + 1, width))
+
+    def advance(scores: Any) -> None:
         nonlocal meat, recent
-        window = np.concatenate([recent, scores])
-        running = np.cumsum(window, axis=0)
-        moving = running[lags + 1 :] - running[: len(scores)]
-        meat, recent = meat + moving.T @ moving, window[-lags - 1 :]
+        moving, recent = (_sparse_sums if sparse else _moving_sums)(recent, scores)
+        meat = meat + moving.T @ moving
 
     for rows in passes.walk("NeweyWest"):
         if rows.frequency is not None:
             raise UnavailableError(NO_TIME_ORDER)
-        for part in residual_pass.tiles(rows, least=max(512, lags)):
-            advance(part.q * (part.weights * part.residuals)[:, None])
+        for part in residual_pass.tiles(rows, least=max(512, lags), sparse=sparse):
+            advance(part.scores(part.weights * part.residuals))
             check = check.plus(part.check())
-    advance(np.zeros((lags, rank)))
+    if lags:
+        advance(zeros((lags, width)))
     check.verify(solution, "Robust errors")
     factor = ratio(solution.n, df_resid(solution)) / (lags + 1)
-    return Covariance("newey_west", finished(solution, meat, factor), lags=int(lags))
+    return Covariance(
+        "newey_west", finished(solution, residual_pass.in_q(meat), factor), lags=int(lags)
+    )
+
+
+def _moving_sums(recent: Array, scores: Array) -> tuple[Array, Array]:
+    """The sum of as many rows as `recent` has that ends at each score; and the last such rows."""
+    window, length = np.concatenate([recent, scores]), len(recent)
+    running = np.cumsum(window, axis=0)
+    return running[length:] - running[: len(scores)], window[-length:]
+
+
+def _sparse_sums(recent: Any, scores: Any) -> tuple[Any, Any]:
+    from scipy.sparse import diags_array, vstack
+
+    window, length = vstack([recent, scores], "csr"), recent.shape[0]
+    shape = scores.shape[0], window.shape[0]
+    band = diags_array([1.0] * length, offsets=range(1, length + 1), shape=shape, format="csr")
+    return band @ window, window[-length:]

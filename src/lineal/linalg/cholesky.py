@@ -19,21 +19,30 @@ def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factorization | N
     """None where only double-double can decide the rank or reach the solution."""
     gram, noise = summary.gram(), data_noise(summary)
     shifted, unshift = _shifted_columns(coding)
-    products = shifted @ (shifted @ gram[0]).T
+    # The empty cells of an interaction may be most of its columns, and take no part.
+    live = np.flatnonzero(abs(shifted) @ summary.raw_norms > 0)
+    if not len(live):
+        return None
+    columns = shifted[live] if len(live) < coding.size else shifted
+    products = columns @ (columns @ gram[0]).T
     lengths = np.sqrt(abs(products.diagonal()))
     lengths[lengths == 0] = 1
     products /= lengths
     products /= lengths[:, None]
-    factor, kept = _cholesky(products)
-    pivots = factor.diagonal() * lengths
+    kept, norms = np.zeros(coding.size, bool), np.zeros(coding.size)
+    factor, kept[live] = _cholesky(products)
+    pivots = factor.diagonal() * lengths / unshift.diagonal()[live]
     steps = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
     steps /= lengths
     rounding = 2.0**-52 * float(
-        (steps**2 @ (abs(shifted) @ summary.norms) ** 2)[kept].max(initial=1)
+        (steps**2 @ (abs(columns) @ summary.norms) ** 2)[kept[live]].max(initial=1)
     )
-    steps *= (pivots / unshift.diagonal())[:, None]
-    remainders, mixes = steps @ shifted, steps @ unshift
-    norms = (pivots / unshift.diagonal()) ** 2
+    steps *= pivots[:, None]
+    remainders, mixes, norms[live] = steps @ columns, steps @ unshift[live], pivots**2
+    if len(live) < coding.size:
+        own, found = sparse.diags_array(1 / unshift.diagonal()), (remainders, mixes)
+        remainders, mixes = (own @ shifted).toarray(), (own @ unshift).toarray()
+        remainders[live], mixes[live] = found
     inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=kept)
 
     def is_long() -> Array:
@@ -45,10 +54,12 @@ def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factorization | N
             return None
         # Float64 multipliers leave a remainder too long to prove redundancy, unless they are round.
         # Taking out its projections on the kept earlier columns again corrects them.
-        doubtful, columns = np.flatnonzero(~kept), coding.matrix.dense(len(noise))
+        doubtful, dense = live[~kept[live]], coding.matrix.take(live).dense(len(noise))
+        if mixes[np.ix_(doubtful, np.setdiff1d(np.arange(coding.size), live))].any():
+            live, dense = np.arange(coding.size), coding.matrix.dense(len(noise))
         multipliers = dd.promote(_tidied(mixes[doubtful]))
-        for _ in range(4):
-            null = dd.Sparse.of(multipliers).times(columns)
+        for _ in range(4 if len(doubtful) else 0):
+            null = dd.Sparse.of(multipliers[:, :, live]).times(dense)
             images = dd.Sparse.of(null).times(gram)
             mixes[doubtful], remainders[doubtful] = multipliers[0], null[0]
             norms[doubtful] = abs(dd.total(dd.multiply(null, images).swapaxes(1, 2))[0])

@@ -1,6 +1,6 @@
 """Many models under their keys, and the long table of their coefficients."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -33,6 +33,27 @@ class Bulk(NamedTuple):
     def statuses(self) -> Array:
         redundant = np.where(self.ranks < len(self.terms), ALIASED, OK)
         return np.where(self.df > 0, redundant, NO_RESIDUAL_DF)
+
+
+@dataclass(frozen=True, eq=False)
+class Together(Mapping[int, Model]):
+    """Responses that were solved at once. A model is made when it is looked up."""
+
+    model: Callable[[int], Model]
+    coef: Array
+    sigmas: Array
+    """As multiples of the first response's."""
+
+    def __getitem__(self, member: int) -> Model:
+        if not 0 <= member < len(self):
+            raise KeyError(member)
+        return self.model(member)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.coef)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +151,17 @@ def key_names(given: list[str], taken: Sequence[str]) -> list[str]:
 
 def _stacked(collection: Collection) -> _Stacked:
     count, bulk = len(collection.members), collection.bulk
+    if isinstance(together := collection.models, Together):
+        first, size = together[0], together.coef.shape[1]
+        return _Stacked(
+            pl.Series(first.solution.coding.names, dtype=pl.String),
+            np.tile(np.arange(size, dtype=np.uint32), count),
+            together.coef.ravel(),
+            np.outer(together.sigmas, first.se).ravel(),
+            size * np.arange(count),
+            np.full(count, size),
+            np.full(count, float(first.covariance.df(first.solution))),
+        )
     df, starts, sizes = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
     names: list[str | None] = [None]
     coef, se = [np.full(1, np.nan)], [np.full(1, np.nan)]
@@ -158,14 +190,13 @@ def t_quantiles(level: float, df: Array) -> Array:
     return t_quantile(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
 
 
-def of_responses(formula: str, models: Mapping[str, Model], n_dropped: int) -> Collection:
+def of_responses(
+    formula: str, names: Sequence[str], models: Mapping[int, Model], n_dropped: int
+) -> Collection:
     """Models that share their rows and terms, under the names of their responses."""
-    return Collection(
-        formula,
-        pl.DataFrame({"response": list(models)}, {"response": pl.String}),
-        np.arange(len(models)),
-        np.array([status_of(model) for model in models.values()], int),
-        n_dropped,
-        dict(enumerate(models.values())),
-        of_responses=True,
-    )
+    statuses = np.full(len(names), OK)
+    if not isinstance(models, Together):
+        statuses[:] = list(map(status_of, models.values()))
+    keys = pl.DataFrame({"response": names}, {"response": pl.String})
+    members = np.arange(len(names))
+    return Collection(formula, keys, members, statuses, n_dropped, models, of_responses=True)

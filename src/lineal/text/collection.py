@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lineal.messages import Message, counted, listing, printable
-from lineal.model.collection import NO_ROWS, STATUSES, Collection
+from lineal.model.collection import NO_ROWS, STATUSES, Collection, Together
 from lineal.solvers.direct.normal import with_redundancy_notes
 from lineal.text.equation import equation
 
@@ -50,7 +50,9 @@ def collection_warnings(collection: Collection, noun: str) -> Iterator[str]:
         who, first = subject(list(collection.refusals))
         yield f"There is no fit for {who}: " + collection.refusals[first]
     cautions = {}
-    for member, model in collection.models.items():
+    for member in collection.models:
+        # Responses that were solved together have only the cautions of the terms that they share.
+        model = collection.model(0 if isinstance(collection.models, Together) else member)
         texts = [note.text for note in model.notes if note.warn]
         if noun == "group" and model.solution.factorization and collection.statuses[member]:
             told = with_redundancy_notes(replace(model.solution, notes=())).notes
