@@ -1,5 +1,6 @@
 """Draws the pictures in docs/images. Run it from the repository root."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -39,3 +40,10 @@ figure, axes = pyplot.subplots(2, 2, figsize=(11, 8), layout="constrained")
 for kind, ax in zip(("residuals", "qq", "scale_location", "leverage"), axes.flat, strict=True):
     fit.plot((x, y), kind, ax=ax)
 save(figure, "residuals.png", dpi=90)
+
+# The pictures that the docs' own examples draw.
+for page, name in (("panels", "event"), ("answers", "means"), ("windows", "rolling")):
+    text, names = Path(f"docs/{page}.md").read_text(encoding="utf-8"), {}
+    for block in re.findall(r"^```python\n(.*?)^```", text.partition("![")[0], re.S | re.M):
+        exec(block, names)
+    save(names["figure"], f"{name}.png", dpi=110)

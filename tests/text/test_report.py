@@ -106,3 +106,26 @@ def test_other_rows_are_refused_and_the_old_report_stays(tmp_path):
         with pytest.raises(lineal.DataError, match="not the data that was fitted"):
             lineal.fit("y ~ x", DATA, penalty=penalty).report(DATA.with_columns(y="z"), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_logs_and_interactions_are_stated_in_plain_terms(tmp_path):
+    data = DATA.with_columns(p=pl.col("x").exp(), q=(pl.col("y") / 10).exp())
+    fit = lineal.fit("log(q) ~ log(p) + z", data)
+    findings = words(written(fit, data, tmp_path), "findings")
+    assert "elasticity" in findings and f"{100 * np.expm1(fit.coef[2]):.3g}% in q" in findings
+    fit = lineal.fit("y ~ x * z", DATA)
+    effect = fit.effects(DATA, "x")["estimate"][0]
+    assert re.search(
+        f"On average.* of x .*?{effect:.4g}", words(written(fit, DATA, tmp_path), "findings")
+    )
+
+
+def test_a_response_of_0_and_1_is_noted(tmp_path):
+    page = written(lineal.fit("I(y > 1) ~ x", DATA), DATA, tmp_path)
+    assert re.search("chance of a 1.*robust", words(page, "findings"))
+
+
+def test_a_panel_with_instruments_says_what_it_lacks(tmp_path):
+    data = DATA.with_columns(d=pl.col("x") + pl.col("z"))
+    page = written(lineal.fit("y ~ 1 | w | d ~ x", data), data, tmp_path)
+    assert "With instruments" in words(page, "anova") and "None" not in words(page, "findings")

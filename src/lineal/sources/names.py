@@ -51,7 +51,7 @@ def match(
             clash = " and ".join(f"{quote(names[i])} (column {i + 1})" for i in found[:3])
             raise DataError(
                 f"{where} has duplicate columns for the name {quote(name)}: {clash}. "
-                "Give each column a name of its own."
+                "Give each column a name of its own." + hint
             )
         return found[0]
 

@@ -39,9 +39,12 @@ class Grid:
         All the figures of a column then have one width in any font, and their points line up.
         """
         sides = [(Counter[str](), Counter[str]()) for _ in self.header[0]]
+        fractional = {j for row in self.rows for j, cell in enumerate(row) if "." in cell}
 
         def halves(j: int, cell: str) -> list[Counter[str]]:
-            found = _FIGURE.fullmatch(cell) if j >= self.labels else None
+            # Among fractions a count is centred, as aligning it would push them all aside.
+            found = _FIGURE.fullmatch(cell) if "." in cell or j not in fractional else None
+            found = found if j >= self.labels else None
             return [Counter(re.sub(r"\d", "0", half)) for half in found.groups()] if found else []
 
         for row in self.rows:

@@ -97,7 +97,9 @@ def write_report(
         anova_omitted=max(len(model.plan.terms) - _MOST_TERMS, 0),
         whole_anova=spell(advice("see " + option("anova", text="anova()") + " for all"), front),
         is_robust=model.covariance.name != "iid",
-        refusal=solution.refusal and spell(solution.refusal, front),
+        refusal=spell(
+            solution.refusal or "With instruments, sums of squares do not add up.", front
+        ),
         pictures=pictures,
         influential=_influential_rows(diagnosis, lines) if diagnosis else [],
         has_places=bool(lines),

@@ -215,3 +215,13 @@ def test_labels_that_all_start_with_a_hash_are_no_comments(save):
     with warnings.catch_warnings():
         warnings.simplefilter("error", LinealWarning)
         assert lineal.fit("y ~ x", save(lines("id,x,y / #1,1,3 / #2,2,5 / #3,4,9"))).n == 3
+
+
+def test_a_file_with_no_header_whose_first_row_repeats_a_value(save):
+    assert "no header" in complaint("`5` ~ .", save(lines("0,0,5 / 1,2,6 / 3,4,8")))
+
+
+def test_very_long_lines_between_spaces(save):
+    names = " ".join(f"{'column' * 9}{i}" for i in range(3000))
+    path = save(f"x y {names}\n" + "".join(f"{x} {2 * x}{' 0' * 3000}\n" for x in (1, 2, 4)))
+    assert lineal.fit("y ~ x", path).coef.tolist() == [0, 2]

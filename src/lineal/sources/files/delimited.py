@@ -190,7 +190,7 @@ class _Table:
             + names
             + ", or set "
             + setting("separator")
-            + "."
+            + ". If the table starts further down, give that line as the header."
         )
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lineal.errors import DataError
 from lineal.sources.files.lines import MAX_RECORD
+from lineal.sources.options import setting
 
 _QUOTE, _NEWLINE = b'"\n'
 _NUMBER = re.compile(rb" *[-+]?[0-9.,]+ *")
@@ -68,7 +69,8 @@ class Splitter:
         """The error for a quoted field that does not end."""
         return DataError(
             f"{self._name}, line {line} opens a quote that is not closed at the end of a field. "
-            'Close it, or write a quote inside a quoted field as "".'
+            'Close it, or write a quote inside a quoted field as "". If the table starts '
+            "below it, give its header's line with " + setting("header") + "."
         )
 
     def _requote(self, found: re.Match[bytes], line: int) -> bytes:

@@ -40,6 +40,8 @@ def find_layout(text: str, file: Opened) -> Layout:
         # A separator that the text lacks shows it as one column, whose name may hold a comma.
         absent = [] if given else [each for each in _USUAL if each not in separators][:1]
         layouts += [layout for each in absent if (layout := _layout(text, each, file))]
+        if not layouts and not given and (spaced := _layout(text, " ", file)):
+            return spaced  # Under any other separator, its lines are too long for one field.
         if not layouts:
             raise no_header(file)
         best = max(layouts, key=_likelihood)
