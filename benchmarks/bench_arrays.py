@@ -77,6 +77,6 @@ def in_a_loop(calls: int = 1000) -> None:
 def run() -> None:
     in_a_loop()
     rate = gemm_rate()
-    against_peers(10_000_000, 10, 40, 4, rate)
-    against_peers(1_000_000, 100, 25, 2, rate)
+    against_peers(10_000_000, 10, 40, 5, rate)
+    against_peers(1_000_000, 100, 25, 3, rate)
     against_peers(100_000, 1000, 5, 1.5, rate)

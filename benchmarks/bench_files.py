@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import lineal
 from benchmarks.harness import agree, heading, peak_megabytes, race, report, run_process
 
 LINEAL = str(Path(sys.executable).with_name("lineal"))
@@ -56,6 +57,15 @@ def measure(path: Path, rounds: int) -> tuple[float, float]:
     return seconds["lineal fit"], peak
 
 
+def many_small_files(folder: Path, rng: np.random.Generator) -> None:
+    heading("A glob of 1,000 files of 20 rows")
+    for i in range(1000):
+        columns = {"x": rng.random(20), "g": rng.choice(list("abc"), 20), "y": rng.random(20)}
+        pl.DataFrame(columns).write_csv(folder / f"part{i}.csv")
+    seconds, _ = race({"lineal": lambda: lineal.fit("y ~ x + g", folder / "part*.csv")})
+    report("milliseconds for each file", seconds["lineal"], at_most=3)
+
+
 def run() -> None:
     os.environ["POLARS_MAX_THREADS"] = "2"
     rng = np.random.default_rng(0)
@@ -70,3 +80,4 @@ def run() -> None:
             long_seconds, long_peak = measure(path, 3)
             report("peak memory, as a multiple of that on 1 GB", long_peak / peak, at_most=1.1)
             report("time, as a multiple of that on 1 GB", long_seconds / seconds, at_most=11)
+        many_small_files(Path(folder), rng)

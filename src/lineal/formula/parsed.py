@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from lineal.errors import FormulaError
 from lineal.formula.expansion import expand_terms
@@ -82,7 +83,10 @@ def parse_formula(text: str) -> ParsedFormula:
     >>> [term.name for term in formula.terms]
     ['x', 'g', 'x:g']
     """
-    return ParsedFormula(text)
+    return _remembered(text) if isinstance(text, str) else ParsedFormula(text)
+
+
+_remembered = lru_cache(maxsize=16)(ParsedFormula)
 
 
 def _numeric(factor: Factor) -> frozenset[str]:

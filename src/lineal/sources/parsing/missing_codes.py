@@ -9,6 +9,8 @@ from lineal.sources.names import quote
 from lineal.sources.options import setting
 
 _NINES = re.compile(r"-9|-?99+(?:\.9+)?")
+_ALL_EXAMINED = 1_000_000
+"""Past so many values only some blocks are: a code recurs, and looking slows the read."""
 
 
 class MissingCodes:
@@ -17,8 +19,12 @@ class MissingCodes:
     def __init__(self) -> None:
         self._counts: dict[float, int] = {}
         self._low, self._high, self._others = math.inf, -math.inf, 0
+        self._blocks = 0
 
     def add(self, values: pl.Series) -> None:
+        self._blocks += 1
+        if self._others > _ALL_EXAMINED and self._blocks % 8:
+            return
         while (low := values.min()) is not None:
             ends: tuple[float, float] = low, values.max()  # type: ignore[assignment]
             code = next((end for end in ends if _NINES.fullmatch(f"{end:.15g}")), None)
