@@ -409,3 +409,13 @@ def test_the_report_of_an_event_study(tmp_path):
 def test_refusals_give_their_reason(attempt, reason):
     with pytest.raises(lineal.LinealError, match=reason):
         attempt(panel())
+
+
+def test_the_listed_effects_add_up_to_each_prediction():
+    rng = np.random.default_rng(0)
+    f, x, y = np.arange(60) % 6, rng.normal(size=60), rng.normal(9, 1, 60)
+    data = {"f": f, "g": rng.integers(3, size=60) + 3 * (f > 2), "x": x, "y": y}
+    fit = lineal.fit("y ~ x | f + g", data, weights="exp(x)")
+    effects = {(name, int(level)): e for name, level, e, _, _ in fit.fixed_effects().rows()}
+    sums = sum(np.array([effects[name, level] for level in data[name]]) for name in "fg")
+    np.testing.assert_allclose(sums + fit.coef[0] * x, fit.predict(data), rtol=1e-12)

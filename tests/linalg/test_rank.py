@@ -8,6 +8,8 @@ from samples import D, assert_same_fit, mixed
 
 import lineal
 from lineal import LinealWarning
+from lineal.linalg.cholesky import factorize_by_cholesky
+from lineal.linalg.factorize import factorize_extended
 
 i = np.arange(12)
 
@@ -149,3 +151,11 @@ def test_a_trait_of_many_levels_is_redundant_without_slow_arithmetic(kernels, mo
     assert np.isfinite(fit.predict(data)).all()
     moved = {"firm": [3], "size": [data["size"][3] + 1e-3], "x": [0]}
     assert fit.predict_frame(moved)["status"].to_list() == ["not_estimable"]
+
+
+def test_lapack_is_refined_to_the_last_digit():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 1)) + 0.003 * rng.normal(size=(400, 170))
+    solution = lineal.fit_arrays(X, rng.normal(size=400), precision="extended")._model.solution
+    parts = solution.summary, solution.coding
+    assert_allclose(factorize_by_cholesky(*parts).coef, factorize_extended(*parts).coef, rtol=1e-13)

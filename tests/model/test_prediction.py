@@ -188,3 +188,13 @@ def test_a_matrix_is_predicted_to_the_last_digits(order, origin):
     X[7, 1] = np.nan
     with pytest.warns(lineal.LinealWarning, match="1 of 50"):
         assert np.flatnonzero(np.isnan(fit.predict(X))).tolist() == [7]
+
+
+def test_the_unit_of_the_weights_does_not_change_an_interval():
+    widths = [
+        lineal.fit("y ~ x", K, weights=f"{unit} * (x + 1)").predict_frame(
+            K, "prediction", weights=True
+        )["upper"]
+        for unit in (1, 1e6)
+    ]
+    assert_allclose(*widths)

@@ -273,3 +273,20 @@ def test_sparse_sums_equal_dense_ones(seed, weighted, shape):
         exact = rebase(summarize(plan, rows.densified(), extended=True), found.basis)
         bound = np.outer(*[found.error_bound + exact.error_bound] * 2)
         assert (abs((found.dense - exact.dense).sum(axis=0)) <= bound).all()
+
+
+def test_rows_that_are_nearly_alike_are_refined():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1, 300)) + 1e-3 * rng.normal(size=(40, 300)), rng.normal(size=40)
+    u, s, v = np.linalg.svd(X, full_matrices=False)
+    expected = v.T @ (s / (s**2 + 1e-6) * (u.T @ y))
+    found = ours.Ridge(1e-6, fit_intercept=False).fit(X, y).coef_
+    np.testing.assert_allclose(found, expected, atol=1e-11 * abs(expected).max(), rtol=0)
+
+
+def test_an_estimator_takes_more_precision_where_float64_sums_would_lose_digits(fast_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50_000, 2)), rng.normal(size=50_000)
+    X[-30_000:] = 1e3 * X[-30_000:, :1] + X[-30_000:]
+    exact = lineal.fit_arrays(X, y, precision="extended").coef[1:]
+    np.testing.assert_allclose(ours.LinearRegression().fit(X, y).coef_, exact, rtol=1e-12)
