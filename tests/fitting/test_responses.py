@@ -128,3 +128,14 @@ def test_many_responses_are_solved_together(intercept, tmp_path):
             expected = np.concatenate([getattr(fit, name) for fit in alone])
             np.testing.assert_allclose(found.table()[name], expected, rtol=1e-10)
         assert found["y7"].r2 == pytest.approx(alone[7].r2, rel=1e-12)
+
+
+def test_many_ridges_are_solved_together():
+    rng, penalty = np.random.default_rng(0), lineal.L2(0.3)
+    X, Y = rng.normal(2, 3, (200, 4)), rng.normal(size=(200, 20))
+    fits = lineal.fit_many(X, Y, penalty=penalty)
+    assert not isinstance(fits._collection.models, dict)
+    expected = [lineal.fit_arrays(X, y, penalty=penalty).coef for y in Y.T]
+    np.testing.assert_allclose(fits.table()["coef"], np.ravel(expected), rtol=1e-10)
+    np.testing.assert_allclose(fits["y7"].coef, expected[7], rtol=1e-10)
+    assert fits.table()["se"].is_null().all()

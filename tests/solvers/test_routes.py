@@ -290,3 +290,19 @@ def test_an_estimator_takes_more_precision_where_float64_sums_would_lose_digits(
     X[-30_000:] = 1e3 * X[-30_000:, :1] + X[-30_000:]
     exact = lineal.fit_arrays(X, y, precision="extended").coef[1:]
     np.testing.assert_allclose(ours.LinearRegression().fit(X, y).coef_, exact, rtol=1e-12)
+
+
+def test_sparse_least_squares_that_is_too_hard_for_conjugate_gradients():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3000, 1100), density=0.01, format="lil", random_state=rng)
+    X[:, [0]] = X[:, [1]] + 1e-4 * X[:, [0]]
+    coef = rng.normal(size=1100)
+    model = ours.LinearRegression().fit(X.tocsr(), 3 + X @ coef)
+    np.testing.assert_allclose(model.coef_, coef, atol=1e-6)
+    assert model.fit_.solver.name == "cg"
+
+
+def test_a_positive_ridge_with_far_more_coefficients_than_rows():
+    X, y = wide(20, 2000)
+    coef = ours.Ridge(positive=True, fit_intercept=False).fit(X, y + 30).coef_
+    np.testing.assert_allclose(coef, np.maximum(X.T @ (y + 30 - X @ coef), 0), atol=1e-7)

@@ -21,6 +21,7 @@ from lineal.solvers import Problem
 from lineal.solvers.auto import Auto
 from lineal.solvers.penalized.by_gram import ByGram
 from lineal.solvers.penalized.penalties import PenaltySpec
+from lineal.solvers.penalized.solver import Penalized
 
 _FEW = 16
 
@@ -33,13 +34,16 @@ def fit_responses(feed: Feed, options: Options, names: Sequence[str] | None = No
 
 
 def _together(joint: Problem, options: Options, names: Sequence[str]) -> Together | None:
-    """For many responses of arrays whose least squares is easy: all from one factorization."""
-    plan, passes = joint.plan, joint.passes
-    is_plain = isinstance(options.solver, Auto) and options.vcov == "iid" and not options.extended
+    """For many responses of arrays whose least squares or ridge is easy: by one factorization."""
+    plan, passes, solver = joint.plan, joint.passes, options.solver
+    alpha = 0.0 if isinstance(solver, Auto) else None
+    if isinstance(solver, Penalized) and (solver.spec, solver.solver) == (PenaltySpec(), "auto"):
+        alpha = solver.alpha if isinstance(solver.alpha, float) else None
+    is_plain = options.vcov == "iid" and not options.extended and passes.nonzeros is None
     is_tall = plan.n_predictors <= MAX_COLUMNS and plan.n_predictors < (passes.n_rows or 0)
     if not (plan.from_arrays and is_plain and is_tall and len(names) > _FEW and plan.n_predictors):
         return None
-    if (found := ByGram(joint, PenaltySpec()).if_easy()) is None:
+    if alpha is None or (found := ByGram(joint, PenaltySpec()).if_easy(alpha)) is None:
         return None
     summary, coef, squares = found
     rows = remembered(passes.selection, passes.row_counts), passes.row_counts, passes.running.asked

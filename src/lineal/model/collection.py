@@ -153,14 +153,15 @@ def _stacked(collection: Collection) -> _Stacked:
     count, bulk = len(collection.members), collection.bulk
     if isinstance(together := collection.models, Together):
         first, size = together[0], together.coef.shape[1]
+        is_refused = first.solution.refusal is not None
         return _Stacked(
             pl.Series(first.solution.coding.names, dtype=pl.String),
             np.tile(np.arange(size, dtype=np.uint32), count),
             together.coef.ravel(),
-            np.outer(together.sigmas, first.se).ravel(),
+            np.outer(together.sigmas, np.full(size, np.nan) if is_refused else first.se).ravel(),
             size * np.arange(count),
             np.full(count, size),
-            np.full(count, float(first.covariance.df(first.solution))),
+            np.full(count, 0.0 if is_refused else first.covariance.df(first.solution), float),
         )
     df, starts, sizes = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
     names: list[str | None] = [None]

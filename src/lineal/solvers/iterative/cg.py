@@ -43,7 +43,21 @@ class SparseRidge:
             found = planted if ridge else self._run(product, product(planted), scale)
             if found is not None and abs((found - planted) / np.sqrt(scale)).max() < 1e-4:
                 return self._run(product, right, scale, ridge * scale.min())
-        return self._run(product, right)
+        found = self._run(product, right)
+        # With so many columns the exact solver would take minutes. Uneven ones need it, though.
+        if found is None and not ridge and len(live) > 1_000 and live.max() < 1e8 * live.min():
+            return self._by_lsmr(target)
+        return found
+
+    def _by_lsmr(self, target: Array) -> Array | None:
+        """It works from X itself, and so bears twice the condition number's digits."""
+        from scipy.sparse.linalg import LinearOperator, lsmr
+
+        columns = self._columns
+        X = LinearOperator(columns.matrix.shape, columns.times, columns.transposed, dtype=float)
+        found, stop, steps, *_ = lsmr(X, target, 0, 1e-14, 1e-14, 1e12, 50 * min(X.shape))
+        self.steps += steps
+        return found if stop in (0, 1, 2, 4, 5) else None
 
     def _product(self, of_rows: bool, ridge: float) -> Callable[[Array], Array]:
         """The function that multiplies by XᵀX + λI; `of_rows`, by XXᵀ + λI."""

@@ -82,21 +82,18 @@ class ByGram:
         solved = Solved(summary.basis, coef, info, summary, gaps * gram.totals, penalties)
         return solved, summary.extended or is_easy
 
-    def if_easy(self) -> tuple[Summary, Array, Array] | None:
-        """The summary, least squares' coefficients and mean squared residuals, to 11 digits."""
+    def if_easy(self, alpha: float) -> tuple[Summary, Array, Array] | None:
+        """The summary, a ridge's coefficients and its mean squared residuals, to 11 digits."""
         gram = _Correlations.of(summary := self.problem.summary())
         if gram is None or not gram.varies.all():
             return None
-        system = Definite(gram.matrix, np.zeros(len(gram.matrix)))
+        system = Definite(gram.matrix, alpha * gram.spreads**-2)
         if system.least < 1e-3:
             return None
         theta = system.solve(gram.cross).T
         left = gram.totals - np.einsum("kj,jk->k", theta, 2 * gram.cross - gram.matrix @ theta.T)
-        return (
-            (summary, gram.in_user_units(theta), left)
-            if (left > 1e-4 * gram.totals).all()
-            else None
-        )
+        is_easy = (left > 1e-4 * gram.totals).all()
+        return (summary, gram.in_user_units(theta), left) if is_easy else None
 
     def leave_one_out(self, alphas: Array) -> Array | None:
         """Ridge's mean of w (r / (1 - h))², by response and alpha (Rifkin and Lippert 2007).

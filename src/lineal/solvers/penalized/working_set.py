@@ -70,6 +70,33 @@ def _extrapolated(older: Array, newer: Array, alphas: Array) -> Array:
     return np.where(guess * newer > 0, guess, 0.0)
 
 
+def _by_residuals(
+    X: Array, target: Array, l1: Array, l2: Array, start: Array, positive: bool
+) -> Array:
+    """Newton's method on the dual, for a ridge that keeps many more coefficients than rows.
+
+    The residual r gives b = shrunk(Xᵀr) / l2, and minimises ‖r - y‖² / 2 + Σ l2 b² / 2.
+    """
+
+    def coefficients(r: Array) -> Array:
+        slopes = r @ X
+        return np.sign(slopes) * np.maximum((slopes if positive else abs(slopes)) - l1, 0) / l2
+
+    def loss(r: Array) -> float:
+        return (r - target) @ (r - target) + l2 @ coefficients(r) ** 2
+
+    r = target - X @ start
+    for _ in range(100):
+        coef, before = coefficients(r), loss(r)
+        active = X[:, coef != 0]
+        curvature = np.eye(len(r)) + active / l2[coef != 0] @ active.T
+        step = np.linalg.solve(curvature, target - r - X @ coef)
+        if np.array_equal(np.sign(coefficients(r + step)), np.sign(coef)):
+            return coefficients(r + step)
+        r = r + next((step / 2**k for k in range(50) if loss(r + step / 2**k) < before), 0)
+    return start
+
+
 class _Search:
     """One target, at length 1. θ are the coefficients of the columns at length 1."""
 
@@ -108,6 +135,8 @@ class _Search:
             most = (20 * size**2 + size**3 // 20) // part.size + 50 if fits_gram else _MOST_SWEEPS
             rounds = []
             for lasso, ridge in zip(l1, l2, strict=True):
+                if size > 2 * columns.n and ridge.all() and not columns.is_sparse:
+                    start = _by_residuals(part, target, lasso, ridge, start, self._positive)
                 settings = lasso, ridge, start, self._positive, self._gap, most
                 rounds.append(on_columns(part, means, columns.root, target, *settings))
                 start, self.iterations = rounds[-1].coef[0], self.iterations + rounds[-1].iterations
