@@ -182,17 +182,7 @@ class Accumulator {
         const Vec scale = load(job.scale + j), shift = -load(job.origin + j) * scale;
         Vec least = splat(INFINITY), most = -least;
         auto turn = [](Vec* rows, double* to) {
-#pragma GCC unroll 3
-            for (int round = 1; round < LANES; round *= 2) {
-                Vec next[LANES];
-#pragma GCC unroll 4
-                for (int k = 0; k < LANES / 2; ++k) {
-                    next[k] = every_other<0>(rows[2 * k], rows[2 * k + 1]);
-                    next[k + LANES / 2] = every_other<1>(rows[2 * k], rows[2 * k + 1]);
-                }
-#pragma GCC unroll 8
-                for (int k = 0; k < LANES; ++k) rows[k] = next[k];
-            }
+            transpose(rows);
 #pragma GCC unroll 8
             for (int k = 0; k < LANES; ++k) store(to + k * STRIDE, rows[k]);
         };

@@ -33,19 +33,10 @@ class OuterProducts {
 
     void turn(const double* columns, double* to) const {
         for (int r = 0; r < length; r += LANES) {
-            Vec square[LANES], next[LANES];
+            Vec square[LANES];
 #pragma GCC unroll 8
             for (int k = 0; k < LANES; ++k) square[k] = load(columns + k * Stride + r);
-#pragma GCC unroll 3
-            for (int done = 1; done < LANES; done *= 2) {
-#pragma GCC unroll 4
-                for (int k = 0; k < LANES / 2; ++k) {
-                    next[k] = every_other<0>(square[2 * k], square[2 * k + 1]);
-                    next[k + LANES / 2] = every_other<1>(square[2 * k], square[2 * k + 1]);
-                }
-#pragma GCC unroll 8
-                for (int k = 0; k < LANES; ++k) square[k] = next[k];
-            }
+            transpose(square);
 #pragma GCC unroll 8
             for (int k = 0; k < LANES; ++k) store(to + (r + k) * LANES, square[k]);
         }

@@ -70,6 +70,21 @@ INLINE Vec every_other(Vec a, Vec b) {
     return every_other<First>(a, b, std::make_integer_sequence<int, LANES>{});
 }
 
+// Turns the rows of a square of lanes into its columns.
+INLINE void transpose(Vec* square) {
+#pragma GCC unroll 3
+    for (int round = 1; round < LANES; round *= 2) {
+        Vec next[LANES];
+#pragma GCC unroll 4
+        for (int k = 0; k < LANES / 2; ++k) {
+            next[k] = every_other<0>(square[2 * k], square[2 * k + 1]);
+            next[k + LANES / 2] = every_other<1>(square[2 * k], square[2 * k + 1]);
+        }
+#pragma GCC unroll 8
+        for (int k = 0; k < LANES; ++k) square[k] = next[k];
+    }
+}
+
 INLINE double sum_lanes(Vec v) {
     double sum = v[0];
     for (int k = 1; k < LANES; ++k) sum += v[k];

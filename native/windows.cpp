@@ -31,21 +31,6 @@ struct Job {
     int16_t* ranks;
 };
 
-// Turns the rows of a square of lanes into its columns.
-INLINE void transpose(Vec* square) {
-#pragma GCC unroll 3
-    for (int round = 1; round < LANES; round *= 2) {
-        Vec next[LANES];
-#pragma GCC unroll 4
-        for (int k = 0; k < LANES / 2; ++k) {
-            next[k] = every_other<0>(square[2 * k], square[2 * k + 1]);
-            next[k + LANES / 2] = every_other<1>(square[2 * k], square[2 * k + 1]);
-        }
-#pragma GCC unroll 8
-        for (int k = 0; k < LANES; ++k) square[k] = next[k];
-    }
-}
-
 // Sums the windows of a tile. A sum is the lower triangle of Σ w z zᵀ, each row in whole vectors.
 struct Adder {
     const Job& job;

@@ -136,7 +136,7 @@ def anova(*fits: Fit) -> "pl.DataFrame":
     """
     import polars as pl
 
-    from lineal.fitting.comparing import nested_tests
+    from lineal.fitting.answers.comparing import nested_tests
 
     parts = _several(fits[0] if len(fits) == 1 else fits, "anova")
     if len(parts) < 2:

@@ -402,7 +402,7 @@ class Fit(Pickled):
         >>> lineal.fit("y ~ x + I(x**2)", data).effects(data)["estimate"].round(9).to_list()
         [7.0]
         """
-        from lineal.fitting.effects import effects
+        from lineal.fitting.answers.effects import effects
 
         return effects(self._model, data, of, by, at, level, weights).announced()
 
@@ -426,7 +426,7 @@ class Fit(Pickled):
         >>> lineal.fit("y ~ g", data).means(data, "g").select("level", "estimate").rows()
         [('a', 2.0), ('b', 7.0)]
         """
-        from lineal.fitting.effects import means
+        from lineal.fitting.answers.effects import means
 
         return means(self._model, data, of, by, at, pairs, level, weights).announced()
 

@@ -13,7 +13,7 @@ from lineal.cli.results import frame_text, to_json
 from lineal.cli.tables import check_table_path, write_table
 from lineal.cli.terminal import emit, say
 from lineal.errors import OptionError
-from lineal.fitting import effects
+from lineal.fitting.answers import effects
 from lineal.fitting.options import read_level
 from lineal.messages import listing
 from lineal.sources.files.paths import rereadable

@@ -1,8 +1,8 @@
 """Turns the text of a formula into terms. It sees no data, and runs none of the text."""
 
+from lineal.formula.compiling.numbers import as_number
 from lineal.formula.contrasts import full_dummies
 from lineal.formula.expression import Expression, parse_expression
-from lineal.formula.numbers import as_number
 from lineal.formula.parsed import ParsedFormula, parse_formula
 from lineal.formula.terms import AbsorbedFactor, Factor, Formula, Term
 

@@ -85,7 +85,7 @@ class Expression:
 
     def to_polars(self, schema: "Mapping[str, pl.DataType]") -> "pl.Expr":
         """Columns, conditions, labels and dates in their own types; anything else as Float64."""
-        from lineal.formula.compiler import compile_tree
+        from lineal.formula.compiling.compiler import compile_tree
 
         return compile_tree(self.node, schema)
 

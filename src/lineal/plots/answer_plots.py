@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from lineal.drawing.canvas import COLOURS, literal
 from lineal.errors import OptionError, UnavailableError
-from lineal.fitting import averaged_rows, settings
-from lineal.fitting.effects import Question, read_by
+from lineal.fitting.answers import averaged_rows, settings
+from lineal.fitting.answers.effects import Question, read_by
 from lineal.formula import as_number
 from lineal.messages import advice, counted, listing, option
 from lineal.model import Model

@@ -139,7 +139,7 @@ def _rows(plan: Plan, layout: Layout, x: Array, level: int, dtype: Any) -> Rows:
     import polars as pl
 
     from lineal.design.frames import FrameEvaluator
-    from lineal.formula.numbers import TICKS_PER_SECOND
+    from lineal.formula.compiling.numbers import TICKS_PER_SECOND
     from lineal.sources import Batch
 
     column = pl.Series(layout.column.name, x)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lineal.errors import OptionError, UnavailableError
-from lineal.fitting.effects import Question, is_zero_one
+from lineal.fitting.answers.effects import Question, is_zero_one
 from lineal.formula import Expression
 from lineal.formula.nodes import Call
 from lineal.inference import statistics

@@ -11,7 +11,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from lineal.errors import OptionError, UnavailableError
-from lineal.fitting.averaged_rows import with_columns
+from lineal.fitting.answers.averaged_rows import with_columns
 from lineal.fitting.examining import places
 from lineal.inference.anova import anova
 from lineal.inference.diagnostics.diagnosis import Diagnosis, diagnose

@@ -10,11 +10,11 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.formula import nodes
-from lineal.formula.comparisons import Operand, compare, is_in
-from lineal.formula.dates import as_date, date_part
+from lineal.formula.compiling.comparisons import Operand, compare, is_in
+from lineal.formula.compiling.dates import as_date, date_part
+from lineal.formula.compiling.numbers import as_number, divide, in_numpy
 from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import Level, Node
-from lineal.formula.numbers import as_number, divide, in_numpy
 from lineal.messages import did_you_mean
 
 _Schema = Mapping[str, pl.DataType]

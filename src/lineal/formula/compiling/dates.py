@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.formula.comparisons import Operand
+from lineal.formula.compiling.comparisons import Operand
 from lineal.formula.periods import first_day
 
 _MOST_DAYS = 3_000_000

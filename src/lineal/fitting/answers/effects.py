@@ -12,7 +12,7 @@ import polars as pl
 from lineal.design import Numeric, PlanTerm
 from lineal.design.labels import as_text
 from lineal.errors import OptionError, UnavailableError, warn
-from lineal.fitting import averaged_rows, settings
+from lineal.fitting.answers import averaged_rows, settings
 from lineal.fitting.options import read_level
 from lineal.formula import Expression, nodes
 from lineal.inference.answers import estimating

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.formula.compiling.numbers import TICKS_PER_SECOND, as_number
 from lineal.formula.nodes import Column, Constant, Node, Value
-from lineal.formula.numbers import TICKS_PER_SECOND, as_number
 from lineal.formula.spelling import spell
 from lineal.formula.tokens import shorten
 

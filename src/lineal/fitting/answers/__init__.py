@@ -1,0 +1,1 @@
+"""Questions put to fitted models: average effects, means, and tests between them."""

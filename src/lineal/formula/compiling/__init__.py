@@ -1,0 +1,1 @@
+"""Turns a parsed expression into a Polars expression."""
