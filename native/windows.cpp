@@ -71,7 +71,7 @@ struct Adder {
                     u = u + Wide{place == double(q - 1) ? splat(job.rest[row]) : Vec{}, Vec{}};
                 }
                 // A square that underflowed would pass for that of a constant column.
-                z[v] = {(u.hi != 0) & (magnitude(u.hi) < TINY) ? splat(TINY) : u.hi, u.lo};
+                z[v] = {((u.hi != 0) & (magnitude(u.hi) < TINY)) ? splat(TINY) : u.hi, u.lo};
             }
             Wide* sum = running.data();
             const Wide* own = z.data();
@@ -240,7 +240,7 @@ struct Solver {
         const Bits perfect = (magnitude(rss) <= 2 * rounding * doubt) | (rank >= n);
         if (!job.ridge) {
             sure &= perfect | (rss > MARGIN * rounding * size * size) | (magnitude(rss) <= 1.6e-31 * raw * raw);
-            rss = perfect | (rss < 0) ? zero : rss;
+            rss = (perfect | (rss < 0)) ? zero : rss;
         }
         sure &= (size == 0) | ((size * size > LEAST_PIVOT) & (size * size < MOST_PIVOT));
         const Vec variance = job.ridge ? none : rss / (n - rank);
