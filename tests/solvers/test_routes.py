@@ -299,7 +299,7 @@ def test_sparse_least_squares_that_is_too_hard_for_conjugate_gradients():
     coef = rng.normal(size=1100)
     model = ours.LinearRegression().fit(X.tocsr(), 3 + X @ coef)
     np.testing.assert_allclose(model.coef_, coef, atol=1e-6)
-    assert model.fit_.solver.name == "cg"
+    assert model._parts[0].solved.info.name == "cg"
 
 
 def test_a_positive_ridge_with_far_more_coefficients_than_rows():
