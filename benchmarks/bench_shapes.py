@@ -154,7 +154,7 @@ def draw_map(ratios: dict[Shape, float], path: str) -> None:
             fontsize=7,
             padding=2,
         )
-        ax.set(xscale="log", xlim=(0.3, 400), ylim=(len(halves[0]), -1))
+        ax.set(xscale="log", xlim=(0.15, 200), ylim=(len(halves[0]), -1))
         ax.set_xticks([1, 10, 100], ["1", "10", "100"])
         ax.tick_params(labelsize=7)
         ax.spines[["top", "right"]].set_visible(False)

@@ -32,6 +32,8 @@ from lineal.sources.stream import Pieces
 
 _SPECIAL_STARTS = b"\n\x1fx(\xef"
 """Polars may take these for a blank line, compressed data or a byte-order mark."""
+_TINY = 8192
+"""Bytes that Python splits in less time than Polars takes to start, which tells in a long glob."""
 
 
 def read_delimited(file: Opened) -> Pieces:
@@ -233,6 +235,13 @@ def _read_csv(
 
 def _parse_clean(block: bytes, layout: Layout, plain: set[int]) -> pl.DataFrame | None:
     """The block's cells, with the `plain` columns as numbers if possible; None if it is faulty."""
+    if len(block) <= _TINY and not plain and block.isascii() and b'"' not in block:
+        rows = [line.split(layout.separator) for line in block.decode().split("\n")[:-1]]
+        if block.endswith(b"\n") and {*map(len, rows)} == {len(layout.names)}:
+            columns = enumerate(zip(*rows, strict=True))
+            return pl.DataFrame(
+                [pl.Series(f"c{i}", [v or None for v in c], pl.String) for i, c in columns]
+            )
     with suppress(pl.exceptions.PolarsError):
         return _read_csv(block, layout, plain, bare=block[:1] not in _SPECIAL_STARTS)
     with suppress(pl.exceptions.PolarsError):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
@@ -100,7 +101,7 @@ class Column:
             return self._text(cells, faults)
         if self._kind in (None, "numbers") and not na:
             values = self.numbers.bare(cells, MISSING_TEXT if self._kind else ())
-            if values is not None and (self._kind or values.is_not_nan().any()):
+            if values is not None and (self._kind or not np.isnan(values.to_numpy()).all()):
                 self._kind = "numbers"
                 return values
         self.numbers.plain = False
