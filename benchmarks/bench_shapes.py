@@ -4,6 +4,7 @@ import os
 import pickle
 import statistics
 import time
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -173,7 +174,12 @@ def memory_and_pickles() -> None:
         X, y = make_data(shape)
         size = X.nbytes if shape.filled == 1 else X.data.nbytes + X.indices.nbytes
         model = getattr(lineal.sklearn, shape.estimator)(**settings(shape, X, y))
-        report(str(shape), extra_megabytes(partial(model.fit, X, y)) * 1e6 / size, at_most=3)
+        # Resident memory misses what the allocator reuses, and tracing misses the kernels' own.
+        resident = extra_megabytes(partial(model.fit, X, y)) * 1e6
+        tracemalloc.start()
+        model.fit(X, y)
+        report(str(shape), max(resident, tracemalloc.get_traced_memory()[1]) / size, at_most=3)
+        tracemalloc.stop()
     heading("A pickled Ridge, in MB")
     for shape in (
         Shape("Ridge", 3_000, 1_000),
