@@ -81,3 +81,20 @@ def test_an_intercept_alone_and_a_perfect_fit():
     )
     with pytest.raises(lineal.UnavailableError, match="perfect"):
         lineal.fit_arrays([1, 2, 3], [2, 4, 6]).diagnose(([1, 2, 3], [2, 4, 6]))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_weighted_tests_are_the_regressions_that_the_docs_name(intercept):
+    import statsmodels.api as sm
+
+    x, w, noise = np.random.default_rng(0).uniform(1, 3, (3, 80))
+    y, X = x**2 * noise, np.column_stack([x**0, x])
+    found = lineal.fit_arrays(x, y, intercept, weights=w).diagnose((x, y, w))
+    small = sm.WLS(y, X[:, 1 - intercept :], w).fit()
+    assert found.breusch_pagan.statistic == pytest.approx(
+        80 * sm.OLS(w * small.resid**2, X).fit().rsquared
+    )
+    bigger = np.column_stack([small.model.exog, small.fittedvalues**2, small.fittedvalues**3])
+    assert found.reset.statistic == pytest.approx(
+        sm.WLS(y, bigger, w).fit().compare_f_test(small)[0]
+    )
