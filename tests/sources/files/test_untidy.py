@@ -179,6 +179,19 @@ def test_a_partitioned_folder_is_one_table(writer, tmp_path):
     assert lineal.fit("y ~ .", folder).coefficients == pytest.approx(expected, abs=1e-8)
 
 
+def test_a_partition_value_with_a_slash_is_not_cut_short(tmp_path):
+    data = pd.DataFrame({"unit": ["km/h", "km/s"] * 3, "x": [1, 2, 4, 5, 7, 9]})
+    data["y"] = data.x + 5.0 * (data.unit == "km/s")
+    dd.from_pandas(data, npartitions=1).to_parquet(tmp_path, partition_on=["unit"])
+    assert lineal.fit("y ~ x", tmp_path).n == 6
+    for formula in ("y ~ .", "y ~ x + unit"):
+        assert "one folder, unit=km%2Fh" in complaint(formula, tmp_path)
+    for last in "hs":
+        (tmp_path / "unit=km" / last).rename(tmp_path / f"unit=km%2F{last}")
+    expected = {"Intercept": 0, "x": 1, "unit[km/s]": 5}
+    assert lineal.fit("y ~ .", tmp_path).coefficients == pytest.approx(expected, abs=1e-12)
+
+
 @pytest.mark.parametrize("suffix", ["dta", "sav", "xpt"])
 def test_statistical_files(suffix, tmp_path):
     data = pd.DataFrame({"x": [1.0, 2, 4, 5, None, 3, 7], "g": [2.0, 1, 3, 2, 1, 1, 3]})

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from urllib.parse import unquote
 
 import polars as pl
@@ -23,6 +24,8 @@ class Part(str):
     """The path of a file in a folder, with the values of the ``key=value`` folders above it."""
 
     keys: dict[str, str | None]
+    doubts: dict[str, str]
+    """For a key whose folder holds a plain one: both, which may be one value with a ``/``."""
 
 
 def folder_parts(folder: str) -> list[Part]:
@@ -42,13 +45,19 @@ def folder_parts(folder: str) -> list[Part]:
                 "Open it with its own library, and give lineal the frame."
             )
         folders[:] = [name for name in folders if name[0] not in "_." or "=" in name]
-        pairs = (name.partition("=") for name in os.path.relpath(root, folder).split(os.sep))
+        above = os.path.relpath(root, folder).split(os.sep)
+        pairs = [name.partition("=") for name in above]
         keys = {unquote(k): None if v in _NULLS else unquote(v) for k, is_key, v in pairs if is_key}
+        doubts = {
+            unquote(outer.partition("=")[0]): f"{outer}/{inner}"
+            for outer, inner in pairwise(above)
+            if "=" in outer and "=" not in inner
+        }
         for name in names:
             part = Part(os.path.join(root, name))
             is_empty = os.path.exists(part) and not os.path.getsize(part)
             if not name.startswith(("_", ".", "~$")) and not is_empty:
-                part.keys = keys
+                part.keys, part.doubts = keys, doubts
                 parts.append(part)
     if not parts:
         raise DataError(f"{folder} is a folder with no data files. Check the step that wrote it.")
@@ -71,6 +80,14 @@ class Partitions:
         if wanted.everything:
             named = {key for name, key in self._names.items() if not name.endswith(AS_WRITTEN)}
             self._names |= {key: key for key in known.values() if key not in named}
+        for path in paths:
+            doubts = getattr(path, "doubts", {})
+            for key in doubts.keys() & self._names.values():
+                raise DataError(
+                    f"{path} is under {doubts[key]}, so its value of {key!r} may or may not go on "
+                    f"past the '/'. If it does, make those one folder, "
+                    f"{doubts[key].replace('/', '%2F')}. If not, move the inner folder's files up."
+                )
         self._wanted, self._values = wanted, {}
         # Their kinds are settled over all the files, as those of a column of cells are.
         style = Style(replace(options, na=options.na or ("",)), pl.DataFrame(), lambda note: None)
