@@ -22,3 +22,12 @@ def lock_arrays(record: object) -> None:
     for value in vars(record).values():
         if isinstance(value, np.ndarray):
             value.flags.writeable = False
+
+
+def compressed(matrix: Any) -> tuple[Array, Array, Array]:
+    """The three arrays of a CSR or CSC matrix, in the types that the native kernels take."""
+    return (
+        np.ascontiguousarray(matrix.indptr, np.int64),
+        np.ascontiguousarray(matrix.indices, np.int32),
+        np.ascontiguousarray(matrix.data, np.float64),
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
+from lineal.kernels.column_sums import column_sums
 
 _WORK_PER_THREAD = 4_000_000
 """Multiplications below which a thread costs more to start than it saves."""
@@ -90,7 +91,7 @@ def cross_products(
 
     leading = leading or width
     is_simple = not (extended or tables) and index is None and weights is None
-    if n <= _BLAS_ROWS and width >= _BLAS_COLUMNS and is_simple:
+    if n <= min(_BLAS_ROWS, 4 * width) and width >= _BLAS_COLUMNS and is_simple:
         with np.errstate(all="ignore"):
             return _by_blas(arrays, packing, leading, out)
     work = n * (width * min(width, 2 * leading) + 64 * (1 + len(tables))) * (5 if extended else 1)
@@ -126,14 +127,16 @@ def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
     atoms = len(packing.origin)
     by_rows = any(array.ndim == 2 and array.strides[0] > array.strides[1] for array in arrays)
     z = np.empty((count, 1 + atoms + len(packing.products)), order="C" if by_rows else "F")
-    z[:, 0] = 1
-    j = 0
+    z[:, 0], j = 1, 0
     for array in arrays:
         columns = array.reshape(count, -1)
-        own = slice(j, j := j + columns.shape[1])
-        np.multiply(columns, packing.scale[own], out=z[:, 1:][:, own])
-    z[:, 1 : 1 + j] -= packing.origin[:j] * packing.scale[:j]
-    z[:, 1 + j : 1 + atoms] = 0
+        z[:, 1:][:, j : (j := j + columns.shape[1])] = columns
+    z[:, 1 + j :] = 0
+    # NumPy is twice as fast on the whole array as on a part of each row.
+    scale, shift = np.ones(z.shape[1]), np.zeros(z.shape[1])
+    scale[1 : 1 + j], shift[1 : 1 + j] = packing.scale[:j], packing.origin[:j] * packing.scale[:j]
+    z *= scale
+    z -= shift
     for k, (a, b) in enumerate(packing.products, 1 + atoms):
         np.multiply(z[:, a], z[:, b], out=z[:, k])
     return z
@@ -157,10 +160,9 @@ def _by_blas(
     out: CrossProducts,
 ) -> CrossProducts:
     count, gram = len(arrays[0]), out.gram[0]
-    columns = [array.reshape(count, -1) for array in (*arrays, np.ones(count))]
-    out.range[:] = [
-        np.concatenate([pick.reduce(c) for c in columns]) for pick in (np.fmin, np.fmax)
-    ]
+    ones = np.ones(count)
+    sums = [column_sums(array.reshape(count, -1), ones) for array in (*arrays, ones)]
+    out.range[:] = np.concatenate(sums, axis=1)[:2]
     z = pack(arrays, count, packing)
     if 2 * leading > len(gram):
         np.matmul(z.T, z, out=gram)

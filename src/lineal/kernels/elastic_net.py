@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lineal.kernels import backend
-from lineal.kernels.arrays import Array
-from lineal.kernels.sparse import compressed
+from lineal.kernels.arrays import Array, compressed
 
 
 class Minima(NamedTuple):

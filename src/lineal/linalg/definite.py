@@ -19,7 +19,7 @@ class Definite:
         self.least = 0.0
         """About the least eigenvalue, over the least diagonal entry; 0 if there is no factor."""
         try:
-            self._upper = np.linalg.cholesky(self._matrix).T
+            self._upper = np.linalg.cholesky(self._matrix.T).T
         except np.linalg.LinAlgError:
             return
         # LAPACK's estimate is in the 1-norm, which runs low for many columns.

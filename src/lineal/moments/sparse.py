@@ -6,8 +6,9 @@ import numpy as np
 
 from lineal.design import Basis, Plan, Rows, UnusableRowsError
 from lineal.kernels import Array, backend
+from lineal.kernels.column_sums import column_sums
 from lineal.kernels.cross_products import rounding
-from lineal.kernels.sparse import RUN, sparse_column_sums, sparse_cross_products
+from lineal.kernels.sparse import RUN, sparse_cross_products
 from lineal.moments.rebasing import scale_exponents, weight_exponent
 from lineal.moments.summary import Summary, weighing
 
@@ -24,7 +25,7 @@ def suits_sparse_sums(rows: Rows) -> bool:
 def summarize_sparse(plan: Plan, rows: Rows, extended: bool, threads: int) -> Summary | None:
     """X keeps its origin at 0, so this is None if a column is far from there."""
     matrix, targets = rows.values[0], rows.values[1].reshape(rows.count, -1).astype(np.float64)
-    sums = sparse_column_sums(matrix, np.ones(rows.count))
+    sums = column_sums(matrix, np.ones(rows.count))
     stored, pairs = sums[:2], matrix.nnz**2 / rows.count
     # Float64 saves time only if a run has many more products than there are sums to add it to.
     extended = extended or pairs < 4 * max(sums[4].max() / RUN, 8) * plan.width**2

@@ -64,7 +64,8 @@ class SparseRidge:
         columns = self._columns
         if of_rows not in self._products:
             matrix = columns.matrix.T if of_rows else columns.matrix
-            self._products[of_rows] = normal_product(matrix.tocsr(), self._threads)
+            lengths = columns.stored.astype(int) if of_rows else columns.row_lengths()
+            self._products[of_rows] = normal_product(matrix, lengths, self._threads)
         uncentred, along = self._products[of_rows], columns.root if of_rows else columns.means
 
         def product(vector: Array) -> Array:
@@ -98,8 +99,7 @@ class SparseRidge:
                 and size
                 < (_TOLERANCE * flattest) ** 2 * self._bound(answer, scale, least / flattest)
             ):
-                # Rounding leaves an error of ε times the condition number, whatever the steps say.
-                return answer if flattest > 1e-7 * steepest else None
+                return answer
             image = product(direction)
             if (curvature := _dot(direction, image)) <= 0:
                 return None
@@ -107,6 +107,8 @@ class SparseRidge:
                 min(flattest, curvature / length),
                 max(steepest, curvature / length),
             )
+            if flattest <= 1e-7 * steepest:  # Rounding would leave ε times that condition number.
+                return None
             answer += size / curvature * direction
             image *= size / curvature
             residual -= image

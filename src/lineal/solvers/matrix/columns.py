@@ -8,7 +8,7 @@ import numpy as np
 
 from lineal.design import Basis, Plan, Rows, UnusableRowsError
 from lineal.kernels import Array
-from lineal.kernels.sparse import sparse_column_sums
+from lineal.kernels.column_sums import column_sums
 from lineal.moments.rebasing import scale_exponents, weight_exponent
 from lineal.moments.sparse import middle
 from lineal.solvers.matrix.design_operator import CONSTANT
@@ -33,11 +33,14 @@ class Columns:
             raise UnusableRowsError("A weight is missing, infinite or not positive.")
         self.weights = weights / weights.mean()
         self.root = np.sqrt(self.weights / self.n) * intercept
-        self.matrix = X = X if X.dtype == np.float64 else X.astype(np.float64)
+        is_ready = X.dtype == np.float64 and (self.is_sparse or X.flags.forc)
+        self.matrix = X if is_ready else X.astype(np.float64)
         self._y = np.asarray(y, np.float64).reshape(self.n, -1)
         self.origin, self.y_origin = np.zeros(X.shape[1]), middle(self._y)
         with np.errstate(all="ignore"):
-            self._measure()
+            low, high = self._measure()
+            self.ranges = np.append(low, self._y.min(axis=0)), np.append(high, self._y.max(axis=0))
+            """The least and the greatest value of each column, then of each response."""
             self._centre_far_columns()
             spreads = np.sqrt(np.maximum(self._squares - self.mean**2, 0))
             varies = spreads > CONSTANT * abs(self.origin)
@@ -63,21 +66,16 @@ class Columns:
         values = self.matrix.data if self.is_sparse else self.matrix
         return not self.is_moderate and bool(np.isnan(values).any())
 
-    def _measure(self) -> None:
-        """Sets the weighted mean and mean square of each column, as it stands in `matrix`."""
-        X, shares = self.matrix, self.weights / self.n
-        if self.is_sparse:
-            low, high, self.mean, self._squares, self._stored = sparse_column_sums(X, shares)
-            vars(self).setdefault("_sparse_ranges", (low, high))
-        elif self.rows.weights is None:
-            self.mean, self._squares = shares @ X, np.einsum("ij,ij->j", X, X) / self.n
-        else:
-            self.mean, self._squares = shares @ X, np.einsum("i,ij,ij->j", shares, X, X)
+    def _measure(self) -> tuple[Array, Array]:
+        """Sets each column's weighted mean and mean square in `matrix`, and gives its range."""
+        sums = column_sums(self.matrix, self.weights / self.n)
+        low, high, self.mean, self._squares, self.stored = sums
+        return low, high
 
     def _centre_far_columns(self) -> None:
         far = self._squares > _FAR * (self._squares - self.mean**2)
         if self.is_sparse:  # Only a column with no zeros can be shifted and stay as sparse.
-            far &= self._stored == self.n
+            far &= self.stored == self.n
         if self.intercept and far.any():
             self.origin = self.mean * far
             if self.is_sparse:
@@ -90,9 +88,8 @@ class Columns:
     def _weigh(self, scaled: bool) -> None:
         X, roots = self.matrix, np.sqrt(self.weights)
         if self.rows.weights is None and not scaled:
-            is_strided = not self.is_sparse and not X.flags.forc
-            self.matrix = np.ascontiguousarray(X) if is_strided else X
-        elif self.is_sparse:
+            return
+        if self.is_sparse:
             major, minor = (roots, self.scale) if X.format == "csr" else (self.scale, roots)
             values = X.data * major.repeat(np.diff(X.indptr)) * minor[X.indices]
             self.matrix = type(X)((values, X.indices, X.indptr), shape=X.shape)
@@ -100,12 +97,10 @@ class Columns:
             self.matrix = np.multiply(X, self.scale, out=None if X is self.rows.values[0] else X)
             self.matrix *= roots[:, None]
 
-    @cached_property
-    def ranges(self) -> tuple[Array, Array]:
-        """The least and the greatest value of each column, then of each response."""
-        X = self.rows.values[0]
-        low, high = vars(self).get("_sparse_ranges") or (X.min(axis=0), X.max(axis=0))
-        return np.append(low, self._y.min(axis=0)), np.append(high, self._y.max(axis=0))
+    def row_lengths(self) -> Array:
+        """The entries in each row of a sparse matrix, as `stored` has those in each column."""
+        X = self.matrix
+        return np.diff(X.indptr) if X.format == "csr" else np.bincount(X.indices, minlength=self.n)
 
     def basis(self, plan: Plan) -> Basis:
         origin = np.append(self.origin, self.y_origin)
@@ -130,15 +125,16 @@ class Columns:
         return self.matrix.T @ values if self.is_sparse else (values.T @ self.matrix).T
 
     def take(self, columns: Array) -> tuple[Any, Array]:
-        """Some columns at length 1, stored by columns, and their `means`: 0 if they are dense."""
-        part, means, norms = self.matrix[:, columns], self.means[columns], self.norms[columns]
+        """Some columns at length 1, CSC or dense, and their `means`: 0 if they are dense."""
+        X, means, norms = self.matrix, self.means[columns], self.norms[columns]
         if self.is_sparse:
-            part = part.tocsc()
+            part = X[:, columns].tocsc()
             part.data /= norms.repeat(np.diff(part.indptr))
             return part, means / norms
-        part = np.asfortranarray(part)
-        part -= np.multiply.outer(means, self.root).T
-        part /= norms
+        part = X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]
+        is_level = self.rows.weights is None
+        part -= means * self.root[0] if is_level else np.multiply.outer(self.root, means)
+        part *= 1 / norms
         return part, np.zeros(len(norms))
 
     @cached_property

@@ -111,12 +111,12 @@ class ByGram:
             len(values),
             summary.plan.intercept,
         )
-        shares = (vectors.T @ (gram.cross * gram.spreads[:, None]))[:, :, None] * inverses[:, None]
+        shares = inverses.T[:, None] * (gram.cross.T * gram.spreads @ vectors)
         origin, offset = (
             summary.basis.origin * intercept,
             gram.means / summary.basis.scale * intercept,
         )
-        errors = np.zeros(shares.shape[1:])
+        errors = np.zeros(shares.shape[:2])
         step = max(_CELLS // (width + errors.size), 512)
         for batch in self.problem.passes.walk("Leaving one out"):
             for start in range(0, batch.count, step):
@@ -127,15 +127,13 @@ class ByGram:
                     q = X @ vectors - offset[:width] @ vectors
                 else:
                     q = (rows.densified().values[0] - origin[:width] - offset[:width]) @ vectors
-                fitted = (q @ shares.reshape(width, -1)).reshape(rows.count, *errors.shape)
-                residuals = (y - origin[width:] - offset[width:])[:, :, None] - fitted
-                rest = 1 - weights[:, None] / summary.weight * (intercept + (q * q) @ inverses)
+                rest = 1 - weights / summary.weight * (intercept + inverses.T @ (q * q).T)
                 if rest.min() < 1e-6:
                     return None
-                errors += (
-                    weights @ np.square(residuals / rest[:, None]).reshape(rows.count, -1)
-                ).reshape(errors.shape)
-        return errors / self.problem.passes.row_counts.read
+                misses = (shares.reshape(-1, width) @ q.T).reshape(*errors.shape, rows.count)
+                misses -= np.subtract(y.T, origin[width:, None], order="C") - offset[width:, None]
+                errors += np.einsum("aki,ai->ak", np.square(misses, out=misses), weights / rest**2)
+        return errors.T / self.problem.passes.row_counts.read
 
 
 class _Correlations:
@@ -144,14 +142,11 @@ class _Correlations:
     def __init__(self, summary: Summary) -> None:
         basis, gram, width = summary.basis, summary.dense[0], summary.plan.n_predictors
         self.summary, self.means = summary, gram[0, 1:] / gram[0, 0]
-        products = gram[1 : 1 + width, 1:] / gram[0, 0]
-        products -= np.multiply.outer(self.means[:width], self.means)
         squares = gram.diagonal()[1:] / gram[0, 0]
         variances, varies = squares - self.means**2, basis.low < basis.high
         self.is_sound = bool((variances[varies] > 1e-3 * squares[varies]).all())
+        levels = self.means + basis.origin * basis.scale
         if not summary.plan.intercept:
-            levels = self.means + basis.origin * basis.scale
-            products += np.multiply.outer(levels[:width], levels)
             variances, varies = variances + levels**2, varies | (basis.low != 0)
         self._lengths = np.sqrt(np.where(varies, abs(variances), 1.0))
         # A column that varies by little more than its rounding is for the rank rule to judge.
@@ -160,9 +155,17 @@ class _Correlations:
         self.varies, units = varies[:width], varies / self._lengths
         sizes = self._lengths / basis.scale
         self.spreads, self.totals = sizes[:width], (sizes * varies)[width:] ** 2
-        products *= units[:width, None]
-        self.matrix = products[:, :width] * units[:width]
-        self.cross = products[:, width:] * (varies / basis.scale)[width:]
+
+        def products(columns: slice, their_units: Array) -> Array:
+            found = np.multiply.outer(-gram[0, 1 : 1 + width], self.means[columns])
+            found += gram[1 : 1 + width, 1:][:, columns]
+            if not summary.plan.intercept:
+                found += np.multiply.outer(levels[:width] * gram[0, 0], levels[columns])
+            found *= units[:width, None] / gram[0, 0]
+            return np.multiply(found, their_units[columns], out=found)
+
+        self.matrix = products(slice(width), units)
+        self.cross = products(slice(width, None), varies / basis.scale)
 
     @classmethod
     def of(cls, summary: Summary) -> "_Correlations | None":

@@ -5,6 +5,8 @@ others, and then checks the optimality conditions of all the rest with one produ
 and celer do. So an answer has the duality gap of the whole problem.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lineal.kernels import Array, backend
@@ -105,6 +107,7 @@ class _Search:
         self.allowance = np.where(columns.norms > 0, 2.0**-49 * columns.norms, np.inf)
         self._columns, self._positive, self._gap = columns, positive, gap
         self._prefers_gram = not columns.is_sparse or backend.native is None
+        self._held = np.zeros(0, np.intp), np.zeros((0, columns.n)), np.zeros((0, 0))
 
     def slopes(self, residuals: Array) -> Array:
         """How hard each column of residuals pulls at each coefficient, in the way it may move."""
@@ -127,13 +130,13 @@ class _Search:
             return Minima(np.zeros((len(l1), 0)), np.zeros(len(l1)), 0), target[:, None].repeat(
                 len(l1), 1
             )
-        (part, means), norms = columns.take(working), columns.norms[working]
+        norms, found, fits_gram = columns.norms[working], None, size <= _MOST_FOR_GRAM
         l1, l2 = np.divide.outer(l1, norms), np.divide.outer(l2, norms**2)
-        found, fits_gram = None, size <= _MOST_FOR_GRAM
         if not (self._prefers_gram and fits_gram and size <= 4 * columns.n + 400):
+            part, means = columns.take(working)
             # The sweeps may cost as much as the products and their factor would.
             most = (20 * size**2 + size**3 // 20) // part.size + 50 if fits_gram else _MOST_SWEEPS
-            rounds = []
+            rounds, part = [], part if columns.is_sparse else np.asfortranarray(part)
             for lasso, ridge in zip(l1, l2, strict=True):
                 if size > 2 * columns.n and ridge.all() and not columns.is_sparse:
                     start = _by_residuals(part, target, lasso, ridge, start, self._positive)
@@ -144,14 +147,29 @@ class _Search:
             found = Minima(np.concatenate(coefs), np.concatenate(gaps), 0)
             start = found.coef[0]
         if found is None or (fits_gram and found.gaps.max() > self._gap):
-            gram = part.T @ part
-            gram = (
-                gram.toarray(order="C") - np.multiply.outer(means, means)
-                if columns.is_sparse
-                else gram
-            )
+            part, means, gram = self._with_products(working)
             cross = np.append(part.T @ target, 1.0)
             found = on_gram(gram, cross, l1, l2, start, self._positive, self._gap)
             self._prefers_gram, self.iterations = True, self.iterations + found.iterations
         fitted = part @ found.coef.T - np.multiply.outer(columns.root, found.coef @ means)
         return found, target[:, None] - fitted
+
+    def _with_products(self, working: Array) -> tuple[Any, Array, Array]:
+        """`Columns.take`, and those columns' products. Dense ones are kept from round to round."""
+        if self._columns.is_sparse:
+            part, means = self._columns.take(working)
+            return part, means, (part.T @ part).toarray(order="C") - np.multiply.outer(means, means)
+        before, rows, gram = self._held
+        _, now, then = np.intersect1d(working, before, assume_unique=True, return_indices=True)
+        sources, new = np.zeros(len(working), np.intp), np.delete(np.arange(len(working)), now)
+        sources[now] = then
+        added = self._columns.take(working[new])[0].T
+        if len(now):
+            rows, gram = rows[sources], gram[sources].take(sources, axis=1)
+            rows[new] = added
+            gram[new] = products = added @ rows.T
+            gram[:, new] = products.T
+        else:
+            rows, gram = np.ascontiguousarray(added), added @ added.T
+        self._held = working, rows, gram
+        return rows.T, np.zeros(len(working)), gram
