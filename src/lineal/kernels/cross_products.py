@@ -163,16 +163,18 @@ def _by_blas(
     ones = np.ones(count)
     sums = [column_sums(array.reshape(count, -1), ones) for array in (*arrays, ones)]
     out.range[:] = np.concatenate(sums, axis=1)[:2]
-    z = pack(arrays, count, packing)
     if 2 * leading > len(gram):
+        z = pack(arrays, count, packing)
         np.matmul(z.T, z, out=gram)
     else:
-        gram[:leading] = z[:, :leading].T @ z
+        squares, step = np.zeros(len(gram)), max(100_000 // len(gram), 64)  # to stay in the cache
+        for start in range(0, count, step):
+            z = pack([a[start : start + step] for a in arrays], min(step, count - start), packing)
+            gram[:leading] += z[:, :leading].T @ z
+            squares += np.einsum("ij,ij->j", z, z)
         gram[:, :leading] = np.tril(gram[:leading].T)
         gram[:leading, :leading] += np.tril(gram[:leading, :leading], -1).T
-        np.fill_diagonal(
-            gram[leading:, leading:], np.einsum("ij,ij->j", z[:, leading:], z[:, leading:])
-        )
+        np.fill_diagonal(gram[leading:, leading:], squares[leading:])
     return out._replace(rounding=_BLAS_ROUNDING)
 
 

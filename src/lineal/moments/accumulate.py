@@ -128,7 +128,7 @@ def _tables(plan: Plan, levels: Levels, rows: Rows, pairs: Sequence[Pair]) -> li
 def _from_sample(plan: Plan, levels: Levels, sample: Array, heaviest: float) -> Basis:
     """The origin is a median, which resists outliers and keeps whole numbers whole."""
     low, origin, high = sample[0], sample[len(sample) // 2].copy(), sample[-1]
-    if not (all(map(math.isfinite, low.tolist() + high.tolist())) and 0 < heaviest < math.inf):
+    if not (np.isfinite([low, high]).all() and 0 < heaviest < math.inf):
         raise UnusableRowsError("The data holds NaN or an infinity.")
     exponent = scale_exponents(origin, low, high)
     return Basis(plan, levels, origin, exponent, weight_exponent(heaviest), low, high)
@@ -142,7 +142,7 @@ def _with_short_origin(basis: Basis) -> Basis:
 
 def _corrected(basis: Basis, gram: Array, limits: Array, weighted: bool) -> Basis | None:
     """A better basis, if sums in this one may have overflowed, underflowed or cancelled."""
-    if not weighted and all(1e-30 < square < 1e30 for square in gram.diagonal().tolist()):
+    if not weighted and 1e-30 < gram.diagonal().min() <= gram.diagonal().max() < 1e30:
         return None
     low, high = limits[:, :-1]
     lightest, heaviest = limits[:, -1] if weighted else (1.0, 1.0)
