@@ -1,5 +1,6 @@
 """Double-double arithmetic: about 32 digits from pairs of float64 (Dekker 1971)."""
 
+import math
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
@@ -110,10 +111,15 @@ class Sparse(NamedTuple):
 
     def times(self, matrix: DoubleDouble) -> DoubleDouble:
         """This matrix times an array, along the first axis of the array's values."""
-        flat = np.ascontiguousarray(matrix).reshape(2, matrix.shape[1], -1)
+        flat = np.ascontiguousarray(matrix).reshape(2, matrix.shape[1], math.prod(matrix.shape[2:]))
         out = np.zeros((2, self.n_rows, flat.shape[2]))
         (backend.native.sparse_product if backend.native else _sparse_product)(*self, flat, out)
         return out.reshape(2, self.n_rows, *matrix.shape[2:])
+
+    def row_dots(self, matrix: DoubleDouble) -> DoubleDouble:
+        """Each row times the same row of a dense matrix."""
+        facing = matrix[:, self.row_of_entries(), self.indices]
+        return self._replace(indices=np.arange(len(self.indices))).times(facing)
 
 
 def _sparse_product(

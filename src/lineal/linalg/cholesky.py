@@ -60,9 +60,9 @@ def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factorization | N
         multipliers = dd.promote(_tidied(mixes[doubtful]))
         for _ in range(4 if len(doubtful) else 0):
             null = dd.Sparse.of(multipliers[:, :, live]).times(dense)
-            images = dd.Sparse.of(null).times(gram)
+            images = (entries := dd.Sparse.of(null)).times(gram)
             mixes[doubtful], remainders[doubtful] = multipliers[0], null[0]
-            norms[doubtful] = abs(dd.total(dd.multiply(null, images).swapaxes(1, 2))[0])
+            norms[doubtful] = abs(entries.row_dots(images)[0])
             if not (still := is_long()[doubtful]).any():
                 break
             doubtful = doubtful[still]
@@ -128,8 +128,10 @@ def _shifted_columns(coding: Coding) -> tuple[sparse.csr_array, sparse.csr_array
 
 def _cholesky(products: Array) -> tuple[Array, Array]:
     """L and the kept columns. One with no pivot gets a 1 on the diagonal, and zeros below."""
-    factor, failed = lapack.dpotrf(products, lower=1)
     size = len(products)
+    if products.diagonal().max() <= _LEAST_PIVOT:
+        return np.eye(size), np.zeros(size, dtype=bool)
+    factor, failed = lapack.dpotrf(products, lower=1)
     if not failed and factor.diagonal().min() ** 2 > _LEAST_PIVOT:
         return factor, np.ones(size, dtype=bool)
     if size == 1:

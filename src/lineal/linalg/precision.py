@@ -121,7 +121,9 @@ def factorize_precisely(
     """
     summary, more_passes = summary_of(False), 0
     coding = code(summary)
-    found = None if extended else _quickly(summary, coding)
+    # With fewer rows than columns, float64 sums cannot prove the later columns redundant.
+    is_hopeless = summary.plan.is_plain and summary.n < coding.size and not summary.extended
+    found = None if extended or is_hopeless else _quickly(summary, coding)
     if not (found and found.accuracy.is_enough) and (better := summary_of(True)) is not summary:
         summary, coding, more_passes = better, code(better), 1
         found = _quickly(summary, coding)
