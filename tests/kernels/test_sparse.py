@@ -52,7 +52,7 @@ def test_nan_shows_in_the_sums_but_not_in_the_range(kernels, layout):
 def test_normal_product(kernels, seed, n, p, layout):
     rng = np.random.default_rng(seed)
     X, v = uneven(rng, n, p), rng.integers(-9, 10, p) * 1.0
-    product = normal_product(LAYOUTS[layout](X), (X != 0).sum(axis=1), 1)
+    product = normal_product(LAYOUTS[layout](X), 1)
     assert_array_equal(product(v), X.T @ X @ v)
 
 
@@ -61,7 +61,7 @@ def test_normal_product(kernels, seed, n, p, layout):
 def test_normal_product_on_threads(kernels, layout, shape):
     rng = np.random.default_rng(0)
     X, v = uneven(rng, *shape), rng.integers(-9, 10, shape[1]) * 1.0
-    product = normal_product(LAYOUTS[layout](X), (X != 0).sum(axis=1), 3)
+    product = normal_product(LAYOUTS[layout](X), 3)
     assert_array_equal(product(v), X.T @ (X @ v))
 
 

@@ -15,22 +15,23 @@ _WIDTH = 4
 RUN = 256
 
 
-def normal_product(matrix: Any, lengths: Array, threads: int) -> Callable[[Array], Array]:
-    """The function from v to XᵀXv, for a CSR or CSC matrix with so many entries in each row.
+def normal_product(matrix: Any, threads: int) -> Callable[[Array], Array]:
+    """The function from v to XᵀXv, for a CSR or CSC matrix.
 
     It holds a copy of the entries, in which rows of like length are interleaved.
     """
     if (native := backend.native) is None:
         return lambda vector: matrix.T @ (matrix @ vector)
-    width = matrix.shape[1]
+    (n, width), by_rows = matrix.shape, matrix.format == "csr"
+    lengths = np.diff(matrix.indptr) if by_rows else np.bincount(matrix.indices, minlength=n)
     threads = max(1, min(threads, matrix.nnz // (_ENTRIES_PER_THREAD + width)))
     # NumPy sorts short integers in linear time.
     order = np.argsort(lengths.astype(np.min_scalar_type(lengths.max())), kind="stable")[::-1]
     starts = np.append(0, np.cumsum(lengths[order[::_WIDTH]], dtype=np.int64))
-    places = np.empty(len(order), np.int64)
-    places[order] = np.add.outer(_WIDTH * starts[:-1], np.arange(_WIDTH)).ravel()[: len(order)]
+    places = np.empty(n, np.int64)
+    places[order] = np.add.outer(_WIDTH * starts[:-1], np.arange(_WIDTH)).ravel()[:n]
     slots, out = np.zeros((starts[-1], _WIDTH * 3 // 2)), np.empty((threads, width + 16))
-    native.interleave(compressed(matrix), matrix.format == "csr", places, threads, slots)
+    native.interleave(compressed(matrix), by_rows, places, threads, slots)
 
     def product(vector: Array) -> Array:
         native.normal_product(starts, slots, vector, out)

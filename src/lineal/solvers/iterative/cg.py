@@ -64,8 +64,7 @@ class SparseRidge:
         columns = self._columns
         if of_rows not in self._products:
             matrix = columns.matrix.T if of_rows else columns.matrix
-            lengths = columns.stored.astype(int) if of_rows else columns.row_lengths()
-            self._products[of_rows] = normal_product(matrix, lengths, self._threads)
+            self._products[of_rows] = normal_product(matrix, self._threads)
         uncentred, along = self._products[of_rows], columns.root if of_rows else columns.means
 
         def product(vector: Array) -> Array:

@@ -69,13 +69,13 @@ class Columns:
     def _measure(self) -> tuple[Array, Array]:
         """Sets each column's weighted mean and mean square in `matrix`, and gives its range."""
         sums = column_sums(self.matrix, self.weights / self.n)
-        low, high, self.mean, self._squares, self.stored = sums
+        low, high, self.mean, self._squares, self._stored = sums
         return low, high
 
     def _centre_far_columns(self) -> None:
         far = self._squares > _FAR * (self._squares - self.mean**2)
         if self.is_sparse:  # Only a column with no zeros can be shifted and stay as sparse.
-            far &= self.stored == self.n
+            far &= self._stored == self.n
         if self.intercept and far.any():
             self.origin = self.mean * far
             if self.is_sparse:
@@ -96,11 +96,6 @@ class Columns:
         else:
             self.matrix = np.multiply(X, self.scale, out=None if X is self.rows.values[0] else X)
             self.matrix *= roots[:, None]
-
-    def row_lengths(self) -> Array:
-        """The entries in each row of a sparse matrix, as `stored` has those in each column."""
-        X = self.matrix
-        return np.diff(X.indptr) if X.format == "csr" else np.bincount(X.indices, minlength=self.n)
 
     def basis(self, plan: Plan) -> Basis:
         origin = np.append(self.origin, self.y_origin)
