@@ -1,1 +1,1 @@
-collect_ignore = ["released"]  # its script runs only under the release that it froze
+collect_ignore = ["released", "released_8eb05c4"]  # each script runs only under its own release

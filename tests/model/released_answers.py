@@ -65,10 +65,10 @@ def matrix(n, columns, seed):
 ROWS, NEW_ROWS = table(60, 1), table(12, 2)
 
 
-def answers(thing, only=None):
+def answers(thing, only=None, asking=None):
     """From each question to its answer in JSON values. Those that are refused are left out."""
     found = {}
-    for name, ask in questions(thing).items():
+    for name, ask in (asking or questions)(thing).items():
         if only is None or name in only:
             try:
                 found[name] = plain(ask())
@@ -214,4 +214,8 @@ def load(name, content):
 
     import joblib
 
+    if name.endswith(".json"):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "model.json").write_bytes(content)
+            return lineal.load(Path(folder, "model.json"))
     return (joblib if name.endswith(".joblib") else pickle).load(io.BytesIO(content))

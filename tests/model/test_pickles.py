@@ -12,10 +12,10 @@ import lineal
 from lineal import pickles
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-KINDS = ("fits", "collections", "estimators", "results")
+KINDS = ("fits", "panels", "wide", "collections", "estimators", "results")
 
 
-@pytest.mark.parametrize("name", [name for name in FROZEN if name.startswith(KINDS)])
+@pytest.mark.parametrize("name", [name for name in FROZEN if name.split("/")[1] in KINDS])
 def test_a_pickle_names_no_private_module(name):
     named = set()
 

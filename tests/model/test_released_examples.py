@@ -1,4 +1,4 @@
-"""The examples in the docs of release 0.1.0 run unchanged, and print what they printed then."""
+"""The examples in the docs of each release run unchanged, and print what they printed then."""
 
 import json
 import re
@@ -10,7 +10,11 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-PAGES = json.loads((HERE / "released" / "examples.json").read_text(encoding="utf-8"))
+PAGES = {
+    f"{release}/{page}": steps
+    for release in ("released", "released_8eb05c4")
+    for page, steps in json.loads((HERE / release / "examples.json").read_bytes()).items()
+}
 NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
 SENTENCE = r"(?:[a-z]+,? ){5}"
 

@@ -1,6 +1,6 @@
-"""Pickles that release 0.1.0 wrote still load, and give the answers that they gave then.
+"""Pickles and model files that a release wrote still load, and give the answers they gave then.
 
-If one fails, mend `lineal.model.pickles`. The files in `released/` are never regenerated.
+If one fails, mend `lineal.pickles`. The files in `released*/` are never regenerated.
 """
 
 import json
@@ -12,11 +12,23 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from model import released_answers, released_answers_8eb05c4
 from model.released_answers import answers, load
 
-with zipfile.ZipFile(Path(__file__).with_name("released") / "pickles.zip") as archive:
-    FROZEN = {name: archive.read(name) for name in archive.namelist()}
-PROMISED = json.loads(FROZEN.pop("answers.json"))
+QUESTIONS = {
+    "released": released_answers.questions,
+    "released_8eb05c4": released_answers_8eb05c4.questions,
+}
+"""For each release's folder, what its objects were asked."""
+SOLVED_AFRESH = ("updated", "merged", "fit", "fit_", "partial_fit", "refit")
+"""Questions that run today's solvers, whose last digits may differ from the release's."""
+
+FROZEN, PROMISED = {}, {}
+for release in QUESTIONS:
+    with zipfile.ZipFile(Path(__file__).with_name(release) / "pickles.zip") as archive:
+        for name, promised in json.loads(archive.read("answers.json")).items():
+            FROZEN[f"{release}/{name}"] = archive.read(name)
+            PROMISED[f"{release}/{name}"] = promised
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::lineal.LinealWarning",
@@ -25,15 +37,15 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def assert_same(found, promised, where=""):
+def assert_same(found, promised, where, rel):
     if isinstance(promised, dict):
         for key, value in promised.items():
-            assert_same(found[key], value, f"{where} {key}")
+            assert_same(found[key], value, f"{where} {key}", rel)
     elif isinstance(promised, list):
         for pair in zip(found, promised, strict=True):
-            assert_same(*pair, where)
+            assert_same(*pair, where, rel)
     elif isinstance(promised, float):
-        assert found == pytest.approx(promised, rel=1e-9, abs=1e-12, nan_ok=True), where
+        assert found == pytest.approx(promised, rel=rel, abs=rel / 1000, nan_ok=True), where
     else:
         assert found == promised, where
 
@@ -43,11 +55,25 @@ def test_a_released_pickle_gives_its_answers(name):
     thing = load(name, FROZEN[name])
     again = pickle.loads(pickle.dumps(thing))
     assert repr(again) == repr(thing)
+    release = name.partition("/")[0]
     for each in (thing, again):
-        assert_same(answers(each, only=PROMISED[name]), PROMISED[name])
+        found = answers(each, only=PROMISED[name], asking=QUESTIONS[release])
+        for question, promised in PROMISED[name].items():
+            may_drift = release != "released" and question in SOLVED_AFRESH
+            assert_same(found[question], promised, question, rel=1e-6 if may_drift else 1e-9)
 
 
-@pytest.mark.parametrize("name", ["fits/where", "collections/bulk_warm", "results/L1"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "released/fits/where",
+        "released/collections/bulk_warm",
+        "released/results/L1",
+        "released_8eb05c4/panels/instruments_absorbed",
+        "released_8eb05c4/estimators/Ridge_wide",
+        "released_8eb05c4/errors/SingletonsOnlyError",
+    ],
+)
 def test_it_loads_in_a_process_that_has_imported_nothing(name):
     content = FROZEN[f"{name}.pickle"]
     program = "import pickle, sys; print(repr(pickle.load(sys.stdin.buffer)))"
