@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from benchmarks.bench_shapes import Shape, make_data
 from benchmarks.harness import heading, race, report, run_process
+from benchmarks.shapes import Shape, make_data
 from lineal.kernels.backend import usable_cores
 from lineal.sklearn import lasso_path
 

@@ -1,143 +1,133 @@
-"""The estimators against scikit-learn's, both at their defaults, on every shape of data."""
+"""The estimators against scikit-learn's, both at their defaults, on every shape of data.
+
+``LINEAL_BENCH_SHAPE`` keeps only the shapes whose names contain it.
+"""
 
 import os
-import pickle
 import statistics
 import time
-import tracemalloc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import linear_model
 
-import lineal
 import lineal.sklearn
-from benchmarks.harness import agree, extra_megabytes, heading, race, report
+from benchmarks.baseline import Baseline, open_baseline, report_against_baseline
+from benchmarks.estimator_costs import memory_and_pickles, predicting
+from benchmarks.hard_shapes import HARD_SHAPES, HardShape
+from benchmarks.harness import agree, heading, report, seconds_per_call
+from benchmarks.optimality import shortfalls
+from benchmarks.shapes import SHAPES, Shape, fitting, make_data, settings
+
+LOOP_SECONDS = 0.03
+"""A fit of under 10 ms is also timed as the mean of calls for this long, with warm caches."""
+
+Timer = Callable[[float], float]
+"""Gives the seconds for one call, from calls that go on for at least the seconds given."""
 
 
-class Shape(NamedTuple):
-    estimator: str
-    rows: int
-    columns: int
-    filled: float = 1.0
-    responses: int = 1
-    correlation: float = 0.0
+@dataclass(frozen=True)
+class Outcome:
+    """One shape's result. Each list has a ratio for one call and, if that is short, for a loop."""
 
-    def __str__(self) -> str:
-        parts = [f"{self.estimator} {self.rows:,} x {self.columns:,}"]
-        parts += [f"{self.filled:.1%} filled"] * (self.filled < 1)
-        parts += [f"{self.responses} responses"] * (self.responses > 1)
-        return ", ".join(parts + ["correlated"] * bool(self.correlation))
+    against_peer: list[float]
+    against_baseline: list[float]
+    is_optimal: bool
 
 
-SHAPES = [
-    Shape(name, *shape)
-    for name, shapes in {
-        "LinearRegression": [
-            (50, 5), (300, 30), (2_000, 100), (1_000_000, 10), (20_000, 300, 1, 1, 0.9),
-            (100, 200), (100, 3_000), (290, 300), (310, 300), (2_000, 50, 1, 100),
-            (20_000, 2_000, 0.005), (100_000, 200, 0.05), (1_000, 20_000, 0.005),
-        ],
-        "Ridge": [
-            (50, 5), (300, 30), (3_000, 100, 1, 1, 0.9), (1_000_000, 10), (10_000, 1_000),
-            (100, 200), (100, 3_000), (490, 500), (510, 500), (200, 100_000),
-            (2_000, 100, 1, 500), (200, 2_000, 1, 100), (5_000, 5_000, 0.001),
-            (5_000, 5_001, 0.01), (20_000, 100_000, 0.001), (100_000, 500, 0.05),
-        ],
-        "Lasso": [
-            (50, 5), (300, 30), (3_000, 100, 1, 1, 0.9), (200_000, 50), (100, 200), (100, 210),
-            (100, 3_000), (500, 20_000, 1, 1, 0.9), (1_190, 600), (1_210, 600),
-            (5_000, 5_000, 0.01), (20_000, 100_000, 0.001),
-        ],
-        "ElasticNet": [(300, 30), (20_000, 100, 1, 10),
-                       (200, 6_000, 1, 1, 0.9), (10_000, 10_000, 0.005)],
-        "RidgeCV": [(100, 10), (20_000, 100), (200, 3_000), (1_000, 100, 1, 100)],
-        "LassoCV": [(100, 10), (20_000, 100, 1, 1, 0.9), (100, 2_000), (1_000, 6_000, 0.005)],
-        "ElasticNetCV": [(500, 50), (100, 1_000, 1, 1, 0.9)],
-    }.items()
-    for shape in shapes
-]  # fmt: skip
-
-
-def make_data(shape: Shape) -> tuple[Any, np.ndarray]:
-    """Up to 50 columns matter. Neighbouring columns have the `correlation`."""
-    rng, size = np.random.default_rng(0), (shape.rows, shape.columns)
-    if shape.filled < 1:
-        X = sparse.random_array(
-            size, density=shape.filled, format="csr", rng=rng, data_sampler=rng.standard_normal
-        )
-    else:
-        X = rng.standard_normal(size)
-        for j in range(1, shape.columns) if shape.correlation else ():
-            X[:, j] = shape.correlation * X[:, j - 1] + (1 - shape.correlation**2) ** 0.5 * X[:, j]
-    coef = np.zeros((shape.columns, shape.responses))
-    chosen = rng.choice(shape.columns, min(shape.columns, 50), replace=False)
-    coef[chosen] = rng.standard_normal((len(chosen), shape.responses))
-    signal = X @ coef
-    y = 1 + signal + 0.5 * signal.std() * rng.standard_normal(signal.shape)
-    return X, y[:, 0] if shape.responses == 1 else y
-
-
-def settings(shape: Shape, X: Any, y: np.ndarray) -> dict[str, float]:
-    """The default alpha of 1 would leave many lassos with nothing to do."""
-    if shape.estimator not in ("Lasso", "ElasticNet"):
-        return {}
-    return {"alpha": 0.05 * abs(X.T @ (y - y.mean(axis=0))).max() / len(y)}
-
-
-def best_times(calls: list[Callable[[], Any]], loop: bool) -> list[float]:
-    """Interleaved. In a `loop`, the mean of calls for 30 ms; otherwise one call after a pause."""
-    best = [np.inf] * len(calls)
+def best_times(timers: Sequence[Timer], duration: float) -> list[float]:
+    """Each timer's best over interleaved rounds, each after a pause."""
+    best = [np.inf] * len(timers)
     began = time.perf_counter()
     for number in range(5):
-        for i, call in enumerate(calls):
+        for i, timer in enumerate(timers):
             time.sleep(0.12)
-            count, start = 0, time.perf_counter()
-            while not count or (loop and time.perf_counter() - start < 0.03):
-                call()
-                count += 1
-            best[i] = min(best[i], (time.perf_counter() - start) / count)
-        if number and time.perf_counter() - began > 2:
+            best[i] = min(best[i], timer(duration))
+        if number and time.perf_counter() - began > len(timers):
             break
     return best
 
 
-def compare(shape: Shape) -> list[float]:
-    """Times as fast: as one call, and if it is small, in a loop."""
-    X, y = make_data(shape)
-    ours, theirs = (
-        getattr(each, shape.estimator)(**settings(shape, X, y))
-        for each in (lineal.sklearn, linear_model)
-    )
-    calls = [partial(ours.fit, X, y), partial(theirs.fit, X, y)]
-    times = [best_times(calls, loop=False)]
+def estimators(name: str, options: dict[str, float]) -> tuple[Any, Any]:
+    """lineal's, and scikit-learn's."""
+    return getattr(lineal.sklearn, name)(**options), getattr(linear_model, name)(**options)
+
+
+def compare(
+    name: str, ours: Any, theirs: Any, X: Any, y: np.ndarray, baseline: Timer | None = None
+) -> Outcome:
+    """Fit and time both estimators, check our answer, and print a line."""
+    timers: list[Timer] = [
+        partial(seconds_per_call, partial(model.fit, X, y)) for model in (ours, theirs)
+    ]
+    if baseline:
+        timers.append(baseline)
+    times = [best_times(timers, 0)]
     if times[0][1] < 0.01:
-        times.append(best_times(calls, loop=True))
+        times.append(best_times(timers, LOOP_SECONDS))
+    against_peer = [taken[1] / taken[0] for taken in times]
+    against_baseline = [taken[2] / taken[0] for taken in times] if baseline else []
+    faults = shortfalls(ours, theirs, X, y)
+
+    line = f"  {name:<66}{times[0][0]:>9.4f} s{against_peer[0]:>8.2f}"
+    if len(times) > 1:
+        line += f", {against_peer[1]:.2f} in a loop"
+    if baseline:
+        line += f"; {statistics.geometric_mean(against_baseline):.2f} of the baseline's speed"
+    print(line, *(f"    NOT OPTIMAL: {fault}" for fault in faults), sep="\n", flush=True)
+    return Outcome(against_peer, against_baseline, is_optimal=not faults)
+
+
+def compare_plain(shape: Shape, baseline: Baseline | None) -> Outcome:
+    X, y = make_data(shape)
+    ours, theirs = estimators(shape.estimator, settings(shape, X, y))
+    timer = baseline.timer(fitting, shape) if baseline else None
+    outcome = compare(str(shape), ours, theirs, X, y, timer)
+    if baseline:
+        baseline.forget()
     agree(f"scikit-learn on {shape}", ours.predict(X), theirs.predict(X), 0.05)
-    ratios = [theirs / ours for ours, theirs in times]
-    looped = f", {ratios[1]:.2f} in a loop" if ratios[1:] else ""
-    print(f"  {shape!s:<58}{times[0][0]:>9.4f} s{ratios[0]:>8.2f}{looped}", flush=True)
-    return ratios
+    return outcome
 
 
-def against_scikit_learn() -> None:
+def overall(ratios: list[list[float]]) -> float:
+    """The geometric mean, in which each shape counts once."""
+    return statistics.geometric_mean(map(statistics.geometric_mean, ratios))
+
+
+def plain_shapes(shapes: list[Shape]) -> None:
     heading("Each shape: lineal's time, and times as fast as scikit-learn")
-    chosen = [shape for shape in SHAPES if os.environ.get("LINEAL_BENCH_SHAPE", "") in str(shape)]
-    both = {shape: compare(shape) for shape in chosen}
-    ratios = {shape: min(each) for shape, each in both.items()}
-    report("share of the shapes won", np.mean(np.array([*ratios.values()]) > 1), at_least=0.9)
-    report("the least ratio", min(ratios.values()), at_least=0.67)
-    report(
-        "the geometric mean",
-        statistics.geometric_mean(map(statistics.geometric_mean, both.values())),
-        at_least=2.5,
-    )
+    with open_baseline() as baseline:
+        outcomes = {shape: compare_plain(shape, baseline) for shape in shapes}
+    least = {shape: min(outcome.against_peer) for shape, outcome in outcomes.items()}
+    report("share of the shapes won", np.mean(np.array([*least.values()]) > 1), at_least=0.9)
+    report("the least ratio", min(least.values()), at_least=0.67)
+    mean = overall([outcome.against_peer for outcome in outcomes.values()])
+    report("the geometric mean", mean, at_least=2.5)
+    wrong = sum(not outcome.is_optimal for outcome in outcomes.values())
+    report("answers that are not optimal", wrong, at_most=0)
+    if baseline:
+        report_against_baseline(
+            [statistics.geometric_mean(each.against_baseline) for each in outcomes.values()]
+        )
     if path := os.environ.get("LINEAL_BENCH_MAP"):
-        draw_map(ratios, path)
+        draw_map(least, path)
+
+
+def hard_shapes(shapes: list[HardShape]) -> None:
+    """Speed has no target here, since scikit-learn often stops far from the minimum."""
+    heading("Each hard shape: lineal's time, and times as fast as scikit-learn")
+    outcomes = [
+        compare(str(shape), *estimators(shape.estimator, shape.settings), *shape.make_data())
+        for shape in shapes
+    ]
+    mean = overall([outcome.against_peer for outcome in outcomes])
+    report("the geometric mean of the hard shapes", mean)
+    wrong = sum(not outcome.is_optimal for outcome in outcomes)
+    report("hard answers that are not optimal", wrong, at_most=0)
 
 
 def draw_map(ratios: dict[Shape, float], path: str) -> None:
@@ -163,73 +153,12 @@ def draw_map(ratios: dict[Shape, float], path: str) -> None:
     figure.savefig(path, dpi=110)
 
 
-def memory_and_pickles() -> None:
-    heading("Memory beyond the input, as a share of it")
-    for shape in (
-        Shape("Ridge", 1_000, 4_000),
-        Shape("Lasso", 500, 50_000),
-        Shape("Ridge", 20_000, 100_000, 0.001),
-        Shape("Lasso", 20_000, 100_000, 0.001),
-    ):
-        X, y = make_data(shape)
-        size = X.nbytes if shape.filled == 1 else X.data.nbytes + X.indices.nbytes
-        model = getattr(lineal.sklearn, shape.estimator)(**settings(shape, X, y))
-        # Resident memory misses what the allocator reuses, and tracing misses the kernels' own.
-        resident = extra_megabytes(partial(model.fit, X, y)) * 1e6
-        tracemalloc.start()
-        model.fit(X, y)
-        report(str(shape), max(resident, tracemalloc.get_traced_memory()[1]) / size, at_most=3)
-        tracemalloc.stop()
-    heading("A pickled Ridge, in MB")
-    for shape in (
-        Shape("Ridge", 3_000, 1_000),
-        Shape("Ridge", 3_000, 1_000, 1, 100),
-        Shape("Ridge", 100, 3_000),
-        Shape("Ridge", 5_000, 5_000, 0.001),
-        Shape("Ridge", 100, 50_000),
-    ):
-        report(str(shape), len(pickle.dumps(lineal.sklearn.Ridge().fit(*make_data(shape)))) / 1e6)
-
-
-def predicting() -> None:
-    for rows, calls in ((1_000_000, 1), (1, 2_000)):
-        heading(f"predict, {rows:,} x 10, {calls:,} calls")
-        X, y = make_data(Shape("", max(rows, 100), 10))
-        table = {f"x{j}": column for j, column in enumerate(X.T)} | {
-            "y": y,
-            "g": np.arange(len(y)) % 3,
-        }
-        fit, theirs, new = (
-            lineal.fit_arrays(X, y),
-            linear_model.LinearRegression().fit(X, y),
-            X[:rows],
-        )
-        contenders = {
-            "Fit.predict": partial(fit.predict, new),
-            "scikit-learn": partial(theirs.predict, new),
-        }
-        if rows == 1:
-            by_formula = lineal.fit("y ~ . - g + C(g) + I(x0**2) + log(x1 + 9)", table)
-            contenders["a formula"] = partial(
-                by_formula.predict, {k: v[0].item() for k, v in table.items()}
-            )
-        times, _ = race(
-            {
-                name: lambda call=call, calls=calls: [call() for _ in range(calls)]
-                for name, call in contenders.items()
-            }
-        )
-        for name, most in (("Fit.predict", 1), ("a formula", 2))[: 1 + (rows == 1)]:
-            report(
-                f"{name}, times scikit-learn's time",
-                times[name] / times["scikit-learn"],
-                at_most=most,
-            )
-
-
 def run() -> None:
     warnings.simplefilter("ignore")
-    if "LINEAL_BENCH_SHAPE" not in os.environ:
+    wanted = os.environ.get("LINEAL_BENCH_SHAPE")
+    if wanted is None:
         memory_and_pickles()
         predicting()
-    against_scikit_learn()
+    for measure, shapes in ((plain_shapes, SHAPES), (hard_shapes, HARD_SHAPES)):
+        if chosen := [shape for shape in shapes if (wanted or "") in str(shape)]:
+            measure(chosen)

@@ -14,7 +14,7 @@ import psutil
 missed = 0
 """How many targets this process has missed."""
 
-_SETTLE_SECONDS = 0.15
+SETTLE_SECONDS = 0.15
 """BLAS and TBB threads spin for a while after their work, and would slow the next contender."""
 
 
@@ -36,7 +36,7 @@ def race(
             if len(times[name]) >= 2 and sum(times[name]) > patience:
                 continue
             gc.collect()
-            time.sleep(_SETTLE_SECONDS)
+            time.sleep(SETTLE_SECONDS)
             start = time.perf_counter()
             answers[name] = contender()
             times[name].append(time.perf_counter() - start)
@@ -44,6 +44,15 @@ def race(
     for name, seconds in best.items():
         print(f"  {name:<44}{seconds:>10.4g} s", flush=True)
     return best, answers
+
+
+def seconds_per_call(call: Callable[[], Any], duration: float = 0.0) -> float:
+    """The mean time of calls that go on for `duration` seconds; by default, of one call."""
+    count, start = 0, time.perf_counter()
+    while not count or time.perf_counter() - start < duration:
+        call()
+        count += 1
+    return (time.perf_counter() - start) / count
 
 
 def agree(name: str, ours: Any, theirs: Any, tolerance: float = 1e-8) -> None:
