@@ -564,12 +564,12 @@ class Fit(Pickled):
 
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw an iterative solver's excess loss and, for two coefficients, their path."""
-        from lineal.drawing.convergence import plot_history
+        from lineal.history import draw_history
 
         info = self.solver
         outcome = "converged" if info.converged else "not converged"
         title = f"{info.name}: {outcome} at {info.history.unit} {info.iterations:,}"
-        return plot_history(info.history, ax, title)
+        return draw_history(info.history, ax, title)
 
     def plot_path(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the coefficients and the cross-validated error against the penalty."""

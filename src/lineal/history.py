@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lineal.errors import UnavailableError
 from lineal.kernels.arrays import Array, lock_arrays
+from lineal.messages import option
 from lineal.pickles import Pickled
 
 if TYPE_CHECKING:
@@ -39,6 +41,23 @@ class History(Pickled):
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the loss and, for two coefficients, their path over its contours."""
-        from lineal.drawing.convergence import plot_history
+        return draw_history(self, ax)
 
-        return plot_history(self, ax)
+
+def draw_history(history: History, ax: "Axes | None", title: str = "") -> "Figure":
+    """The excess loss and, unless `ax` is given, two coefficients' path beside it."""
+    if not len(history.loss):
+        raise UnavailableError(
+            "This fit took no steps, so it has no convergence to draw. Fit with "
+            + option("solver", "gd")
+            + ', "sgd" or "lsmr".'
+        )
+    from lineal.drawing.convergence import LossCurve, Trail, plot_convergence
+
+    trail = None
+    if history.path is not None:
+        assert history.optimum is not None and history.axes is not None
+        trail = Trail(history.path, history.optimum, history.axes, history.names)
+    steps = np.arange(1, len(history.loss) + 1) if history.steps is None else history.steps
+    curve = LossCurve(steps, history.loss, history.excess, history.unit)
+    return plot_convergence(curve, trail, ax, title)

@@ -8,7 +8,11 @@ import pytest
 from samples import assert_same_fit, mixed
 
 import lineal
+from lineal.design import Selection
+from lineal.formula import Expression
 from lineal.linalg.precision import looks_hard
+from lineal.passes import PastRows, Running
+from lineal.passes.tables import open_formula
 
 
 class Counted:
@@ -83,3 +87,26 @@ def test_a_large_fit_on_the_twins_says_so_once(monkeypatch):
         for _ in range(2):
             lineal.fit_arrays(np.arange(9), np.arange(9) % 4)
     assert len(caught) == 1
+
+
+def test_passes_say_whether_they_can_be_walked():
+    with open_formula("y ~ x", mixed(), Selection(), Running(1)) as feed:
+        gone = PastRows(feed.plan, feed.selection, feed.running, feed.row_counts)
+        assert feed.is_ordered and feed.mapped(lambda rows: rows).is_ordered
+        feed.require_order("This job")
+        assert feed.row_counts.read == 0
+    for passes in (gone, gone.mapped(lambda rows: rows)):
+        assert not passes.is_ordered and not passes.replayable
+        with pytest.raises(lineal.UnavailableError, match="This job needs the rows"):
+            passes.require_order("This job")
+
+
+def test_the_order_is_carried_and_is_neither_a_weight_nor_a_term():
+    data = {"t": [3, None, 1], "x": [1, 2, 4], "y": [1, 3, 2]}
+    selection = Selection().ordered_by(Expression.of_column("t"))
+    with open_formula("y ~ .", data, selection, Running(1)) as feed:
+        (rows,) = feed.walk("This job")
+        (batch,) = feed.batches()
+    assert [term.name for term in feed.plan.terms] == ["x"]
+    assert (rows.count, rows.weights, feed.row_counts.missing) == (2, None, {"t": 1})
+    assert batch.carried["t"].to_list() == [3, None, 1]

@@ -1,6 +1,6 @@
 """The options that say which rows a fit uses and how much each one counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,12 +16,16 @@ PerRow = Any
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Which rows are used, their weights, and the labels and columns that go with them."""
+    """Which rows are used, their weights and order, and the labels and columns they carry."""
 
     weights: PerRow = None
+    """Inverse variances."""
     frequency: PerRow = None
+    """Repeat counts."""
     where: Expression | None = None
+    """The condition that a row must meet."""
     missing: Literal["drop", "error"] = "drop"
+    """What becomes of a row that lacks a value."""
     keys: tuple[PerRow, ...] = ()
     """Labels to carry with each row: clusters, groups or folds. A row without one is dropped."""
     required: tuple[str, ...] = ()
@@ -29,14 +33,36 @@ class Selection:
     carried: tuple[str, ...] = ()
     """Columns to hand on untouched, beside predictions."""
     ordered: bool = False
-    """Whether the answer depends on the order of the rows."""
+    """Whether the answer depends on the order in which the rows come, so each pass must keep it."""
     indexes: Indexes = ()
     """Of the weights and labels that were pandas series."""
     singletons: Literal["drop", "keep"] = "drop"
     """What becomes of a row that is alone in a level of an absorbed factor."""
+    order: Expression | None = None
+    """The numbers or dates that put the rows in sequence. Set it with `ordered_by`."""
+
+    def ordered_by(self, order: Expression | None) -> "Selection":
+        """This selection, with each row's place in time given by `order`.
+
+        A row without one is dropped. Each batch carries the columns that `order` reads.
+        """
+        if order is None:
+            return self
+        return replace(
+            self,
+            order=order,
+            required=tuple(dict.fromkeys((*self.required, *order.columns))),
+            carried=tuple(dict.fromkeys((*order.columns, *self.carried))),
+        )
 
     def expressions(self) -> list[Expression]:
+        """The weights, condition and labels that are computed from the data's columns."""
         parts = (self.weights, self.frequency, self.where, *self.keys)
+        return [part for part in parts if isinstance(part, Expression)]
+
+    def numbers(self) -> list[Expression]:
+        """The weights and the order, where columns give them: these cannot be read as labels."""
+        parts = (self.weights, self.frequency, self.order)
         return [part for part in parts if isinstance(part, Expression)]
 
     def arrays(self) -> dict[str, Any]:
@@ -60,7 +86,7 @@ class Selection:
 
 
 def read_weights(given: Any, role: str) -> PerRow:
-    """A column's name, an expression, or an array of numbers."""
+    """The option `role`, checked: a column's name, an expression, or an array of numbers."""
     if given is None:
         return None
     if isinstance(given, str):
@@ -87,6 +113,7 @@ def read_weights(given: Any, role: str) -> PerRow:
 
 
 def read_where(given: Any) -> Expression | None:
+    """The option ``where=``, parsed."""
     if given is not None and not isinstance(given, str):
         raise OptionError(
             f'where= must be a condition in a string, such as "year >= 2010", not a '

@@ -16,7 +16,7 @@ def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
     """Solves the problem and estimates the covariance. Every fit of any kind is made here."""
     passes = problem.passes
     if isinstance(vcov, NeweyWest):  # A Dask frame refuses now, not after the fit.
-        passes.walk(option("newey_west", text="NeweyWest"))
+        passes.require_order(option("newey_west", text="NeweyWest"))
     if problem.plan.is_panel:
         from lineal.fitting import panels
 

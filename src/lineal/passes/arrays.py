@@ -16,6 +16,7 @@ from lineal.passes.feed import Feed
 
 
 def _feed(plan: Plan, arrays: tuple[Any, ...], selection: Selection, running: Running) -> Feed:
+    """The passes over (X,) or (X, y). Arrays have no columns for the selection to name."""
     for given in (selection.weights, selection.frequency, *selection.keys):
         if isinstance(given, Expression):
             raise OptionError(
@@ -35,7 +36,10 @@ def open_arrays(
     running: Running,
     several: bool = False,
 ) -> Feed:
-    """With `several`, y may have a column for each of several responses."""
+    """The passes over X and y, whose terms have these `names`, or else X's own.
+
+    With `several`, y may have a column for each of several responses.
+    """
     if not isinstance(intercept, int | np.bool_) or intercept not in (0, 1):
         raise OptionError(
             f"intercept= must be True or False, not this {type(intercept).__name__}. Give other "
@@ -53,14 +57,15 @@ def open_arrays(
     named = width if names is None else matrices.checked_names(names, width, intercept)
     responses = tuple(f"y{i}" for i in range(response.shape[1])) if response.ndim == 2 else ("y",)
     labels = matrices.column_labels(X) or ()
-    labels = labels if labels != named and len(set(labels)) == width else ()
+    if labels == named or len(set(labels)) != width:
+        labels = ()  # They are kept only to find a frame's columns again, where the terms cannot.
     plan = array_plan(named, bool(intercept), singles, responses, labels)
     compare_indexes(indexes_of({"X": X, "y": y}.items()) + selection.indexes)
     return _feed(plan, (matrix, response), selection, running)
 
 
 def reopen_arrays(plan: Plan, data: Sequence[Any], selection: Selection, running: Running) -> Feed:
-    """`data` is (X,) or (X, y). A frame's columns are found by name if the model's had names."""
+    """The passes over (X,) or (X, y) for a fitted plan. A frame's columns are found by name."""
     compare_indexes(indexes_of(zip("Xy", data, strict=False)) + selection.indexes)
     matrix = matrices.as_predictors(_in_order(data[0], plan), plan.n_predictors)
     responses = [matrices.as_response(y, matrix.shape[0]) for y in data[1:]]
@@ -70,8 +75,9 @@ def reopen_arrays(plan: Plan, data: Sequence[Any], selection: Selection, running
 def _in_order(X: Any, plan: Plan) -> Any:
     """X with its columns in the fit's order, if it has labels and the fit had them too."""
     names = plan.predictor_columns
-    if len(names) > 1 and indexes_of([("X", X)]) and X.ndim == 1:
-        X = X.to_frame().T  # one row
+    is_one_row = len(names) > 1 and indexes_of([("X", X)]) and X.ndim == 1  # a pandas series
+    if is_one_row:
+        X = X.to_frame().T
     given = matrices.column_labels(X)
     if given is None:
         return X
@@ -82,20 +88,28 @@ def _in_order(X: Any, plan: Plan) -> Any:
                 return X
             if len(position) < len(given):
                 raise DataError("Two columns of X have the same name. Give each its own.")
-            at = [position[label] for label in known]
-            if isinstance(X, dict):
-                columns = list(X.values())
-                return matrices.as_numbers([columns[i] for i in at], "X").reshape(len(at), -1).T
-            if hasattr(X, "iloc"):
-                return X.iloc[:, at]
-            return X.select(at) if hasattr(X, "column_names") else X[:, at]
-    # Positions, which pandas gives a frame that has no labels, are not names.
+            return _columns_at(X, [position[label] for label in known])
+
+    # Positions, which pandas gives a frame that has no labels, are not names. Nor are x0, x1, ...
     known = plan.dot or names
-    unnamed = [tuple(f"{prefix}{i}" for i in range(len(names))) for prefix in ("", "x")]
-    if isinstance(X, dict) or not (known in unnamed or given == unnamed[0]):
+    positions = tuple(str(i) for i in range(len(names)))
+    default_names = tuple(f"x{i}" for i in range(len(names)))
+    is_by_position = known in (positions, default_names) or given == positions
+    if isinstance(X, dict) or not is_by_position:
         absent = next((label for label in known if label not in position), "")
         raise DataError(
             f"There is no column {absent!r} in X.{did_you_mean(absent, given)} Give the "
             "columns that the model was fitted on."
         )
     return X
+
+
+def _columns_at(X: Any, positions: list[int]) -> Any:
+    """Those columns of a dict, or of a pandas, Arrow or Polars table."""
+    if isinstance(X, dict):
+        columns = list(X.values())
+        chosen = matrices.as_numbers([columns[i] for i in positions], "X")
+        return chosen.reshape(len(positions), -1).T
+    if hasattr(X, "iloc"):
+        return X.iloc[:, positions]
+    return X.select(positions) if hasattr(X, "column_names") else X[:, positions]

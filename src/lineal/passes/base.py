@@ -1,4 +1,8 @@
-"""The two ways over the rows, `reduce` and `walk`, and the one way to change what they see."""
+"""`Passes`: the usable rows of some data, and the ways to go over them.
+
+`reduce` works on any data, wherever it is. `walk` is for a job that must see the batches one after
+another. `mapped` changes what either of them sees.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -36,11 +40,17 @@ class Reduction(NamedTuple, Generic[T]):
 
 
 class Passes(ABC):
-    """The usable rows of some data, in batches. Each `reduce` or `walk` reads them once."""
+    """The usable rows of some data, in batches. Each `reduce` or `walk` reads them once.
+
+    The attributes say what this data can do. A job looks at them to choose its method, or calls
+    `require_order` to refuse before any work is done.
+    """
 
     plan: Plan
     selection: Selection
     running: Running
+    is_ordered: bool = True
+    """Whether the batches can be seen one after another, as `walk` gives them."""
     replayable: bool = False
     """Whether the rows can be read more than once."""
     is_remote: bool = False
@@ -57,9 +67,23 @@ class Passes(ABC):
     def row_counts(self) -> RowCounts:
         """Where the rows went. All the counts are 0 until a pass has ended."""
 
-    @abstractmethod
+    def require_order(self, purpose: str) -> None:
+        """Refuse the job that `purpose` names, unless the rows can be seen in order."""
+        if not self.is_ordered:
+            raise UnavailableError(purpose + self._why_unordered())
+
+    def _why_unordered(self) -> str:
+        """The rest of a sentence that starts with the name of a job that needs `walk`."""
+        return " goes through the rows in sequence, which this data does not allow."
+
     def walk(self, purpose: str) -> Iterator[Rows]:
-        """The batches in order, none of them empty. A Dask frame refuses, and names `purpose`."""
+        """The batches in order, none of them empty. A refusal names `purpose`."""
+        self.require_order(purpose)
+        return self._in_order(purpose)
+
+    @abstractmethod
+    def _in_order(self, purpose: str) -> Iterator[Rows]:
+        """The batches of `walk`, which has checked that they can be had."""
 
     def reduce(
         self,
@@ -69,7 +93,7 @@ class Passes(ABC):
         numbered: bool = False,
         checks_numbers: bool = False,
     ) -> T:
-        """A fold: `step` of each batch, combined in row order. Both may run on workers.
+        """A reduction: `step` of each batch, combined in row order. Both may run on workers.
 
         Ask for `numbered` if the step uses `Rows.start`, which costs a Dask frame a pass.
 
@@ -81,7 +105,8 @@ class Passes(ABC):
 
     def run(self, job: Reduction[T]) -> T:
         """Carries out `reduce`. A subclass that has a faster way than `walk` overrides this."""
-        return combined(map(job.step, self.walk("This fit")), job.combine)[0]
+        results = map(job.step, self.walk("This fit"))
+        return combined(results, job.combine)[0]
 
     def mapped(
         self, mapping: Callable[[Rows], Rows], plan: Plan | None = None, *, renumbered: bool = False
@@ -95,27 +120,40 @@ class Passes(ABC):
 
 
 class _Mapped(Passes):
-    """What `Passes.mapped` returns."""
+    """Other passes, seen through a function of each batch. They can do what those can."""
 
     def __init__(
         self, whole: Passes, mapping: Callable[[Rows], Rows], plan: Plan, renumbered: bool
     ) -> None:
-        self._whole, self._mapping, self._renumbered = whole, mapping, renumbered
-        self.plan, self.selection, self.running = plan, whole.selection, whole.running
-        self.replayable, self.is_remote = whole.replayable, whole.is_remote
-        self.n_rows, self.nonzeros = whole.n_rows, whole.nonzeros
+        self._whole = whole
+        self._mapping = mapping
+        self._renumbered = renumbered
+        self.plan = plan
+        self.selection = whole.selection
+        self.running = whole.running
+        self.is_ordered = whole.is_ordered
+        self.replayable = whole.replayable
+        self.is_remote = whole.is_remote
+        self.n_rows = whole.n_rows
+        self.nonzeros = whole.nonzeros
 
     @property
     def row_counts(self) -> RowCounts:
         return self._whole.row_counts
 
-    def walk(self, purpose: str) -> Iterator[Rows]:
-        batches = (rows for rows in map(self._mapping, self._whole.walk(purpose)) if rows.count)
-        return _from_zero(batches) if self._renumbered else batches
+    def _why_unordered(self) -> str:
+        return self._whole._why_unordered()
+
+    def _in_order(self, purpose: str) -> Iterator[Rows]:
+        mapped = map(self._mapping, self._whole.walk(purpose))
+        batches = (rows for rows in mapped if rows.count)
+        return _numbered_from_zero(batches) if self._renumbered else batches
 
     def run(self, job: Reduction[T]) -> T:
         if job.numbered and self._renumbered:
-            return combined(map(job.step, self.walk("Nested cross-validation")), job.combine)[0]
+            # A row's new number depends on how many stayed in all the batches before it.
+            results = map(job.step, self.walk("Nested cross-validation"))
+            return combined(results, job.combine)[0]
         # The mapping may hide an unusable value from the step, so all rows must be known usable.
         all_usable = 0 < self.row_counts.used == self.row_counts.read
         return self._whole.reduce(
@@ -127,10 +165,12 @@ class _Mapped(Passes):
 
 
 def _mapped_step(mapping: Callable[[Rows], Rows], step: Callable[[Rows], T], rows: Rows) -> list[T]:
-    return [step(rows)] if (rows := mapping(rows)).count else []
+    """The step's result in a list, which is empty if the mapping leaves no row."""
+    rows = mapping(rows)
+    return [step(rows)] if rows.count else []
 
 
-def _from_zero(batches: Iterable[Rows]) -> Iterator[Rows]:
+def _numbered_from_zero(batches: Iterable[Rows]) -> Iterator[Rows]:
     start = 0
     for rows in batches:
         yield replace(rows, start=start, positions=np.arange(rows.count))
@@ -148,18 +188,20 @@ class PastRows(Passes):
     read: Callable[[], Iterator[Rows]] | None = None
 
     def __post_init__(self) -> None:
-        if self.read is not None:
-            self.replayable, self.n_rows = True, self.counts.read
+        were_kept = self.read is not None
+        self.is_ordered = were_kept
+        self.replayable = were_kept
+        self.n_rows = self.counts.read if were_kept else None
 
     @property
     def row_counts(self) -> RowCounts:
         return self.counts
 
-    def walk(self, purpose: str) -> Iterator[Rows]:
-        if self.read is None:
-            raise UnavailableError(
-                purpose + " needs the rows, and a fit keeps none. Fit all of them again."
-            )
+    def _why_unordered(self) -> str:
+        return " needs the rows, and a fit keeps none. Fit all of them again."
+
+    def _in_order(self, purpose: str) -> Iterator[Rows]:
+        assert self.read is not None
         return self.read()
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from lineal.design import RowCounts, Rows
 from lineal.design.frames import FrameEvaluator
 from lineal.design.screening import screen
-from lineal.errors import DataError, OptionError, UnavailableError
+from lineal.errors import DataError, OptionError
 from lineal.passes.base import Reduction, Running, combined
 from lineal.passes.feed import Feed
 from lineal.sources import Batch, Source, Wanted, open_source
@@ -22,6 +22,7 @@ from lineal.sources.names import match
 
 T = TypeVar("T")
 _FAN_IN = 8
+"""Results that one task combines. Fewer make a deeper graph, and more hold more memory at once."""
 
 
 class DaskSource(Source):
@@ -41,11 +42,13 @@ class DaskSource(Source):
         self.partitions = frame.to_delayed()
         self.wanted = replace(wanted, columns=tuple(positions), everything=False)
         # Dask's own record of the types cannot tell text from other objects; the values can.
-        self.schema, blank = {}, set(positions)
+        self.schema = {}
+        blank = set(positions)
         for partition in self.partitions:
             schema, empty = dask.delayed(_types)(partition, self.wanted).compute()
             self.schema |= {name: dtype for name, dtype in schema.items() if name in blank}
-            if not (blank := blank & empty):
+            blank &= empty
+            if not blank:
                 break
         self.blank = frozenset(blank)
 
@@ -61,6 +64,7 @@ class DaskSource(Source):
 
 
 def _types(partition: Any, wanted: Wanted) -> tuple[dict[str, pl.DataType], frozenset[str]]:
+    """The types of a partition's columns, and the names of those that hold no value."""
     with open_source(partition, wanted) as source:
         return source.schema, source.blank
 
@@ -68,7 +72,7 @@ def _types(partition: Any, wanted: Wanted) -> tuple[dict[str, pl.DataType], froz
 def _batches(
     partition: Any, wanted: Wanted, schema: dict[str, pl.DataType], number: int
 ) -> Iterator[Batch]:
-    """Dask does not check that a partition's columns have the types of the others."""
+    """The partition's batches in the frame's types, which Dask does not hold a partition to."""
     with open_source(partition, wanted) as source:
         located = (
             replace(batch, locate=partial(_located, number, batch.locate))
@@ -95,13 +99,16 @@ class _Work(Generic[T]):
     combine: Callable[[T, T], T]
 
     def of_partition(self, partition: Any, number: int, start: int) -> tuple[list[T], RowCounts]:
-        plan, selection = self.evaluator.plan, self.evaluator.selection
-        batches = self.evaluator(_batches(partition, self.wanted, self.schema, number), start)
-        screened = (screen(batch, plan, selection) for batch in batches)
-        results = (([self.step(rows)] if rows.count else [], counts) for rows, counts in screened)
+        """The result for one partition, which follows `start` rows, and where its rows went."""
+        evaluator = self.evaluator
+        results = []
+        for batch in evaluator(_batches(partition, self.wanted, self.schema, number), start):
+            rows, counts = screen(batch, evaluator.plan, evaluator.selection)
+            results.append(([self.step(rows)] if rows.count else [], counts))
         return self.of_results(*results)
 
     def of_results(self, *results: tuple[list[T], RowCounts]) -> tuple[list[T], RowCounts]:
+        """The results of neighbouring batches or partitions, as one."""
         values = (value for values, _ in results for value in values)
         return combined(values, self.combine), sum((counts for _, counts in results), RowCounts())
 
@@ -110,6 +117,7 @@ class DaskFeed(Feed):
     """A Dask frame, whose partitions are reduced where they are."""
 
     is_remote = True
+    is_ordered = False
 
     def __init__(self, source: DaskSource, evaluator: FrameEvaluator) -> None:
         if evaluator.selection.arrays():
@@ -117,25 +125,31 @@ class DaskFeed(Feed):
                 "With a Dask frame, weights and labels must be its columns, not separate arrays."
             )
         running = Running(threads=1, progress=False)  # Dask has its own threads, and its own bar
-        plan, selection = evaluator.plan, evaluator.selection
         super().__init__(
-            plan, selection, running, lambda: evaluator(source.batches()), source=source
+            evaluator.plan,
+            evaluator.selection,
+            running,
+            evaluate=lambda: evaluator(source.batches()),
+            source=source,
         )
-        self._source, self._evaluator = source, evaluator
+        self._source = source
+        self._evaluator = evaluator
 
     @cached_property
     def _starts(self) -> list[int]:
+        """How many rows come before each partition. Counting them costs a pass."""
         lengths = dask.compute(*map(dask.delayed(len), self._source.partitions))
         return list(itertools.accumulate(lengths, initial=0))
 
     def run(self, job: Reduction[T]) -> T:
-        step, combine, numbered, _ = job
         # As one node of the graph, the work goes to each worker once, not once for each partition.
-        work = _Work(self._source.wanted, self._source.schema, self._evaluator, step, combine)
+        work = _Work(
+            self._source.wanted, self._source.schema, self._evaluator, job.step, job.combine
+        )
         shared = dask.delayed([work], traverse=False)[0]
         level = [
             dask.delayed(_Work.of_partition)(
-                shared, partition, i + 1, self._starts[i] if numbered else 0
+                shared, partition, i + 1, self._starts[i] if job.numbered else 0
             )
             for i, partition in enumerate(self._source.partitions)
         ]
@@ -146,8 +160,8 @@ class DaskFeed(Feed):
         self.finish(row_counts)
         return values[0]
 
-    def walk(self, purpose: str) -> Iterator[Rows]:
-        raise UnavailableError(
-            purpose + " goes through the rows in sequence, which the partitions of a Dask frame "
-            "do not allow. Give lineal the frame's files instead: it reads them in bounded memory."
+    def _why_unordered(self) -> str:
+        return (
+            " goes through the rows in sequence, which the partitions of a Dask frame do not "
+            "allow. Give lineal the frame's files instead: it reads them in bounded memory."
         )

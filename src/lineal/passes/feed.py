@@ -1,4 +1,4 @@
-"""Open data, whose passes run in this process."""
+"""`Feed`: a user's open data as `Passes` that run in this process."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -39,16 +39,25 @@ class Feed(Passes):
         source: "Source | None" = None,
         matrices: "Matrices | None" = None,
     ) -> None:
-        self.plan, self.selection, self.running = plan, selection, running
-        self.source, self._matrices, self._evaluate = source, matrices, evaluate
-        self.name, self.replayable = "the data", True
+        self.plan = plan
+        self.selection = selection
+        self.running = running
+        self.source = source
+        self._matrices = matrices
+        self._evaluate = evaluate
+        self.name = "the data"
+        """What a message calls it."""
         self.paths: Sequence[Path] = ()
         """The user's files that it reads."""
+        self.replayable = True
         if source is not None:
-            self.name, self.paths = source.name, source.paths
-            self.replayable, self.n_rows = source.replayable, source.n_rows
+            self.name = source.name
+            self.paths = source.paths
+            self.replayable = source.replayable
+            self.n_rows = source.n_rows
         elif matrices is not None:
-            self.n_rows, self.nonzeros = matrices.n_rows, getattr(matrices.arrays[0], "nnz", None)
+            self.n_rows = matrices.n_rows
+            self.nonzeros = getattr(matrices.arrays[0], "nnz", None)
         if self.n_rows is not None:
             selection.check_length(self.n_rows)
         self._counts: RowCounts | None = None
@@ -70,29 +79,36 @@ class Feed(Passes):
         """The input before it is screened, for work that answers for every row."""
         return with_progress(self._evaluate(), self.name, self.running.progress)
 
-    def walk(self, purpose: str) -> Iterator[Rows]:
+    def _in_order(self, purpose: str) -> Iterator[Rows]:
         return self._steps(lambda rows: rows, hopeful=False)
 
     def run(self, job: Reduction[T]) -> T:
-        step, combine, _, checks_numbers = job
         none_left_out = self._counts is None or self._counts.used == self._counts.read
-        whole = checks_numbers and none_left_out and self._matrices and self._matrices.whole()
-        if whole:
-            with suppress(UnusableRowsError):  # The batches below find, drop or refuse those rows.
-                result = step(whole)
-                self.finish(RowCounts(whole.count))
-                return result
-        return combined(self._steps(step, checks_numbers and self._matrices is None), combine)[0]
+        if job.checks_numbers and none_left_out and self._matrices is not None:
+            whole = self._matrices.whole()
+            if whole is not None:
+                with suppress(UnusableRowsError):  # The batches below drop or refuse those rows.
+                    result = job.step(whole)
+                    self.finish(RowCounts(whole.count))
+                    return result
+        results = self._steps(job.step, hopeful=job.checks_numbers and self._matrices is None)
+        return combined(results, job.combine)[0]
 
     def _steps(self, step: Callable[[Rows], T], hopeful: bool) -> Iterator[T]:
-        """While `hopeful`, a batch is screened only once the step has found that it needs it."""
+        """The step's result on the usable rows of each batch.
+
+        While `hopeful`, a batch is screened only once the step has found that it needs it.
+        """
         if self._only_batch is not None:
             yield step(self._only_batch)
             return
-        total, rows = RowCounts(), None
+        total = RowCounts()
+        rows = None
         for batch in self.batches():
-            self.share_read, rows = batch.progress, batch.rows
-            if hopeful := hopeful and only_numbers_need_screening(batch):
+            self.share_read = batch.progress
+            rows = batch.rows
+            hopeful = hopeful and only_numbers_need_screening(batch)
+            if hopeful:
                 try:
                     yield step(rows)
                     total += RowCounts(rows.count)
@@ -117,10 +133,12 @@ class Feed(Passes):
             )
         self._counts = counts
         if not counts.used:
-            raise NoRowsError(f"There are no usable rows in {self.name}: {_fates(counts)}")
+            raise NoRowsError(
+                f"There are no usable rows in {self.name}: {_why_none_is_usable(counts)}"
+            )
 
 
-def _fates(counts: RowCounts) -> str:
+def _why_none_is_usable(counts: RowCounts) -> str:
     """Says why none of the rows is usable, and what to do."""
     if not counts.read:
         return "it has no rows at all."

@@ -9,30 +9,46 @@ from typing import Any
 from lineal.design import Evaluated
 
 _QUIET_SECONDS = 1.0
+"""A pass that ends sooner than this shows no bar, unless one was asked for."""
+_NAME_LENGTH = 24
+"""Of the data's name only the end is shown, so that the line fits 80 columns."""
 
 
 def with_progress(
     batches: Iterator[Evaluated], name: str, wanted: bool | None
 ) -> Iterator[Evaluated]:
-    """By default the bar shows on a terminal after a second; if `wanted`, anywhere and at once."""
-    if not (wanted or (wanted is None and sys.stderr is not None and sys.stderr.isatty())):
+    """The same batches, with a bar that follows them.
+
+    By default the bar shows on a terminal after a second; if `wanted`, anywhere and at once.
+    """
+    by_default = wanted is None and sys.stderr is not None and sys.stderr.isatty()
+    if not (wanted or by_default):
         yield from batches
         return
-    began, rows, bar = time.monotonic(), 0, None
+    shown_name = "".join(filter(str.isprintable, name))[-_NAME_LENGTH:]
+    began = time.monotonic()
+    rows = 0
+    bar = None
     with ExitStack() as stack:
         for batch in batches:
             yield batch
-            rows, elapsed = rows + batch.rows.count, max(time.monotonic() - began, 1e-9)
+            rows += batch.rows.count
+            elapsed = max(time.monotonic() - began, 1e-9)
             if bar is None and (wanted or elapsed > _QUIET_SECONDS):
                 bar = stack.enter_context(_bar(transient=not wanted))
                 task = bar.add_task("", total=None if batch.progress is None else 1.0)
             if bar is not None:
-                status = f"{rows:,} rows, {rows / elapsed:,.0f} a second"
-                if batch.progress:
-                    left = round(elapsed * (1 / batch.progress - 1))
-                    status += f", {left // 60}:{left % 60:02} left"
-                shown = "".join(filter(str.isprintable, name))[-24:]
-                bar.update(task, completed=batch.progress or 0, description=f"{shown}: {status}")
+                description = f"{shown_name}: {_status(rows, elapsed, batch.progress)}"
+                bar.update(task, completed=batch.progress or 0, description=description)
+
+
+def _status(rows: int, elapsed: float, share_read: float | None) -> str:
+    """The rows so far, their rate and, where the share that was read is known, the time left."""
+    status = f"{rows:,} rows, {rows / elapsed:,.0f} a second"
+    if not share_read:
+        return status
+    minutes, seconds = divmod(round(elapsed * (1 / share_read - 1)), 60)
+    return f"{status}, {minutes}:{seconds:02} left"
 
 
 def _bar(transient: bool) -> Any:

@@ -1,4 +1,8 @@
-"""Opens a table or a file for a formula, or for a model that was fitted from one."""
+"""Opens a table or a file as a `Feed`: for a formula, or for a model that was fitted from one.
+
+Most of the work is to tell the source which columns are wanted, and whether each is read as
+numbers, labels or text.
+"""
 
 import re
 from collections import Counter
@@ -25,6 +29,9 @@ from lineal.passes.feed import Feed
 from lineal.sources import Source, Wanted, is_dask, open_source
 
 _COMPATIBLE = {"float32": "number", "boolean": "number", "datetime": "date"}
+"""The kinds of column that may stand for another when a model is given new rows."""
+_TIMES = ("date", "datetime", "duration")
+_SPLINE_CALL = re.compile(r"\b[bn]s\s*\(")
 _HOLDS = {
     "number": "numbers",
     "date": "dates",
@@ -42,6 +49,7 @@ def open_table(data: Any, wanted: Wanted, replay: bool = False, ordered: bool = 
 
 
 def _open(data: Any, wanted: Wanted, selection: Selection, replay: bool) -> Source:
+    """The source, with the columns that the selection reads beside those that are `wanted`."""
     if selection.indexes:
         tables = data.values() if isinstance(data, Mapping) else [data]
         compare_indexes(indexes_of(("the data", each) for each in tables)[:1] + selection.indexes)
@@ -53,33 +61,39 @@ def _feed(source: Source, evaluator: FrameEvaluator, running: Running) -> Feed:
     own_feed = getattr(source, "feed", None)  # a Dask frame's, which runs on its workers
     if own_feed:
         return own_feed(evaluator)
-    plan, selection = evaluator.plan, evaluator.selection
-    return Feed(plan, selection, running, lambda: evaluator(source.batches()), source=source)
+    return Feed(
+        evaluator.plan,
+        evaluator.selection,
+        running,
+        evaluate=lambda: evaluator(source.batches()),
+        source=source,
+    )
 
 
 def _with_selection(wanted: Wanted, selection: Selection) -> Wanted:
-    weights = [e for e in (selection.weights, selection.frequency) if isinstance(e, Expression)]
-    computed = [*weights, *([selection.where] if selection.where else [])]
+    """The wanted columns, and those of the weights, order, condition and labels."""
+    numeric = selection.numbers()
+    computed = [*numeric, selection.where] if selection.where else numeric
     read = [name for expression in computed for name in expression.columns]
     keys = [name for key in selection.keys if isinstance(key, Expression) for name in key.columns]
-    new = {*keys, *selection.required, *selection.carried}.difference(wanted.columns, read)
-    numbers = {e.column for e in weights if e.column}.union(*(e.numeric_columns for e in computed))
-    merged = Wanted(
-        tuple(
-            dict.fromkeys([*wanted.columns, *read, *keys, *selection.required, *selection.carried])
-        ),
-        wanted.everything,
-        wanted.numbers | numbers,
-        wanted.labels.difference(read) | (set() if wanted.everything else new),
-        wanted.text | new.intersection(selection.carried),
-        wanted.compared,
-        wanted.dates,
-        at_once=wanted.at_once,
+    passed_on = [*keys, *selection.required, *selection.carried]
+    # Nothing is computed from these, so they are left as the data spells them.
+    untouched = set(passed_on).difference(wanted.columns, read)
+
+    numbers = {expression.column for expression in numeric if expression.column}
+    numbers.update(*(expression.numeric_columns for expression in computed))
+    merged = replace(
+        wanted,
+        columns=tuple(dict.fromkeys([*wanted.columns, *read, *passed_on])),
+        numbers=wanted.numbers | numbers,
+        labels=wanted.labels.difference(read) | (set() if wanted.everything else untouched),
+        text=wanted.text | untouched.intersection(selection.carried),
     )
     return _with_uses(merged, computed)
 
 
 def _with_uses(wanted: Wanted, expressions: Sequence[Expression]) -> Wanted:
+    """Notes which columns the expressions compare, and which they give to ``date()``."""
     compared = wanted.compared.union(*(each.compared_columns for each in expressions))
     dates = wanted.dates.union(*(each.date_columns for each in expressions))
     return replace(wanted, compared=compared, dates=dates)
@@ -95,39 +109,43 @@ def open_formula(
     reserved: Collection[str] = (),
     splines_refusal: str | None = None,
 ) -> Feed:
-    """`reserved` columns, like those of the weights, are no part of ``.``.
+    """The passes over the data, for the plan that the formula and the columns' types make.
 
-    With `splines_refusal`, a ``bs`` term is an error that ends with that sentence.
+    With `replay`, data that can be read only once is kept for further passes. `reserved` columns,
+    like those of the weights, are no part of ``.``. With `splines_refusal`, a ``bs`` term is an
+    error that ends with that sentence.
     """
     parsed = parse_formula(text)
-    labels = parsed.label_columns | frozenset(reserved).difference(parsed.columns)
     wanted = Wanted(
-        parsed.columns, parsed.has_dot, parsed.numeric_columns, labels, at_once=parsed.absorbs
+        parsed.columns,
+        everything=parsed.has_dot,
+        numbers=parsed.numeric_columns,
+        labels=parsed.label_columns | frozenset(reserved).difference(parsed.columns),
+        at_once=parsed.absorbs,
     )
     # Absorbing takes several passes, and a spline's knots one of their own.
-    replay = replay or parsed.absorbs or re.search(r"\b[bn]s\s*\(", text) is not None
+    replay = replay or parsed.absorbs or _SPLINE_CALL.search(text) is not None
     source = _open(data, _with_uses(wanted, parsed.expressions), selection, replay)
     try:
-        weights = (selection.weights, selection.frequency)
-        apart = {*reserved, *(e.column for e in weights if isinstance(e, Expression))}
+        apart = {*reserved, *(expression.column for expression in selection.numbers())}
         dot = [name for name in source.schema if name not in apart] if parsed.has_dot else []
         formula = parsed.expand(dot)
         columns = _column_types(formula, source.schema)
-        splines = list({f: None for f in formula.factors if f.kind == "bs"})
+        splines = list(dict.fromkeys(factor for factor in formula.factors if factor.kind == "bs"))
+        knots = {}
         if splines and splines_refusal:
             raise DataError(f"{splines[0].name} cannot be used here. {splines_refusal}")
-        knots = (
-            _find_knots(splines, formula, columns, source, selection, running) if splines else {}
-        )
-        return _feed(
-            source, FrameEvaluator(make_plan(formula, columns, knots, dot), selection), running
-        )
+        if splines:
+            knots = _find_knots(splines, formula, columns, source, selection, running)
+        plan = make_plan(formula, columns, knots, dot)
+        return _feed(source, FrameEvaluator(plan, selection), running)
     except BaseException:
         source.close()
         raise
 
 
 def _column_types(formula: Formula, schema: Mapping[str, pl.DataType]) -> list[ColumnType]:
+    """The type of each column that the formula reads, in the data's order."""
     used = formula.columns
     if formula.intercept and any(term.name == "Intercept" for term in formula.terms):
         raise DataError(
@@ -145,7 +163,11 @@ def _find_knots(
     selection: Selection,
     running: Running,
 ) -> dict[str, tuple[float, ...]]:
-    """A pass that keeps each spline's column, for just the rows that the fit will use."""
+    """Each spline's knots, from a pass that keeps its column for the rows that the fit will use.
+
+    The pass reads the whole formula, with each spline made a straight line, so that it leaves out
+    the same incomplete rows as the fit.
+    """
 
     def straight(factor: Factor) -> Factor:
         return Factor(factor.name, "center", factor.expression) if factor.kind == "bs" else factor
@@ -177,56 +199,36 @@ def reopen_table(
     replay: bool = False,
     levels: Levels = (),
 ) -> Feed:
-    """The plan's columns, whose types must mean what they did when it was fitted."""
+    """The passes over more rows for a fitted plan, whose categories have these `levels`.
+
+    Each column's type must mean what it did when the plan was fitted.
+    """
     names = {c.name for c in plan.columns} if with_response else set(plan.predictor_columns)
     columns = [column for column in plan.columns if column.name in names]
-    parts: list[Variable | Spline | Category] = [*plan.variables, *plan.splines, *plan.categories]
-    computed = {
-        name
-        for part in parts
-        if not (isinstance(part, Category) and part.expression.column)
-        for name in (part.expression.columns if part.expression else [part.name])
-    }
-    computed.update(*(each.columns for each in plan.absorbed_labels if not each.column))
-    # date() takes any spelling, whichever it was given at first.
-    uses = Counter(name for each in plan.expressions for name, _ in column_uses(each.node))
-    dated = Counter(name for each in plan.expressions for name in each.date_columns)
-    free = {name for name in dated if dated[name] == uses[name]}
-    text = frozenset(column.name for column in columns if column.kind == "text") - free
-    labels = frozenset(names - computed)
-    wanted = Wanted(
-        tuple(c.name for c in columns),
-        False,
-        frozenset(names & computed) - text - free,
-        labels - text,
-        text,
-    )
+    computed = names & _computed_columns(plan)
+    labels = names - computed
+    any_type = _read_only_as_dates(plan)
+    text = {column.name for column in columns if column.kind == "text"} - any_type
     # A date or a time that is only a label is spelled as its type has it, so needs that type.
-    times = {c.name for c in columns if c.kind in ("date", "datetime", "duration")} - free
-    wanted = replace(wanted, numbers=wanted.numbers | times, labels=wanted.labels - times)
-    wanted = replace(wanted, at_once=bool(plan.absorbed))
+    times = {column.name for column in columns if column.kind in _TIMES} - any_type
+    wanted = Wanted(
+        tuple(column.name for column in columns),
+        numbers=frozenset((computed - text - any_type) | times),
+        labels=frozenset(labels - text - times),
+        text=frozenset(text),
+        at_once=bool(plan.absorbed),
+    )
     source = _open(data, _with_uses(wanted, plan.expressions), selection, replay)
     try:
-        explicit = {c.expression.column for c in plan.categories if c.name != c.expression.column}
-        explicit |= {c.expression.column for c in plan.categories if c.omitted is not None}
-        explicit |= {each.column for each in plan.absorbed_labels}
-        numbered = {
-            category.expression.column
-            for category, known in zip(plan.categories, levels, strict=False)
-            if any(map(is_number, known))
-        }
+        lenient = (labels & _declared_labels(plan)) | (text & _with_numbered_levels(plan, levels))
         adapted = []
-        for column in columns:
-            if column.name not in free:
-                lenient = column.name in labels & explicit or column.name in numbered & text
-                _check_type(column, source, lenient)
-            found = column_type(column.name, source.schema[column.name])
-            is_time = column.kind == "datetime" or column.name in times
-            if (is_time or column.name in text) and (found.kind, found.zone) != (
-                column.kind,
-                column.zone,
-            ):
-                adapted.append(column)
+        for fitted in columns:
+            if fitted.name not in any_type:
+                _check_type(fitted, source, lenient=fitted.name in lenient)
+            found = column_type(fitted.name, source.schema[fitted.name])
+            may_convert = fitted.kind == "datetime" or fitted.name in times or fitted.name in text
+            if may_convert and (found.kind != fitted.kind or found.zone != fitted.zone):
+                adapted.append(fitted)
         evaluator = FrameEvaluator(plan, selection, with_response, source.blank, tuple(adapted))
         return _feed(source, evaluator, running)
     except BaseException:
@@ -234,10 +236,48 @@ def reopen_table(
         raise
 
 
+def _computed_columns(plan: Plan) -> set[str]:
+    """The columns that are numbers or enter an expression, as opposed to being just labels."""
+    parts: list[Variable | Spline | Category] = [*plan.variables, *plan.splines]
+    parts += [category for category in plan.categories if not category.expression.column]
+    computed: set[str] = set()
+    for part in parts:
+        computed.update(part.expression.columns if part.expression else [part.name])
+    computed.update(*(label.columns for label in plan.absorbed_labels if not label.column))
+    return computed
+
+
+def _read_only_as_dates(plan: Plan) -> set[str]:
+    """The columns that only ``date()`` reads. It takes any spelling, whichever it had at first."""
+    uses = Counter(name for each in plan.expressions for name, _ in column_uses(each.node))
+    dated = Counter(name for each in plan.expressions for name in each.date_columns)
+    return {name for name in dated if dated[name] == uses[name]}
+
+
+def _declared_labels(plan: Plan) -> set[str | None]:
+    """The columns that the formula itself makes labels: by ``C()``, ``i()`` or a bar."""
+    declared = {
+        category.expression.column
+        for category in plan.categories
+        if category.name != category.expression.column or category.omitted is not None
+    }
+    return declared | {label.column for label in plan.absorbed_labels}
+
+
+def _with_numbered_levels(plan: Plan, levels: Levels) -> set[str | None]:
+    """The columns of the categories that have a level which looks like a number."""
+    return {
+        category.expression.column
+        for category, known in zip(plan.categories, levels, strict=False)
+        if any(map(is_number, known))
+    }
+
+
 def _check_type(fitted: ColumnType, source: Source, lenient: bool) -> None:
-    """A `lenient` label may be a number in one table and its text in another."""
+    """Refuse a column whose type has changed. A `lenient` label may be a number or its text."""
     found = column_type(fitted.name, source.schema[fitted.name])
-    was, now = (_COMPATIBLE.get(column.kind, column.kind) for column in (fitted, found))
+    was = _COMPATIBLE.get(fitted.kind, fitted.kind)
+    now = _COMPATIBLE.get(found.kind, found.kind)
     if fitted.zone == "" and found.zone not in (None, "", "UTC"):
         warn(
             f"Column {fitted.name!r} had no time zone when the model was fitted, so its times are "

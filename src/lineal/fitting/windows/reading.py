@@ -1,20 +1,18 @@
 """Reads every input row, usable or not, into frames of plain numbers."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from lineal.design import Evaluated, Levels, RowCounts
-from lineal.design.frames import FrameEvaluator, series
+from lineal.design.frames import series
 from lineal.design.group_screening import _refusable
 from lineal.design.grouping import Grouping, Numbering
 from lineal.design.labels import as_text, in_order
 from lineal.design.screening import screen
 from lineal.errors import DataError
 from lineal.fitting.windows.extent import Extent
-from lineal.formula import Expression
 from lineal.kernels import Array
 from lineal.passes import Feed
 
@@ -30,10 +28,11 @@ class Reader:
     which is -1 in a row that has no place in any window; and those of `Extent.times`.
     """
 
-    def __init__(
-        self, feed: Feed, extent: Extent, order: Expression | None, keep: tuple[str, ...]
-    ) -> None:
-        self._feed, self._extent, self._order, self._keep = feed, extent, order, keep
+    def __init__(self, feed: Feed, extent: Extent, keep: tuple[str, ...]) -> None:
+        self._feed = feed
+        self._extent = extent
+        self._order = feed.selection.order
+        self._keep = keep
         self._grouping = Grouping(len(feed.selection.keys))
         self._labels = [Numbering() for _ in feed.plan.categories]
         self._used: list[set[str]] = [set() for _ in feed.plan.categories]
@@ -118,18 +117,3 @@ class Reader:
             self._time_type = self._time_type or column.dtype
             column = column.cast(self._time_type)
         return self._extent.times(column)
-
-
-def with_order(feed: Feed, order: Expression | None, keep: tuple[str, ...]) -> Feed:
-    """The feed that `open_formula` opened with the order in the place of the repeat counts.
-
-    That has the column read as numbers or dates, and not as labels. Now it is handed on instead.
-    """
-    source, needed = feed.source, order.columns if order else ()
-    assert source is not None
-    carried = tuple(dict.fromkeys((*needed, *keep)))
-    selection = replace(feed.selection, frequency=None, required=needed, carried=carried)
-    evaluator = FrameEvaluator(feed.plan, selection)
-    return Feed(
-        feed.plan, selection, feed.running, lambda: evaluator(source.batches()), source=source
-    )

@@ -58,35 +58,34 @@ class WindowSolver:
     refusal: LinealError | None = None
 
     def __call__(self, rows: Sorted, starts: Array, ends: Array, aheads: Array) -> Answers:
-        def within(marked: Array) -> Array:
+        """Window i is fitted to rows ``starts[i]:ends[i]``, and forecasts ``ends[i]:aheads[i]``."""
+
+        def count(marked: Array) -> Array:
+            """How many of each window's rows are marked."""
             before = np.zeros(len(marked) + 1, dtype=np.int64)
             np.cumsum(marked, out=before[1:])
             return before[ends] - before[starts]
 
-        terms, plan, usable = self.terms, self.terms.coding.basis.plan, rows.weights > 0
-        n = ends - starts if usable.all() else within(usable)
+        terms = self.terms
+        usable = rows.weights > 0
+        n = ends - starts if usable.all() else count(usable)
         status = (n < self.least) * np.uint8(TOO_FEW_ROWS)
         if rows.refused.any():
-            status[within(rows.refused) > 0] = REFUSED
+            status[count(rows.refused) > 0] = REFUSED
+        # For each category: whether each window has each level.
         present = [
-            np.column_stack([within(usable & (codes == i)) > 0 for i in range(len(levels))])
+            np.column_stack([count(usable & (codes == i)) > 0 for i in range(len(levels))])
             for codes, levels in zip(rows.codes, terms.levels, strict=True)
         ]
         skipped = terms.skipped(present) if present else None
-        for category, has, level in zip(
-            plan.categories, present, terms.coding.references, strict=True
-        ):
-            if category.reference and level is not None:
-                lacking = np.flatnonzero(~has[:, level] & (status == OK))
-                status[lacking[1:]] = REFUSED  # the first goes on, for `fit` to say why
-                n[lacking[:1]] *= -1
-        counts = np.where((status == OK) & (n > 0), n, 0.0)
-        np.abs(n, out=n)
+        left_to_fit = self._refuse_without_reference(present, status)
+        counts = np.where(status == OK, n, 0.0)
+        counts[left_to_fit] = 0  # The kernel leaves a window without a count in doubt.
 
         windows = Windows(starts, ends, aheads, counts, skipped)
         solved = self._together(rows, windows)
-        doubtful = np.flatnonzero((solved.ranks < 0) & (status == OK))
         pending = status == OK
+        doubtful = np.flatnonzero(pending & (solved.ranks < 0))
         if self.penalty is None:
             status[pending & (solved.ranks < len(terms.names))] = ALIASED
             status[pending & (counts <= solved.ranks)] = NO_RESIDUAL_DF
@@ -98,6 +97,22 @@ class WindowSolver:
             self._blank_new_levels(rows, windows, present, solved.forecast)
         solved.forecast[np.isinf(solved.forecast)] = np.nan
         return Answers(n, solved.table, status, solved.forecast)
+
+    def _refuse_without_reference(self, present: list[Array], status: Array) -> list[int]:
+        """Marks as refused the windows that lack a reference level which the formula names.
+
+        The first for each category is spared and returned, so that `fit` can say what is wrong.
+        """
+        coding = self.terms.coding
+        spared = []
+        for category, has, level in zip(
+            coding.basis.plan.categories, present, coding.references, strict=True
+        ):
+            if category.reference and level is not None:
+                lacking = np.flatnonzero(~has[:, level] & (status == OK))
+                status[lacking[1:]] = REFUSED
+                spared += lacking[:1].tolist()
+        return spared
 
     def _together(self, rows: Sorted, windows: Windows) -> Solved:
         plan, columns = self.terms.coding.basis.plan, self.terms.columns

@@ -14,7 +14,7 @@ from lineal.errors import FormulaError, warn
 from lineal.fitting.options import Options, read_key
 from lineal.fitting.windows.extent import Extent
 from lineal.fitting.windows.ordering import ALL_AT_ONCE, Survey, sorting, survey_of
-from lineal.fitting.windows.reading import KEPT, Reader, with_order
+from lineal.fitting.windows.reading import KEPT, Reader
 from lineal.fitting.windows.solving import REFUSED, STATUSES, Sorted, WindowSolver
 from lineal.fitting.windows.terms import refuse_learned, terms_of
 from lineal.formula import Expression, parse_formula
@@ -49,11 +49,9 @@ def rolling_frames(
     where each group ends. With `streaming` that is a pass of its own; without, the rows are kept.
     """
     with _opened(job, data, streaming, keep) as feed:
-        reader, plan, ties_share = (
-            Reader(feed, job.extent, job.order, keep),
-            feed.plan,
-            bool(job.extent.span),
-        )
+        reader = Reader(feed, job.extent, keep)
+        plan = feed.plan
+        ties_share = bool(job.extent.span)  # A span holds all the rows of its last time.
         frames: Iterable[pl.DataFrame] = reader.frames()
         survey = Survey(0, None)
         if not streaming:
@@ -87,11 +85,11 @@ def rolling_frames(
 def _opened(job: Rolling, data: object, replay: bool, keep: tuple[str, ...]) -> Iterator[Feed]:
     parsed = parse_formula(job.formula)
     refuse_learned(parsed.expand(["."] * parsed.has_dot))
-    keys, running = tuple(map(read_key, job.by)), job.options.running
-    selection = replace(job.options.selection, frequency=job.order, keys=keys, carried=keep)
+    keys = tuple(map(read_key, job.by))
+    selection = replace(job.options.selection, keys=keys, carried=keep).ordered_by(job.order)
     reserved = (*job.by, *(job.order.columns if job.order else ()), *keep)
     with open_formula(
-        job.formula, data, selection, running, replay=replay, reserved=reserved
+        job.formula, data, selection, job.options.running, replay=replay, reserved=reserved
     ) as feed:
         if len(feed.plan.responses) > 1:
             raise FormulaError(
@@ -102,7 +100,7 @@ def _opened(job: Rolling, data: object, replay: bool, keep: tuple[str, ...]) -> 
                 "A window is solved from sums of its rows, which absorbed effects and instruments "
                 "do not fit into. Write a small factor as C(...), or fit each group with by=."
             )
-        yield with_order(feed, job.order, keep)
+        yield feed
 
 
 class _Pool:
