@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -11,20 +12,23 @@ import polars as pl
 from lineal.design.matrices import column_names
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
-from lineal.fitting import collection_answers as answering
-from lineal.fitting.collections import decode_collection, encode_collection
-from lineal.fitting.groups import fit_each_group, read_by
-from lineal.fitting.options import read_key, read_level, read_options, read_path
+from lineal.fitting.groups import read_by
+from lineal.fitting.options import Options, read_key, read_level, read_options, read_path
+from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
 from lineal.fitting.responses import fit_responses
 from lineal.kernels import Array
+from lineal.manyfits.collection import Collection
+from lineal.manyfits.file import decode_collection, encode_collection
+from lineal.manyfits.groups import fit_each_group
+from lineal.manyfits.predictions import prediction_of
+from lineal.manyfits.tables import coefficient_table, statistics_table
 from lineal.messages import advice, counted, option
 from lineal.model import Model
-from lineal.model.collection import NO_ROWS, Collection, long_table
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
 from lineal.pickles import Pickled, released_fits
 from lineal.signatures import Data, FitOptions, Matrix, Path, PerRow
-from lineal.text.collection import collection_text, collection_warnings
+from lineal.text.many_fits import collection_text, collection_warnings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +56,6 @@ class Fits(Pickled, Mapping[Any, Fit]):
     def __init__(self, collection: Collection) -> None:
         """Not for users: `Fits` come from `lineal.fit_many` and `lineal.fit_groups`."""
         self._collection = collection
-        self._index: dict[Any, int] | None = None
 
     def _plain(self) -> dict[str, Any]:
         return encode_collection(self._collection)
@@ -62,50 +65,55 @@ class Fits(Pickled, Mapping[Any, Fit]):
         return cls(decode_collection(document))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(self._from_plain(released_fits(state))))
+        """Only a pickle of release 0.1.0 comes this way."""
+        self._collection = decode_collection(released_fits(state))
 
-    @property
+    @cached_property
     def _members(self) -> dict[Any, int]:
-        if self._index is None:
-            keys = self._collection.keys
-            labels = keys.rows() if keys.width > 1 else keys.to_series().to_list()
-            self._index = dict(zip(labels, self._collection.members.tolist(), strict=True))
-        return self._index
+        """From every key, with a fit or without, to its member's number."""
+        keys = self._collection.keys
+        labels = keys.rows() if keys.width > 1 else keys.to_series().to_list()
+        return dict(zip(labels, self._collection.members.tolist(), strict=True))
 
-    def _label(self, key: Any) -> Any:
+    def _as_stored(self, key: Any) -> Any:
         """A categorical of whole numbers has text for labels, and is looked up by either."""
         if key in self._members:
             return key
         parts = key if isinstance(key, tuple) else (key,)
+        dtypes = self._collection.keys.dtypes
+        if len(parts) != len(dtypes):
+            return key
         labels = tuple(
             str(part) if isinstance(part, Integral) and not dtype.is_numeric() else part
-            for part, dtype in zip(parts, self._collection.keys.dtypes, strict=False)
+            for part, dtype in zip(parts, dtypes, strict=True)
         )
-        label = labels if isinstance(key, tuple) else labels[0]
-        return label if len(labels) == len(parts) and label in self._members else key
+        stored = labels if isinstance(key, tuple) else labels[0]
+        return stored if stored in self._members else key
 
     def __getitem__(self, key: Any) -> Fit:
-        collection, member = self._collection, self._members[self._label(key)]
-        if key not in self:
+        collection = self._collection
+        member = self._members[self._as_stored(key)]
+        if not collection.has_fit[member]:
             cause = collection.refusals.get(member, "All its rows were dropped or excluded.")
             raise NoFitError(f"The group {key!r} has no fit. " + cause)
         return Fit(collection.model(member))
 
     def __contains__(self, key: object) -> bool:
-        member = self._members.get(self._label(key))
-        return member is not None and bool(self._collection.statuses[member] < NO_ROWS)
+        member = self._members.get(self._as_stored(key))
+        return member is not None and bool(self._collection.has_fit[member])
 
     def __iter__(self) -> Iterator[Any]:
         return filter(self.__contains__, self._members)
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self._collection.statuses < NO_ROWS))
+        return int(np.count_nonzero(self._collection.has_fit))
 
     def __repr__(self) -> str:
         return collection_text(self._collection)
 
     # Mapping would compare by building every fit, and fits are equal only to themselves.
-    __eq__, __hash__ = object.__eq__, object.__hash__
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     @property
     def n_dropped(self) -> int:
@@ -118,7 +126,7 @@ class Fits(Pickled, Mapping[Any, Fit]):
         A group without a fit has one row of nulls. A key column that is named like one of the
         others gets ``_key`` after its name.
         """
-        return long_table(self._collection, read_level(level))
+        return coefficient_table(self._collection, read_level(level))
 
     def statistics(self) -> pl.DataFrame:
         """A row for each key, with the statistics of its whole `Fit`, and ``status``.
@@ -131,24 +139,23 @@ class Fits(Pickled, Mapping[Any, Fit]):
         >>> lineal.fit_groups("y ~ x", data, by="g").statistics().select("g", "n", "r2").rows()
         [('a', 3, 0.25), ('b', 2, 1.0)]
         """
+        return statistics_table(self._collection, _statistic_of)
 
-        def member(model: Model, name: str) -> float | None:
-            try:
-                return getattr(Fit(model), name)
-            except UnavailableError:
-                return None
-
-        return answering.statistics_frame(self._collection, member)
-
-    def predict(self, data: Data | Matrix) -> Array:
+    def predict(
+        self, data: Data | Matrix, *, scale: Literal["model", "original", "mean"] = "model"
+    ) -> Array:
         """Each row by its group's fit, or a column for each response. NaN where there is none.
+
+        `scale` is as for `Fit.predict`.
 
         >>> import lineal
         >>> data = {"g": list("aabb"), "x": [1, 2, 1, 2], "y": [3, 5, 0, -1]}
         >>> lineal.fit_groups("y ~ x", data, by="g").predict({"g": ["b", "a"], "x": [3, 3]})
         array([-2.,  7.])
         """
-        return answering.predict_values(self._collection, data)
+        request = PredictionRequest(scale=read_scale(scale))
+        columns = prediction_of(self._collection, request).arrays(data)
+        return np.column_stack(columns) if self._collection.of_responses else columns[0]
 
     def predict_frame(
         self,
@@ -156,12 +163,15 @@ class Fits(Pickled, Mapping[Any, Fit]):
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
         weights: PerRow = None,
+        *,
+        scale: Literal["model", "original", "mean"] = "model",
     ) -> pl.DataFrame:
         """As `Fit.predict_frame`. A key that was never seen is an ``unseen_level``.
 
         For responses, the columns are named ``y``, ``y_lower`` and ``y_upper`` after each.
         """
-        return pl.concat(answering.predict_frames(self._collection, data, interval, level, weights))
+        request = read_frame_request(interval=interval, level=level, weights=weights, scale=scale)
+        return pl.concat(prediction_of(self._collection, request).frames(data))
 
     def plot(
         self,
@@ -199,25 +209,33 @@ def fit_many(
     >>> fits["y0"].coef, fits["y1"].coef
     (array([1., 5.]), array([-1.,  1.]))
     """
-    chosen, labels = read_options(**options), None
-    selection, running = chosen.selection, chosen.running
+    chosen = read_options(**options)
     if not isinstance(formula, str):
-        has_intercept, labels = intercept is None or intercept, column_names(data)
-        if labels and len(set(labels)) < len(labels):
-            raise OptionError("Two columns of Y have the same name. Give each its own.")
-        feed = open_arrays(formula, data, has_intercept, names, selection, running, True)
-    elif intercept is not None or names is not None:
+        return _fit_columns(formula, data, intercept, names, chosen)
+    if intercept is not None or names is not None:
         raise OptionError(
             "intercept= and names= are for arrays. A formula names its terms, and drops the "
             "intercept with '0 +'."
         )
-    else:
-        feed = open_formula(formula, data, selection, running, replay=not _from_sums(options))
+    replay = not _needs_only_sums(options)
+    with open_formula(formula, data, chosen.selection, chosen.running, replay=replay) as feed:
+        collection = fit_responses(feed, chosen)
+    return _announced(collection)
+
+
+def _fit_columns(
+    X: Matrix, Y: Any, intercept: bool | None, names: Sequence[str] | None, chosen: Options
+) -> Fits:
+    """`fit_many` for arrays."""
+    responses = column_names(Y)
+    if responses and len(set(responses)) < len(responses):
+        raise OptionError("Two columns of Y have the same name. Give each its own.")
+    if intercept is None:
+        intercept = True
+    feed = open_arrays(X, Y, intercept, names, chosen.selection, chosen.running, several=True)
     with feed:
-        collection = fit_responses(feed, chosen, labels)
-    for text in collection_warnings(collection, "response"):
-        warn(text)
-    return Fits(collection)
+        collection = fit_responses(feed, chosen, responses)
+    return _announced(collection)
 
 
 def fit_groups(
@@ -236,7 +254,8 @@ def fit_groups(
     >>> fits.table().select("g", "term", "coef", "status").rows()[2:]
     [('b', 'Intercept', 1.0, 'no_residual_df'), ('b', 'x', None, 'no_residual_df')]
     """
-    chosen, columns = read_options(**options), read_by(by)
+    chosen = read_options(**options)
+    columns = read_by(by)
     keys = (*chosen.selection.keys, *map(read_key, columns))
     with open_formula(
         formula,
@@ -251,23 +270,35 @@ def fit_groups(
             raise FormulaError(
                 "The formula has several responses, and fit_groups takes one. Call it for each."
             )
-        from_sums = _from_sums(options) and not feed.plan.is_panel
-        collection, keyless = fit_each_group(feed, chosen, columns, from_sums)
-    if keyless:
-        rows = counted(keyless, "row has", "rows have")
+        from_sums = _needs_only_sums(options) and not feed.plan.is_panel
+        collection, n_keyless = fit_each_group(feed, chosen, columns, from_sums=from_sums)
+    if n_keyless:
+        rows = counted(n_keyless, "row has", "rows have")
         warn(
             f"{rows} no value of {' or '.join(map(repr, columns))}, and so no group. Such rows "
             "are left out; to fit them as a group, fill in a label."
         )
-    for text in collection_warnings(collection, "group"):
+    return _announced(collection)
+
+
+def _announced(collection: Collection) -> Fits:
+    """The `Fits` for new models, after giving their warnings."""
+    for text in collection_warnings(collection):
         warn(text)
     return Fits(collection)
 
 
-def _from_sums(options: FitOptions) -> bool:
+def _needs_only_sums(options: FitOptions) -> bool:
     """Whether it is plain least squares, which needs nothing of the rows but their summary."""
     return (
         options.get("solver", "auto") in ("auto", "normal")
         and options.get("penalty") is None
         and options.get("vcov", "iid") == "iid"
     )
+
+
+def _statistic_of(model: Model, name: str) -> float | None:
+    try:
+        return getattr(Fit(model), name)
+    except UnavailableError:
+        return None

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lineal
+from lineal.manyfits.holders.joint_responses import JointResponses
 
 
 def sample(n=400):
@@ -119,7 +120,7 @@ def test_many_responses_are_solved_together(intercept, tmp_path):
     X, w = rng.normal(2, 1, (200, 4)), rng.uniform(1, 2, 200)
     Y = (X @ rng.normal(size=(4, 20)) + rng.normal(size=(200, 20))) * np.logspace(-3, 3, 20)
     fits = lineal.fit_many(X, Y, weights=w, intercept=intercept)
-    assert not isinstance(fits._collection.models, dict)
+    assert isinstance(fits._collection.holders[0], JointResponses)
     alone = [lineal.fit_arrays(X, y, weights=w, intercept=intercept) for y in Y.T]
     X[:] = 0
     fits.save(tmp_path / "fits.json")
@@ -134,7 +135,7 @@ def test_many_ridges_are_solved_together():
     rng, penalty = np.random.default_rng(0), lineal.L2(0.3)
     X, Y = rng.normal(2, 3, (200, 4)), rng.normal(size=(200, 20))
     fits = lineal.fit_many(X, Y, penalty=penalty)
-    assert not isinstance(fits._collection.models, dict)
+    assert isinstance(fits._collection.holders[0], JointResponses)
     expected = [lineal.fit_arrays(X, y, penalty=penalty).coef for y in Y.T]
     np.testing.assert_allclose(fits.table()["coef"], np.ravel(expected), rtol=1e-10)
     np.testing.assert_allclose(fits["y7"].coef, expected[7], rtol=1e-10)

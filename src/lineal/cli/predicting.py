@@ -18,8 +18,10 @@ from lineal.cli.tables import check_table_path, print_table, write_table
 from lineal.cli.terminal import emit, say
 from lineal.design import Plan
 from lineal.errors import OptionError, warn
-from lineal.fitting import collection_answers
-from lineal.fitting.predicting import predict_frames
+from lineal.fitting.predicting.driver import Prediction
+from lineal.fitting.predicting.request import read_frame_request
+from lineal.fitting.predicting.steps import ModelStep
+from lineal.manyfits.predictions import prediction_of
 from lineal.sources.names import AS_WRITTEN, quote
 
 
@@ -60,27 +62,17 @@ def run_predict(
     carried = tuple(dict.fromkeys(name + AS_WRITTEN for name in keep))
     counts: Counter[str] = Counter()
     level, own = 0.95 if level is None else level, own_weights or _weights(weights)
-    frames: Any
+    request = read_frame_request(
+        interval=interval, level=level, weights=own, scale=scale, residuals=residuals
+    )
     if isinstance(loaded, lineal.Fit):
-        plan = loaded._model.plan
-        data = read_points(at, plan) if at else input_files(paths, reading)
-        frames = predict_frames(
-            loaded._model, data, interval, level, own, carried, scale, residuals
-        )
+        prediction = Prediction(request, [ModelStep(loaded._model, request)])
     else:
-        asked = {
-            "at": at,
-            "scale": scale != "model",
-            "residuals": residuals,
-            "own_weights": own_weights,
-        }
-        refuse(
-            {k: v for k, v in asked.items() if v}, f"is for one fit, and {model_path} holds many."
-        )
-        plan, data = loaded._collection.first_model().plan, input_files(paths, reading)
-        frames = collection_answers.predict_frames(
-            loaded._collection, data, interval, level, own, carried
-        )
+        refuse({"at": at} if at else {}, f"is for one fit, and {model_path} holds many.")
+        prediction = prediction_of(loaded._collection, request)
+    plan = prediction.steps[0].model.plan
+    data = read_points(at, plan) if at else input_files(paths, reading)
+    frames: Any = prediction.frames(data, carried)
     with closing(frames):
         named = _named(_counted(frames, counts))
         if output is not None:

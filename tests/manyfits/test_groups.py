@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import lineal
 from lineal import LinealWarning
-from lineal.fitting import group_rows
+from lineal.manyfits import group_rows
 from lineal.sources import stream
 
 NUMBERS = ["coef", "se", "t", "p", "lower", "upper"]

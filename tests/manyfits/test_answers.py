@@ -69,3 +69,10 @@ def test_the_picture_has_a_point_for_each_group():
     fits = lineal.fit_groups("y ~ x", shops(), "shop")
     [ax] = fits.plot("x").axes
     assert [label.get_text() for label in ax.get_yticklabels()] == list("012345")
+    lines, points = ax.collections
+    for place, point, line in zip(
+        ax.get_yticks(), points.get_offsets(), lines.get_segments(), strict=True
+    ):
+        slope = lineal.fit("y ~ x", shops().filter(shop=int(place))).term("x")
+        assert_allclose(point, [slope.coef, place], 1e-9)
+        assert_allclose(line, [[slope.lower, place], [slope.upper, place]], 1e-9)

@@ -1,0 +1,172 @@
+"""The one driver of prediction. It reads the rows, weighs them, and collects the answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lineal.design import PerRow, Rows, Selection, read_weights
+from lineal.design.screening import check_weights
+from lineal.errors import OptionError, warn
+from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
+from lineal.fitting.predicting.rescaling import rescaling_of
+from lineal.fitting.predicting.statuses import StatusCounts
+from lineal.fitting.predicting.steps import ModelStep, PredictionStep, RowAnswers
+from lineal.kernels import Array
+from lineal.messages import advice, option
+from lineal.model import Model
+from lineal.model.prediction import STATUSES
+from lineal.model.record import ARRAY
+from lineal.model.shortcuts import predict_quickly
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def predict_values(model: Model, data: Any, residuals: bool = False, scale: Any = "model") -> Array:
+    """One model's prediction or residual for each row, with one warning about any NaN."""
+    scale = read_scale(scale)
+    rescaling = rescaling_of(model, scale)
+    if not residuals and not rescaling.needs_weights:
+        # A clean matrix or a single row needs no batches, and every row of it has an answer.
+        quick = predict_quickly(model.solution, data)
+        if quick is not None:
+            return rescaling.values(quick)
+    request = PredictionRequest(scale=scale, with_fit=not residuals, with_residual=residuals)
+    [values] = Prediction(request, [ModelStep(model, request)]).arrays(data)
+    return values
+
+
+def predict_frames(
+    model: Model,
+    data: Any,
+    interval: Any = None,
+    level: Any = 0.95,
+    weights: Any = None,
+    keep: tuple[str, ...] = (),
+    scale: Any = "model",
+    residuals: bool = False,
+) -> Iterator["pl.DataFrame"]:
+    """One model's predictions, as `Prediction.frames` gives them."""
+    request = read_frame_request(
+        interval=interval, level=level, weights=weights, scale=scale, residuals=residuals
+    )
+    yield from Prediction(request, [ModelStep(model, request)]).frames(data, keep)
+
+
+class Prediction(NamedTuple):
+    """A request, and the steps that answer it: one for each response."""
+
+    request: PredictionRequest
+    steps: Sequence[PredictionStep]
+    """They all read the same columns, and their fits were weighted alike."""
+    headings: Sequence[Mapping[str, str]] | None = None
+    """For each step, what a frame calls its ``fit``, ``lower`` and ``upper``, if not just that."""
+    is_many: bool = False
+    """Whether messages speak of several fits."""
+
+    def arrays(self, data: Any) -> list[Array]:
+        """For each response, the one number that was requested. It warns once about any NaN."""
+        [name] = self.request.columns
+        parts = [[np.empty(0)] for _ in self.steps]
+        counts = StatusCounts()
+        for answers, _ in self._batches(data):
+            for own_parts, answer in zip(parts, answers, strict=True):
+                own_parts.append(answer.numbers[name])
+            counts.add(_worst_status(answers))
+        noun = "prediction" if self.request.with_fit else "residual"
+        counts.warn(f"have no {noun}, and are NaN")
+        return [np.concatenate(own_parts) for own_parts in parts]
+
+    def frames(self, data: Any, keep: tuple[str, ...] = ()) -> Iterator["pl.DataFrame"]:
+        """At least one frame, in the input's order. The input columns in `keep` come first."""
+        import polars as pl
+
+        is_empty = True
+        for answers, kept in self._batches(data, keep):
+            is_empty = False
+            yield self._frame(answers, kept)
+        if is_empty:
+            answers = [RowAnswers.blank(self.request, 0)] * len(self.steps)
+            yield self._frame(answers, pl.DataFrame(schema=dict.fromkeys(keep, pl.String)))
+
+    def _batches(
+        self, data: Any, keep: tuple[str, ...] = ()
+    ) -> Iterator[tuple[list[RowAnswers], "pl.DataFrame | None"]]:
+        """For each batch, every step's answers and the columns in `keep`."""
+        self._warn_if_weights_are_left_out()
+        selection = Selection(weights=self._weights_to_read(), carried=keep)
+        constant = self._constant_weight()
+        with self.steps[0].open(data, selection) as feed:
+            for batch in feed.batches():
+                rows = batch.rows
+                if constant is not None:
+                    rows = replace(rows, weights=np.full(rows.count, constant))
+                if rows.weights is not None:
+                    check_weights("weight", rows.weights, np.True_, batch)
+                yield [self._answer(step, rows) for step in self.steps], batch.carried
+
+    def _answer(self, step: PredictionStep, rows: Rows) -> RowAnswers:
+        if rows.weights is not None and not self._is_weighted(step):
+            rows = replace(rows, weights=None)  # they were read for another response's mean
+        return step.answer(rows)
+
+    def _frame(self, answers: list[RowAnswers], kept: "pl.DataFrame | None") -> "pl.DataFrame":
+        import polars as pl
+
+        columns = [] if kept is None else kept.get_columns()
+        for index, answer in enumerate(answers):
+            for name, values in answer.numbers.items():
+                heading = self.headings[index][name] if self.headings else name
+                columns.append(pl.Series(heading, values, nan_to_null=True))
+        columns.append(pl.Series("status", STATUSES).gather(_worst_status(answers)))
+        columns.append(pl.Series("extrapolated", answers[0].extrapolated))
+        return pl.DataFrame(columns)
+
+    # The weights of the new rows
+
+    def _is_weighted(self, step: PredictionStep) -> bool:
+        """The mean of a logarithm takes the fit's own weights, even if none were asked for."""
+        return self.request.weights is not None or step.rescaling.needs_weights
+
+    def _constant_weight(self) -> float | None:
+        given = self.request.weights
+        return float(given) if given is not True and isinstance(given, Real) else None
+
+    def _weights_to_read(self) -> PerRow:
+        """The expression or the array that has each row's weight, if any does."""
+        given = self.request.weights
+        if self._constant_weight() is not None or not any(map(self._is_weighted, self.steps)):
+            return None
+        if given is not None and given is not True:
+            return read_weights(given, "weights")
+        own = self.steps[0].model.selection.weights
+        if own == ARRAY:
+            remedy = option("weights") + " to " + option("predict_frame", text="predict_frame")
+            raise OptionError(
+                "This needs each row's weight, and the fit was given an array, which it does not "
+                "keep. " + advice("give " + remedy)
+            )
+        return own
+
+    def _warn_if_weights_are_left_out(self) -> None:
+        if self.request.interval != "prediction" or self.steps[0].model.selection.weights is None:
+            return
+        if all(map(self._is_weighted, self.steps)):
+            return
+        subject, owner = ("The fits are", "fits'") if self.is_many else ("The fit is", "fit's")
+        warn(
+            f"{subject} weighted, and these intervals are for rows of weight 1. "
+            + advice(
+                "give " + option("weights"),
+                f"use the {owner} own with " + option("own_weights", text="weights=True"),
+            )
+        )
+
+
+def _worst_status(answers: list[RowAnswers]) -> Array:
+    """Each row's status over all the responses: one may lack a prediction that another has."""
+    return reduce(np.maximum, (answer.status for answer in answers))

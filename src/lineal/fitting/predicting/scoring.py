@@ -1,0 +1,66 @@
+"""Measures how far a model's predictions are from the responses of some rows."""
+
+from typing import Any
+
+import numpy as np
+
+from lineal.design import Rows, Selection, read_weights
+from lineal.design.screening import check_weights
+from lineal.design.tiles import combine_columns
+from lineal.errors import DataError
+from lineal.fitting.predicting.request import PredictionRequest
+from lineal.fitting.predicting.statuses import STATUS_ADVICE, StatusCounts
+from lineal.fitting.predicting.steps import ModelStep
+from lineal.kernels import Array
+from lineal.model import Model
+from lineal.model.prediction import MISSING, OK
+from lineal.model.score import Errors, Score
+from lineal.solvers import Solution
+
+
+def score(model: Model, data: Any, weights: Any) -> Score:
+    """The errors of the predictions, over the rows that have both a response and a prediction."""
+    solution = model.solution
+    step = ModelStep(model, PredictionRequest(with_fit=False, with_residual=True))
+    response = _response_about_its_origin(solution)
+    errors = Errors()
+    counts = StatusCounts()
+    with step.open(data, Selection(weights=read_weights(weights, "weights"))) as feed:
+        for batch in feed.batches():
+            rows = batch.rows
+            row_weights = np.ones(rows.count) if rows.weights is None else rows.weights
+            check_weights("weight", row_weights, np.True_, batch)
+            answers = step.answer(rows)
+            answers.status[np.isnan(row_weights)] = MISSING
+            counts.add(answers.status)
+
+            used = (answers.status == OK) & (row_weights > 0)
+            y = _evaluated(response, solution, rows)[used]
+            residuals = np.ldexp(answers.numbers["residual"][used], -solution.exponent)
+            errors = errors.plus(Errors.of(y, residuals, row_weights[used]))
+    if not errors.n:
+        raise DataError(
+            f"None of the {counts.total:,} rows in {feed.name} has both a response and a "
+            "prediction, so there is nothing to score. " + STATUS_ADVICE
+        )
+    counts.warn("were not scored")
+    return errors.score(solution.exponent)
+
+
+def _response_about_its_origin(solution: Solution) -> Array:
+    """The response as a vector in the basis, less its constant.
+
+    R² needs only differences, and this keeps the digits of a response that is far from zero.
+    """
+    coding = solution.coding
+    vector = coding.response.dense(coding.basis.size)[0, 0]
+    vector[0] = 0
+    return vector
+
+
+def _evaluated(response: Array, solution: Solution, rows: Rows) -> Array:
+    """Each row's response in solved units. No category bears on it, so any level will do."""
+    basis = solution.coding.basis
+    first_levels = [np.zeros(rows.count, np.int32)] * len(basis.levels)
+    with np.errstate(all="ignore"):
+        return combine_columns(basis, rows, response, first_levels)

@@ -1,0 +1,119 @@
+"""The inner step of a prediction: from one batch of rows to the numbers for each."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from lineal.design import Rows, Selection
+from lineal.fitting.predicting.request import PredictionRequest
+from lineal.fitting.predicting.rescaling import Rescaling, rescaling_of
+from lineal.fitting.reopening import open_new_rows
+from lineal.inference.statistics import checked_factorization
+from lineal.kernels import Array
+from lineal.model import Model
+from lineal.model.prediction import MISSING, OK, Predicted, Predictor
+from lineal.passes import Feed
+
+
+class RowAnswers(NamedTuple):
+    """What one response gets for a batch. Every array has an entry for each row."""
+
+    numbers: dict[str, Array]
+    """Under the names in `PredictionRequest.columns`."""
+    status: Array
+    """Positions in `model.prediction.STATUSES`."""
+    extrapolated: Array | None
+    """None unless the request is `with_range`."""
+
+    @classmethod
+    def blank(cls, request: PredictionRequest, count: int) -> "RowAnswers":
+        """Room for the answers of that many rows."""
+        return cls(
+            numbers={name: np.full(count, np.nan) for name in request.columns},
+            status=np.zeros(count, dtype=np.int8),
+            extrapolated=np.zeros(count, dtype=bool) if request.with_range else None,
+        )
+
+    def put(self, positions: Array, part: "RowAnswers") -> None:
+        """Overwrite the answers of the rows at those positions."""
+        for name, values in self.numbers.items():
+            values[positions] = part.numbers[name]
+        self.status[positions] = part.status
+        if self.extrapolated is not None:
+            self.extrapolated[positions] = part.extrapolated
+
+
+class PredictionStep(Protocol):
+    """What the driver needs in order to predict one response."""
+
+    model: Model
+    """The model or, where there are many, any one of them: it says how the fit was weighted."""
+    rescaling: Rescaling
+    """That model's."""
+
+    def open(self, data: Any, selection: Selection) -> Feed:
+        """The data, as the rows that `answer` takes."""
+
+    def answer(self, rows: Rows) -> RowAnswers:
+        """The answers for one batch."""
+
+
+class ModelStep:
+    """Answers every row by one model. Making it refuses a request that the model cannot meet."""
+
+    def __init__(self, model: Model, request: PredictionRequest) -> None:
+        self.model = model
+        self._request = request
+        self._predict = Predictor(
+            model.solution,
+            model.covariance,
+            interval=request.interval,
+            level=request.level,
+            with_range=request.with_range,
+        )
+        if request.interval:
+            checked_factorization(model.solution, "intervals")
+        self.rescaling = rescaling_of(model, request.scale)
+
+    def open(self, data: Any, selection: Selection) -> Feed:
+        with_response = self._request.with_residual
+        return open_new_rows(self.model, data, with_response=with_response, selection=selection)
+
+    def answer(self, rows: Rows) -> RowAnswers:
+        request = self._request
+        if not request.with_residual:
+            return rescaled(self._predict(rows), rows.weights, self.rescaling, request)
+
+        # Residuals are computed on their own, since y less the prediction would cancel digits.
+        residuals = Predictor(self.model.solution, self.model.covariance, residuals=True)(rows)
+        if not request.with_fit:
+            return RowAnswers({"residual": residuals.values}, residuals.status, None)
+
+        # A row without its response, which comes last, still has a prediction.
+        predicted = self._predict(replace(rows, values=rows.values[:-1]))
+        answers = rescaled(predicted, rows.weights, self.rescaling, request)
+        if self.rescaling.undo is None:
+            answers.numbers["residual"] = residuals.values
+        else:
+            response = self.rescaling.undo(predicted.values + residuals.values)
+            answers.numbers["residual"] = response - answers.numbers["fit"]
+        return answers
+
+
+def rescaled(
+    predicted: Predicted, weights: Array | None, rescaling: Rescaling, request: PredictionRequest
+) -> RowAnswers:
+    """The fit and any limits on the scale that was asked for, from those on the model's."""
+    status = predicted.status
+    if rescaling.needs_weights and weights is not None:
+        status[(status == OK) & ~(weights > 0)] = MISSING
+    numbers = {"fit": rescaling.values(predicted.values, weights)}
+    if predicted.margin is not None:
+        numbers["lower"], numbers["upper"] = rescaling.limits(
+            lower=predicted.values - predicted.margin,
+            upper=predicted.values + predicted.margin,
+            interval=request.interval,
+            weights=weights,
+        )
+    return RowAnswers(numbers, status, predicted.extrapolated)
