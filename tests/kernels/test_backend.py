@@ -4,6 +4,7 @@ import pytest
 from joblib import Parallel, delayed, parallel_config
 
 from lineal.kernels import backend
+from lineal.kernels import cores as core_counts
 
 
 @pytest.mark.parametrize(
@@ -20,7 +21,7 @@ def test_a_containers_quota(files, cores, tmp_path):
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    assert backend._quota(str(tmp_path)) == cores
+    assert core_counts._quota(str(tmp_path)) == cores
 
 
 def test_a_worker_of_joblib_keeps_to_its_share():

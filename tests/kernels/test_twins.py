@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lineal.errors import OptionError
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
-from lineal.kernels.cross_products import Packing, Table, cross_products, rounding
+from lineal.kernels.cross_products import CellSums, Packing, cross_products, rounding
 from lineal.kernels.gram_schmidt import gram_schmidt
 from lineal.kernels.numbering import number_text, number_values
 
@@ -64,7 +64,7 @@ def test_cross_products_equal_their_twin(kernels, seed, n, width, dtype, layout,
     )
     a, b = rng.integers(0, 3, (2, n)).astype(np.int32)
     every, some = np.arange(width + 4, dtype=np.int32), np.array([0, 1], dtype=np.int32)
-    tables = [Table(a, 3, some, None, 1, every), Table(a, 3, some[:1], b, 4, some)]
+    tables = [CellSums(a, 3, some, None, 1, every), CellSums(a, 3, some[:1], b, 4, some)]
     settings = {
         "index": rng.integers(0, n, n) if options["indexed"] else None,
         "extended": options["extended"],

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that lineal passes around."""
+"""The types of array that lineal passes around, with the conversions between them."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias

@@ -1,7 +1,9 @@
-"""Weighted cross-products of shifted columns, in all and within the cells of categories."""
+"""Weighted cross-products Σ w z zᵀ, over all rows and within the cells of categories.
 
-import itertools
-from collections.abc import Iterable, Sequence
+This is the one pass that least squares needs. `packing` says how a row becomes z.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,48 +12,70 @@ from lineal.kernels import backend
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array, DoubleDouble, side_by_side
 from lineal.kernels.column_sums import column_sums
+from lineal.kernels.cores import worthwhile_threads
+from lineal.kernels.packing import Packing, pack, pack_extended
+from lineal.kernels.slicing import MOST_TERMS, slice_pairs, slices
+
+__all__ = ["CellSums", "CrossProducts", "Packing", "cross_products", "pack_extended", "rounding"]
 
 _WORK_PER_THREAD = 4_000_000
 """Multiplications below which a thread costs more to start than it saves."""
+_WORK_PER_SUM = 256
+"""What it costs, in multiplications, to clear one of a thread's own sums and add it to the rest."""
+_WORK_PER_LOOKUP = 64
+"""What it costs to read a row, or to find its cell in one table."""
+_EXTENDED_COST = 5
+"""A product in double-double takes about this many times as long as one in float64."""
 
-
-_BLAS_ROWS, _BLAS_COLUMNS = 4_096, 150
+_BLAS_ROWS = 4_096
+_BLAS_COLUMNS = 150
 """For few rows of many columns, clearing and adding the kernel's sums costs more than the sums."""
+_CACHED_CELLS = 100_000
+"""A block of this many numbers stays in cache."""
+
+_EXTENDED_ROUNDING = 2.0**-98
+_NATIVE_ROUNDING = 2.0**-49
 _BLAS_ROUNDING = 2.0**-47
+"""The ε of each way of summing: see `rounding`."""
+_NEARLY_SUBNORMAL = 1e-300
+"""The kernel takes log w from the weights' exponents, which a subnormal number does not have."""
 
 
-class Table(NamedTuple):
-    """Asks for Σ w z[left] z[right] within each pair of cells. All arrays are int32."""
+class CellSums(NamedTuple):
+    """A request for the table of Σ w z[left] z[right] within each pair of cells.
+
+    A *cell* is a level of a category, or a combination of levels. All the arrays are int32.
+    """
 
     row_cell: Array
+    """For each row of data, its cell on the table's rows."""
     row_cells: int
+    """How many such cells there are."""
     left: Array
+    """The columns of z that each of those cells has a row for."""
     column_cell: Array | None
+    """For each row of data, its cell on the table's columns; None if all are in one."""
     column_cells: int
+    """How many such cells there are."""
     right: Array
+    """The columns of z that each of those cells has a column for."""
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.row_cells * len(self.left), self.column_cells * len(self.right)
 
 
-class Packing(NamedTuple):
-    """How a row becomes z: 1, then each (x - origin) scale, then products of earlier entries."""
-
-    origin: Array
-    scale: Array
-    products: Array
-    weight_scale: float
-
-
 class CrossProducts(NamedTuple):
-    """The sums of one call: the Gram matrix, and the tables that were asked for."""
+    """The result of `cross_products`."""
 
     gram: DoubleDouble
+    """Σ w z zᵀ."""
     tables: list[DoubleDouble]
+    """One for each `CellSums` that was asked for."""
     range: Array
     """The least and the greatest of each column, and last of the weights. NaN is passed over."""
     log_weights: float
+    """Σ log w."""
     rounding: float
     """The ε of these sums: see `rounding`."""
 
@@ -60,7 +84,7 @@ def cross_products(
     arrays: Sequence[Array],
     weights: Array | None,
     packing: Packing,
-    tables: Sequence[Table] = (),
+    tables: Sequence[CellSums] = (),
     *,
     index: Array | None = None,
     leading: int | None = None,
@@ -75,37 +99,46 @@ def cross_products(
     """
     n = len(arrays[0] if index is None else index)
     width = 1 + len(packing.origin) + len(packing.products)
+    # The tables lie end to end in one array, which is how the native kernel takes them.
     offsets = [0]
     for table in tables:
         offsets.append(offsets[-1] + table.shape[0] * table.shape[1])
-    gram, flat = np.zeros((2, width, width)), np.zeros((2, offsets[-1]))
-    limits = np.empty((2, len(packing.origin) + 1))
-    sums = [
-        flat[:, start:end].reshape(2, *table.shape)
-        for table, start, end in zip(tables, offsets, offsets[1:], strict=False)
-    ]
-    out = CrossProducts(gram, sums, limits, 0.0, rounding(extended))
+    flat = np.zeros((2, offsets[-1]))
+    out = CrossProducts(
+        gram=np.zeros((2, width, width)),
+        tables=[
+            flat[:, start:end].reshape(2, *table.shape)
+            for table, start, end in zip(tables, offsets, offsets[1:], strict=False)
+        ],
+        range=np.empty((2, len(packing.origin) + 1)),
+        log_weights=0.0,
+        rounding=rounding(extended),
+    )
     if backend.native is None:
         with np.errstate(all="ignore"):
-            return _cross_products(arrays, n, index, weights, packing, tables, extended, out)
+            return _twin(arrays, weights, packing, tables, index=index, extended=extended, out=out)
 
     leading = leading or width
-    is_simple = not (extended or tables) and index is None and weights is None
-    if n <= min(_BLAS_ROWS, 4 * width) and width >= _BLAS_COLUMNS and is_simple:
+    is_plain = not extended and not tables and index is None and weights is None
+    is_short_and_wide = width >= _BLAS_COLUMNS and n <= min(_BLAS_ROWS, 4 * width)
+    if is_plain and is_short_and_wide:
         with np.errstate(all="ignore"):
             return _by_blas(arrays, packing, leading, out)
-    work = n * (width * min(width, 2 * leading) + 64 * (1 + len(tables))) * (5 if extended else 1)
-    # Each thread has sums of its own, which must be worth clearing and adding up.
-    threads = max(1, min(threads, work // (_WORK_PER_THREAD + 256 * (gram.size + flat.size))))
-    specs = [
+
+    work_per_row = width * min(width, 2 * leading) + _WORK_PER_LOOKUP * (1 + len(tables))
+    work = n * work_per_row * (_EXTENDED_COST if extended else 1)
+    overhead = _WORK_PER_THREAD + _WORK_PER_SUM * (out.gram.size + flat.size)
+    threads = worthwhile_threads(threads, work, per_thread=overhead)
+    requests = [
         (table.row_cell, table.column_cell, table.column_cells, table.left, table.right, offset)
         for table, offset in zip(tables, offsets, strict=False)
     ]
     log_weights = backend.native.cross_products(
         arrays, n, index, weights, packing.weight_scale, packing.origin, packing.scale,
-        packing.products, specs, leading, extended, threads, gram, flat, limits,
+        packing.products, requests, leading, extended, threads, out.gram, flat, out.range,
     )  # fmt: skip
-    if weights is not None and 0 < limits[0, -1] < 1e-300:  # subnormal: no exponent to read off
+    lightest = out.range[0, -1]
+    if weights is not None and 0 < lightest < _NEARLY_SUBNORMAL:
         log_weights = float(np.log(weights if index is None else weights[index]).sum())
     return out._replace(log_weights=log_weights)
 
@@ -118,90 +151,68 @@ def rounding(extended: bool) -> float:
     which taking ε for every sum at once covers. BLAS, which the twin uses, adds longer runs.
     """
     if extended:
-        return 2.0**-98
-    return 2.0**-49 if backend.native else _BLAS_ROUNDING
-
-
-def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
-    """The rows' z. Where `arrays` stop short of the variables, the rest stand at their origin."""
-    atoms = len(packing.origin)
-    by_rows = any(array.ndim == 2 and array.strides[0] > array.strides[1] for array in arrays)
-    z = np.empty((count, 1 + atoms + len(packing.products)), order="C" if by_rows else "F")
-    z[:, 0], j = 1, 0
-    for array in arrays:
-        columns = array.reshape(count, -1)
-        z[:, 1:][:, j : (j := j + columns.shape[1])] = columns
-    z[:, 1 + j :] = 0
-    # NumPy is twice as fast on the whole array as on a part of each row.
-    scale, shift = np.ones(z.shape[1]), np.zeros(z.shape[1])
-    scale[1 : 1 + j], shift[1 : 1 + j] = packing.scale[:j], packing.origin[:j] * packing.scale[:j]
-    z *= scale
-    z -= shift
-    for k, (a, b) in enumerate(packing.products, 1 + atoms):
-        np.multiply(z[:, a], z[:, b], out=z[:, k])
-    return z
-
-
-def pack_extended(values: Array, packing: Packing) -> DoubleDouble:
-    """The rows' z, in double-double."""
-    atoms = values.shape[1]
-    z = np.zeros((2, len(values), 1 + atoms + len(packing.products)))
-    z[0, :, 0] = 1
-    z[:, :, 1 : 1 + atoms] = dd.two_sum(values * packing.scale, -packing.origin * packing.scale)
-    for j, (a, b) in enumerate(packing.products, 1 + atoms):
-        z[:, :, j] = dd.multiply(z[:, :, a], z[:, :, b])
-    return z
+        return _EXTENDED_ROUNDING
+    return _NATIVE_ROUNDING if backend.native else _BLAS_ROUNDING
 
 
 def _by_blas(
-    arrays: Sequence[Array],
-    packing: Packing,
-    leading: int,
-    out: CrossProducts,
+    arrays: Sequence[Array], packing: Packing, leading: int, out: CrossProducts
 ) -> CrossProducts:
-    count, gram = len(arrays[0]), out.gram[0]
+    """Fill `out` for a few unweighted rows, with one product of matrices in float64."""
+    count = len(arrays[0])
+    gram = out.gram[0]
     ones = np.ones(count)
     sums = [column_sums(array.reshape(count, -1), ones) for array in (*arrays, ones)]
     out.range[:] = np.concatenate(sums, axis=1)[:2]
     if 2 * leading > len(gram):
         z = pack(arrays, count, packing)
         np.matmul(z.T, z, out=gram)
-    else:
-        squares, step = np.zeros(len(gram)), max(100_000 // len(gram), 64)  # to stay in the cache
-        for start in range(0, count, step):
-            z = pack([a[start : start + step] for a in arrays], min(step, count - start), packing)
-            gram[:leading] += z[:, :leading].T @ z
-            squares += np.einsum("ij,ij->j", z, z)
-        gram[:, :leading] = np.tril(gram[:leading].T)
-        gram[:leading, :leading] += np.tril(gram[:leading, :leading], -1).T
-        np.fill_diagonal(gram[leading:, leading:], squares[leading:])
+        return out._replace(rounding=_BLAS_ROUNDING)
+
+    # Most columns are responses, which need only their squares and the leading columns.
+    squares = np.zeros(len(gram))
+    step = max(_CACHED_CELLS // len(gram), 64)
+    for start in range(0, count, step):
+        block = [array[start : start + step] for array in arrays]
+        z = pack(block, min(step, count - start), packing)
+        gram[:leading] += z[:, :leading].T @ z
+        squares += np.einsum("ij,ij->j", z, z)
+    gram[:, :leading] = np.tril(gram[:leading].T)
+    gram[:leading, :leading] += np.tril(gram[:leading, :leading], -1).T
+    np.fill_diagonal(gram[leading:, leading:], squares[leading:])
     return out._replace(rounding=_BLAS_ROUNDING)
 
 
-def _cross_products(
+def _twin(
     arrays: Sequence[Array],
-    n: int,
-    index: Array | None,
     weights: Array | None,
     packing: Packing,
-    tables: Sequence[Table],
+    tables: Sequence[CellSums],
+    *,
+    index: Array | None,
     extended: bool,
     out: CrossProducts,
 ) -> CrossProducts:
-    out.range[:] = [[np.inf], [-np.inf]]
-    log_weights, step = 0.0, 2048
-    for start in range(0, n, step):
-        rows = slice(start, start + step) if index is None else index[start : start + step]
+    """Fill `out` as the native kernel does, a run of rows at a time."""
+    least, greatest = out.range
+    least[:] = np.inf
+    greatest[:] = -np.inf
+    log_weights = 0.0
+    for start in range(0, len(arrays[0] if index is None else index), MOST_TERMS):
+        run = slice(start, start + MOST_TERMS)
+        rows = run if index is None else index[run]
         values = np.asfortranarray(side_by_side(arrays, rows))
         w = np.ones(1) if weights is None else weights[rows]
-        out.range[0] = np.fmin(out.range[0], np.append(np.fmin.reduce(values), np.fmin.reduce(w)))
-        out.range[1] = np.fmax(out.range[1], np.append(np.fmax.reduce(values), np.fmax.reduce(w)))
+        least[:] = np.fmin(least, np.append(np.fmin.reduce(values), np.fmin.reduce(w)))
+        greatest[:] = np.fmax(greatest, np.append(np.fmax.reduce(values), np.fmax.reduce(w)))
         log_weights += float(np.log(w).sum())
+
         w = w[:, None] * packing.weight_scale
         if extended:
             z = pack_extended(values, packing)
             wz = z if weights is None else dd.multiply(z, dd.promote(w))
-            products = dd.total(dd.promote(np.array([u.T @ v for u, v in _slice_pairs(wz, z)])))
+            exact_parts = np.array([u.T @ v for u, v in slice_pairs(wz, z)])
+            products = dd.total(dd.promote(exact_parts))
         else:
             z = pack([values], len(values), packing)[None]
             wz = z if weights is None else z * w
@@ -213,38 +224,25 @@ def _cross_products(
     return out._replace(log_weights=log_weights)
 
 
-def _slices(values: DoubleDouble, count: int) -> list[Array]:
-    """Parts that add up to `values`. All but the last have 20 bits on a grid for each column.
-
-    Products of such parts, and sums of 2,048 of those, are exact in float64 (Ozaki, Ogita, Oishi
-    and Rump 2012), so BLAS can do the work of double-double.
-    """
-    grid = np.ldexp(1.5, np.frexp(abs(values[0]).max(axis=0))[1] + 32)
-    parts = []
-    for _ in range(count - 1):
-        parts.append((values[0] + grid) - grid)
-        values, grid = dd.two_sum(values[0] - parts[-1], values[1]), grid * 2.0**-20
-    return [*parts, *values]
-
-
-def _slice_pairs(left: DoubleDouble, right: DoubleDouble) -> Iterable[tuple[Array, Array]]:
-    parts = _slices(left, 5)
-    return itertools.product(parts, parts if right is left else _slices(right, 5))
-
-
-def _add_table(table: Table, rows: slice | Array, wz: Array, z: Array, sums: DoubleDouble) -> None:
-    """`wz` and `z` have two planes in extended precision, and otherwise one."""
+def _add_table(
+    table: CellSums, rows: slice | Array, wz: Array, z: Array, sums: DoubleDouble
+) -> None:
+    """Add some rows to a table's `sums`. `wz` and `z` have two planes if extended, or else one."""
     cell = table.row_cell[rows].astype(np.int64) * table.column_cells
     if table.column_cell is not None:
         cell += table.column_cell[rows]
     order = np.argsort(cell, kind="stable")
     cells, starts, counts = np.unique(cell[order], return_index=True, return_counts=True)
-    left, right = wz[:, order][:, :, table.left, None], z[:, order][:, :, None, table.right]
+    left = wz[:, order][:, :, table.left, None]
+    right = z[:, order][:, :, None, table.right]
     terms = dd.multiply(left, right) if len(z) == 2 else dd.promote(left[0] * right[0])
+
     # Each cell gets its own power-of-two scale, so that a light cell keeps all its digits.
-    size = np.frexp(np.maximum.reduceat(abs(terms[0]), starts))[1]
-    parts = _slices(np.ldexp(terms, -size.repeat(counts, axis=0)), 2 * len(z))
-    added = np.ldexp(dd.total(dd.promote(np.add.reduceat(parts, starts, axis=1))), size)
-    grid = sums.reshape(2, table.row_cells, len(table.left), table.column_cells, -1).swapaxes(2, 3)
-    at = slice(None), *np.divmod(cells, table.column_cells)
-    grid[at] = dd.add(grid[at], added)
+    exponents = np.frexp(np.maximum.reduceat(abs(terms[0]), starts))[1]
+    parts = slices(np.ldexp(terms, -exponents.repeat(counts, axis=0)), 2 * len(z))
+    totals = dd.total(dd.promote(np.add.reduceat(parts, starts, axis=1)))
+
+    shape = (2, table.row_cells, len(table.left), table.column_cells, -1)
+    by_cell = sums.reshape(shape).swapaxes(2, 3)
+    down, across = np.divmod(cells, table.column_cells)
+    by_cell[:, down, across] = dd.add(by_cell[:, down, across], np.ldexp(totals, exponents))

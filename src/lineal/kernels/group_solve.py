@@ -8,27 +8,46 @@ import numpy as np
 from lineal.kernels import backend
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array
+from lineal.kernels.elimination import eliminate, unmixed
+from lineal.kernels.group_predict import predict_groups, shifted_columns
 from lineal.kernels.group_sums import shares
+
+__all__ = ["Recipe", "Solved", "full_gram", "predict_groups", "shifted_columns", "solve_groups"]
+
+# The native kernel has the same limits. A group that misses one is solved on its own instead.
+_MARGIN = 1e11
+"""How many times its bound on rounding a coefficient, or its standard error, must be."""
+_LEAST_REMAINDER = 1e-6
+"""The share of its squared length that a column must keep: one over the variance inflation."""
+_LEAST_PIVOT = 1e-100
+_MOST_PIVOT = 1e100
+"""Within these, no product of pivots overflows or underflows."""
+_NEGLIGIBLE = 1e-8
+"""A column whose part of the target is below this share needs no digits of its own."""
+_TWIN_SUMS = 100_000
+"""How many sums the twin solves at a time, so that they stay in cache."""
 
 
 class Recipe(NamedTuple):
-    """How the model's columns, and last the target, are made from z."""
+    """The steps that turn sums of shifted variables into sums of the model's columns."""
 
     steps: Array
     """int32 pairs (i, k), taken in turn: zᵢ becomes zᵢ + zₖ times a factor of the group's own."""
     columns: Array
-    """int32: which z each one then is."""
+    """int32: for each of the model's columns, and last the target, which z it then is."""
     closed: Array
-    """Whether the earlier columns span all that the steps add to it."""
+    """For each, whether the earlier columns span all that the steps add to it."""
     clearances: Array
-    """How much of its own size a remainder must keep to be beyond doubt."""
+    """For each, how much of its own size its remainder must keep to be beyond doubt."""
 
 
 class Solved(NamedTuple):
-    """A row of coefficients, and of their variances, for each group."""
+    """The least-squares fits of many groups. Each array has a row for each group."""
 
     coef: Array
+    """The coefficients; NaN for a redundant column."""
     variances: Array
+    """Their classical variances."""
     ranks: Array
     """-1 for a group that is left in doubt, whose other results mean nothing."""
     squares: Array
@@ -53,67 +72,31 @@ def solve_groups(
     no variance is inflated a million times, and the error of each coefficient,
     rounding s_y Σⱼ abs(mⱼₖ) sⱼ / ‖vⱼ‖², leaves it 11 digits.
     """
-    count, p = len(sums), len(recipe.columns) - 1
+    n_groups = len(sums)
+    p = len(recipe.columns) - 1
     out = Solved(
-        np.empty((count, p)),
-        np.empty((count, p)),
-        np.empty(count, dtype=np.int64),
-        np.empty((count, 2)),
-        np.empty((count * whiten, p, p)),
+        coef=np.empty((n_groups, p)),
+        variances=np.empty((n_groups, p)),
+        ranks=np.empty(n_groups, dtype=np.int64),
+        squares=np.empty((n_groups, 2)),
+        whitening=np.empty((n_groups if whiten else 0, p, p)),
     )
     if backend.native is not None:
-        chunk, threads = shares(len(sums), sums.size * len(recipe.columns), threads)
+        chunk, threads = shares(n_groups, sums.size * len(recipe.columns), threads)
+        vectors_per_chunk = 1 + chunk // 8  # It solves up to eight groups in one vector.
         backend.native.solve_groups(
-            sums,
-            counts,
-            recipe.steps,
-            factors,
-            *recipe[1:],
-            rounding,
-            1 + chunk // 8,
-            threads,
-            *out,
-        )
+            sums, counts, recipe.steps, factors, recipe.columns, recipe.closed, recipe.clearances,
+            rounding, vectors_per_chunk, threads, *out,
+        )  # fmt: skip
         return out
-    step = 1 + 100_000 // sums.shape[2]
-    for start in range(0, len(sums), step):
+    step = 1 + _TWIN_SUMS // sums.shape[2]
+    for start in range(0, n_groups, step):
         part = slice(start, start + step)
         with np.errstate(all="ignore"):
             found = _solve(sums[part], counts[part], recipe, factors[part], rounding)
-        for whole, some in zip(out[: None if whiten else -1], found, strict=False):
+        for whole, some in zip(out if whiten else out[:-1], found, strict=False):
             whole[part] = some
     return out
-
-
-def predict_groups(
-    values: list[Array], members: Array, table: Array, factors: Array, threads: int = 1
-) -> Array:
-    """Each row by the coefficients of its member, an int32. The values are contiguous float64.
-
-    A member's row of `table` has the origin of each variable, the coefficient of each column, a
-    constant and the size of the response. Column j is the product of the shifted variables
-    ``factors[j]``, in which -1 stands for 1. A column of 0 adds nothing, even if its coefficient
-    is NaN. A sum whose terms are 10,000 times both it and the response has lost digits, and is NaN.
-    """
-    if backend.native is not None:
-        out = np.empty(len(members))
-        chunk, threads = shares(len(members), len(members) * factors.size, threads)
-        backend.native.predict_groups(values, members, table, factors, chunk, threads, out)
-        return out
-    own = table[members].T
-    with np.errstate(all="ignore"):
-        z = shifted_columns(values, own[: len(values)], factors)
-        terms = np.where(z == 0, 0, z * own[len(values) : -2])
-        total = terms.sum(axis=0) + own[-2]
-        return np.where(abs(terms).sum(axis=0) <= 1e4 * (abs(total) + own[-1]), total, np.nan)
-
-
-def shifted_columns(values: list[Array], origins: Array, factors: Array) -> Array:
-    """The columns of `predict_groups`, one to a row."""
-    u = np.ones((len(values) + 1, origins.shape[1]))
-    for v, x in enumerate(values):
-        u[v] = x - origins[v]
-    return u[factors].prod(axis=1)
 
 
 def full_gram(triangles: Array) -> Array:
@@ -124,39 +107,66 @@ def full_gram(triangles: Array) -> Array:
     return triangles.take(np.maximum(at, at.T), axis=1)
 
 
-def _solve(sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding: float) -> Solved:
-    gram, (rows, n), columns = full_gram(sums.transpose(1, 2, 0)), counts.T, recipe.columns
-    squares, p = gram[0].diagonal().T.copy(), len(columns) - 1
-    leads, lengths = squares[columns], np.sqrt(squares)
+def _model_gram(sums: Array, recipe: Recipe, factors: Array) -> tuple[Array, Array, Array]:
+    """The Gram matrices of the model's columns, with the groups along the last axis.
+
+    With them come each column's squared length while it was shifted, and a bound on its length now.
+    """
+    gram = full_gram(sums.transpose(1, 2, 0))
+    squares = gram[0].diagonal().T.copy()
+    lengths = np.sqrt(squares)
     for (i, k), factor in zip(recipe.steps, factors.T, strict=True):
         gram[:, i] = dd.add(gram[:, i], dd.multiply(dd.promote(factor), gram[:, k]))
         gram[:, :, i] = dd.add(gram[:, :, i], dd.multiply(dd.promote(factor), gram[:, :, k]))
         lengths[i] += abs(factor) * lengths[k]
-    gram, lengths = gram[:, columns][:, :, columns], lengths[columns]
-    mixes = dd.promote(np.eye(p + 1)[:, :, None].repeat(len(rows), axis=2))
-    sizes, inverses = np.zeros_like(lengths), np.zeros_like(lengths[:p])
-    rank, sure = np.zeros_like(rows), rows > 0
-    for j in range(p + 1):
-        pivot, sizes[j] = gram[0, j, j], (abs(mixes[0, j]) * lengths).sum(axis=0)
-        vanishes = (rank >= rows) | ((leads if recipe.closed[j] else lengths)[j] == 0)
-        clear = (pivot > (recipe.clearances[j] * sizes[j]) ** 2) & ~vanishes
-        clear &= (pivot > 1e-100) & (pivot < 1e100)
-        sure &= vanishes | (clear & ((pivot > 1e-6 * leads[j]) | (j == p)))
-        if j < p:
-            inverses[j], rank = np.where(clear, 1 / pivot, 0), rank + clear
-            share = np.where(clear, -dd.divide(gram[:, j, j + 1 :], gram[:, j, j]), 0)[:, :, None]
-            for table in (gram, mixes):
-                table[:, j + 1 :] = dd.add(table[:, j + 1 :], dd.multiply(share, table[:, j, None]))
+    columns = recipe.columns
+    return gram[:, columns][:, :, columns], squares[columns], lengths[columns]
 
-    coef, mix = -mixes[0, p, :p], abs(mixes[0, :p, :p])
-    variances = (mix**2 * inverses[:, None]).sum(axis=0) * (np.where(clear, pivot, 0) / (n - rank))
+
+def _solve(sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding: float) -> Solved:
+    """The twin of `solve_groups`. Column p is the target, and its remainder the residual."""
+    gram, shifted_squares, lengths = _model_gram(sums, recipe, factors)
+    rows, n = counts.T
+    p = len(recipe.columns) - 1
+    mixes = unmixed(p + 1, len(rows))
+    sizes = np.zeros_like(lengths)
+    inverses = np.zeros_like(lengths[:p])  # of the pivots; 0 for a column that is left out
+    rank = np.zeros_like(rows)
+    sure = rows > 0
+    for j in range(p + 1):
+        pivot = gram[0, j, j]
+        sizes[j] = (abs(mixes[0, j]) * lengths).sum(axis=0)
+        own_size = shifted_squares[j] if recipe.closed[j] else lengths[j]
+        vanishes = (rank >= rows) | (own_size == 0)
+        clear = (pivot > (recipe.clearances[j] * sizes[j]) ** 2) & ~vanishes
+        clear &= (pivot > _LEAST_PIVOT) & (pivot < _MOST_PIVOT)
+        is_distinct = (pivot > _LEAST_REMAINDER * shifted_squares[j]) | (j == p)
+        sure &= vanishes | (clear & is_distinct)
+        if j < p:
+            inverses[j] = np.where(clear, 1 / pivot, 0)
+            rank = rank + clear
+            eliminate(gram, mixes, j, clear)
+
+    rss = np.where(clear, pivot, 0)
+    coef = -mixes[0, p, :p]
+    mix = abs(mixes[0, :p, :p])
+    variances = (mix**2 * inverses[:, None]).sum(axis=0) * (rss / (n - rank))
+
     errors = (mix * (sizes[:p] * inverses)[:, None]).sum(axis=0) * (rounding * sizes[p])
-    needed = 1e11 * errors
-    precise = (needed <= abs(coef)) | (needed**2 <= variances)
-    sure &= (precise | (needed * lengths[:p] <= 1e-8 * lengths[p])).all(axis=0)
+    needed = _MARGIN * errors
+    is_precise = (needed <= abs(coef)) | (needed**2 <= variances)
+    is_negligible = needed * lengths[:p] <= _NEGLIGIBLE * lengths[p]
+    sure &= (is_precise | is_negligible).all(axis=0)
+
     coef[abs(coef) <= errors] = 0
-    coef[inverses == 0] = variances[inverses == 0] = np.nan
-    ess = (gram[0, :p, p] ** 2 * inverses)[columns[:p] > 0].sum(axis=0)
-    squares = np.column_stack([np.where(clear, pivot, 0), ess])
-    whitening = (mixes[0, :p, :p] * np.sqrt(inverses)[:, None]).transpose(2, 0, 1)
-    return Solved(coef.T, variances.T, np.where(sure, rank, -1), squares, whitening)
+    coef[inverses == 0] = np.nan
+    variances[inverses == 0] = np.nan
+    is_slope = recipe.columns[:p] > 0
+    ess = (gram[0, :p, p] ** 2 * inverses)[is_slope].sum(axis=0)
+    return Solved(
+        coef=coef.T,
+        variances=variances.T,
+        ranks=np.where(sure, rank, -1),
+        squares=np.column_stack([rss, ess]),
+        whitening=(mixes[0, :p, :p] * np.sqrt(inverses)[:, None]).transpose(2, 0, 1),
+    )

@@ -1,4 +1,4 @@
-"""Sums within the levels of absorbed factors, and the graph that their pairs make.
+"""The inner loops of absorbed effects, which work on the levels of their factors.
 
 A *table* has a row for each level of each factor in turn, and a multiple of four columns. `codes`
 has each row's int32 level in each factor, and `starts` the factor's first row in the table.
@@ -11,16 +11,26 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels.arrays import Array
+from lineal.kernels.cores import worthwhile_threads
 from lineal.kernels.double_double import two_sum
 
 _ENTRIES_PER_THREAD = 100_000
+"""Entries of a sparse matrix below which a thread costs more to start than it saves."""
+_LANES = 4
+"""The kernels read a table's row in vectors of this many numbers."""
+_CACHE_LINE = 64
+"""In bytes. A row that spans two lines costs twice as much to reach."""
 
 
 def level_table(levels: int, columns: int) -> Array:
-    """Zeros. The spare columns may come to hold copies of the last one in use."""
-    width = -(-columns // 4) * 4
-    spare = np.zeros(levels * width + 8)  # A row that spans two cache lines costs twice as much.
-    return spare[-spare.ctypes.data % 64 // 8 :][: levels * width].reshape(levels, width)
+    """A table of zeros that starts on a cache line.
+
+    Its spare columns may come to hold copies of the last one in use.
+    """
+    width = -(-columns // _LANES) * _LANES
+    padded = np.zeros(levels * width + _CACHE_LINE // 8)
+    start = -padded.ctypes.data % _CACHE_LINE // padded.itemsize
+    return padded[start : start + levels * width].reshape(levels, width)
 
 
 def add_by_level(
@@ -71,7 +81,8 @@ def list_pairs(
     if backend.native is None:
         values = np.ones(len(rows), dtype) if weights is None else weights
         return csr_array((values, (rows, columns)), shape)
-    starts, values = np.zeros(shape[0] + 1, np.int32), np.empty(len(rows), dtype)
+    starts = np.zeros(shape[0] + 1, np.int32)
+    values = np.empty(len(rows), dtype)
     indices = np.empty(len(rows), np.int32)
     backend.native.list_pairs(rows, columns, weights, shape[1], starts, indices, values)
     return csr_array((values[: starts[-1]], indices[: starts[-1]], starts), shape)
@@ -82,8 +93,9 @@ def eliminated_product(pairs: Any, inverses: Array, threads: int) -> Callable[[A
     if (native := backend.native) is None:
         totals = (pairs.T @ np.ones(pairs.shape[0]))[:, None]
         return lambda x: totals * x - pairs.T @ (inverses[:, None] * (pairs @ x))
-    starts, indices = pairs.indptr.astype(np.int64), pairs.indices.astype(np.int32, copy=False)
-    threads = max(1, min(threads, pairs.nnz // (_ENTRIES_PER_THREAD + pairs.shape[1])))
+    starts = pairs.indptr.astype(np.int64)
+    indices = pairs.indices.astype(np.int32, copy=False)
+    threads = worthwhile_threads(threads, pairs.nnz, _ENTRIES_PER_THREAD + pairs.shape[1])
 
     def product(x: Array) -> Array:
         out = level_table(threads * len(x), x.shape[1]).reshape(threads, *x.shape)
@@ -102,7 +114,9 @@ def link_columns(pairs: Any) -> Array:
         return connected_components(pattern.T @ pattern, directed=False)[1]
     roots = np.empty(pairs.shape[1], np.int32)
     backend.native.link_columns(pairs.indptr.astype(np.int64), pairs.indices, roots)
-    return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1)[roots]
+    is_root = roots == np.arange(len(roots))
+    component_of_root = np.cumsum(is_root, dtype=np.int32) - 1
+    return component_of_root[roots]
 
 
 def peel(counts: Array, partners: Array) -> None:
@@ -116,7 +130,8 @@ def peel(counts: Array, partners: Array) -> None:
         return
     waiting = np.flatnonzero(counts == 1).tolist()
     while waiting:
-        if counts[alone := waiting.pop()] == 1:
+        alone = waiting.pop()
+        if counts[alone] == 1:
             row = partners[alone].copy()
             partners[row] -= row
             counts[row] -= 1

@@ -17,7 +17,8 @@ def number_values(values: Array) -> tuple[Array, Array]:
         _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
         order = np.argsort(firsts)
         return np.argsort(order).astype(np.int32)[codes], firsts[order]
-    codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
+    codes = np.empty(len(values), np.int32)
+    firsts = np.empty(len(values), np.int64)
     count = backend.native.number_values(np.ascontiguousarray(values), codes, firsts)
     return codes, firsts[:count]
 
@@ -33,9 +34,10 @@ def number_present(values: Array, present: Array) -> tuple[Array, Array]:
 def number_text(text: "pl.Series") -> tuple[Array, Array]:
     """As `number_values`, for strings, with the code -1 for null."""
     if backend.native is not None:
-        codes, firsts = np.empty(len(text), np.int32), np.empty(len(text), np.int64)
+        codes = np.empty(len(text), np.int32)
+        firsts = np.empty(len(text), np.int64)
         count = backend.native.number_text(text.__arrow_c_stream__(), codes, firsts)
-        if count >= 0:
+        if count >= 0:  # It declines a layout of strings that it does not know.
             return codes, firsts[:count]
     ranks = text.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     return number_present(ranks, ranks > 0)

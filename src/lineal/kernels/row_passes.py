@@ -6,19 +6,30 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels.arrays import Array
+from lineal.kernels.column_sums import GREATEST, LEAST, SQUARES, STORED, SUM
+from lineal.kernels.cores import worthwhile_threads
 
 _CELLS_PER_THREAD = 500_000
+"""Entries below which a thread costs more to start than it saves."""
+_CELLS_PER_SUM = 16
+"""What it costs, in entries, to clear one of a thread's own sums and add it to the rest."""
+_PADDING = 16
+"""Spare numbers that keep the threads' sums out of each other's cache lines."""
 _TWIN_CELLS = 500_000
+"""How many entries a twin copies at a time."""
 
 
 class Chunk(NamedTuple):
-    """Some rows. `target` and `weights` are contiguous float64; the rest may be the user's own."""
+    """Some rows of a regression. `dense` and `sparse` may be the user's own arrays."""
 
     dense: Array
+    """The dense columns, without the constant."""
     target: Array
+    """Contiguous float64."""
     sparse: Any = None
-    """A CSR matrix of float32 or float64."""
+    """The sparse columns, if any: a CSR matrix of float32 or float64."""
     weights: "Array | None" = None
+    """Contiguous float64, if any."""
 
     @property
     def rows(self) -> int:
@@ -31,10 +42,12 @@ class Chunk(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of entries in a row."""
         return self.head + (0 if self.sparse is None else int(self.sparse.shape[1]))
 
     @property
     def cells(self) -> int:
+        """The number of entries that a pass reads."""
         return self.rows * self.head + (0 if self.sparse is None else int(self.sparse.nnz))
 
     def take(self, rows: "Array | slice") -> "Chunk":
@@ -42,27 +55,36 @@ class Chunk(NamedTuple):
 
 
 class Scaling(NamedTuple):
-    """Each entry is read as (x - shift) scale. Sparse entries have no shift."""
+    """How a pass reads the rows: each entry as z = (x - shift) scale."""
 
     shift: Array
+    """For each entry of a row. That of a sparse entry is ignored, so that it stays sparse."""
     scale: Array
+    """For each entry of a row."""
     weight_scale: float
+    """What each weight is multiplied by."""
 
 
 def column_sums(chunk: Chunk, scaling: Scaling, threads: int = 1) -> Array:
     """For each column: its least and greatest raw value, Σ w z and Σ w z²."""
-    head, threads = chunk.head, _worthwhile(chunk, threads)
-    dense, sparse = np.zeros((threads, 4, head)), np.zeros((threads, chunk.size - head, 5))
-    dense[:, 0], dense[:, 1], sparse[..., 0], sparse[..., 1] = np.inf, -np.inf, np.inf, -np.inf
+    head = chunk.head
+    threads = _worthwhile(chunk, threads)
+    # Each thread has its own sums, laid out as it reads them: dense by kind, sparse by column.
+    dense = np.zeros((threads, 4, head))
+    sparse = np.zeros((threads, chunk.size - head, 5))
+    dense[:, LEAST] = sparse[..., LEAST] = np.inf
+    dense[:, GREATEST] = sparse[..., GREATEST] = -np.inf
     if backend.native:
         backend.native.column_sums(_native(chunk), tuple(scaling), dense, sparse)
     else:
-        _column_sums(chunk, scaling, dense, sparse)
-    parts = np.concatenate([dense, sparse[..., :4].swapaxes(1, 2)], axis=2)
-    found = np.array([parts[:, 0].min(axis=0), parts[:, 1].max(axis=0), *parts[:, 2:].sum(axis=0)])
-    gaps = head + np.flatnonzero(sparse[..., 4].sum(axis=0) < chunk.rows)
-    found[0, gaps], found[1, gaps] = np.minimum(found[0, gaps], 0), np.maximum(found[1, gaps], 0)
-    return found
+        _column_sums(chunk, scaling, dense[0], sparse[0].T)
+    parts = np.concatenate([dense, sparse[..., :STORED].swapaxes(1, 2)], axis=2)
+    least = parts[:, LEAST].min(axis=0)
+    greatest = parts[:, GREATEST].max(axis=0)
+    has_zeros = head + np.flatnonzero(sparse[..., STORED].sum(axis=0) < chunk.rows)
+    least[has_zeros] = np.minimum(least[has_zeros], 0)
+    greatest[has_zeros] = np.maximum(greatest[has_zeros], 0)
+    return np.array([least, greatest, *parts[:, SUM:].sum(axis=0)])
 
 
 def sweep(
@@ -77,10 +99,12 @@ def sweep(
 
     `carried` is overwritten with t.
     """
-    head, vector = chunk.head, vector.copy()
+    head = chunk.head
+    # Sparse entries are read as they are stored, so their scales go on the vector and the sums.
+    vector = vector.copy()
     vector[head:] *= scaling.scale[head:]
-    # The padding keeps the threads' sums out of each other's cache lines.
-    out = np.zeros((_worthwhile(chunk, threads), len(vector) + 16, 2))
+    # Each sum lies beside its entry of the vector, so a sparse entry reaches both at once.
+    out = np.zeros((_worthwhile(chunk, threads), len(vector) + _PADDING, 2))
     out[:, : len(vector), 1] = vector
     if backend.native:
         backend.native.sweep_rows(_native(chunk), tuple(scaling), vector, keep, carried, out)
@@ -123,23 +147,27 @@ def descend(
 def read_dense(chunk: Chunk, scaling: Scaling) -> Array:
     """The rows up to their sparse entries, shifted and scaled."""
     rows = np.empty((chunk.rows, chunk.head))
-    rows[:, 0], rows[:, 1:-1], rows[:, -1] = 1, chunk.dense, chunk.target
+    rows[:, 0] = 1
+    rows[:, 1:-1] = chunk.dense
+    rows[:, -1] = chunk.target
     rows -= scaling.shift[: chunk.head]
     rows *= scaling.scale[: chunk.head]
     return rows
 
 
 def read_weights(chunk: Chunk, scaling: Scaling) -> Array:
+    """The rows' scaled weights."""
     return (np.ones(chunk.rows) if chunk.weights is None else chunk.weights) * scaling.weight_scale
 
 
 def _worthwhile(chunk: Chunk, threads: int) -> int:
     if backend.native is None:
         return 1
-    return max(1, min(threads, chunk.cells // (_CELLS_PER_THREAD + 16 * chunk.size)))
+    return worthwhile_threads(threads, chunk.cells, _CELLS_PER_THREAD + _CELLS_PER_SUM * chunk.size)
 
 
 def _native(chunk: Chunk) -> tuple[Any, ...]:
+    """The chunk as the native kernels take it."""
     stored = None
     if (matrix := chunk.sparse) is not None:
         entries = map(np.ascontiguousarray, (matrix.indices, matrix.data))
@@ -148,37 +176,45 @@ def _native(chunk: Chunk) -> tuple[Any, ...]:
 
 
 def _windows(chunk: Chunk) -> list[slice]:
+    """Slices of the rows, each small enough for a twin to copy."""
     step = max(1, _TWIN_CELLS * chunk.rows // chunk.cells)
     return [slice(start, start + step) for start in range(0, chunk.rows, step)]
 
 
 def _column_sums(chunk: Chunk, scaling: Scaling, dense: Array, sparse: Array) -> None:
-    (low, high, sums, squares), cells = dense[0], sparse[0].T
+    """The twin of `column_sums`. `dense` and `sparse` have a row for each kind of sum."""
+    n_sparse = sparse.shape[1]
     for part in map(chunk.take, _windows(chunk)):
         raw = np.column_stack([np.ones(part.rows), part.dense, part.target])
-        z, w = read_dense(part, scaling), read_weights(part, scaling)
-        np.fmin(low, np.fmin.reduce(raw), out=low)
-        np.fmax(high, np.fmax.reduce(raw), out=high)
-        sums += w @ z
-        squares += w @ (z * z)
-        if part.sparse is not None:
-            columns, values = part.sparse.indices, part.sparse.data.astype(np.float64)
-            z, w = (
-                values * scaling.scale[chunk.head + columns],
-                w.repeat(np.diff(part.sparse.indptr)),
-            )
-            np.fmin.at(cells[0], columns, values)
-            np.fmax.at(cells[1], columns, values)
-            cells[2:] += [np.bincount(columns, v, cells.shape[1]) for v in (w * z, w * z * z, None)]
+        z = read_dense(part, scaling)
+        w = read_weights(part, scaling)
+        np.fmin(dense[LEAST], np.fmin.reduce(raw), out=dense[LEAST])
+        np.fmax(dense[GREATEST], np.fmax.reduce(raw), out=dense[GREATEST])
+        dense[SUM] += w @ z
+        dense[SQUARES] += w @ (z * z)
+        if part.sparse is None:
+            continue
+        columns = part.sparse.indices
+        raw = part.sparse.data.astype(np.float64)
+        z = raw * scaling.scale[chunk.head + columns]
+        w = w.repeat(np.diff(part.sparse.indptr))
+        np.fmin.at(sparse[LEAST], columns, raw)
+        np.fmax.at(sparse[GREATEST], columns, raw)
+        sparse[SUM] += np.bincount(columns, w * z, n_sparse)
+        sparse[SQUARES] += np.bincount(columns, w * z * z, n_sparse)
+        sparse[STORED] += np.bincount(columns, minlength=n_sparse)
 
 
 def _sweep(
     chunk: Chunk, scaling: Scaling, vector: Array, keep: float, carried: "Array | None", out: Array
 ) -> None:
-    head, size = chunk.head, len(vector)
+    """The twin of `sweep`. It adds Aᵀt, and then tᵀt, to `out`."""
+    head = chunk.head
+    size = len(vector)
     for window in _windows(chunk):
         part = chunk.take(window)
-        z, root = read_dense(part, scaling), np.sqrt(read_weights(part, scaling))
+        z = read_dense(part, scaling)
+        root = np.sqrt(read_weights(part, scaling))
         t = root * (z @ vector[:head] + (0 if part.sparse is None else part.sparse @ vector[head:]))
         if carried is not None:
             t = carried[window] = t + keep * carried[window]
@@ -201,13 +237,16 @@ def _descend(
     coef: Array,
     lag: Array,
 ) -> None:
+    """The twin of `descend`."""
     head = chunk.head
     run = batch * max(1, _TWIN_CELLS * chunk.rows // chunk.cells // batch)
     for start in range(0, len(order), run):
         part = chunk.take(order[start : start + run])
-        z, weights = read_dense(part, scaling), read_weights(part, scaling)
+        z = read_dense(part, scaling)
+        weights = read_weights(part, scaling)
         target = z[:, -1].copy()
-        z[:, 0], z[:, -1] = constant, 0
+        z[:, 0] = constant
+        z[:, -1] = 0
         lengths = np.einsum("ij,ij->i", z, z)
         if (matrix := part.sparse) is not None:
             owners = np.arange(part.rows).repeat(np.diff(matrix.indptr))
@@ -216,7 +255,8 @@ def _descend(
             lengths += np.bincount(owners, values * values, part.rows)
         for first in range(0, part.rows, batch):
             own = slice(first, min(first + batch, part.rows))
-            residuals, size = target[own] - z[own] @ coef[:head], own.stop - first
+            size = own.stop - first
+            residuals = target[own] - z[own] @ coef[:head]
             if matrix is not None:
                 at = slice(matrix.indptr[first], matrix.indptr[own.stop])
                 residuals -= np.bincount(owners[at] - first, values[at] * coef[columns[at]], size)
@@ -230,10 +270,12 @@ def _descend(
                 np.add.at(coef, columns[at], move)
                 np.add.at(lag, columns[at], step * move)
             if decay is not None:
-                touched = [*zip(range(head), [1.0] * head, strict=True)]
-                touched += [] if matrix is None else [(j, 1 / size) for j in columns[at]]
+                touched = [(j, 1.0) for j in range(head)]
+                if matrix is not None:
+                    touched += [(j, 1 / size) for j in columns[at]]
                 for j, share in touched:
-                    part_of = rate * share * decay[j]
-                    change = -coef[j] * (part_of / (1 + part_of) if damped else part_of)
-                    coef[j], lag[j] = coef[j] + change, lag[j] + step * change
+                    shrinkage = rate * share * decay[j]
+                    change = -coef[j] * (shrinkage / (1 + shrinkage) if damped else shrinkage)
+                    coef[j] += change
+                    lag[j] += step * change
             step += 1

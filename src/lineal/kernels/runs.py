@@ -10,11 +10,17 @@ from lineal.kernels.arrays import Array
 
 
 class Runs(NamedTuple):
-    """Once arranged, ``groups[i]`` has rows ``starts[i]:ends[i]``: at least one, in their order."""
+    """Where each group's rows lie, once a batch is arranged so that they lie together.
+
+    Every run has at least one row, and its rows keep their order.
+    """
 
     groups: Array
+    """The group of each run."""
     starts: Array
+    """The first row of each run."""
     ends: Array
+    """One past its last row."""
     places: "Array | None"
     """Where each row goes; None where each group's rows already lie together."""
 
@@ -23,9 +29,11 @@ class Runs(NamedTuple):
         return self.ends - self.starts
 
     def take(self, which: Array) -> "Runs":
+        """Some of the runs, in the same arrangement of the rows."""
         return Runs(self.groups[which], self.starts[which], self.ends[which], self.places)
 
     def arranged(self, values: Array) -> Array:
+        """A value for each row of the batch, put in the runs' order."""
         return arranged(values, self.places)
 
     def each(self) -> Iterator[tuple[int, Array]]:
@@ -55,9 +63,11 @@ def find_runs(codes: Array, groups: Array) -> Runs:
         places = np.argsort(codes, kind="stable").argsort()
         bounds = np.append(0, np.bincount(codes, minlength=len(groups)).cumsum())
     else:
-        places, bounds = np.empty(len(codes), np.int64), np.zeros(len(groups) + 1, np.int64)
+        places = np.empty(len(codes), np.int64)
+        bounds = np.zeros(len(groups) + 1, np.int64)
         backend.native.counting_sort(codes, bounds, places)
-    return Runs(groups, bounds[:-1], bounds[1:], places).take(bounds[1:] > bounds[:-1])
+    starts, ends = bounds[:-1], bounds[1:]
+    return Runs(groups, starts, ends, places).take(ends > starts)
 
 
 def with_room(array: Array, count: int) -> Array:

@@ -7,12 +7,17 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels.arrays import Array, DoubleDouble, compressed
+from lineal.kernels.cores import worthwhile_threads
 from lineal.kernels.cross_products import Packing
 
 _ENTRIES_PER_THREAD = 100_000
+"""Stored entries below which a thread costs more to start than it saves."""
 _WIDTH = 4
 """Rows that `normal_product` keeps side by side. A slot has an int32 and a float64 for each."""
 RUN = 256
+"""How many products are summed in float64 before their sum is added in double-double."""
+_PADDING = 16
+"""Spare numbers that keep the threads' sums out of each other's cache lines."""
 
 
 def normal_product(matrix: Any, threads: int) -> Callable[[Array], Array]:
@@ -22,15 +27,18 @@ def normal_product(matrix: Any, threads: int) -> Callable[[Array], Array]:
     """
     if (native := backend.native) is None:
         return lambda vector: matrix.T @ (matrix @ vector)
-    (n, width), by_rows = matrix.shape, matrix.format == "csr"
+    n, width = matrix.shape
+    by_rows = matrix.format == "csr"
     lengths = np.diff(matrix.indptr) if by_rows else np.bincount(matrix.indices, minlength=n)
-    threads = max(1, min(threads, matrix.nnz // (_ENTRIES_PER_THREAD + width)))
+    threads = worthwhile_threads(threads, matrix.nnz, _ENTRIES_PER_THREAD + width)
+    # The longest rows come first, and each set of rows takes as many slots as its first needs.
     # NumPy sorts short integers in linear time.
     order = np.argsort(lengths.astype(np.min_scalar_type(lengths.max())), kind="stable")[::-1]
     starts = np.append(0, np.cumsum(lengths[order[::_WIDTH]], dtype=np.int64))
     places = np.empty(n, np.int64)
     places[order] = np.add.outer(_WIDTH * starts[:-1], np.arange(_WIDTH)).ravel()[:n]
-    slots, out = np.zeros((starts[-1], _WIDTH * 3 // 2)), np.empty((threads, width + 16))
+    slots = np.zeros((starts[-1], _WIDTH * 3 // 2))
+    out = np.empty((threads, width + _PADDING))
     native.interleave(compressed(matrix), by_rows, places, threads, slots)
 
     def product(vector: Array) -> Array:
@@ -48,13 +56,14 @@ def sparse_cross_products(
     extended: bool,
     threads: int,
 ) -> DoubleDouble:
-    """`cross_products`, which is its twin, for CSR rows whose origin is 0.
+    """Σ w z zᵀ for CSR rows whose origin is 0, followed by their dense `targets`.
 
-    Unless it is `extended`, products are summed in float64, at most `RUN` at a time.
+    Unless it is `extended`, products are summed in float64, at most `RUN` at a time. Its twin is
+    `cross_products`, on the same rows made dense.
     """
     assert backend.native is not None
     gram = np.zeros((2, 1 + len(packing.origin), 1 + len(packing.origin)))
-    threads = max(1, min(threads, matrix.nnz // _ENTRIES_PER_THREAD))
+    threads = worthwhile_threads(threads, matrix.nnz, _ENTRIES_PER_THREAD)
     arguments = (
         compressed(matrix), np.ascontiguousarray(targets), weights, packing.weight_scale,
         packing.origin, packing.scale, threads, gram,

@@ -1,4 +1,4 @@
-"""Two-sided p-values for a long column of t statistics, each with its own degrees of freedom."""
+"""Student's t distribution for long columns of values, each with its own degrees of freedom."""
 
 from functools import cache
 
@@ -8,8 +8,11 @@ from lineal.kernels import backend
 from lineal.kernels.arrays import Array
 
 _FEW = 2_000
+"""For fewer values than this, SciPy's routine is quick enough."""
 _MOST_DF = 1_000
 """The continued fraction loses about df units in the last place."""
+_LARGEST_T = 1e100
+"""Well short of where t² overflows."""
 
 
 def t_tails(t: Array, df: Array, out: Array) -> Array:
@@ -23,7 +26,7 @@ def t_tails(t: Array, df: Array, out: Array) -> Array:
     others: Array | slice = slice(None)
     if backend.native is not None and len(t) >= _FEW:
         backend.native.t_tails(t, df, _betas(), out)
-        others = np.flatnonzero((df < 1) | (df > _MOST_DF) | (t > 1e100) | (t < -1e100))
+        others = np.flatnonzero((df < 1) | (df > _MOST_DF) | (t > _LARGEST_T) | (t < -_LARGEST_T))
     out[others] = 2 * stdtr(df[others], -abs(t[others]))
     return out
 

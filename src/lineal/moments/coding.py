@@ -15,11 +15,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from lineal.design import Basis, Coded, Monomial, Numeric, PlanTerm
-from lineal.design.lookalikes import lookalike
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd
-from lineal.messages import did_you_mean
+from lineal.moments.coding_matrix import MatrixBuilder, RoundedRow
 from lineal.moments.polynomials import Polynomial, factor_polynomials
+from lineal.moments.references import reference_level, refuse_identifiers
 from lineal.moments.summary import Summary
 
 Part = tuple[Numeric | Coded, int]
@@ -28,23 +28,28 @@ Part = tuple[Numeric | Coded, int]
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """Column j of the model is 2**exponents[j] Σᵢ matrix[j, i] zᵢ.
+    """How the model's columns are made from the basis z.
 
-    One more row follows the columns: the target, which is the response less any offsets.
+    Column j is 2**exponents[j] Σᵢ matrix[j, i] zᵢ. One more row follows the columns: the target,
+    which is the response less any offsets.
     """
 
     basis: Basis
+    """The columns z."""
     matrix: dd.Sparse
     """Within a row, the entry of the highest degree comes last."""
     exponents: Array
+    """For each row of the matrix, the power of two that brings it to the user's units."""
     response: dd.Sparse
     """The response itself, in the target's scale."""
     references: tuple[int | None, ...] = ()
     """For each category, the level that contrasts leave out; None where all are kept."""
     polynomials: Mapping[Numeric, Sequence[Polynomial]] | None = None
+    """For each numeric factor, its columns in the shifted variables. None for a plain plan."""
 
     @property
     def size(self) -> int:
+        """The number of the model's columns."""
         return len(self.exponents) - 1
 
     @property
@@ -64,13 +69,10 @@ class Coding:
 
     def parts(self, term: PlanTerm) -> Iterator[tuple[Part, ...]]:
         """The term's columns in R's order: the first factor varies fastest."""
-        choices = [
-            [(factor, i) for i in _choices(factor, self.basis, self.references)]
-            for factor in term.factors
-        ]
-        return (column[::-1] for column in itertools.product(*choices[::-1]))
+        return _columns(term, self.basis, self.references)
 
     def part_name(self, part: Part) -> str:
+        """One factor's part in the name of a coefficient, such as ``g[b]``."""
         factor, i = part
         if isinstance(factor, Coded):
             name = self.basis.plan.categories[factor.category].name
@@ -80,6 +82,7 @@ class Coding:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The name of each coefficient."""
         plan = self.basis.plan
         if plan.is_plain:
             names = [term.name for term in plan.terms]
@@ -111,13 +114,20 @@ def plain_coding(basis: Basis) -> Coding:
     starts, indices, template = _plain_pattern(len(basis.origin), first)
     values = template.copy()
     values[0, first::2] = basis.origin * basis.scale
-    response = dd.Sparse(starts[-2:] - starts[-2], indices[-2:], values[:, -2:].copy())
-    exponents = np.concatenate(([0], basis.exponent)) if first else basis.exponent
-    return Coding(basis, dd.Sparse(starts, indices, values), exponents, response)
+    return Coding(
+        basis=basis,
+        matrix=dd.Sparse(starts, indices, values),
+        exponents=np.concatenate(([0], basis.exponent)) if first else basis.exponent,
+        response=dd.Sparse(starts[-2:] - starts[-2], indices[-2:], values[:, -2:].copy()),
+    )
 
 
 @lru_cache(maxsize=8)
 def _plain_pattern(count: int, first: int) -> tuple[Array, Array, Array]:
+    """The matrix of a plain plan of `count` variables, with 1 for every entry.
+
+    Each variable's row has two entries: the constant's and its own. `first` is 1 with an intercept.
+    """
     starts = np.concatenate([np.arange(first), first + 2 * np.arange(count + 1)])
     indices = np.zeros(starts[-1], dtype=np.int64)
     indices[first + 1 :: 2] = 1 + np.arange(count)
@@ -129,101 +139,73 @@ def code(summary: Summary, all_levels: bool = False) -> Coding:
     basis, plan = summary.basis, summary.plan
     if plan.is_plain:
         return plain_coding(basis)
-    _refuse_identifiers(summary)
+    refuse_identifiers(summary)
     references = tuple(
-        None if all_levels else _reference(basis, c) for c in range(len(plan.categories))
+        None if all_levels else reference_level(basis, c) for c in range(len(plan.categories))
     )
     factors = {f for term in plan.terms for f in term.factors if isinstance(f, Numeric)}
     offsets = [Numeric("", "linear", variable) for variable in plan.offsets]
     polynomials = {f: factor_polynomials(f, summary) for f in (*factors, *plan.responses, *offsets)}
 
-    rows = _Rows(basis)
+    builder = MatrixBuilder(basis)
     if plan.intercept:
-        rows.add(rows.rounded({(): Fraction(1)}, "Intercept"))
-    outline = Coding(basis, rows.matrix(), np.zeros(1), rows.matrix(), references, polynomials)
+        builder.add(builder.rounded({(): Fraction(1)}, "Intercept"))
     for term in plan.terms:
-        rounded: dict[tuple[Part, ...], _Rounded] = {}
-        for column in outline.parts(term):
-            numeric = tuple(part for part in column if isinstance(part[0], Numeric))
-            if numeric not in rounded:
-                product = _product([polynomials[f][i] for f, i in numeric])  # type: ignore[index]
-                rounded[numeric] = rows.rounded(product, term.name, term.block)
-            levels = sorted((f.category, i) for f, i in column if isinstance(f, Coded))
-            rows.add(rounded[numeric], term.block, [level for _, level in levels])
-    if not rows.exponents and not plan.absorbed:
+        _add_term(builder, term, references, polynomials)
+    if not builder.exponents and not plan.absorbed:
         raise DataError("The model has no columns. Add a term or an intercept.")
 
-    (name, *_), response = plan.responses[0], polynomials[plan.responses[0]][0]
+    name = plan.responses[0].name
+    response = polynomials[plan.responses[0]][0]
     target = defaultdict(Fraction, response)
     for offset in offsets:
         for monomial, value in polynomials[offset][0].items():
             target[monomial] -= value
-    largest = max(abs(value) for monomial, value in target.items() if monomial)
-    rows.add(rows.rounded(target, name, unit=largest))
-    alone = _Rows(basis)
-    alone.add(alone.rounded(response, name, unit=largest))
-    return replace(
-        outline, matrix=rows.matrix(), exponents=np.array(rows.exponents), response=alone.matrix()
+    # The response takes the target's scale, so that the two can be compared.
+    unit = max(abs(value) for monomial, value in target.items() if monomial)
+    builder.add(builder.rounded(target, name, unit=unit))
+    alone = MatrixBuilder(basis)
+    alone.add(alone.rounded(response, name, unit=unit))
+    return Coding(
+        basis=basis,
+        matrix=builder.matrix(),
+        exponents=np.array(builder.exponents),
+        response=alone.matrix(),
+        references=references,
+        polynomials=polynomials,
     )
 
 
-_Rounded = tuple[list[int], list[list[float]], int]
-"""A polynomial's positions among its block's monomials, its entries as pairs, and its exponent."""
+def _add_term(
+    builder: MatrixBuilder,
+    term: PlanTerm,
+    references: Sequence[int | None],
+    polynomials: Mapping[Numeric, Sequence[Polynomial]],
+) -> None:
+    """Add a row for each of the term's columns. Those that differ only in levels share the work."""
+    rounded: dict[tuple[tuple[Numeric, int], ...], RoundedRow] = {}
+    for column in _columns(term, builder.basis, references):
+        numeric = tuple((f, i) for f, i in column if isinstance(f, Numeric))
+        if numeric not in rounded:
+            product = _product([polynomials[f][i] for f, i in numeric])
+            rounded[numeric] = builder.rounded(product, term.name, term.block)
+        levels = sorted((f.category, i) for f, i in column if isinstance(f, Coded))
+        builder.add(rounded[numeric], term.block, [level for _, level in levels])
 
 
-class _Rows:
-    """Collects the rows of a coding's matrix."""
-
-    def __init__(self, basis: Basis) -> None:
-        self.basis = basis
-        self.starts = [0]
-        self.indices: list[int] = []
-        self.values: list[list[float]] = []
-        self.exponents: list[int] = []
-
-    def rounded(
-        self,
-        polynomial: Polynomial,
-        name: str,
-        block: int | None = None,
-        unit: Fraction | None = None,
-    ) -> _Rounded:
-        """In double-double, scaled so that the leading entry (or `unit`) is near 1."""
-        plan = self.basis.plan
-        entries = sorted((plan.position[monomial], value) for monomial, value in polynomial.items())
-        unit = unit or entries[-1][1]
-        exponent = unit.numerator.bit_length() - unit.denominator.bit_length()
-        scaled = [value / Fraction(2) ** exponent for _, value in entries]
-        if max(map(abs, scaled)) > 1e140:
-            raise DataError(
-                f"The term {name!r} is a high power of values that are far from zero and close "
-                "together. Subtract a typical value first, or use poly()."
-            )
-        positions = [position for position, _ in entries]
-        if block is not None:
-            positions = np.searchsorted(plan.blocks[block].monomials, positions).tolist()
-        return positions, dd.from_fractions(scaled).T.tolist(), exponent
-
-    def add(self, row: _Rounded, block: int | None = None, levels: Sequence[int] = ()) -> None:
-        start = 0
-        if block is not None:
-            cell = 0
-            for level, count in zip(levels, self.basis.shapes[block], strict=True):
-                cell = cell * count + level
-            start = self.basis.starts[block] + cell * len(self.basis.plan.blocks[block].monomials)
-        self.indices += [start + position for position in row[0]]
-        self.values += row[1]
-        self.starts.append(len(self.indices))
-        self.exponents.append(row[2])
-
-    def matrix(self) -> dd.Sparse:
-        values = np.array(self.values).reshape(-1, 2).T.copy()
-        return dd.Sparse(np.array(self.starts), np.array(self.indices, dtype=np.int64), values)
+def _columns(
+    term: PlanTerm, basis: Basis, references: Sequence[int | None]
+) -> Iterator[tuple[Part, ...]]:
+    choices = [
+        [(factor, i) for i in _choices(factor, basis, references)] for factor in term.factors
+    ]
+    return (column[::-1] for column in itertools.product(*choices[::-1]))
 
 
 def _choices(
     factor: Numeric | Coded, basis: Basis, references: Sequence[int | None]
 ) -> Sequence[int]:
+    """Which of a factor's columns or levels are in the model."""
     if isinstance(factor, Numeric):
         return range(factor.size)
     skipped = None if factor.all_levels else references[factor.category]
@@ -240,30 +222,3 @@ def _product(polynomials: Sequence[Polynomial]) -> Polynomial:
             terms[tuple(sorted(a + b))] += x * y
         product = terms
     return product
-
-
-def _reference(basis: Basis, index: int) -> int:
-    category, levels = basis.plan.categories[index], basis.levels[index]
-    named = category.omitted or (levels[0] if category.reference is None else category.reference,)
-    for level in named:
-        if level not in levels:
-            shown = ", ".join(map(repr, levels[:8])) + (", …" if len(levels) > 8 else "")
-            raise DataError(
-                f"The reference level {level!r} of {category.name} is in no usable row."
-                f"{did_you_mean(level, levels)} Choose one of {shown}."
-            )
-    return levels.index(named[0])
-
-
-def _refuse_identifiers(summary: Summary) -> None:
-    for category, levels in zip(summary.plan.categories, summary.basis.levels, strict=True):
-        if summary.n >= 10 and len(levels) > 0.9 * summary.n:
-            if note := lookalike(category, levels):
-                raise DataError(
-                    f"Nearly every row would have a coefficient of its own. {note.text}"
-                )
-            raise DataError(
-                f"{category.name!r} has {len(levels):,} different values in {summary.n:,} rows, so "
-                "it looks like an identifier, and as a category would give each row a coefficient "
-                f"of its own. Remove it (after a dot, write - {category.expression.text})."
-            )

@@ -10,20 +10,31 @@ from lineal.kernels.cross_products import rounding
 from lineal.kernels.group_solve import full_gram
 from lineal.kernels.group_sums import add_runs
 from lineal.kernels.runs import Runs, with_room
+from lineal.kernels.scales import LEAST_EXPONENT
 from lineal.moments.summary import Summary
 
 _HEAVIEST = 2.0**24
 """How far a weight may exceed those of the rows that placed its group's origin."""
+_ANCHOR_RATIO = 16
+"""A row may place its group's origin if it is within this factor of the heaviest."""
+_ROWS, _N = range(2)
+"""The columns of `GroupSums.counts`."""
+_EXPONENT, _LOG_WEIGHTS, _WEIGHTED = range(3)
+"""The columns of `GroupSums.weighing`."""
 
 
 class GroupSums:
-    """Each group has its own origin and scale, and is summed in extended precision."""
+    """The cross-products of each group, in extended precision, in its own origin and scale.
+
+    Every array has a row for each group.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.frames = np.zeros((0, 4, len(plan.variables)))
         """Each variable's origin, least value, greatest value and scale."""
         self.sums = np.zeros((0, 2, plan.width * (plan.width + 1) // 2))
+        """The upper triangle of Σ w z zᵀ, in double-double."""
         self.counts = np.zeros((0, 2))
         """The rows, and n, which counts their repeats."""
         self.weighing = np.zeros((0, 3))
@@ -34,57 +45,102 @@ class GroupSums:
         return self.frames, self.sums, self.counts, self.weighing
 
     def reserve(self, count: int) -> None:
+        """Make room for `count` groups."""
         grown = (with_room(array, count) for array in self.arrays)
         self.frames, self.sums, self.counts, self.weighing = grown
 
     def add(self, rows: Rows, runs: Runs, threads: int) -> Runs:
-        """Returns the runs that it left out, being too heavy to sum about their group's origin."""
+        """Add a batch's runs to their groups.
+
+        Returns the runs that it left out, being too heavy to sum about their group's origin.
+        """
         self.reserve(int(runs.groups.max()) + 1)
         if rows.weights is None:
-            weights, taken, n = None, np.ones(len(runs.groups), dtype=bool), runs.sizes
+            weights = None
+            taken = np.ones(len(runs.groups), dtype=bool)
+            n = runs.sizes
             anchors = _spread(runs.starts, runs.ends)
         else:
             weights, taken, n, anchors = self._weigh(rows, runs)
         left_out = runs.take(~taken)
         if len(left_out.groups):
-            runs, anchors, n = runs.take(taken), anchors[taken], n[taken]
-        self.counts[:, 0][runs.groups] += runs.sizes
-        self.counts[:, 1][runs.groups] += n
-        products = self.plan.products
-        add_runs(rows.values, weights, runs, anchors, products, self.frames, self.sums, threads)
+            runs = runs.take(taken)
+            anchors = anchors[taken]
+            n = n[taken]
+        self.counts[:, _ROWS][runs.groups] += runs.sizes
+        self.counts[:, _N][runs.groups] += n
+        add_runs(
+            rows.values,
+            weights,
+            runs,
+            anchors=anchors,
+            products=self.plan.products,
+            frames=self.frames,
+            sums=self.sums,
+            threads=threads,
+        )
         return left_out
 
     def _weigh(self, rows: Rows, runs: Runs) -> tuple[Array, Array, Array, Array]:
-        """The scaled weights; then for each run, whether to take it, its n and its anchors."""
+        """Record the runs' weights in `weighing`.
+
+        Returns the scaled weights; then for each run, whether to take it, its n, and its *anchors*:
+        the three rows whose median becomes a new group's origin.
+        """
         assert rows.weights is not None
-        groups, starts, weights = runs.groups, runs.starts, runs.arranged(rows.weights)
-        heaviest, new = np.maximum.reduceat(weights, starts), self.counts[groups, 0] == 0
-        self.weighing[groups[new], 0] = np.maximum((np.frexp(heaviest[new])[1] - 1) & ~1, -1000)
-        units = np.ldexp(1.0, self.weighing[groups, 0].astype(np.int32))
+        groups, starts = runs.groups, runs.starts
+        weights = runs.arranged(rows.weights)
+        heaviest = np.maximum.reduceat(weights, starts)
+        is_new = self.counts[groups, _ROWS] == 0
+        even_exponents = (np.frexp(heaviest[is_new])[1] - 1) & ~1  # as `weight_exponent` gives
+        self.weighing[groups[is_new], _EXPONENT] = np.maximum(even_exponents, LEAST_EXPONENT)
+        units = np.ldexp(1.0, self.weighing[groups, _EXPONENT].astype(np.int32))
         taken = heaviest / _HEAVIEST <= units
+
         if rows.frequency is None:
-            n, logs, own = runs.sizes, np.log(weights), runs.sizes
+            n = weighted = runs.sizes
+            logs = np.log(weights)
         else:
             repeats = runs.arranged(rows.frequency)
-            n, logs = np.add.reduceat(repeats, starts), repeats * np.log(weights / repeats)
-            own = np.logical_or.reduceat(weights != repeats, starts)
-        self.weighing[groups, 1] += np.add.reduceat(logs, starts) * taken
-        self.weighing[groups, 2] += own
+            n = np.add.reduceat(repeats, starts)
+            weighted = np.logical_or.reduceat(weights != repeats, starts)
+            logs = repeats * np.log(weights / repeats)
+        self.weighing[groups, _LOG_WEIGHTS] += np.add.reduceat(logs, starts) * taken
+        self.weighing[groups, _WEIGHTED] += weighted
+
         # A light row may lie anywhere, so only heavy ones can stand for the weighted mean.
-        heavy = np.flatnonzero(weights >= (heaviest / 16).repeat(runs.sizes))
+        heavy = np.flatnonzero(weights >= (heaviest / _ANCHOR_RATIO).repeat(runs.sizes))
         anchors = heavy[_spread(heavy.searchsorted(starts), heavy.searchsorted(runs.ends))]
-        return weights / np.where(taken, units, np.inf).repeat(runs.sizes), taken, n, anchors
+        scaled = weights / np.where(taken, units, np.inf).repeat(runs.sizes)
+        return scaled, taken, n, anchors
 
     def basis(self, group: int) -> Basis:
         origin, low, high, scale = self.frames[group].copy()
-        heavy = int(self.weighing[group, 0])
-        return Basis(self.plan, (), origin, 1 - np.frexp(scale)[1], heavy, low, high)
+        return Basis(
+            plan=self.plan,
+            levels=(),
+            origin=origin,
+            exponent=1 - np.frexp(scale)[1],
+            weight_exponent=int(self.weighing[group, _EXPONENT]),
+            low=low,
+            high=high,
+        )
 
     def summary(self, group: int) -> Summary:
-        gram, (rows, n) = full_gram(self.sums[group]), self.counts[group].tolist()
-        error_bound = np.sqrt(abs(gram[0].diagonal()) * rounding_after(rows))
-        _, log_weights, own = self.weighing[group].tolist()
-        return Summary(self.basis(group), gram, {}, error_bound, int(n), log_weights, own > 0, True)
+        """One group's sums, as the summary of a single fit."""
+        gram = full_gram(self.sums[group])
+        rows, n = self.counts[group].tolist()
+        _, log_weights, weighted = self.weighing[group].tolist()
+        return Summary(
+            basis=self.basis(group),
+            dense=gram,
+            tables={},
+            error_bound=np.sqrt(abs(gram[0].diagonal()) * rounding_after(rows)),
+            n=int(n),
+            log_weights=log_weights,
+            weighted=weighted > 0,
+            extended=True,
+        )
 
 
 def rounding_after(rows: float) -> float:

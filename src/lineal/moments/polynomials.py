@@ -12,9 +12,14 @@ from lineal.kernels.gram_schmidt import gram_schmidt
 from lineal.moments.summary import Summary
 
 Polynomial = Mapping[Monomial, Fraction]
+"""The coefficient of each monomial in the shifted variables u."""
 
 
 def factor_polynomials(factor: Numeric, summary: Summary) -> list[Polynomial]:
+    """A polynomial for each of the factor's columns.
+
+    ``center``, ``scale`` and ``poly`` take their constants from the summary's weighted sums.
+    """
     variable = factor.variable
     match factor.kind:
         case "linear" | "bs":
@@ -24,7 +29,7 @@ def factor_polynomials(factor: Numeric, summary: Summary) -> list[Polynomial]:
         case "raw_poly":
             return [_power(summary, variable, k + 1) for k in range(factor.degree)]
     monic, squared_norms = _orthogonal(summary, variable, factor.degree)
-    half = summary.basis.weight_exponent // 2
+
     match factor.kind:
         case "center":
             scales = [Fraction(2) ** int(summary.basis.exponent[variable])]
@@ -33,7 +38,9 @@ def factor_polynomials(factor: Numeric, summary: Summary) -> list[Polynomial]:
             n = summary.n
             scales = [_inverse_root(squared_norms[0] / summary.total_weight * n / max(n - 1, 1))]
         case _:
-            scales = [_inverse_root(norm) / Fraction(2) ** half for norm in squared_norms]
+            # Each column has length 1 under the user's weights, not under the scaled ones.
+            root_weight = Fraction(2) ** (summary.basis.weight_exponent // 2)
+            scales = [_inverse_root(norm) / root_weight for norm in squared_norms]
     return [
         {monomial: value * scale for monomial, value in polynomial.items()}
         for polynomial, scale in zip(monic, scales, strict=True)

@@ -1,30 +1,30 @@
-"""Moves a summary to another origin, scale and set of levels, in double-double."""
+"""Moves a summary to another origin, scale and set of levels, in double-double.
+
+The new basis columns are an exact linear map S of the old ones, so G becomes S G Sᵀ. Throughout,
+`shift` is S among the monomials, or None where the origin and scale stay as they are.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from lineal.design import Basis
+from lineal.design import Basis, Monomial
 from lineal.kernels import Array, DoubleDouble, dd
+from lineal.kernels.scales import LEAST_EXPONENT, scale_exponents
 from lineal.moments.summary import Summary
 
-
-def scale_exponents(origin: Array, low: Array, high: Array) -> Array:
-    """Powers of two that bring x - origin near 1, since squares overflow at 1e160."""
-    half = origin * 0.5  # halves cannot overflow when subtracted
-    reach = np.maximum(high * 0.5 - half, half - low * 0.5)
-    return np.maximum(np.frexp(np.where(reach > 0, reach, half))[1], -1000)
+__all__ = ["rebase", "rebase_bound", "rebase_columns", "scale_exponents", "weight_exponent"]
 
 
 def weight_exponent(heaviest: float) -> int:
-    """Even, so that the square root of the weights' scale is exact too."""
-    return max((math.frexp(heaviest)[1] - 1) & ~1, -1000)
+    """The power of two that brings the weights near 1. It is even, so its root is exact too."""
+    return max((math.frexp(heaviest)[1] - 1) & ~1, LEAST_EXPONENT)
 
 
 def rebase(summary: Summary, basis: Basis) -> Summary:
@@ -63,6 +63,7 @@ def _changed_bound(old: Basis, new: Basis, shift: dd.Sparse | None, bound: Array
 
 
 def _changed_whole(old: Basis, new: Basis, shift: dd.Sparse | None, array: Array) -> Array:
+    """Apply S to an array with a row for each basis column, one block after another."""
     blocks = (None, *range(len(old.plan.blocks)))
     return np.concatenate([_changed(old, new, shift, array[:, old.span(b)], b) for b in blocks], 1)
 
@@ -87,32 +88,41 @@ def _shift_matrix(old: Basis, new: Basis) -> dd.Sparse | None:
     """
     if np.array_equal(old.origin, new.origin) and np.array_equal(old.exponent, new.exponent):
         return None
-    plan, count = old.plan, len(old.origin)
+    plan = old.plan
     a = dd.two_sum(old.origin * new.scale, -new.origin * new.scale)
     # A variable that is constant has u = 0, and a scale that means nothing.
     constant = (old.low == old.origin) & (old.high == old.origin)
-    b = np.ldexp(1.0 * ~constant, old.exponent - new.exponent)
-    linear = np.stack([a, dd.promote(b)], axis=2).reshape(2, -1)
-    starts = [0, *range(1, 2 * count + 2, 2)]
-    indices = [0, *(i for variable in range(count) for i in (0, 1 + variable))]
+    b = dd.promote(np.ldexp(1.0 * ~constant, old.exponent - new.exponent))
 
-    entries: list[Any] = []
+    # The constant's row has one entry, and each variable's row two: a and b.
+    linear = np.stack([a, b], axis=2).reshape(2, -1)
+    starts = [0, *range(1, 2 * len(old.origin) + 2, 2)]
+    indices = [0, *(i for variable in range(len(old.origin)) for i in (0, 1 + variable))]
+
+    entries = []
     if plan.higher:
-        shifts = dd.to_fractions(a)
-        ratios = dd.to_fractions(dd.promote(b))
-    for monomial in plan.higher:
-        powers = Counter(monomial)
-        for lower in product(*(range(k + 1) for k in powers.values())):
-            parts = list(zip(powers.items(), lower, strict=True))
-            indices.append(plan.position[tuple(v for (v, _), i in parts for _ in range(i))])
-            entries.append(
-                math.prod(
-                    math.comb(k, i) * shifts[v] ** (k - i) * ratios[v] ** i for (v, k), i in parts
-                )
-            )
-        starts.append(len(indices))
+        exact_a, exact_b = dd.to_fractions(a), dd.to_fractions(b)
+        for monomial in plan.higher:
+            for divisor, entry in _expanded(monomial, exact_a, exact_b):
+                indices.append(plan.position[divisor])
+                entries.append(entry)
+            starts.append(len(indices))
     values = np.concatenate([[[1.0], [0.0]], linear, dd.from_fractions(entries)], axis=1)
     return dd.Sparse(np.array(starts), np.array(indices), values)
+
+
+def _expanded(
+    monomial: Monomial, a: Sequence[Fraction], b: Sequence[Fraction]
+) -> Iterator[tuple[Monomial, Fraction]]:
+    """The terms of a monomial in u' = a + b u: each divisor, with its coefficient."""
+    powers = Counter(monomial)
+    for lower_powers in product(*(range(k + 1) for k in powers.values())):
+        divisor: Monomial = ()
+        coefficient = Fraction(1)
+        for (v, k), i in zip(powers.items(), lower_powers, strict=True):
+            divisor += (v,) * i
+            coefficient *= math.comb(k, i) * a[v] ** (k - i) * b[v] ** i
+        yield divisor, coefficient
 
 
 def _restricted(shift: dd.Sparse, monomials: Sequence[int]) -> dd.Sparse:
@@ -122,6 +132,7 @@ def _restricted(shift: dd.Sparse, monomials: Sequence[int]) -> dd.Sparse:
 
 
 def _placed(cells: Array, old: Basis, new: Basis, block: int) -> Array:
+    """A block's cells at their places among the new levels. Those of levels it lacked are 0."""
     if old.levels == new.levels:
         return cells
     places = []

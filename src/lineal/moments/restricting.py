@@ -13,15 +13,19 @@ class Combination(NamedTuple):
     """2**exponent times a combination of a basis's columns."""
 
     coordinates: DoubleDouble
+    """The multiple of each basis column."""
     exponent: int
 
 
 class Restriction(NamedTuple):
-    """A smaller plan's summary. Each row of `matrix` gives one of its columns in the larger's."""
+    """A smaller plan's summary, with its place in the larger one."""
 
     summary: Summary
+    """The smaller plan's."""
     matrix: dd.Sparse
+    """Each row gives one of the smaller basis's columns in those of the larger."""
     whole: Basis
+    """The larger basis."""
 
     def lifted(self, coordinates: DoubleDouble) -> DoubleDouble:
         """Combinations of the smaller basis's columns, written in the larger's."""
@@ -31,44 +35,73 @@ class Restriction(NamedTuple):
 
 
 def restrict(joint: Summary, plan: Plan, response: Combination | None = None) -> Restriction:
-    """With `response`, that takes the place of the plan's own, which need not be in `joint`."""
-    whole, size = joint.basis, joint.basis.size
+    """The summary of `plan`, all of whose terms are in the `joint` one.
+
+    A `response` takes the place of the plan's own, which then need not be in `joint`.
+    """
+    whole = joint.basis
+    size = whole.size
     identity = dd.Sparse(np.arange(size + 1), np.arange(size), dd.promote(np.ones(size)))
     if plan is joint.plan and response is None:
         return Restriction(joint, identity, whole)
-    variables = _variables(joint.plan, plan, len(plan.variables) - (response is not None))
+    n_shared = len(plan.variables) - (response is not None)
+    variables = _variables(joint.plan, plan, n_shared)
     categories = [joint.plan.categories.index(category) for category in plan.categories]
-    origin, exponent, low, high = (
-        each[variables] for each in (whole.origin, whole.exponent, whole.low, whole.high)
+    basis = Basis(
+        plan=plan,
+        levels=tuple(whole.levels[c] for c in categories),
+        origin=whole.origin[variables],
+        exponent=whole.exponent[variables],
+        weight_exponent=whole.weight_exponent,
+        low=whole.low[variables],
+        high=whole.high[variables],
     )
     matrix = identity.take(_columns(whole, plan, variables, categories))
     if response is not None:
-        rows, row = matrix.dense(size), response.coordinates.copy()
-        origin[-1], exponent[-1] = np.ldexp(row[0, 0], response.exponent), response.exponent
-        row[:, 0] = row[1, 0], 0
-        reach = ((whole.high - whole.low) * whole.scale).max(initial=1) ** joint.plan.degree
-        reach = np.ldexp(reach * abs(row[0]).sum(), response.exponent)
-        low[-1], high[-1] = origin[-1] - reach, origin[-1] + reach
-        rows[:, len(variables)] = row
+        rows = matrix.dense(size)
+        rows[:, len(variables)] = _as_last_variable(response, basis, whole)
         matrix = dd.Sparse.of(rows)
-    levels = tuple(whole.levels[c] for c in categories)
-    basis = Basis(plan, levels, origin, exponent, whole.weight_exponent, low, high)
 
     def both_ways(gram: DoubleDouble) -> DoubleDouble:
         return matrix.times(matrix.times(gram).swapaxes(1, 2))
 
-    raw = both_ways(Summary.gram(joint))
+    raw = both_ways(Summary.gram(joint))  # as the columns were read, even if it is `Projected`
+
+    def part(a: int | None, b: int | None) -> DoubleDouble:
+        return np.ascontiguousarray(raw[:, basis.span(a), basis.span(b)])
+
     sizes = matrix._replace(values=dd.promote(abs(matrix.values[0])))
     bound = sizes.times(dd.promote(joint.error_bound))[0]
-    dense, *tables = (
-        np.ascontiguousarray(raw[:, basis.span(a), basis.span(b)])
-        for a, b in [(None, None), *table_pairs(plan)]
+    summary = Summary(
+        basis=basis,
+        dense=part(None, None),
+        tables={pair: part(*pair) for pair in table_pairs(plan)},
+        error_bound=bound,
+        n=joint.n,
+        log_weights=joint.log_weights,
+        weighted=joint.weighted,
+        extended=joint.extended,
     )
-    kept = joint.n, joint.log_weights, joint.weighted, joint.extended
-    summary = Summary(basis, dense, dict(zip(table_pairs(plan), tables, strict=True)), bound, *kept)
     if isinstance(joint, Projected):
         summary = Projected.of(summary, both_ways(joint.products), bound, joint.extended)
     return Restriction(summary, matrix, whole)
+
+
+def _as_last_variable(response: Combination, basis: Basis, whole: Basis) -> DoubleDouble:
+    """Write the combination's origin, scale and range into the last variable of a new `basis`.
+
+    Returns its shifted form in the `whole` basis: the constant's high part has become the origin.
+    """
+    row = response.coordinates.copy()
+    origin = np.ldexp(row[0, 0], response.exponent)
+    row[:, 0] = row[1, 0], 0
+    largest_column = ((whole.high - whole.low) * whole.scale).max(initial=1) ** whole.plan.degree
+    reach = np.ldexp(largest_column * abs(row[0]).sum(), response.exponent)
+    basis.origin[-1] = origin
+    basis.exponent[-1] = response.exponent
+    basis.low[-1] = origin - reach
+    basis.high[-1] = origin + reach
+    return row
 
 
 def _variables(joint: Plan, plan: Plan, count: int) -> list[int]:
@@ -93,11 +126,13 @@ def _columns(whole: Basis, plan: Plan, variables: list[int], categories: list[in
     dense = np.array(
         [joint.position[tuple(sorted(variables[v] for v in m))] for m in plan.monomials]
     )
-    blocks, parts = [block.categories for block in joint.blocks], [dense]
+    blocks = [block.categories for block in joint.blocks]
+    parts = [dense]
     for block in plan.blocks:
         own = [categories[c] for c in block.categories]
         b = blocks.index(tuple(sorted(own)))
         monomials = joint.blocks[b].monomials
+        # An axis for each category, which is put in this plan's order, and one for the monomials.
         columns = np.arange(*whole.starts[b : b + 2]).reshape(*whole.shapes[b], len(monomials))
         columns = columns.transpose(*map(blocks[b].index, own), -1)
         parts.append(columns[..., np.searchsorted(monomials, dense[list(block.monomials)])].ravel())

@@ -11,6 +11,8 @@ from lineal.kernels import Array, DoubleDouble, dd
 
 Pair = tuple[int, int | None]
 """A block, and an earlier block or None for the columns that belong to no category."""
+_FLOAT64_ERROR = 1e-8
+"""The root of float64's ε, since an `error_bound` is squared to give that of a sum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +20,21 @@ class Summary:
     """G = Σ w z zᵀ in double-double, kept as blocks so that categories never become dummies."""
 
     basis: Basis
+    """The columns z."""
     dense: DoubleDouble
     """The part of G among the columns that belong to no category."""
     tables: Mapping[Pair, DoubleDouble]
     """The other parts. A block's products with itself are among those with the dense columns."""
     error_bound: Array
-    """Rounding: entry (i, j) of G is taken to be off by at most the product of its ith and jth."""
+    """The rounding: entry (i, j) of G is off by at most ``error_bound[i] * error_bound[j]``."""
     n: int
+    """The number of rows, counting their repeats."""
     log_weights: float
     """Σ log w, for the likelihood."""
     weighted: bool
     """Whether there are inverse-variance weights. If not, the counts in G are exact."""
     extended: bool
+    """Whether every product was formed in double-double."""
     crossed: bool = True
     """Whether it has the products between different blocks, without which it cannot be solved."""
 
@@ -50,9 +55,11 @@ class Summary:
     @property
     def response_variance(self) -> float:
         """The weighted variance of the last variable, in the user's units."""
-        basis, last = self.basis, len(self.plan.variables)
+        basis = self.basis
+        last = len(self.plan.variables)
         weight, total, squares = dd.to_fractions(self.dense[:, [0, 0, last], [0, last, last]])
-        variance = float(squares / weight - (total / weight) ** 2) * (basis.low < basis.high)[-1]
+        varies = basis.low[-1] < basis.high[-1]
+        variance = float(squares / weight - (total / weight) ** 2) * varies
         return float(np.ldexp(variance, 2 * basis.exponent[-1]))
 
     @cached_property
@@ -82,7 +89,9 @@ class Summary:
             gram[:, basis.span(a), basis.span(b)] = table
             gram[:, basis.span(b), basis.span(a)] = table.swapaxes(1, 2)
             if b is None:
-                monomials, span = self.plan.blocks[a].monomials, basis.span(a)
+                # A row lies in one cell, so a block's products with itself are within each cell.
+                monomials = self.plan.blocks[a].monomials
+                span = basis.span(a)
                 rows = np.arange(span.start, span.stop)[:, None]
                 cell_starts = rows - (rows - span.start) % len(monomials)
                 gram[:, rows, cell_starts + np.arange(len(monomials))] = table[:, :, monomials]
@@ -93,7 +102,8 @@ class Summary:
         if plan is None and len(self.plan.responses) == 1:
             return self
         plan = plan or self.plan.with_response("y")
-        old, count = self.basis, self.plan.n_predictors
+        old = self.basis
+        count = self.plan.n_predictors
         variables = np.append(np.arange(count), count + index)
         higher = np.arange(1 + len(self.plan.variables), old.size)
         columns = np.concatenate([[0], 1 + variables, higher])
@@ -119,11 +129,22 @@ class Projected(Summary):
     """
 
     products: DoubleDouble
+    """G of the projected columns."""
 
     @classmethod
     def of(cls, raw: Summary, products: DoubleDouble, bound: Array, extended: bool) -> "Projected":
-        kept = raw.n, raw.log_weights, raw.weighted
-        return cls(raw.basis, raw.dense, raw.tables, bound, *kept, extended, products=products)
+        """The `raw` summary's columns once projected, given their `products` and error `bound`."""
+        return cls(
+            basis=raw.basis,
+            dense=raw.dense,
+            tables=raw.tables,
+            error_bound=bound,
+            n=raw.n,
+            log_weights=raw.log_weights,
+            weighted=raw.weighted,
+            extended=extended,
+            products=products,
+        )
 
     def gram(self) -> DoubleDouble:
         return self.products
@@ -138,8 +159,16 @@ class Projected(Summary):
 
     def raw(self) -> Summary:
         """The summary of the columns as they were read, summed in float64 for all that it knows."""
-        kept = self.n, self.log_weights, self.weighted
-        return Summary(self.basis, self.dense, self.tables, 1e-8 * self.raw_norms, *kept, False)
+        return Summary(
+            basis=self.basis,
+            dense=self.dense,
+            tables=self.tables,
+            error_bound=_FLOAT64_ERROR * self.raw_norms,
+            n=self.n,
+            log_weights=self.log_weights,
+            weighted=self.weighted,
+            extended=False,
+        )
 
 
 def table_pairs(plan: Plan, crossed: bool = True) -> list[Pair]:
@@ -149,6 +178,7 @@ def table_pairs(plan: Plan, crossed: bool = True) -> list[Pair]:
 
 
 def column_norms(basis: Basis, dense: DoubleDouble, tables: Mapping[Pair, DoubleDouble]) -> Array:
+    """‖zᵢ‖ for each basis column, from the parts of a summary."""
     squares = dense[0].diagonal()
     for block in range(len(basis.plan.blocks)):
         own = basis.monomial_of[basis.span(block)]
