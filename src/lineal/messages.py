@@ -23,12 +23,14 @@ from typing import Any, NamedTuple
 from lineal.pickles import Pickled
 
 _PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
+"""What stands for a character on a console that cannot show it."""
 
 
 class Option(NamedTuple):
     """An option, function or class that a message names."""
 
     name: str
+    """Its name in the library, such as ``solver``."""
     value: str | None
     """The value to give it, without quotes; None where the message names no value."""
     text: str
@@ -39,6 +41,7 @@ class Advice(NamedTuple):
     """A sentence that offers some remedies. A front shows those that its user can follow."""
 
     remedies: tuple[str, ...]
+    """Alternatives, each a clause that starts in lower case."""
 
 
 Front = Callable[[Option], str | None]
@@ -54,6 +57,7 @@ class Message(Pickled, str):
     """Text in the library's spelling, which remembers its `parts` for the other fronts."""
 
     parts: tuple[str | Option | Advice, ...]
+    """Plain text, options and advice, in the order in which they are written."""
 
     def __new__(cls, *parts: str | Option | Advice) -> "Message":
         flat = tuple(p for part in parts for p in getattr(part, "parts", [part]))
@@ -69,12 +73,13 @@ class Message(Pickled, str):
 
     def _plain(self) -> list[Any]:
         """The parts as JSON values: text, an option's three fields, or advice under a key."""
-        return [
-            {"advice": [Message(remedy)._plain() for remedy in part.remedies]}
-            if isinstance(part, Advice)
-            else (part if isinstance(part, str) else list(part))
-            for part in self.parts
-        ]
+
+        def plain(part: str | Option | Advice) -> Any:
+            if isinstance(part, Advice):
+                return {"advice": [Message(remedy)._plain() for remedy in part.remedies]}
+            return part if isinstance(part, str) else list(part)
+
+        return list(map(plain, self.parts))
 
     @classmethod
     def _from_plain(cls, parts: list[Any]) -> "Message":
@@ -114,6 +119,7 @@ def message_of(problem: BaseException) -> str:
 
 
 def _written(parts: Iterable[str | Option | Advice], front: Front) -> str:
+    """The parts as one text. Advice of which the front can follow nothing is left out."""
     text = ""
     for part in parts:
         if isinstance(part, Option):
@@ -121,7 +127,8 @@ def _written(parts: Iterable[str | Option | Advice], front: Front) -> str:
         elif not isinstance(part, Advice):
             text += part
         elif remedies := [spell(r, front) for r in part.remedies if _can_follow(r, front)]:
-            sentence = ", or ".join(filter(None, [", ".join(remedies[:-1]), remedies[-1]]))
+            *others, last = remedies
+            sentence = f"{', '.join(others)}, or {last}" if others else last
             text += f"{sentence[0].upper()}{sentence[1:]}."
         else:
             text = text.rstrip(" ")
@@ -129,6 +136,7 @@ def _written(parts: Iterable[str | Option | Advice], front: Front) -> str:
 
 
 def _can_follow(remedy: str, front: Front) -> bool:
+    """Whether the front's user can set every option that the remedy names."""
     return all(front(part) for part in getattr(remedy, "parts", ()) if isinstance(part, Option))
 
 
@@ -137,6 +145,7 @@ class Note:
     """Something that the reader of a summary should know."""
 
     text: str
+    """One or more whole sentences."""
     warn: bool = False
     """Whether it is also given as a warning when the model is fitted."""
 
@@ -184,6 +193,7 @@ def number(value: float, digits: int = 6) -> str:
     """At most `digits` significant digits, with an exponent only where that is shorter."""
     if math.isnan(value):
         return "-"
+    # Adding 0 turns -0 into 0.
     mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
     if exponent and 0 < int(exponent) < digits + 2:
         return f"{value:.0f}"
@@ -191,6 +201,9 @@ def number(value: float, digits: int = 6) -> str:
 
 
 def p_value(value: float) -> str:
+    """A p-value with four decimals, or with one significant digit if it is smaller."""
     if math.isnan(value):
         return "-"
-    return "<1e-16" if value < 1e-16 else number(value, 1) if value < 1e-4 else f"{value:.4f}"
+    if value < 1e-16:
+        return "<1e-16"
+    return number(value, 1) if value < 1e-4 else f"{value:.4f}"

@@ -11,6 +11,8 @@ from typing import IO, Generic, Self, TypeVar
 from lineal.errors import OutputError
 
 T = TypeVar("T")
+_LINK_BYTES = 8
+"""Each piece in the file starts with the position of its key's previous piece, or -1."""
 
 
 class RowCache(Generic[T]):
@@ -29,20 +31,21 @@ class RowCache(Generic[T]):
         """File a piece after those that the key has already."""
         with room_on_disk():
             position = self._file.seek(0, os.SEEK_END)
-            self._file.write(self._last.get(key, -1).to_bytes(8, signed=True))
+            self._file.write(self._last.get(key, -1).to_bytes(_LINK_BYTES, signed=True))
             pickle.dump(piece, self._file, protocol=5)
             self._file.flush()
         self._last[key] = position
 
     def pieces(self, key: Hashable = None) -> Iterator[T]:
         """The key's pieces, in the order in which they were added."""
-        positions, position = [], self._last.get(key, -1)
+        positions = []
+        position = self._last.get(key, -1)
         while position >= 0:
             positions.append(position)
             self._file.seek(position)
-            position = int.from_bytes(self._file.read(8), signed=True)
+            position = int.from_bytes(self._file.read(_LINK_BYTES), signed=True)
         for position in reversed(positions):
-            self._file.seek(position + 8)
+            self._file.seek(position + _LINK_BYTES)
             yield pickle.load(self._file)
 
     def close(self) -> None:

@@ -25,13 +25,19 @@ class Basis:
     """
 
     plan: Plan
+    """It lists the monomials and the blocks."""
     levels: Levels
+    """Those of each category."""
     origin: Array
+    """For each variable, a value near its mean, so that its squares do not cancel."""
     exponent: Array
+    """For each variable, the power of two that brings x - origin near 1."""
     weight_exponent: int
     """Weights are divided by 2 to this even power."""
     low: Array
+    """Each variable's least value."""
     high: Array
+    """Each variable's greatest value."""
 
     @cached_property
     def scale(self) -> Array:
@@ -39,10 +45,12 @@ class Basis:
 
     @property
     def packing(self) -> Packing:
+        """How the kernels make the monomials from a row."""
         return Packing(self.origin, self.scale, self.plan.products, 2.0**-self.weight_exponent)
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """For each block, the number of levels of each of its categories."""
         return block_shapes(self.plan, self.levels)
 
     @cached_property
@@ -55,22 +63,28 @@ class Basis:
 
     @property
     def size(self) -> int:
+        """The number of columns."""
         return self.starts[-1]
 
     def for_response(self, index: int, plan: Plan) -> "Basis":
         """The basis of `plan`, which is this one's with only one of the responses."""
         count = self.plan.n_predictors
         own = np.append(np.arange(count), count + index)
-        origin, exponent, low, high = (
-            a[own] for a in (self.origin, self.exponent, self.low, self.high)
+        return Basis(
+            plan=plan,
+            levels=self.levels,
+            origin=self.origin[own],
+            exponent=self.exponent[own],
+            weight_exponent=self.weight_exponent,
+            low=self.low[own],
+            high=self.high[own],
         )
-        return Basis(plan, self.levels, origin, exponent, self.weight_exponent, low, high)
 
     def span(self, block: int | None) -> slice:
         """The columns of a block; with None, those that belong to no category."""
-        return (
-            slice(0, self.plan.width) if block is None else slice(*self.starts[block : block + 2])
-        )
+        if block is None:
+            return slice(0, self.plan.width)
+        return slice(self.starts[block], self.starts[block + 1])
 
     @cached_property
     def monomial_of(self) -> Array:
@@ -102,14 +116,15 @@ def check_size(plan: Plan, counts: tuple[int, ...], limit: int = MAX_COLUMNS) ->
     if numeric + sum(sizes) <= limit:
         return
     if not sizes or numeric > max(sizes):
-        cause, remedies = f"The model has {numeric + sum(sizes):,} columns", ["use fewer"]
+        cause = f"The model has {numeric + sum(sizes):,} columns"
+        remedies = ["use fewer"]
     else:
         largest = sizes.index(max(sizes))
         block = plan.blocks[largest]
         what = "levels" if len(block.categories) == 1 else "combinations of levels"
         cause = f"The term {block.name!r} has at least {cells[largest]:,} {what}"
         remedies = ["remove it if it is an identifier", "group its levels"]
-        if block.monomials == (0,):
+        if block.monomials == (0,):  # It has no slopes.
             labels = "^".join(plan.categories[c].expression.text for c in block.categories)
             remedies.insert(0, f"absorb it, by ending the formula with | {labels}")
     lsmr = "use " + option("solver", "lsmr") + ", which gives no standard errors"

@@ -16,7 +16,9 @@ class LabelledSums(NamedTuple):
     """A row of sums for each combination of labels."""
 
     labels: tuple["pl.Series", ...]
+    """A series for each column of labels, with an entry for each row of `sums`."""
     sums: Array
+    """A row for each combination."""
 
 
 Pending = list[LabelledSums]
@@ -24,13 +26,17 @@ Pending = list[LabelledSums]
 
 
 def gathered(first: Pending, second: Pending) -> Pending:
-    """Both together. Waiting until the new parts outgrow the first keeps the work linear."""
+    """The parts of both, compacted once the later ones outgrow the first.
+
+    Waiting until then keeps the work linear in the number of batches.
+    """
     parts = first + second
     is_due = sum(len(part.sums) for part in parts[1:]) >= len(parts[0].sums)
     return [compacted(parts)] if is_due else parts
 
 
 def settled(parts: Pending) -> LabelledSums:
+    """The final sums, with one row for each combination."""
     return parts[0] if len(parts) == 1 else compacted(parts)
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 JOINER = "\x1f"
 """Stands for ``^`` within a combined label, whose parts may hold that sign themselves."""
+_LARGEST_WHOLE = 1e18
+"""A whole float below this fits an int64, and is spelled with its digits alone."""
 
 
 def encode(column: "pl.Series") -> Labels:
@@ -52,7 +54,7 @@ def as_text(names: "pl.Series") -> "pl.Series":
             [name if name is None else str(name) for name in names.to_list()], dtype=pl.String
         )
     if names.dtype.is_float():
-        whole = (names == names.floor()) & (names.abs() < 1e18)
+        whole = (names == names.floor()) & (names.abs() < _LARGEST_WHOLE)
         digits = names.cast(pl.Int64, strict=False).cast(pl.String)
         return digits.zip_with(whole, names.cast(pl.String))
     return names.cast(pl.String)
@@ -61,19 +63,25 @@ def as_text(names: "pl.Series") -> "pl.Series":
 def combinations(keys: Sequence[Labels]) -> tuple[Array, list["pl.Series"]]:
     """Each row's code among the combinations that occur, or -1, and the labels of those."""
     codes = keys[0].codes
-    for key in keys[1:] or keys:
-        joint = codes.astype(np.int64) * len(key.names) + key.codes if keys[1:] else codes
-        present, joint = (codes | key.codes) >= 0, joint.astype(np.int64, copy=False)
-        codes, firsts = number_values(joint) if present.all() else number_present(joint, present)
+    if len(keys) == 1:  # Some of its names may be unused.
+        codes, firsts = _renumbered(codes.astype(np.int64, copy=False), codes >= 0)
+    for key in keys[1:]:
+        joint = codes.astype(np.int64) * len(key.names) + key.codes
+        codes, firsts = _renumbered(joint, (codes | key.codes) >= 0)
     return codes, [key.names.gather(key.codes[firsts]) for key in keys]
+
+
+def _renumbered(values: Array, present: Array) -> tuple[Array, Array]:
+    return number_values(values) if present.all() else number_present(values, present)
 
 
 def combine(keys: Sequence[Labels]) -> Labels:
     """One label for each combination: its parts as text, with `JOINER` between them."""
     if len(keys) == 1:
         return keys[0]
-    codes, (names, *others) = combinations(keys)
-    for other in others:
+    codes, parts = combinations(keys)
+    names = parts[0]
+    for other in parts[1:]:
         names = as_text(names) + JOINER + as_text(other)
     return Labels(codes, names)
 
@@ -91,7 +99,8 @@ def codes_among(labels: Labels, known: "pl.Series") -> Array:
     if labels.names is known:
         return labels.codes
     found = encode(joined([known, labels.names])).codes[len(known) :]
-    return np.append(np.where(found < len(known), found, -1), np.int32(-1)).take(labels.codes)
+    positions = np.where(found < len(known), found, -1)
+    return np.append(positions, np.int32(-1)).take(labels.codes)  # A code of -1 takes the last.
 
 
 def in_order(levels: Iterable[str], category: Category) -> tuple[str, ...]:
@@ -114,6 +123,7 @@ def is_number(level: str) -> bool:
 
 
 def _value(level: str) -> float:
+    """The number that a level spells; infinity if it spells none, so that it sorts last."""
     try:
         value = int(level) if level.isdecimal() else float(level)
     except ValueError:

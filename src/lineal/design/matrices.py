@@ -2,193 +2,68 @@
 
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from lineal.design.given_arrays import (
+    as_numbers,
+    as_predictors,
+    as_response,
+    checked_names,
+    checked_sparse,
+    column_labels,
+    column_names,
+    is_sparse,
+    single_columns,
+)
 from lineal.design.labels import encode
 from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, Rows
 from lineal.design.selection import Selection
-from lineal.errors import DataError, OptionError
+from lineal.errors import DataError
 from lineal.kernels import Array
 from lineal.messages import did_you_mean
 
+__all__ = [
+    "Matrices", "as_numbers", "as_predictors", "as_response", "batch_rows", "checked_names",
+    "checked_sparse", "column_labels", "column_names", "is_sparse", "single_columns",
+]  # fmt: skip
+
+_BATCH_CELLS = 2_000_000
+"""16 MB of float64."""
+_MOST_WIDE_ROWS = 4_096
+"""Bounds the memory of a batch of very wide rows."""
+
 
 def batch_rows(row_cells: int) -> int:
-    """About 16 MB, but for wide rows enough that summarising them outweighs adding summaries."""
-    return max(2_000_000 // row_cells, min(4 * row_cells, 4096))
+    """How many rows of this width make a batch.
 
-
-def is_sparse(matrix: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(matrix)
-
-
-def column_names(matrix: Any) -> tuple[str, ...] | None:
-    """The names of a data frame's columns, if they are all text."""
-    names = getattr(matrix, "column_names", None) or list(getattr(matrix, "columns", ()))
-    return tuple(names) if names and all(isinstance(name, str) for name in names) else None
-
-
-def column_labels(matrix: Any) -> tuple[str, ...] | None:
-    """What a frame or a dict calls its columns, as text."""
-    if isinstance(matrix, dict):
-        return tuple(map(str, matrix))
-    labels = getattr(matrix, "column_names", None) or getattr(matrix, "columns", ())
-    return tuple(map(str, labels)) or None
-
-
-def single_columns(frame: Any) -> tuple[bool, ...]:
-    """Which of a data frame's columns are float32, which making it an array may hide."""
-    dtypes = frame.schema.types if hasattr(frame, "column_names") else frame.dtypes
-    return tuple(str(dtype).lower() in ("float32", "float") for dtype in dtypes)
-
-
-def checked_sparse(matrix: Any, name: str = "X", as_rows: bool = False) -> Any:
-    """A sound matrix of real numbers (CSR, if ``as_rows``), its indices in order and unrepeated."""
-    _check_sparse(matrix, name)
-    if as_rows:
-        matrix = (matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix).tocsr()
-    if matrix.dtype.kind not in "fiub":
-        raise DataError(f"{name} holds {matrix.dtype} values. Give real numbers.")
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix
-
-
-def as_numbers(given: Any, name: str) -> Any:
-    """An array of real numbers, or a CSR matrix. One that is already such is not copied."""
-    if type(given) is np.ndarray and given.dtype.kind in "fiub":
-        return given
-    if is_sparse(given):
-        return checked_sparse(given, name, as_rows=True)
-    try:
-        if isinstance(given, list | tuple) and any(map(_is_masked, set(map(type, given)))):
-            given = np.ma.array(given)
-        if isinstance(given, np.ma.MaskedArray):
-            return np.ma.filled(given.astype(np.result_type(given, np.float32)), np.nan)
-        array = np.asarray(given)
-        if array.dtype.kind == "O":
-            if hasattr(given, "isna"):  # pandas' own missing value is no float
-                array = np.where(given.isna(), np.nan, array)
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(
-            f"{name} cannot be read as rows of numbers of one length: {error}. "
-            "For text, dates or a file, use lineal.fit with a formula."
-        ) from None
-    if array.dtype.kind not in "fiub":
-        holds = "text" if array.dtype.kind in "UST" else f"{array.dtype} values"
-        raise DataError(
-            f"{name} holds {holds}, not real numbers. For text, dates or a file, use lineal.fit "
-            "with a formula."
-        )
-    return array
-
-
-def _is_masked(kind: type) -> bool:
-    return issubclass(kind, np.ma.MaskedArray)
-
-
-def _check_sparse(matrix: Any, name: str) -> None:
-    """Refuse an index outside the matrix. SciPy's routines, like our kernels, would follow it."""
-
-    def within(indices: Any, size: int) -> bool:
-        # Seen as unsigned, a negative index is a large one.
-        array = np.asarray(indices)
-        whole = array.dtype.kind in "iu"
-        return not array.size or (whole and array.view(f"u{array.itemsize}").max() < size)
-
-    rows, columns = (1, *matrix.shape)[-2:]
-    if matrix.format == "coo":
-        axes = zip(matrix.coords, matrix.shape, strict=True)
-        sound = all(len(at) == len(matrix.data) and within(at, size) for at, size in axes)
-    elif matrix.format in ("csr", "csc", "bsr"):
-        height, width = getattr(matrix, "blocksize", (1, 1))
-        major, minor = (rows // height, columns // width)[:: -1 if matrix.format == "csc" else 1]
-        starts = matrix.indptr
-        sound = len(starts) == major + 1 and starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
-        sound = sound and starts[-1] <= min(len(matrix.indices), len(matrix.data))
-        sound = sound and within(matrix.indices[: starts[-1]], minor)
-    else:
-        return _check_sparse(matrix.tocsr(), name)
-    if not sound:
-        raise DataError(
-            f"{name} is a broken sparse matrix: its indices do not fit its shape, {matrix.shape}. "
-            "Build it again from its rows, columns and values."
-        )
-    return None
-
-
-def as_predictors(given: Any, width: int | None = None) -> Any:
-    """X with two dimensions. A vector is one column, or one row of a model with `width` columns."""
-    matrix = as_numbers(given, "X")
-    if matrix.ndim < 2:
-        matrix = matrix.reshape((1, -1) if width not in (None, 1) else (-1, 1))
-    if matrix.ndim != 2:
-        raise DataError(f"X has shape {matrix.shape}. Give one row for each observation.")
-    if width is not None and matrix.shape[1] != width:
-        raise DataError(
-            f"X has {matrix.shape[1]:,} columns, but the model was fitted on {width:,}. "
-            "Give the same columns, in the same order."
-        )
-    return matrix
-
-
-def as_response(given: Any, rows: int, several: bool = False) -> Array:
-    response = as_numbers(given, "y")
-    if is_sparse(response):
-        response = response.toarray()
-    if response.ndim == 0 or (response.ndim == 2 and response.shape[1] == 1):
-        response = response.reshape(-1)
-    if response.ndim > (2 if several else 1):
-        raise DataError(
-            f"y has shape {response.shape}, and a fit has one response. Give one value for each "
-            "row; lineal.fit_many takes several responses."
-        )
-    if len(response) != rows:
-        raise DataError(
-            f"X has {rows:,} rows, but y has {len(response):,}. Give one y for each row of X."
-        )
-    return response
-
-
-def checked_names(names: Sequence[str], width: int, intercept: bool) -> tuple[str, ...]:
-    names = (
-        (str(names),)
-        if isinstance(names, str) or not np.iterable(names)
-        else tuple(map(str, names))
-    )
-    if len(names) != width:
-        raise OptionError(f"X has {width:,} columns, but names= has {len(names):,}. Name each one.")
-    seen = {"Intercept"} if intercept else set()
-    for name in names:
-        if name in seen:
-            raise OptionError(f"Two terms would be named {name!r}. Give names= that all differ.")
-        seen.add(name)
-    return names
+    Wide rows get four for each column, so that summarising them outweighs adding summaries.
+    """
+    return max(_BATCH_CELLS // row_cells, min(4 * row_cells, _MOST_WIDE_ROWS))
 
 
 def _is_readable(array: Any) -> bool:
-    """Whether the kernels can read it where it lies."""
+    """Whether the kernels can read the array where it lies."""
     dtype = array.dtype
     if not isinstance(array, np.ndarray):
         return dtype.char in "df"
     whole_steps = math.gcd(*array.strides) % dtype.itemsize == 0
-    return dtype.isnative and dtype.char not in "eg" and array.flags.aligned and whole_steps
+    is_half_or_long = dtype.char in "eg"
+    return dtype.isnative and not is_half_or_long and array.flags.aligned and whole_steps
 
 
 @dataclass(frozen=True)
 class Matrices:
-    """X and, unless it is only predicted, y."""
+    """The user's arrays, as a source of rows for a plan."""
 
     plan: Plan
     selection: Selection
     arrays: tuple[Any, ...]
+    """X and, unless it is only predicted, y."""
 
     @property
     def n_rows(self) -> int:
@@ -206,6 +81,7 @@ class Matrices:
         return None
 
     def batches(self) -> Iterator[Evaluated]:
+        """The rows a slice at a time, copied only where their type needs it."""
         matrix = self.arrays[0]
         dense = isinstance(matrix, np.ndarray)
         step = batch_rows(1 + (matrix.shape[1] if dense else matrix.nnz // max(self.n_rows, 1)))
@@ -225,14 +101,15 @@ class Matrices:
             start=window.start,
         )
         return Evaluated(
-            rows,
-            self._condition(rows) if selection.where else None,
-            lambda positions: self._gaps(rows.take(positions)),
-            lambda row: f"row {window.start + row + 1}",
-            window.stop / self.n_rows,
+            rows=rows,
+            condition=self._condition(rows) if selection.where else None,
+            gaps=lambda positions: self._gaps(rows.take(positions)),
+            locate=lambda row: f"row {window.start + row + 1}",
+            progress=window.stop / self.n_rows,
         )
 
     def _gaps(self, rows: Rows) -> Mapping[str, Array]:
+        """For each column with a NaN, and each kind of weight or label, which rows lack it."""
         gaps: dict[str, Array] = {}
         first = 0
         for array in rows.values:
@@ -254,6 +131,7 @@ class Matrices:
         return gaps
 
     def _condition(self, rows: Rows) -> Array:
+        """The value of ``where`` in each row. It may name the terms and the responses."""
         import polars as pl
 
         from lineal.design.frames import condition_values
@@ -264,8 +142,11 @@ class Matrices:
         for name in self.selection.where.columns:
             if name not in names:
                 raise DataError(f"where= names {name!r}, not a term.{did_you_mean(name, names)}")
-            j, width = names.index(name), self.plan.n_predictors
-            array, j = (rows.values[0], j) if j < width else (rows.values[1], j - width)
+            j = names.index(name)
+            array = rows.values[0]
+            if j >= self.plan.n_predictors:
+                array = rows.values[1]
+                j -= self.plan.n_predictors
             column = array.reshape(rows.count, -1)[:, [j]]
             columns[name] = (column.toarray() if is_sparse(column) else column)[:, 0]
         return condition_values(pl.DataFrame(columns, height=rows.count), self.selection.where)
@@ -279,9 +160,8 @@ def _rows_of(array: Any, window: slice) -> Any:
     part = sys.modules["scipy.sparse"].csr_array(
         (len(starts) - 1, array.shape[1]), dtype=array.dtype
     )
-    part.data, part.indices = (
-        array.data[starts[0] : starts[-1]],
-        array.indices[starts[0] : starts[-1]],
-    )
+    entries = slice(starts[0], starts[-1])
+    part.data = array.data[entries]
+    part.indices = array.indices[entries]
     part.indptr = starts - starts[0]
     return part

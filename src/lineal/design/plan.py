@@ -3,6 +3,8 @@
 A row is reduced to *variables* (numbers) and *categories* (labels). Every numeric part of a term is
 a polynomial in the variables, so the plan lists the *monomials* to accumulate. The list holds the
 divisors of its members, which makes moving a variable's origin an exact linear map.
+
+Pickles of the first release name these records, so they keep their names and their fields' order.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +20,13 @@ from lineal.kernels import Array
 MAX_COLUMNS = 5_000
 """Columns in a summary, counting every level of a category but not the constant or a response."""
 
-_PRECISIONS = 1.2e-7, 1e-14
+_FLOAT32_PRECISION = 1.2e-7
+_FLOAT64_PRECISION = 1e-14
+"""The relative rounding of a value: float32's ε, or that of a float64 written with 15 digits."""
+_LAZY_FROM = 100
+"""A plan of more columns than this makes their records only when they are read."""
+_NAMES_SHOWN = 8
+"""The formula of a wider matrix names only its first and last columns."""
 
 Monomial = tuple[int, ...]
 """A product of variables, as their sorted indices: x₀²x₃ is (0, 0, 3)."""
@@ -30,7 +38,9 @@ class ColumnType(NamedTuple):
     """An input column, as it was when the model was fitted."""
 
     name: str
+    """As the formula spells it."""
     kind: ColumnKind
+    """What it holds."""
     order: tuple[str, ...] = ()
     """The levels of an ordered categorical type."""
     zone: str | None = None
@@ -41,6 +51,7 @@ class Variable(NamedTuple):
     """A number that each row supplies: a column, or an expression of columns."""
 
     name: str
+    """The column's name, or the expression's text."""
     expression: Expression | None
     """None for a column of an array, and for the columns that a spline makes."""
     single: bool = False
@@ -51,62 +62,83 @@ class Spline(NamedTuple):
     """A ``bs`` or ``ns`` term with its knots. Each of its columns is a variable."""
 
     name: str
+    """The term as it is spelled, such as ``bs(x, df=5)``."""
     expression: Expression
+    """Its x."""
     degree: int
+    """Of its pieces."""
     knots: tuple[float, ...]
     """The inner knots, between the two ends of the training range."""
     first: int
     """The first of its variables."""
     natural: bool = False
+    """Whether it is ``ns``, which is straight beyond its ends."""
 
     @property
     def size(self) -> int:
+        """The number of its columns."""
         return len(self.knots) - 2 + self.degree - 2 * self.natural
 
 
 class Category(NamedTuple):
-    """A label that each row supplies. `order` has the levels that its type declares."""
+    """A label that each row supplies."""
 
     name: str
+    """What its coefficients' names start with: ``g`` or ``C(g)``."""
     expression: Expression
+    """What gives the label."""
     by_value: bool
     """Whether its labels sort as numbers."""
     order: tuple[str, ...]
+    """The levels that its type declares, in their order."""
     reference: str | None
+    """The level that the formula names as the reference, if any."""
     omitted: tuple[str, ...] | None = None
     """For ``i()``: the levels that it was told to leave out."""
 
 
 class Numeric(NamedTuple):
-    """A factor with `size` columns, each a polynomial in one variable (or, for bs, a variable)."""
+    """A factor whose columns are numbers: polynomials in one variable, or a spline's variables."""
 
     name: str
+    """The factor as it is spelled."""
     kind: Literal["linear", "power", "raw_poly", "poly", "center", "scale", "bs"]
+    """Which function of the variable it is."""
     variable: int
+    """Its position in `Plan.variables`; for a spline, that of the first."""
     degree: int = 1
+    """The highest power of the variable."""
     size: int = 1
+    """The number of its columns."""
 
 
 class Coded(NamedTuple):
     """A factor that is a category."""
 
     category: int
+    """Its position in `Plan.categories`."""
     all_levels: bool
+    """Whether it keeps every level in this term, with no reference."""
 
 
 class PlanTerm(NamedTuple):
-    """A product of factors. If some are categories, it is summed in that `block`."""
+    """One term of the model."""
 
     name: str
+    """The term as it is spelled, such as ``x:g``."""
     factors: tuple[Numeric | Coded, ...]
+    """What it is the product of."""
     block: int | None = None
+    """If some factors are categories, the position in `Plan.blocks` where it is summed."""
 
 
 class Block(NamedTuple):
     """Monomials that are accumulated within each cell of some categories."""
 
     name: str
+    """That of the first term that needs it, for messages."""
     categories: tuple[int, ...]
+    """Positions in `Plan.categories`, ascending."""
     monomials: tuple[int, ...]
     """Positions in `Plan.monomials`, ascending."""
 
@@ -116,25 +148,35 @@ class Plan:
     """A formula once its columns' types are known. It holds nothing that the rows decide."""
 
     formula: str
+    """The text of the formula."""
     from_arrays: bool
+    """Whether it was given a matrix X, and no formula."""
     columns: tuple[ColumnType, ...]
     """The input columns that it reads."""
     intercept: bool
+    """Whether the model has one. With absorbed effects it has not."""
     variables: tuple[Variable, ...]
-    """The responses come last."""
+    """The numbers that each row supplies. The responses come last."""
     terms: tuple[PlanTerm, ...]
+    """In the order of their coefficients, without the intercept."""
     responses: tuple[Numeric, ...]
+    """One, or several that share the terms."""
     offsets: tuple[int, ...] = ()
+    """The positions of the variables whose coefficient is fixed at 1."""
     splines: tuple[Spline, ...] = ()
+    """The ``bs`` and ``ns`` factors, with their knots."""
     categories: tuple[Category, ...] = ()
+    """The labels that each row supplies for the terms."""
     higher: tuple[Monomial, ...] = ()
     """The monomials of degree 2 and more, each after its divisors."""
     blocks: tuple[Block, ...] = ()
+    """One for each set of categories that occurs in a term."""
     dot: tuple[str, ...] = ()
     """The columns that ``.`` stood for; for a frame given as X, its labels if terms differ."""
     matrix: tuple[int | tuple[str, ...], bool | tuple[bool, ...]] | None = None
     """For arrays: the number or the names of X's columns, and which are float32."""
     absorbed: tuple[AbsorbedFactor, ...] = ()
+    """The factors after ``|``."""
     n_instrumented: int = 0
     """How many of the terms are instrumented. They come first."""
     structural: "Plan | None" = None
@@ -152,14 +194,17 @@ class Plan:
 
     @property
     def absorbed_labels(self) -> list[Expression]:
+        """The expressions that the absorbed factors are made of."""
         return [part for factor in self.absorbed for part in factor.parts]
 
     @cached_property
     def monomials(self) -> tuple[Monomial, ...]:
+        """The constant, then each variable, then the higher ones."""
         return ((), *((i,) for i in range(len(self.variables))), *self.higher)
 
     @cached_property
     def position(self) -> dict[Monomial, int]:
+        """Where each monomial is in `monomials`."""
         return {monomial: i for i, monomial in enumerate(self.monomials)}
 
     @cached_property
@@ -170,10 +215,12 @@ class Plan:
 
     @cached_property
     def width(self) -> int:
+        """The number of monomials."""
         return 1 + len(self.variables) + len(self.higher)
 
     @cached_property
     def degree(self) -> int:
+        """That of the highest monomial."""
         return len(self.higher[-1]) if self.higher else 1
 
     @cached_property
@@ -190,7 +237,7 @@ class Plan:
     @cached_property
     def precisions(self) -> Array:
         """τ for each variable: the relative size of the rounding that its values may carry."""
-        return np.where([variable.single for variable in self.variables], *_PRECISIONS)
+        return _precisions([variable.single for variable in self.variables])
 
     @cached_property
     def predictor_columns(self) -> tuple[str, ...]:
@@ -216,14 +263,20 @@ class Plan:
     def with_response(self, name: str) -> "Plan":
         """For arrays: the plan of the same X, and one response."""
         assert self.matrix is not None
-        return array_plan(self.matrix[0], self.intercept, self.matrix[1], (name,), self.dot)
+        names, singles = self.matrix
+        return array_plan(names, self.intercept, singles, responses=(name,), labels=self.dot)
+
+
+def _precisions(is_single: Any) -> Array:
+    return np.where(is_single, _FLOAT32_PRECISION, _FLOAT64_PRECISION)
 
 
 class _OnDemand(Sequence[Any]):
     """Stands for a tuple, and makes each item when it is read. A wide fit may read none."""
 
     def __init__(self, count: int, make: Callable[[int], Any]) -> None:
-        self._count, self._make = count, make
+        self._count = count
+        self._make = make
 
     def __len__(self) -> int:
         return self._count
@@ -247,34 +300,40 @@ def array_plan(
     responses: tuple[str, ...] = ("y",),
     labels: tuple[str, ...] = (),
 ) -> Plan:
-    """The plan for a matrix with that many columns, or columns of those names."""
+    """The plan for a matrix X and its `responses`.
+
+    `names` is the number of X's columns, or their names. `singles` says which are float32. `labels`
+    are what a frame given as X calls them, if the terms are named otherwise.
+    """
     width = names if isinstance(names, int) else len(names)
-    single = np.zeros(width + len(responses), dtype=bool)
+    count = width + len(responses)
+    single = np.zeros(count, dtype=bool)
     single[:width] = singles
 
     def name(i: int) -> str:
-        return (
-            responses[i - width] if i >= width else f"x{i}" if isinstance(names, int) else names[i]
-        )
+        if i >= width:
+            return responses[i - width]
+        return f"x{i}" if isinstance(names, int) else names[i]
 
     def each(count: int, make: Callable[[int], Any]) -> Any:
-        return _OnDemand(count, make) if count > 100 else tuple(map(make, range(count)))
+        return _OnDemand(count, make) if count > _LAZY_FROM else tuple(map(make, range(count)))
 
-    shown = (
-        list(map(name, range(width))) if width <= 8 else [name(0), name(1), "…", name(width - 1)]
-    )
+    if width <= _NAMES_SHOWN:
+        shown = list(map(name, range(width)))
+    else:
+        shown = [name(0), name(1), "…", name(width - 1)]
+    right = " + ".join(shown if intercept else ["0", *shown]) or "1"
     plan = Plan(
-        formula=f"{' + '.join(responses)} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}",
+        formula=f"{' + '.join(responses)} ~ {right}",
         from_arrays=True,
-        columns=each(
-            len(single), lambda i: ColumnType(name(i), "float32" if single[i] else "number")
-        ),
+        columns=each(count, lambda i: ColumnType(name(i), "float32" if single[i] else "number")),
         intercept=intercept,
-        variables=each(len(single), lambda i: Variable(name(i), None, bool(single[i]))),
+        variables=each(count, lambda i: Variable(name(i), None, bool(single[i]))),
         terms=each(width, lambda i: PlanTerm(name(i), (Numeric(name(i), "linear", i),))),
         responses=each(len(responses), lambda i: Numeric(responses[i], "linear", width + i)),
         dot=labels,
         matrix=(names, singles),
     )
-    vars(plan).update(is_plain=True, precisions=np.where(single, *_PRECISIONS))
+    # These cached properties are known already, and computing them would make every record.
+    vars(plan).update(is_plain=True, precisions=_precisions(single))
     return plan

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from lineal.design.plan import (
     MAX_COLUMNS,
@@ -32,6 +33,7 @@ def make_plan(
     if not (formula.terms or formula.intercept or formula.absorbed):
         raise FormulaError("The formula has no terms and no intercept. Add a term right of '~'.")
     if formula.instruments:
+        # The rows are summed once for the terms and the instruments together.
         own = replace(formula, instruments=())
         used = own.columns
         structural = make_plan(own, [c for c in columns if c.name in used], knots, dot)
@@ -47,8 +49,8 @@ def make_plan(
     singles = ((i,) for i in range(len(planner.variables)))
     position = {monomial: i for i, monomial in enumerate([(), *singles, *higher])}
     blocks = [
-        Block(name, categories, tuple(sorted(position[monomial] for monomial in monomials)))
-        for categories, (_, name, monomials) in planner.blocks.items()
+        Block(block.name, categories, tuple(sorted(position[m] for m in block.monomials)))
+        for categories, block in planner.blocks.items()
     ]
     return Plan(
         formula=formula.text,
@@ -69,6 +71,14 @@ def make_plan(
     )
 
 
+class _GrowingBlock(NamedTuple):
+    """A `Block`, while terms may still add monomials to it."""
+
+    position: int
+    name: str
+    monomials: set[Monomial]
+
+
 class _Planner:
     """Collects the variables, categories and monomials that the terms need, each once."""
 
@@ -81,7 +91,7 @@ class _Planner:
         self.categories: dict[Category, int] = {}
         self.splines: dict[str, Spline] = {}
         self.higher: set[Monomial] = set()
-        self.blocks: dict[tuple[int, ...], tuple[int, str, set[Monomial]]] = {}
+        self.blocks: dict[tuple[int, ...], _GrowingBlock] = {}
         self._variable_of: dict[Expression, int] = {}
 
     def is_text(self, expression: Expression) -> bool:
@@ -91,6 +101,7 @@ class _Planner:
         return f.kind == "category" or (f.kind == "plain" and self.is_text(f.expression))
 
     def term(self, term: Term, all_levels: frozenset[Factor]) -> PlanTerm:
+        """Register what a term needs. The categories in `all_levels` have no reference in it."""
         factors = tuple(part for f in term.factors for part in self.parts(f, f in all_levels))
         monomials = _monomials([f for f in factors if isinstance(f, Numeric)], term.name)
         self.higher.update(monomial for monomial in monomials if len(monomial) > 1)
@@ -99,9 +110,10 @@ class _Planner:
         categories = tuple(sorted(f.category for f in factors if isinstance(f, Coded)))
         if not categories:
             return PlanTerm(term.name, factors)
-        block = self.blocks.setdefault(categories, (len(self.blocks), term.name, set()))
-        block[2].update(monomials)
-        return PlanTerm(term.name, factors, block[0])
+        new = _GrowingBlock(len(self.blocks), term.name, set())
+        block = self.blocks.setdefault(categories, new)
+        block.monomials.update(monomials)
+        return PlanTerm(term.name, factors, block.position)
 
     def parts(self, factor: Factor, all_levels: bool) -> Iterator[Numeric | Coded]:
         """The factor itself, or the two that ``i(f, x)`` is the product of."""
@@ -117,11 +129,12 @@ class _Planner:
 
     def category(self, factor: Factor) -> int:
         """The factor's position among the categories."""
-        expression, omitted = factor.expression, factor.omitted
+        expression = factor.expression
+        omitted = factor.omitted
         column = expression.column
         category = Category(
-            factor.name if omitted is None else column or expression.text,
-            expression,
+            name=factor.name if omitted is None else column or expression.text,
+            expression=expression,
             by_value=not self.is_text(expression),
             order=intervals(expression.node) if column is None else self.types[column].order,
             reference=None if factor.reference is None else _level(factor.reference),
@@ -130,12 +143,17 @@ class _Planner:
         return self.categories.setdefault(category, len(self.categories))
 
     def numeric(self, factor: Factor) -> Numeric:
+        """Register a numeric factor's variable, or the several of a spline."""
         if factor.kind != "bs":
             return _polynomial(factor, self.variable(factor.expression))
         if factor.name not in self.splines:
-            knots, first = self.knots[factor.name], len(self.variables)
             spline = Spline(
-                factor.name, factor.expression, factor.degree, knots, first, factor.natural
+                name=factor.name,
+                expression=factor.expression,
+                degree=factor.degree,
+                knots=self.knots[factor.name],
+                first=len(self.variables),
+                natural=factor.natural,
             )
             self.splines[factor.name] = spline
             self.variables += [Variable(factor.name, None)] * spline.size
@@ -143,6 +161,7 @@ class _Planner:
         return Numeric(factor.name, "bs", spline.first, size=spline.size)
 
     def variable(self, expression: Expression) -> int:
+        """The expression's position among the variables."""
         if expression not in self._variable_of:
             self._variable_of[expression] = self._new_variable(expression)
         return self._variable_of[expression]
@@ -165,14 +184,16 @@ class _Planner:
 
 
 def _level(value: str | float | bool) -> str:
+    """A level that the formula names, as the data's labels spell it: 1.0 is 1."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _polynomial(factor: Factor, variable: int) -> Numeric:
     match factor.kind:
+        case "poly" if factor.raw:
+            return Numeric(factor.name, "raw_poly", variable, factor.degree, size=factor.degree)
         case "poly":
-            kind = "raw_poly" if factor.raw else "poly"
-            return Numeric(factor.name, kind, variable, factor.degree, factor.degree)  # type: ignore[arg-type]
+            return Numeric(factor.name, "poly", variable, factor.degree, size=factor.degree)
         case "power" | "center" | "scale":
             return Numeric(factor.name, factor.kind, variable, factor.degree)
     return Numeric(factor.name, "linear", variable)

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
 
 class Labels(NamedTuple):
-    """A column of labels, as int32 positions in `names`; -1 where a label is missing."""
+    """A column of labels, as codes."""
 
     codes: Array
+    """For each row, its label's int32 position in `names`; -1 where it has none."""
     names: "pl.Series"
     """Distinct, in the column's own type and in no set order. Some may be unused."""
 
@@ -30,9 +31,13 @@ class RowCounts:
     """Where the rows that were read went. Each is counted once, under the first cause here."""
 
     read: int = 0
+    """All the rows."""
     excluded: int = 0
+    """Those that fail the ``where`` condition."""
     weightless: int = 0
+    """Those with a weight or a repeat count of 0."""
     dropped: int = 0
+    """Those with a missing value."""
     missing: Mapping[str, int] = field(default_factory=dict)
     """Among the dropped rows, how many lack each column."""
 
@@ -42,11 +47,11 @@ class RowCounts:
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
-            self.read + other.read,
-            self.excluded + other.excluded,
-            self.weightless + other.weightless,
-            self.dropped + other.dropped,
-            dict(Counter(self.missing) + Counter(other.missing)),
+            read=self.read + other.read,
+            excluded=self.excluded + other.excluded,
+            weightless=self.weightless + other.weightless,
+            dropped=self.dropped + other.dropped,
+            missing=dict(Counter(self.missing) + Counter(other.missing)),
         )
 
 
@@ -60,10 +65,13 @@ class Rows:
     They may be the user's own, of any numeric type, so are never written to.
     """
     count: int
+    """The number of rows."""
     categories: tuple[Labels, ...] = ()
+    """The labels of each of the plan's categories."""
     weights: Array | None = None
     """Inverse variances times repeat counts."""
     frequency: Array | None = None
+    """The repeat counts alone."""
     keys: tuple[Labels, ...] = ()
     """Cluster, group or fold labels."""
     start: int = 0
@@ -71,10 +79,11 @@ class Rows:
     positions: Array | None = None
     """Where in the batch each row stood, if some were left out."""
     absorbed: tuple[Labels, ...] = ()
+    """The labels of each absorbed factor."""
 
     @property
     def labels(self) -> tuple[Labels, ...]:
-        """All those that a row must have."""
+        """Every column of labels. A row that lacks one is dropped."""
         return (*self.categories, *self.absorbed, *self.keys)
 
     @property
@@ -89,21 +98,24 @@ class Rows:
         """The rows at those positions."""
         if self.positions is not None:
             positions = self.positions[rows]
+        elif isinstance(rows, slice):
+            positions = np.arange(*rows.indices(self.count))
         else:
-            positions = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
+            positions = rows
         return Rows(
-            tuple(array[rows] for array in self.values),
-            len(positions),
-            tuple(labels.take(rows) for labels in self.categories),
-            None if self.weights is None else self.weights[rows],
-            None if self.frequency is None else self.frequency[rows],
-            tuple(labels.take(rows) for labels in self.keys),
-            self.start,
-            positions,
-            tuple(labels.take(rows) for labels in self.absorbed),
+            values=tuple(array[rows] for array in self.values),
+            count=len(positions),
+            categories=tuple(labels.take(rows) for labels in self.categories),
+            weights=None if self.weights is None else self.weights[rows],
+            frequency=None if self.frequency is None else self.frequency[rows],
+            keys=tuple(labels.take(rows) for labels in self.keys),
+            start=self.start,
+            positions=positions,
+            absorbed=tuple(labels.take(rows) for labels in self.absorbed),
         )
 
     def densified(self) -> "Rows":
+        """The same rows with no sparse matrix."""
         if not self.is_sparse:
             return self
         return replace(self, values=(self.values[0].toarray(), *self.values[1:]))
@@ -119,8 +131,11 @@ class Evaluated(NamedTuple):
     gaps: Callable[[Array], Mapping[str, Array]]
     """For some rows' positions, which of them lack each input column."""
     locate: Callable[[int], str]
+    """Names a row for a message, such as ``sales.csv, line 12``."""
     progress: float | None = None
+    """The share of the data that has been read after this batch, where that is known."""
     carried: "pl.DataFrame | None" = None
+    """The columns that the selection hands on untouched."""
 
 
 if not TYPE_CHECKING:

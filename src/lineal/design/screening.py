@@ -23,6 +23,7 @@ _DOMAINS = {
         "log needs values above 0, and sqrt values of 0 or more",
     ),
 }
+"""For each function that is not defined everywhere, what a message says that it needs."""
 
 
 class UnusableRowsError(DataError):
@@ -31,7 +32,8 @@ class UnusableRowsError(DataError):
 
 def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, RowCounts]:
     """The usable rows, with their weights and repeat counts multiplied together."""
-    rows, size = batch.rows, batch.rows.count
+    rows = batch.rows
+    size = rows.count
     named = {"weight": rows.weights, "frequency": rows.frequency}
     given = {name: array for name, array in named.items() if array is not None}
     if len(given) == 2:
@@ -57,10 +59,16 @@ def screen(batch: Evaluated, plan: Plan, selection: Selection) -> tuple[Rows, Ro
     weightless = size - excluded - np.count_nonzero(wanted)
     dropped = np.flatnonzero(wanted & unusable)
     missing = _count_missing(dropped, batch, plan, selection) if len(dropped) else {}
-    row_counts = RowCounts(size, int(excluded), int(weightless), len(dropped), missing)
-    return (
-        rows if row_counts.used == size else rows.take(np.flatnonzero(wanted & ~unusable))
-    ), row_counts
+    counts = RowCounts(
+        read=size,
+        excluded=int(excluded),
+        weightless=int(weightless),
+        dropped=len(dropped),
+        missing=missing,
+    )
+    if counts.used < size:
+        rows = rows.take(np.flatnonzero(wanted & ~unusable))
+    return rows, counts
 
 
 def only_numbers_need_screening(batch: Evaluated) -> bool:
@@ -79,6 +87,7 @@ def incomplete(rows: Rows) -> Array | None:
 
 
 def _not_finite(array: Any) -> Array | None:
+    """Which rows of a dense or CSR array hold NaN or an infinity; None if none can."""
     if array.dtype.kind != "f":
         return None
     if not isinstance(array, np.ndarray):
@@ -95,20 +104,21 @@ def _not_finite(array: Any) -> Array | None:
 def check_weights(name: str, array: Array, wanted: Any, batch: Evaluated) -> None:
     """Refuse a weight or a repeat count that cannot be, in a row that is `wanted`."""
     wrong = (array < 0) | (array == np.inf)
-    rule, remedies = "Weights must be finite, and 0 or more", ["correct it", _LEAVE_OUT]
+    rule = "Weights must be finite, and 0 or more"
+    remedies = ["correct it", _LEAVE_OUT]
     if name == "frequency":
         wrong |= np.floor(array) < array
         rule = "Repeat counts must be whole numbers, 0 or more"
         remedies.append("give other weights as " + option("weights"))
-    if (wrong := wrong & wanted).any():
-        row = int(wrong.argmax())
-        kind = (
-            "negative" if array[row] < 0 else "infinite" if np.isinf(array[row]) else "fractional"
-        )
-        raise DataError(
-            f"The {name} at {batch.locate(row)} is {kind} ({array[row]:g}). {rule}. "
-            + advice(*remedies)
-        )
+    wrong = wrong & wanted
+    if not wrong.any():
+        return
+    row = int(wrong.argmax())
+    value = array[row]
+    fault = "negative" if value < 0 else "infinite" if np.isinf(value) else "fractional"
+    raise DataError(
+        f"The {name} at {batch.locate(row)} is {fault} ({value:g}). {rule}. " + advice(*remedies)
+    )
 
 
 def _count_missing(
@@ -143,15 +153,18 @@ def _not_a_number(row: int, batch: Evaluated, plan: Plan, selection: Selection) 
         for category, labels in zip(plan.categories, one.categories, strict=False)
         if labels.codes[0] < 0
     ]
-    name, expressions, value = "A weight, label or condition", selection.expressions(), np.nan
     if faults:
         name, expression, value = faults[0]
-        name, expressions = repr(name), [expression] if expression else []
+        subject = repr(name)
+        expressions = [expression] if expression else []
+    else:
+        subject = "a weight, label or condition"
+        expressions = selection.expressions()
+        value = np.nan
     called = {function for each in expressions for function in each.functions}
     cause = "infinite" if np.isinf(value) else "undefined"
     if rules := dict.fromkeys(rule for function, rule in _DOMAINS.items() if function in called):
         cause += ": " + "; ".join(rules)
     return DataError(
-        f"At {batch.locate(row)}, {name[0].lower()}{name[1:]} is {cause}. "
-        + advice("correct the value", _LEAVE_OUT)
+        f"At {batch.locate(row)}, {subject} is {cause}. " + advice("correct the value", _LEAVE_OUT)
     )

@@ -7,14 +7,19 @@ from lineal.errors import DataError
 from lineal.formula import Factor
 from lineal.kernels import Array
 
+_BASIS_ROUNDING = 1e-14
+"""How far outside [0, 1] rounding may put a B-spline."""
+_RANGE_ROUNDING = 1e-9
+"""The share of its range by which x may be off when it is recovered from a spline's columns."""
+
 
 def choose_knots(factor: Factor, values: Array, counts: Array | None) -> tuple[float, ...]:
     """The two ends of the range, and between them the given knots or equally spaced quantiles."""
     low, high = float(values.min()), float(values.max())
     inner = factor.knots
     if inner is None:
-        count = (factor.df or factor.degree) - factor.degree + 2 * factor.natural
-        shares = np.linspace(0, 1, count + 2)[1:-1]
+        n_inner = (factor.df or factor.degree) - factor.degree + 2 * factor.natural
+        shares = np.linspace(0, 1, n_inner + 2)[1:-1]
         inner = tuple(_quantiles(values, counts, shares).tolist())
     if low == high or any(not low < knot < high for knot in inner):
         remedy = "Lower df, or give knots=[...]" if factor.knots is None else "Move them"
@@ -65,9 +70,11 @@ def _natural_columns(knots: Array, values: Array) -> Array:
     """
     from scipy.interpolate import BSpline
 
-    ends, basis = knots[[0, -1]], np.eye(len(knots) - 4)[:, 1:]
-    constraints = BSpline(knots, basis, 3)(ends, nu=2).T + 0.0  # -0 would flip a reflection
-    natural = BSpline(knots, basis @ np.linalg.qr(constraints, mode="complete")[0][:, 2:], 3)
+    ends = knots[[0, -1]]
+    basis = np.eye(len(knots) - 4)[:, 1:]  # every cubic B-spline but the first
+    curvatures = BSpline(knots, basis, 3)(ends, nu=2).T + 0.0  # -0 would flip a reflection
+    q = np.linalg.qr(curvatures, mode="complete")[0]
+    natural = BSpline(knots, basis @ q[:, 2:], 3)
     inside = np.clip(values, *ends)
     slopes = natural(ends, nu=1)[(values > ends[1]).astype(int)]
     return natural(inside) + (values - inside)[:, None] * slopes
@@ -76,13 +83,14 @@ def _natural_columns(knots: Array, values: Array) -> Array:
 def beyond_ends(spline: Spline, columns: Array) -> Array:
     """Which rows of the spline's columns come from a value outside its training range."""
     if not spline.natural:  # B-splines stay within [0, 1] exactly while x is within the knots
-        return np.asarray(((columns < -1e-14) | (columns > 1 + 1e-14)).any(axis=1))
-    # A straight line is a natural spline, so one combination of the columns gives x back.
+        outside = (columns < -_BASIS_ROUNDING) | (columns > 1 + _BASIS_ROUNDING)
+        return np.asarray(outside.any(axis=1))
+    # A straight line is a natural spline, so one combination of the columns gives x back, as a
+    # share of its range. It is found from a few points between each pair of knots.
     knots = np.unique(spline.knots)
-    shares = (knots - knots[0]) / (knots[-1] - knots[0])
-    points = np.interp(
-        np.linspace(0, len(knots) - 1, 4 * len(spline.knots)), range(len(knots)), shares
-    )
-    at = spline_columns(spline, knots[0] + points * (knots[-1] - knots[0]))
-    share = columns @ np.linalg.lstsq(at, points)[0]
-    return (share < -1e-9) | (share > 1 + 1e-9)
+    span = knots[-1] - knots[0]
+    between = np.linspace(0, len(knots) - 1, 4 * len(spline.knots))
+    points = np.interp(between, range(len(knots)), (knots - knots[0]) / span)
+    combination = np.linalg.lstsq(spline_columns(spline, knots[0] + points * span), points)[0]
+    share = columns @ combination
+    return (share < -_RANGE_ROUNDING) | (share > 1 + _RANGE_ROUNDING)

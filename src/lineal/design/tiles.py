@@ -12,9 +12,12 @@ from lineal.design.plan import Plan
 from lineal.design.rows import Labels, Rows
 from lineal.errors import DataError
 from lineal.kernels import Array
-from lineal.kernels.cross_products import pack
+from lineal.kernels.packing import pack
 
-MISSING, UNSEEN = -1, -2
+MISSING = -1
+"""The code of a row that has no label."""
+UNSEEN = -2
+"""The code of a label that is not among the fitted levels."""
 _TILE_CELLS = 100_000
 """A tile of this many numbers stays in cache."""
 
@@ -55,13 +58,15 @@ class Tile:
     """A few thousand rows of z. Categories stay as codes until `dense` is called."""
 
     basis: Basis
+    """What the columns are."""
     window: slice
     """Which of the batch's rows these are."""
     z: Array
     """The monomials. Those of an absent response are 0."""
     cells: list[Array]
+    """For each block, every row's cell in it."""
     weights: Array | None
-    """In the basis's scale."""
+    """The rows' weights, in the basis's scale."""
 
     def entries(self) -> Iterator[tuple[Array, Array | None]]:
         """For each monomial of each block, every row's column and its value there (None for 1)."""
@@ -84,12 +89,13 @@ class Tile:
     def grouped_sums(self, vector: Array, groups: Array, count: int) -> Array:
         """Σ vector z within each of `count` groups, one group to a row."""
         size = self.basis.size
-        first, sums = groups.astype(np.intp) * size, np.zeros(count * size)
+        groups = groups.astype(np.intp)
+        row_starts = groups * size
+        sums = np.zeros(count * size)
         for columns, values in self.entries():
-            sums += np.bincount(
-                first + columns, vector if values is None else vector * values, len(sums)
-            )
-        table, groups = sums.reshape(count, size), groups.astype(np.intp)
+            terms = vector if values is None else vector * values
+            sums += np.bincount(row_starts + columns, terms, len(sums))
+        table = sums.reshape(count, size)
         for j, column in enumerate(self.z.T):
             table[:, j] = np.bincount(groups, vector * column, count)
         return table
@@ -131,9 +137,15 @@ class Tile:
 def tiles(
     basis: Basis, rows: Rows, width: int = 0, codes: Sequence[Array] | None = None, least: int = 512
 ) -> Iterator[Tile]:
-    """The rows in tiles, small enough for work that makes `width` more columns from each."""
+    """The rows in tiles, small enough for work that makes `width` more columns from each.
+
+    A tile has at `least` so many rows. `codes` are the rows' level codes, if they are known
+    already.
+    """
     plan, packing = basis.plan, basis.packing
-    cells = block_cells(plan, basis.levels, known_codes(basis, rows) if codes is None else codes)
+    if codes is None:
+        codes = known_codes(basis, rows)
+    cells = block_cells(plan, basis.levels, codes)
     step = max(_TILE_CELLS // (plan.width + width), least)
     for start in range(0, rows.count, step):
         window = slice(start, min(start + step, rows.count))
@@ -151,8 +163,10 @@ def combine_columns(
     """Z times a vector, for a whole batch. Sparse rows stay sparse."""
     if not rows.is_sparse:
         return np.concatenate([tile.times(vector) for tile in tiles(basis, rows, codes=codes)])
-    slopes, width = vector[1:] * basis.scale, basis.plan.n_predictors
-    product = rows.values[0] @ slopes[:width] + (vector[0] - basis.origin[:width] @ slopes[:width])
+    width = basis.plan.n_predictors
+    slopes = vector[1:] * basis.scale
+    constant = vector[0] - basis.origin[:width] @ slopes[:width]
+    product = rows.values[0] @ slopes[:width] + constant
     if len(rows.values) > 1:
         product += (rows.values[1] - basis.origin[width]) * slopes[width]
     return product

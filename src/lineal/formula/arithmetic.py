@@ -16,10 +16,10 @@ from lineal.formula.functions import (
     meant,
 )
 from lineal.formula.limits import MAX_BREAKS, MAX_COMPARISON_NESTING, MAX_PRODUCT
-from lineal.formula.nodes import Chain, Column, Constant, Level, Node, Value
+from lineal.formula.nodes import Chain, Column, Constant, Level, Node
 from lineal.formula.tokens import Token, Tokens, shorten, string_value
+from lineal.formula.values import read_value, read_values
 
-_INFINITY = ("inf", "Inf", "np.inf", "numpy.inf")
 # `&` and `|` bind as `and` and `or` do, as in R. With Python's precedence, `a > 1 & b < 2`
 # would be `a > (1 & b) < 2`.
 _SYNONYMS = {"&": "and", "|": "or", "^": "**"}
@@ -30,9 +30,12 @@ _LEVELS = {
     **dict.fromkeys(("+", "-"), Level.SUM),
     **dict.fromkeys(("*", "/", "//", "%"), Level.PRODUCT),
 }
+_MOST_DIGITS = 15
+"""Of ``round``: a float64 holds no more."""
 
 
 def function_name(token: Token) -> str:
+    """The function that a name stands for, without any ``np.``."""
     prefix, _, rest = token.text.partition(".")
     rest = rest.replace("arcsinh", "asinh")
     return rest if prefix in ("np", "numpy") and rest in IN_NUMPY else token.text
@@ -40,64 +43,46 @@ def function_name(token: Token) -> str:
 
 def read_expression(tokens: Tokens) -> Node:
     """Read one expression, stopping at the first token that cannot continue it."""
-    return _Reader(tokens).checked(whole=True)
+    return _ExpressionParser(tokens).checked(whole=True)
 
 
 def read_operand(tokens: Tokens) -> Node:
     """Read one name, constant, call or parenthesis."""
-    return _Reader(tokens).checked(whole=False)
-
-
-def read_value(tokens: Tokens, infinite: bool = False) -> Value:
-    """Read a string, a signed number, True or False."""
-    if tokens.current.kind == "string":
-        text = string_value(tokens.take())
-        if any("\ud800" <= char <= "\udfff" for char in text):
-            raise tokens.error("this text is not valid Unicode. Retype it.", tokens.previous.start)
-        return text
-    if tokens.accept("True", "TRUE", "False", "FALSE"):
-        return tokens.previous.text.startswith("T")
-    negative = tokens.accept("-", "+") and tokens.previous.text == "-"
-    if infinite and tokens.accept(*_INFINITY):
-        return -math.inf if negative else math.inf
-    if tokens.current.kind != "number":
-        raise tokens.unexpected("a number, text in quotes, True or False")
-    return -tokens.take_number() if negative else tokens.take_number()
-
-
-def read_values(tokens: Tokens, infinite: bool = False) -> tuple[Value, ...]:
-    """Read a list of values, in brackets or parentheses."""
-    if not tokens.accept("[", "("):
-        raise tokens.unexpected("a list such as [1, 2]")
-    opening, values = tokens.previous, []
-    while tokens.current.text not in ("]", ")", ""):
-        values.append(read_value(tokens, infinite))
-        if not tokens.accept(","):
-            break
-    tokens.close(opening)
-    return tuple(values)
+    return _ExpressionParser(tokens).checked(whole=False)
 
 
 def _comparison_depth(node: Node) -> int:
+    """How many comparisons lie inside one another. ``cut`` makes one for each break."""
     inner = max(map(_comparison_depth, nodes.children(node)), default=0)
     copies = isinstance(node, nodes.Call) and node.function == "cut"
     return inner + (copies or nodes.level_of(node) == Level.COMPARISON)
 
 
 def _product_depth(node: Node) -> int:
+    """The longest run of multiplications and divisions that each need the one before."""
     inner = max(map(_product_depth, nodes.children(node)), default=0)
     is_product = isinstance(node, Chain) and node.level == Level.PRODUCT
     return inner + (len(nodes.children(node)) - 1 if is_product else 0)
 
 
-class _Reader:
-    """A precedence-climbing parser."""
+def _is_above(first: Node, second: Node) -> bool:
+    """Whether both are constant numbers, and the first is the greater."""
+    match first, second:
+        case Constant(int() | float() as a), Constant(int() | float() as b):
+            return a > b
+    return False
+
+
+class _ExpressionParser:
+    """A precedence-climbing parser. Each method reads one kind of thing from the tokens."""
 
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
         self.angles = 0
+        """How many calls of ``sin`` or ``cos`` are open, inside which ``pi`` is the number."""
 
     def checked(self, whole: bool) -> Node:
+        """Read a `whole` expression or one atom, and hold it to the limits."""
         start = self.tokens.current.start
         node = self.expression(Level.OR) if whole else self.atom()
         if _comparison_depth(node) > MAX_COMPARISON_NESTING:
@@ -115,6 +100,7 @@ class _Reader:
         return node
 
     def expression(self, least: int) -> Node:
+        """Read on while the operators bind at `least` this tightly."""
         tokens = self.tokens
         if least <= Level.NOT and tokens.accept("not", "~"):
             with tokens.nested():
@@ -132,10 +118,14 @@ class _Reader:
         return node
 
     def chain(self, first: Node, level: Level) -> Node:
+        """Read the run of operators of one level that follows `first`."""
         tokens = self.tokens
-        operands, operators = [first], []
+        operands = [first]
+        operators = []
+        # (a + b) + c is a + b + c, but (a < b) < c is not a < b < c.
         if isinstance(first, Chain) and first.level == level != Level.COMPARISON:
-            operands, operators = list(first.operands), list(first.operators)
+            operands = list(first.operands)
+            operators = list(first.operators)
         while _LEVELS.get(text := tokens.current.text) == level and text not in ("in", "not"):
             tokens.take()
             operators.append(_SYNONYMS.get(text, text))
@@ -151,6 +141,7 @@ class _Reader:
         return nodes.Membership(operand, read_values(self.tokens), negated)
 
     def signed(self) -> Node:
+        """Read an atom with any signs before it and any power after it."""
         tokens = self.tokens
         if tokens.accept("-", "+"):
             negative = tokens.previous.text == "-"
@@ -171,7 +162,8 @@ class _Reader:
         return Chain(Level.POWER, (base, exponent), ("**",))
 
     def atom(self) -> Node:
-        tokens, token = self.tokens, self.tokens.current
+        tokens = self.tokens
+        token = tokens.current
         if token.kind == "number":
             return Constant(tokens.take_number())
         if token.kind == "string" or token.text in ("True", "False"):
@@ -192,6 +184,7 @@ class _Reader:
         return Column(token.text)
 
     def parenthesis(self, function: str | None = None) -> Node:
+        """Read ``(expression)``, which may be the one argument of a `function`."""
         tokens = self.tokens
         opening = tokens.take()
         with tokens.nested():
@@ -202,7 +195,8 @@ class _Reader:
         return node
 
     def call(self, token: Token) -> Node:
-        tokens, name = self.tokens, function_name(token)
+        tokens = self.tokens
+        name = function_name(token)
         if name == "Q":
             opening = tokens.take()
             if tokens.current.kind != "string":
@@ -227,32 +221,37 @@ class _Reader:
 
     def with_arguments(self, function: str) -> nodes.Call:
         """Read a call whose later arguments may each be given by position or by name."""
-        tokens, known = self.tokens, PARAMETERS[function]
-        opening, given = tokens.take(), dict[str, tuple[Node, ...]]()
+        tokens = self.tokens
+        known = PARAMETERS[function]
         usage = f"{function}() takes a value and then {' and '.join(known)}."
+        given: dict[str, tuple[Node, ...]] = {}
+        opening = tokens.take()
         with tokens.nested():
             operand = self.expression(Level.OR)
             while tokens.accept(","):
                 start = tokens.current.start
                 name = next((each for each in known if each not in given), "")
                 if tokens.current.kind == "name" and tokens.following.text == "=":
-                    name, _ = tokens.take().text, tokens.take()
+                    name = tokens.take().text
+                    tokens.take()
                 if name not in known or name in given:
                     raise tokens.error(usage, start)
                 given[name] = self.argument(name)
         tokens.close(opening)
+
         if function == "clip" and given:
             given = {name: (Constant(end),) for name, end in UNBOUNDED.items()} | given
+            if _is_above(given["lower"][0], given["upper"][0]):
+                raise tokens.error("the lower limit of clip() is above the upper.", start)
         if len(given) < len(known) and function not in ("round", "date"):
             raise tokens.error(usage, opening.start)
-        match [*given.values()]:
-            case [(Constant(low),), (Constant(high),)] if function == "clip":
-                if not isinstance(low, str) and not isinstance(high, str) and low > high:
-                    raise tokens.error("the lower limit of clip() is above the upper.", start)
-        return nodes.Call(function, operand, sum((given.get(name, ()) for name in known), ()))
+        arguments = tuple(node for name in known for node in given.get(name, ()))
+        return nodes.Call(function, operand, arguments)
 
     def argument(self, name: str) -> tuple[Node, ...]:
-        tokens, start = self.tokens, self.tokens.current.start
+        """Read the argument of this name, as the nodes that its `Call` keeps."""
+        tokens = self.tokens
+        start = tokens.current.start
         if name in UNBOUNDED and tokens.accept("None"):
             return (Constant(UNBOUNDED[name]),)
         if name == "breaks":
@@ -265,8 +264,9 @@ class _Reader:
             return tuple(map(Constant, breaks))
         if name == "digits":
             digits = read_value(tokens)
-            if type(digits) is not int or abs(digits) > 15:
-                raise tokens.error("digits must be a whole number from -15 to 15.", start)
+            if type(digits) is not int or abs(digits) > _MOST_DIGITS:
+                rule = f"a whole number from -{_MOST_DIGITS} to {_MOST_DIGITS}"
+                raise tokens.error(f"digits must be {rule}.", start)
             return (Constant(digits),) if digits else ()
         if name == "origin":
             try:
@@ -294,6 +294,7 @@ class _Reader:
         )
 
     def refuse_text(self, *operands: Node) -> None:
+        """Refuse a string where a number is needed. It was probably meant as a column."""
         for operand in operands:
             if isinstance(operand, Constant) and isinstance(operand.value, str):
                 text = shorten(operand.value)

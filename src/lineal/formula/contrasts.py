@@ -25,7 +25,8 @@ def full_dummies(
     needs_constant = not (formula.intercept or formula.absorbed)
     result = {}
     first = formula.n_instrumented
-    for term in sorted(formula.terms[first:] + formula.terms[:first], key=lambda t: len(t.factors)):
+    controls_first = formula.terms[first:] + formula.terms[:first]
+    for term in sorted(controls_first, key=lambda term: len(term.factors)):
         names = frozenset(factor.name for factor in term.factors)
         margins = [names - {factor.name} for factor in term.factors]
         full = []

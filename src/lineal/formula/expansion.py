@@ -91,6 +91,7 @@ class _Expansion:
         return {self.single(column_factor(name)): None for name in self.dot}
 
     def single(self, factor: Factor) -> frozenset[int]:
+        """The term of this one factor."""
         return frozenset((self.ranks.setdefault(factor, len(self.ranks)),))
 
     def sum(self, tree: Sum) -> _Terms:
@@ -119,6 +120,7 @@ class _Expansion:
         return result
 
     def interact(self, left: _Terms, right: _Terms) -> _Terms:
+        """The product of each term on the left with each on the right."""
         result: _Terms = {}
         for first in left:
             self.spend(len(right))
@@ -134,6 +136,7 @@ class _Expansion:
         return result
 
     def spend(self, steps: int) -> None:
+        """Count some work, and refuse a formula that takes too much."""
         self.steps += steps
         if self.steps > MAX_EXPANSION_STEPS:
             raise FormulaError(

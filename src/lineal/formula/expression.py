@@ -35,7 +35,9 @@ class Expression:
     """
 
     text: str
+    """The canonical spelling."""
     node: Node = field(compare=False, repr=False)
+    """The syntax tree."""
 
     @classmethod
     def of_column(cls, name: str) -> "Expression":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lineal.errors import FormulaError
-from lineal.formula.arithmetic import read_operand, read_value, read_values
+from lineal.formula.arithmetic import read_operand
 from lineal.formula.expression import Expression, read_argument
 from lineal.formula.functions import TERM_FUNCTIONS
 from lineal.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
@@ -11,13 +11,19 @@ from lineal.formula.nodes import Chain, Column, Constant, Level, Value
 from lineal.formula.spelling import spell_name
 from lineal.formula.terms import Factor
 from lineal.formula.tokens import Tokens, shorten
+from lineal.formula.values import read_value, read_values
 from lineal.messages import did_you_mean
 
 _Option = Value | tuple[Value, ...]
 
-# For each function, its options. Only the first may be given without its name.
-_OPTIONS = {"C": ("reference",), "poly": ("degree", "raw"), "bs": ("df", "knots", "degree")}
-_OPTIONS |= {"ns": ("df", "knots"), "i": ("reference", "ref")}
+_OPTIONS = {
+    "C": ("reference",),
+    "i": ("reference", "ref"),
+    "poly": ("degree", "raw"),
+    "bs": ("df", "knots", "degree"),
+    "ns": ("df", "knots"),
+}
+"""For each function, its options. Only the first may be given without its name."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +39,20 @@ class _Call:
 
     tokens: Tokens
     start: int
+    """Where its name stands in the text."""
     function: str
     expression: Expression
+    """Its first argument."""
     options: dict[str, _Option]
+    """The others, by name."""
     times: Expression | None
+    """The x of ``i(f, x)``."""
 
     def error(self, problem: str) -> FormulaError:
         return self.tokens.error(problem, self.start)
 
     def whole(self, option: str, default: int, least: int, most: int) -> int:
+        """An option that must be a whole number within these limits."""
         value = self.options.get(option, default)
         if type(value) is not int or not least <= value <= most:
             raise self.error(
@@ -52,6 +63,7 @@ class _Call:
 
 
 def column_factor(name: str) -> Factor:
+    """The factor that is just this column."""
     return Factor(name, "plain", Expression.of_column(name), source=spell_name(name))
 
 
@@ -74,6 +86,7 @@ def read_factor(tokens: Tokens) -> Factor | Offset:
 
 
 def _identity(expression: Expression) -> Factor:
+    """The factor ``I(expression)``. A whole power of a column is marked, to be formed exactly."""
     name = f"I({expression.text})"
     match expression.node:
         case Chain(Level.POWER, (Column(base), Constant(int(degree)))) if 2 <= degree <= MAX_DEGREE:
@@ -82,7 +95,9 @@ def _identity(expression: Expression) -> Factor:
 
 
 def _read_call(tokens: Tokens) -> _Call:
-    name, opening = tokens.take(), tokens.take()
+    """Read ``name(expression, options...)``."""
+    name = tokens.take()
+    opening = tokens.take()
     known: tuple[str, ...] = _OPTIONS.get(name.text, ())
     with tokens.nested():
         expression = read_argument(tokens)
@@ -115,10 +130,18 @@ def _read_call(tokens: Tokens) -> _Call:
         is_list = name.text == "i" and tokens.current.text in ("[", "(")
         options[option] = read_values(tokens) if is_list else _read_option(tokens, option)
     tokens.close(opening)
-    return _Call(tokens, name.start, name.text, expression, options, times)
+    return _Call(
+        tokens=tokens,
+        start=name.start,
+        function=name.text,
+        expression=expression,
+        options=options,
+        times=times,
+    )
 
 
 def _read_option(tokens: Tokens, option: str) -> _Option:
+    """Read an option's value. A reference may be wrapped in patsy's ``Treatment()``."""
     if option == "knots":
         return read_values(tokens)
     if option != "reference" or tokens.following.text != "(" or not tokens.accept("Treatment"):
@@ -150,6 +173,7 @@ def _term_function(call: _Call) -> Factor | Offset:
 
 
 def _indicators(call: _Call) -> Factor:
+    """The factor ``i(f)`` or ``i(f, x)``."""
     if len(call.options) > 1:
         raise call.error("ref is another name for reference. Give one of them.")
     given = next(iter(call.options.values()), ())
@@ -161,7 +185,7 @@ def _indicators(call: _Call) -> Factor:
 def _poly(call: _Call) -> Factor:
     if "degree" not in call.options:
         raise call.error(f"poly() needs a degree, as in poly({shorten(call.expression.text)}, 2).")
-    degree = call.whole("degree", 1, 1, MAX_DEGREE)
+    degree = call.whole("degree", default=1, least=1, most=MAX_DEGREE)
     raw = call.options.get("raw", False)
     if not isinstance(raw, bool):
         raise call.error("raw must be True or False.")
@@ -174,8 +198,9 @@ def _spline(call: _Call) -> Factor:
 
     A natural spline has two fewer, since it has no curvature at either end.
     """
-    function, natural = call.function, call.function == "ns"
-    degree = call.whole("degree", 3, 1, MAX_DEGREE)
+    function = call.function
+    natural = function == "ns"
+    degree = call.whole("degree", default=3, least=1, most=MAX_DEGREE)
     arguments = [call.expression.text]
     knots = None
     if isinstance(given := call.options.get("knots"), tuple):
@@ -186,7 +211,7 @@ def _spline(call: _Call) -> Factor:
         arguments.append(f"knots={numbers}")
     least = degree - 2 * natural
     implied = least + len(knots or ())
-    df = call.whole("df", implied, least, MAX_SPLINE_COLUMNS)
+    df = call.whole("df", default=implied, least=least, most=MAX_SPLINE_COLUMNS)
     if knots is not None and df != implied:
         raise call.error(
             f"the knots and degree of {function}() give df={implied}, not {df}. Leave df out."

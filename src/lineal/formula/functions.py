@@ -12,7 +12,9 @@ IN_NUMPY = (
 )
 """Functions of numbers, which may be written with ``np.``."""
 FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS)
+"""Those that may stand anywhere in an expression."""
 TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset", "i")
+"""Those that make a term, and so cannot stand inside another function."""
 
 PARAMETERS = {
     "ifelse": ("yes", "no"),
@@ -21,6 +23,7 @@ PARAMETERS = {
     "cut": ("breaks",),
     "date": ("origin",),
 }
+"""For each function with more than one argument, the names of the later ones."""
 UNBOUNDED = {"lower": -math.inf, "upper": math.inf}
 """What stands for a limit of ``clip`` that is not given."""
 
@@ -36,6 +39,7 @@ _MEANT = {
     "arcsinh": "asinh",
     "cr": "ns",
 }
+"""Other tools' names for lineal's functions."""
 
 
 def meant(name: str, known: tuple[str, ...]) -> str | None:

@@ -27,6 +27,7 @@ _REFUSED = {
     "=": "'=' is not an operator on terms. To compare, write I(a == b).",
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!=", "&"), _COMPARE),
 }
+"""What to tell a user who put one of these between terms."""
 
 
 class FormulaReader:
@@ -39,6 +40,7 @@ class FormulaReader:
         self.intercept = True
         self.has_dot = False
         self._removing = False
+        """Whether what is being read stands under an odd number of minus signs."""
         self.responses = self._left_side()
         self.tree = self._sum()
         self.absorbed: list[AbsorbedFactor] = []
@@ -56,15 +58,14 @@ class FormulaReader:
             self._effects()
             if not tokens.accept("|"):
                 return
-        start, before = tokens.current.start, (self.intercept, len(self.offsets))
+        start = tokens.current.start
+        before = (self.intercept, len(self.offsets))
         self.instrumented = self._sum()
         if not tokens.accept("~"):
             raise tokens.unexpected("'~' and the instruments, as in 'y ~ x | firm | d ~ z'")
         self.instruments = self._sum()
-        trees = (self.instrumented, self.instruments)
-        if before != (self.intercept, len(self.offsets)) or not all(
-            _adds_terms(tree) and Dot() not in _leaves(tree) for tree in trees
-        ):
+        changes_model = before != (self.intercept, len(self.offsets))
+        if changes_model or not all(map(_names_terms, (self.instrumented, self.instruments))):
             raise tokens.error(
                 "name the instrumented terms and their instruments, as in 'd ~ z'. A dot, an "
                 "offset and the intercept belong before the first '|'.",
@@ -72,12 +73,15 @@ class FormulaReader:
             )
 
     def _instruments_follow(self) -> bool:
-        ahead, depth = Tokens(self.tokens.text[self.tokens.current.start :], "formula"), 0
+        """Whether a ``~`` comes before the next bar, outside any parentheses."""
+        ahead = Tokens(self.tokens.text[self.tokens.current.start :], "formula")
+        depth = 0
         while (token := ahead.take()).kind != "end" and (depth or token.text not in ("|", "~")):
             depth += (token.text == "(") - (token.text == ")")
         return token.text == "~"
 
     def _effects(self) -> None:
+        """Read the factors to absorb. ``0`` stands for none."""
         tokens = self.tokens
         if tokens.accept("0"):
             return
@@ -101,7 +105,9 @@ class FormulaReader:
         self.absorbed = list(found.values())
 
     def _label(self) -> Expression:
-        tokens, start = self.tokens, self.tokens.current.start
+        """Read one part of an absorbed factor."""
+        tokens = self.tokens
+        start = tokens.current.start
         if tokens.current.kind not in ("name", "quoted"):
             raise tokens.unexpected("a column whose effects are to be absorbed")
         factor = self._factor()
@@ -128,7 +134,9 @@ class FormulaReader:
         return tuple(responses.values())
 
     def _response(self) -> Factor:
-        tokens, start = self.tokens, self.tokens.current.start
+        """Read one response. A power is computed row by row here, like any other function."""
+        tokens = self.tokens
+        start = tokens.current.start
         if tokens.current.kind not in ("name", "quoted"):
             raise self._bad_response("a response")
         factor = self._factor()
@@ -145,26 +153,27 @@ class FormulaReader:
         return replace(factor, kind="plain", expression=Expression.of_node(power), degree=1)
 
     def _bad_response(self, expected: str) -> FormulaError:
+        """The error for the current token, left of ``~``, with the likeliest remedy."""
         tokens, token = self.tokens, self.tokens.current
         if token.kind == "string":
             return self._quotes()
-        if token.text in _ARITHMETIC or (
-            token.kind == "number"
-            and tokens.following.text in (*_ARITHMETIC, "~")
-            and tokens.previous.kind != "name"
-        ):
+        starts_with_number = token.kind == "number" and tokens.previous.kind != "name"
+        is_operand = starts_with_number and tokens.following.text in (*_ARITHMETIC, "~")
+        if token.text in _ARITHMETIC or is_operand:
             left = shorten(tokens.text.partition("~")[0].strip())
             return tokens.error(
                 f"arithmetic on the response goes inside I(): write I({left}). "
                 "A column's name with such characters goes in backticks.",
                 token.start,
             )
-        if token.kind == "number" and tokens.previous.kind != "name":
+        if starts_with_number:  # as in 2nd_score, for which the next token gets the hint
             tokens.take()
         return tokens.unexpected(expected)
 
     def _factor(self) -> Factor | Offset:
-        tokens, start = self.tokens, self.tokens.current.start
+        """Read a factor, and note its columns and how it was written."""
+        tokens = self.tokens
+        start = tokens.current.start
         factor = read_factor(tokens)
         if isinstance(factor, Offset):
             self.columns.update(dict.fromkeys(factor.expression.columns))
@@ -179,8 +188,10 @@ class FormulaReader:
         return parts[0][1] if len(parts) == 1 else Sum(tuple(parts))
 
     def _product(self, operator: str) -> Tree:
+        """Read operands joined by ``*``, or by ``:``, which binds more tightly."""
         tokens = self.tokens
-        start, offsets = tokens.current.start, len(self.offsets)
+        start = tokens.current.start
+        offsets = len(self.offsets)
         operands: list[Tree] = []
         while not operands or tokens.accept(operator):
             operands.append(self._product(":") if operator == "*" else self._signed())
@@ -203,7 +214,8 @@ class FormulaReader:
 
     def _after_sign(self, read: Callable[[], Tree], start: int) -> tuple[bool, Tree]:
         """Whether the sign just taken adds terms, and the terms that follow it."""
-        added, offsets = self.tokens.previous.text == "+", len(self.offsets)
+        added = self.tokens.previous.text == "+"
+        offsets = len(self.offsets)
         self._removing ^= not added
         tree = read()
         self._removing ^= not added
@@ -213,7 +225,8 @@ class FormulaReader:
 
     def _power(self) -> Tree:
         tokens = self.tokens
-        start, offsets = tokens.current.start, len(self.offsets)
+        start = tokens.current.start
+        offsets = len(self.offsets)
         base = self._atom()
         written = tokens.text[start : tokens.previous.end]
         if not tokens.accept("**", "^"):
@@ -265,6 +278,7 @@ class FormulaReader:
         return tree
 
     def _number(self) -> Tree:
+        """Read 0 or 1, which sets the intercept and adds no term."""
         tokens, token = self.tokens, self.tokens.current
         value = tokens.take_number()
         if tokens.current.kind == "name":
@@ -280,6 +294,7 @@ class FormulaReader:
         return Sum()
 
     def _refuse_offsets(self, known: int, start: int) -> None:
+        """Refuse any offset read since there were `known` of them."""
         if len(self.offsets) > known:
             raise self.tokens.error(
                 "offset() can only be added. Put any sign or product inside it, as in offset(-x).",
@@ -292,6 +307,7 @@ class FormulaReader:
         return self.tokens.error(f"quotes make text, not a column. Write {name}.", token.start)
 
     def _stray(self) -> FormulaError:
+        """The error for a token that cannot follow a term."""
         token = self.tokens.current
         if token.text in _REFUSED:
             return self.tokens.error(_REFUSED[token.text], token.start)
@@ -299,7 +315,13 @@ class FormulaReader:
 
 
 def _adds_terms(tree: Tree) -> bool:
+    """Whether the tree has any term to add, as ``0``, ``1`` and ``-x`` have not."""
     return not isinstance(tree, Sum) or any(add and _adds_terms(part) for add, part in tree.parts)
+
+
+def _names_terms(tree: Tree) -> bool:
+    """Whether the tree adds terms, and spells them out with no dot."""
+    return _adds_terms(tree) and Dot() not in _leaves(tree)
 
 
 def _leaves(tree: Tree) -> set[Tree]:

@@ -43,7 +43,9 @@ class Call:
     """A function of an operand."""
 
     function: str
+    """Its name, without any ``np.``."""
     operand: "Node"
+    """The first argument."""
     arguments: tuple["Node", ...] = ()
     """The two branches of ``ifelse``, both limits of ``clip`` (infinite if left out), and as
     constants the digits of ``round``, the breaks of ``cut`` or the origin of ``date``."""
@@ -77,14 +79,18 @@ class Chain:
     """Operands joined by operators of one level. A power has exactly two operands."""
 
     level: Level
+    """The precedence that its operators share."""
     operands: tuple["Node", ...]
+    """From left to right."""
     operators: tuple[str, ...]
+    """One between each two operands."""
 
 
 Node = Column | Constant | Call | Negation | Not | Membership | Chain
 
 
 def children(node: Node) -> tuple[Node, ...]:
+    """The nodes directly below this one, from left to right."""
     if isinstance(node, Chain):
         return node.operands
     if isinstance(node, Call):
@@ -93,6 +99,7 @@ def children(node: Node) -> tuple[Node, ...]:
 
 
 def level_of(node: Node) -> Level:
+    """How tightly the node binds, which says whether it needs parentheses."""
     match node:
         case Chain():
             return node.level
@@ -111,22 +118,25 @@ def column_uses(root: Node) -> Iterator[tuple[str, bool]]:
     """Each mention of a column, left to right, and whether arithmetic is done on it."""
     stack = [(root, False)]
     while stack:
-        node, numeric = stack.pop()
+        node, is_numeric = stack.pop()
         if isinstance(node, Column):
-            yield node.name, numeric
+            yield node.name, is_numeric
+            continue
+        below = children(node)
+        if isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut"):
+            # The first argument may be of any type. The branches of ifelse are used as it is.
+            are_numeric = [False] + [is_numeric] * len(node.arguments)
         else:
-            below = children(node)
-            arithmetic = [level_of(node) >= Level.SUM] * len(below)
-            if isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut"):
-                arithmetic = [False, *[numeric] * len(node.arguments)]
-            stack.extend(zip(reversed(below), reversed(arithmetic), strict=True))
+            are_numeric = [level_of(node) >= Level.SUM] * len(below)
+        stack.extend(zip(reversed(below), reversed(are_numeric), strict=True))
 
 
 def walk(root: Node) -> Iterator[Node]:
     """Every node of the tree."""
     stack = [root]
     while stack:
-        yield (node := stack.pop())
+        node = stack.pop()
+        yield node
         stack.extend(children(node))
 
 
@@ -142,7 +152,9 @@ def is_label(node: Node, is_text: Callable[[str], bool]) -> bool:
             return is_text(name)
         case Call("ifelse", _, branches):
             return any(is_label(branch, is_text) for branch in branches)
-    return (isinstance(node, Constant) and isinstance(node.value, str)) or bool(intervals(node))
+        case Constant(value):
+            return isinstance(value, str)
+    return bool(intervals(node))
 
 
 def intervals(node: Node) -> tuple[str, ...]:

@@ -1,11 +1,12 @@
 """A formula that has been read, but whose ``.`` still waits for the data's column names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from lineal.errors import FormulaError
 from lineal.formula.expansion import expand_terms
+from lineal.formula.expression import Expression
 from lineal.formula.grammar import FormulaReader
 from lineal.formula.terms import Factor, Formula
 from lineal.formula.tokens import shorten
@@ -21,41 +22,45 @@ class ParsedFormula:
         self.has_dot = reader.has_dot
         names = (name for response in reader.responses for name in response.expression.columns)
         self.response_columns = tuple(dict.fromkeys(names))
+
+        self._controls = reader.tree
+        self._instrumented = reader.instrumented
+        self._instruments = reader.instruments
         offsets = tuple(dict.fromkeys(reader.offsets))
-        absorbed = tuple(reader.absorbed)
-        self._trees = reader.tree, reader.instrumented, reader.instruments
-        intercept = reader.intercept and not absorbed
-        self._outline = Formula(text, reader.responses, (), intercept, offsets, absorbed)
+        self._outline = Formula(
+            text=text,
+            responses=reader.responses,
+            terms=(),
+            intercept=reader.intercept and not reader.absorbed,
+            offsets=offsets,
+            absorbed=tuple(reader.absorbed),
+        )
         self._named = self._with_terms(self.columns)
-        self.absorbs = bool(absorbed)
-        self.is_panel = bool(absorbed or self._named.instruments)
+        """The formula, with a dot standing only for the columns that it names."""
+        self.absorbs = bool(reader.absorbed)
+        self.is_panel = bool(reader.absorbed or self._named.instruments)
         """Whether it has effects to absorb, or instruments."""
 
-        factors = {*reader.responses, *self._named.factors}
-        factors |= {Factor("", "category", part) for each in absorbed for part in each.parts}
-        factors |= {Factor("", "center", factor.times) for factor in factors if factor.times}
-        self.numeric_columns = frozenset(o.column for o in offsets if o.column is not None).union(
-            *(offset.numeric_columns for offset in offsets), *map(_numeric, factors)
-        )
+        factors = _evaluated_factors(self._named)
+        self.numeric_columns = _numeric_columns(factors, offsets)
         """The columns that must be numbers because something is computed from them."""
         labels = {f for f in factors if f.kind == "category" and f.expression.column is not None}
-        others = [*offsets, *(factor.expression for factor in factors - labels)]
-        self.label_columns = frozenset(f.expression.columns[0] for f in labels).difference(
-            *(expression.columns for expression in others)
-        )
+        self.expressions = (*offsets, *(factor.expression for factor in factors - labels))
+        """What is evaluated for the offsets, and for every factor but a bare label."""
+        computed = {name for expression in self.expressions for name in expression.columns}
+        self.label_columns = frozenset(f.expression.columns[0] for f in labels) - computed
         """The columns used only as ``C(column)``, or after ``|``."""
-        self.expressions = tuple(others)
-        """What is evaluated for the offsets and all other factors."""
 
     def expand(self, available: Sequence[str] = ()) -> Formula:
         """The terms, with ``.`` standing for the `available` columns that have no other role."""
         return self._with_terms(available) if self.has_dot else self._named
 
     def _with_terms(self, available: Sequence[str]) -> Formula:
-        instrumented, instruments = (expand_terms(tree, ()) for tree in self._trees[1:])
+        instrumented = expand_terms(self._instrumented, ())
+        instruments = expand_terms(self._instruments, ())
         after_bar = replace(self._outline, terms=instrumented, offsets=(), instruments=instruments)
         used = after_bar.columns
-        controls = expand_terms(self._trees[0], [name for name in available if name not in used])
+        controls = expand_terms(self._controls, [name for name in available if name not in used])
         exogenous = {frozenset(term.factors) for term in (*controls, *instruments)}
         for term in instrumented:
             if frozenset(term.factors) in exogenous:
@@ -89,9 +94,20 @@ def parse_formula(text: str) -> ParsedFormula:
 _remembered = lru_cache(maxsize=16)(ParsedFormula)
 
 
-def _numeric(factor: Factor) -> frozenset[str]:
-    """The columns that the factor does arithmetic on."""
-    column = factor.expression.column
-    if column is not None and factor.kind not in ("plain", "category"):
-        return frozenset((column,))
-    return factor.expression.numeric_columns
+def _evaluated_factors(formula: Formula) -> set[Factor]:
+    """Every factor, with one standing in for each absorbed label and each x of ``i(f, x)``."""
+    factors = {*formula.responses, *formula.factors}
+    factors |= {Factor("", "category", part) for each in formula.absorbed for part in each.parts}
+    return factors | {Factor("", "center", factor.times) for factor in factors if factor.times}
+
+
+def _numeric_columns(factors: Iterable[Factor], offsets: Sequence[Expression]) -> frozenset[str]:
+    """The columns that are offsets, or that arithmetic is done on."""
+    numeric = {offset.column for offset in offsets if offset.column is not None}
+    numeric.update(*(offset.numeric_columns for offset in offsets))
+    for factor in factors:
+        column = factor.expression.column
+        if column is not None and factor.kind not in ("plain", "category"):
+            numeric.add(column)
+        numeric |= factor.expression.numeric_columns
+    return frozenset(numeric)

@@ -11,6 +11,7 @@ _RESERVED = frozenset({"and", "or", "not", "in", "True", "False", "np.pi", "nump
 
 
 def spell_name(name: str) -> str:
+    """A column's name as a formula must write it: bare, in backticks, or in ``Q()``."""
     if is_plain_name(name) and name not in _RESERVED:
         return name
     if name and name.isprintable() and "`" not in name:
@@ -19,13 +20,17 @@ def spell_name(name: str) -> str:
 
 
 def spell_value(value: Value) -> str:
+    """A literal value, with text in double quotes."""
     if not isinstance(value, str):
         return repr(value)
     return '"' + "".join('\\"' if char == '"' else repr(char)[1:-1] for char in value) + '"'
 
 
 def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
-    """The node's text, in parentheses if it binds more loosely than `least`."""
+    """The node's text, in parentheses if it binds more loosely than `least`.
+
+    `in_angle` says that it stands inside ``sin`` or ``cos``, where ``pi`` is the number.
+    """
     match node:
         case nodes.Column(name):
             return "`pi`" if in_angle and name == "pi" else spell_name(name)
@@ -39,9 +44,8 @@ def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
             text = "not " + spell(operand, Level.NOT, in_angle)
         case nodes.Membership(operand, values, negated):
             listed = ", ".join(map(spell_value, values))
-            text = (
-                f"{spell(operand, Level.SUM, in_angle)} {'not in' if negated else 'in'} [{listed}]"
-            )
+            word = "not in" if negated else "in"
+            text = f"{spell(operand, Level.SUM, in_angle)} {word} [{listed}]"
         case nodes.Chain(Level.POWER, (base, exponent)):
             text = f"{spell(base, Level.ATOM, in_angle)}**{spell(exponent, Level.SIGN, in_angle)}"
         case nodes.Chain(level, operands, operators):
@@ -53,12 +57,14 @@ def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
 
 
 def _arguments(call: nodes.Call, in_angle: bool) -> str:
+    """What stands between a call's parentheses."""
     first, *rest = (spell(each, Level.OR, in_angle) for each in nodes.children(call))
     if call.function == "cut":
         rest = [f"[{', '.join(rest)}]"]
     elif call.function == "date":
         rest = [f"origin={text}" for text in rest]
     elif call.function == "clip":
+        # A limit is named only if the other is left out.
         limits = zip(UNBOUNDED.items(), call.arguments, rest, strict=True)
         given = [f"{name}={text}" for (name, end), at, text in limits if at != nodes.Constant(end)]
         rest = rest if len(given) == 2 else given

@@ -13,12 +13,15 @@ class Factor:
     name: str
     """The canonical spelling: ``x``, ``log(x)``, ``C(g)``, ``I(x**2)``, ``poly(x, 2)``."""
     kind: Literal["plain", "category", "power", "poly", "center", "scale", "bs"]
+    """What is made of the expression's values."""
     expression: Expression
     """What is evaluated on each row: ``x`` for ``C(x)``, ``I(x**2)`` and ``poly(x, 2)``."""
     degree: int = 1
     """The exponent of a power, or the degree of `poly` or `bs`."""
     raw: bool = False
+    """Whether `poly` gives plain powers, and not orthogonal polynomials."""
     reference: str | float | bool | None = None
+    """The level that ``C()`` names as the reference, if any."""
     df: int | None = None
     """The number of columns of `bs`."""
     knots: tuple[float, ...] | None = None
@@ -64,22 +67,30 @@ class Formula:
     """A formula with every operator expanded, its terms in R's order."""
 
     text: str
+    """As it was typed."""
     responses: tuple[Factor, ...]
+    """What stands left of ``~``."""
     terms: tuple[Term, ...]
+    """Without the intercept, the offsets and the instruments."""
     intercept: bool
+    """Whether the model has one. With absorbed effects it has not."""
     offsets: tuple[Expression, ...]
+    """The terms whose coefficient is fixed at 1."""
     absorbed: tuple[AbsorbedFactor, ...] = ()
+    """The factors after ``|``."""
     n_instrumented: int = 0
     """How many of the terms are instrumented. They come first."""
     instruments: tuple[Term, ...] = ()
+    """The excluded instruments."""
 
     @property
     def factors(self) -> list[Factor]:
-        """Those of the terms and the instruments."""
+        """The factors of the terms and of the instruments."""
         return [factor for term in (*self.terms, *self.instruments) for factor in term.factors]
 
     @property
     def columns(self) -> set[str]:
+        """Every column that it reads."""
         labels = (part for factor in self.absorbed for part in factor.parts)
         parts: list[Factor | Expression] = [*self.responses, *self.factors, *self.offsets, *labels]
         return {name for part in parts for name in part.columns}
@@ -88,6 +99,8 @@ class Formula:
         """The formula of `response` on the instruments and the other terms."""
         terms = (*self.instruments, *self.terms[self.n_instrumented :])
         right = [":".join(factor.source for factor in term.factors) for term in terms]
-        text = f"{response} ~ {' + '.join(['0'] * (not (self.intercept or self.absorbed)) + right)}"
+        if not (self.intercept or self.absorbed):
+            right.insert(0, "0")
+        text = f"{response} ~ {' + '.join(right)}"
         effects = " + ".join("^".join(part.text for part in each.parts) for each in self.absorbed)
         return f"{text} | {effects}" if effects else text

@@ -35,15 +35,22 @@ _HINTS = {
     "%in%": 'Write \'in\', as in g in ["a", "b"].',
     "[": _BACKTICKS,
 }
+"""What to tell a user who typed one of these where it cannot stand."""
 _CONTEXT = 36
+"""How many characters an error shows on each side of its place."""
+_LONGEST_QUOTED = 60
+"""How many characters of a user's text a message repeats."""
 
 
 class Token(NamedTuple):
     """A word, number, string or operator, with its place in the text."""
 
     kind: Literal["number", "name", "quoted", "string", "symbol", "end"]
+    """"quoted" is a name in backticks, and "string" is text in quotes."""
     text: str
+    """As it was typed, with any quotes."""
     start: int
+    """The position of its first character."""
 
     @property
     def end(self) -> int:
@@ -76,7 +83,9 @@ def string_value(token: Token) -> str:
 
 def shorten(text: str) -> str:
     """Users' text as a message may quote it: short, on one line, without control characters."""
-    return _printable(text if len(text) <= 60 else text[:57] + "...")
+    if len(text) > _LONGEST_QUOTED:
+        text = text[: _LONGEST_QUOTED - 3] + "..."
+    return _printable(text)
 
 
 def _printable(text: str) -> str:
@@ -84,6 +93,9 @@ def _printable(text: str) -> str:
 
 
 def _width(text: str) -> int:
+    """The columns that the text takes on a terminal: two for a wide character, none
+    for an accent.
+    """
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
     return len(text) + wide - sum(unicodedata.category(char) == "Mn" for char in text)
 
@@ -128,7 +140,11 @@ class Tokens:
         return self.error(f"unexpected character {char!r}. {_BACKTICKS}", position)
 
     def take(self) -> Token:
-        self.previous, self.current, self.following = self.current, self.following, next(self._rest)
+        """Move on by one token, and return the one that was current."""
+        upcoming = next(self._rest)
+        self.previous = self.current
+        self.current = self.following
+        self.following = upcoming
         return self.previous
 
     def accept(self, *texts: str) -> bool:
@@ -150,6 +166,7 @@ class Tokens:
         return int(value) if value.is_integer() and value < 2**53 else value
 
     def close(self, opening: Token) -> None:
+        """Take the bracket that closes `opening`."""
         closing = ")" if opening.text == "(" else "]"
         if self.current.kind == "end":
             raise self.error(f"this '{opening.text}' is never closed.", opening.start)
@@ -158,6 +175,7 @@ class Tokens:
 
     @contextmanager
     def nested(self) -> Iterator[None]:
+        """Wrap the reading of anything that can hold itself, to limit the depth."""
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise self.error(
@@ -172,6 +190,7 @@ class Tokens:
         return shorten(self.text[start : self.previous.end])
 
     def unexpected(self, expected: str) -> FormulaError:
+        """The error for the current token, which is not what was `expected`."""
         token = self.current
         if token.kind == "end":
             return self.error(f"expected {expected}, but the text ends.", token.start)
@@ -185,7 +204,8 @@ class Tokens:
 
     def error(self, problem: str, position: int) -> FormulaError:
         """An error that shows the text around `position`, with a caret under it."""
-        start, stop = max(0, position - _CONTEXT), position + _CONTEXT
+        start = max(0, position - _CONTEXT)
+        stop = position + _CONTEXT
         before = ("..." if start else "") + _printable(self.text[start:position])
         after = _printable(self.text[position:stop]) + ("..." if stop < len(self.text) else "")
         caret = " " * _width(before) + "^"

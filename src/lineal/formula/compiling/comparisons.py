@@ -3,14 +3,14 @@
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.formula.compiling.compiled import Compiled
 from lineal.formula.compiling.numbers import TICKS_PER_SECOND, as_number
-from lineal.formula.nodes import Column, Constant, Node, Value
+from lineal.formula.nodes import Constant, Value
 from lineal.formula.spelling import spell
 from lineal.formula.tokens import shorten
 
@@ -23,35 +23,12 @@ _OPERATORS = {
     ">=": operator.ge,
 }
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+"""The same comparison with its sides swapped."""
 _ISO_REMEDY = 'Compare it with an ISO date in quotes, such as "2020-01-31" or "2020-01-31 12:00"'
+_CLOCK = re.compile(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 
 
-@dataclass(frozen=True)
-class Operand:
-    """A compiled subtree and its type."""
-
-    node: Node
-    expr: pl.Expr
-    dtype: pl.DataType
-
-    @property
-    def kind(self) -> str:
-        if self.dtype in (pl.String, pl.Categorical, pl.Enum):
-            return "text"
-        return "a date" if self.dtype in (pl.Date, pl.Datetime) else "a number"
-
-    @property
-    def label(self) -> str:
-        if isinstance(self.node, Column):
-            return f"column {self.node.name!r}"
-        return shorten(spell(self.node))
-
-    @property
-    def zoned(self) -> bool:
-        return getattr(self.dtype, "time_zone", None) is not None
-
-
-def compare(left: Operand, symbol: str, right: Operand) -> pl.Expr:
+def compare(left: Compiled, symbol: str, right: Compiled) -> pl.Expr:
     """``left symbol right``, null where either side is null or NaN."""
     if isinstance(left.node, Constant) and not isinstance(right.node, Constant):
         left, symbol, right = right, _MIRRORED[symbol], left
@@ -66,7 +43,7 @@ def compare(left: Operand, symbol: str, right: Operand) -> pl.Expr:
     return _OPERATORS[symbol](first, second)
 
 
-def is_in(operand: Operand, values: Sequence[Value]) -> pl.Expr:
+def is_in(operand: Compiled, values: Sequence[Value]) -> pl.Expr:
     """Whether the operand equals one of the values; null where it is null or NaN."""
     if operand.dtype == pl.Null:
         return _unknown(operand)
@@ -77,20 +54,23 @@ def is_in(operand: Operand, values: Sequence[Value]) -> pl.Expr:
     return expr.is_in(pl.lit(keys).implode())
 
 
-def _unknown(operand: Operand) -> pl.Expr:
+def _unknown(operand: Compiled) -> pl.Expr:
+    """A condition that is null in every row, from an operand that is."""
     return operand.expr.cast(pl.Boolean)
 
 
 def _is_whole(value: Value) -> bool:
+    """Whether the value is a whole number that an Int128 holds."""
     return not isinstance(value, str) and abs(value) < 2**127 and value == int(value)
 
 
-def _number(operand: Operand) -> pl.Expr:
+def _number(operand: Compiled) -> pl.Expr:
     # Polars orders NaN above every number, so `x > 0` would hold for it.
     return as_number(operand.expr, operand.dtype).fill_nan(None)
 
 
-def _against_operand(left: Operand, right: Operand, ordered: bool) -> tuple[pl.Expr, pl.Expr]:
+def _against_operand(left: Compiled, right: Compiled, ordered: bool) -> tuple[pl.Expr, pl.Expr]:
+    """Two operands in one type. They are `ordered` if they are compared by size."""
     if left.kind != right.kind:
         raise _mismatch(left, right.label, right.kind)
     if left.kind == "a date":
@@ -111,10 +91,13 @@ def _against_operand(left: Operand, right: Operand, ordered: bool) -> tuple[pl.E
 
 
 def _against_values(
-    operand: Operand, values: Sequence[Value], ordered: bool
+    operand: Compiled, values: Sequence[Value], ordered: bool
 ) -> tuple[pl.Expr, pl.Series]:
-    if operand.dtype == pl.Duration and (spans := list(map(_clock, values))) and None not in spans:
-        return _number(operand), pl.Series(spans, dtype=pl.Float64)
+    """An operand and some literal values in one type, in which they compare exactly."""
+    if operand.dtype == pl.Duration:
+        seconds = list(map(_clock, values))
+        if seconds and None not in seconds:
+            return _number(operand), pl.Series(seconds, dtype=pl.Float64)
     if operand.kind == "text" and values and not any(isinstance(v, str) for v in values):
         return _against_numbered_labels(operand, values, ordered)
     for value in values:
@@ -146,14 +129,20 @@ def _against_values(
 
 def _clock(value: Value) -> float | None:
     """The seconds in a time of day such as ``9:30`` or ``09:30:15``."""
-    found = re.fullmatch(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?", str(value))
-    return found and 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3] or 0)
+    found = _CLOCK.fullmatch(str(value))
+    if found is None:
+        return None
+    hours, minutes, seconds = found.groups()
+    return 3600 * int(hours) + 60 * int(minutes) + float(seconds or 0)
 
 
 def _against_numbered_labels(
-    operand: Operand, values: Sequence[Value], ordered: bool
+    operand: Compiled, values: Sequence[Value], ordered: bool
 ) -> tuple[pl.Expr, pl.Series]:
-    """A categorical of numbers holds them as text. An ordered one keeps its own order."""
+    """Labels against numbers, since a categorical of numbers holds them as text.
+
+    An ordered one keeps its own order.
+    """
     if isinstance(operand.dtype, pl.Enum) and ordered:
         return _against_values(operand, [str(values[0])], ordered)
 
@@ -164,14 +153,19 @@ def _against_numbered_labels(
             raise _mismatch(operand, shorten(spell(Constant(values[0]))), "a number")
         return read
 
+    # Float64 cannot tell apart whole numbers from 2⁵³ up, such as long identifiers.
     long = any(_is_whole(value) and abs(float(value)) >= 2**53 for value in values)
     target = pl.Int128 if long else pl.Float64
     expr = operand.expr.map_batches(numbers, return_dtype=target, is_elementwise=True)
     return expr, pl.Series([int(v) if long else float(v) for v in values], dtype=target)
 
 
-def _against_dates(operand: Operand, texts: Sequence[str]) -> tuple[pl.Expr, pl.Series]:
-    keys, zoned = [], set()
+def _against_dates(operand: Compiled, texts: Sequence[str]) -> tuple[pl.Expr, pl.Series]:
+    """Times against ISO text, both in nanoseconds. Text without a zone goes by the
+    column's clock.
+    """
+    keys = []
+    has_zone = set()
     for text in texts:
         try:
             moment = datetime.fromisoformat(text)
@@ -180,20 +174,21 @@ def _against_dates(operand: Operand, texts: Sequence[str]) -> tuple[pl.Expr, pl.
                 f"Cannot compare {operand.label} with {shorten(text)!r}, which is not a date. "
                 f"{_ISO_REMEDY}."
             ) from None
-        zoned.add(moment.tzinfo is not None)
+        has_zone.add(moment.tzinfo is not None)
         elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+        # Python's datetime drops the digits past microseconds.
         finer = re.search(r"[.,][0-9]{6}([0-9]{1,3})", text)
         nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
         keys.append(elapsed // timedelta(microseconds=1) * 1000 + nanoseconds)
-    if True in zoned and (not operand.zoned or False in zoned):
+    if True in has_zone and (not operand.zoned or False in has_zone):
         raise DataError(
             f"Cannot compare {operand.label} with these times: some have a time zone and some "
             "have none. Write the times without a zone."
         )
-    return _nanoseconds(operand, local=True not in zoned), pl.Series(keys, dtype=pl.Int128)
+    return _nanoseconds(operand, local=True not in has_zone), pl.Series(keys, dtype=pl.Int128)
 
 
-def _nanoseconds(operand: Operand, local: bool) -> pl.Expr:
+def _nanoseconds(operand: Compiled, local: bool) -> pl.Expr:
     """Nanoseconds since 1970, by the clock of the column's own zone if `local`."""
     expr = operand.expr.dt.replace_time_zone(None) if local and operand.zoned else operand.expr
     if isinstance(operand.dtype, pl.Datetime):
@@ -203,7 +198,8 @@ def _nanoseconds(operand: Operand, local: bool) -> pl.Expr:
     return expr.to_physical().cast(pl.Int128) * per_tick
 
 
-def _mismatch(operand: Operand, other: str, other_kind: str) -> DataError:
+def _mismatch(operand: Compiled, other: str, other_kind: str) -> DataError:
+    """The error for a comparison of two kinds of thing."""
     remedy = "Text goes in quotes, and numbers do not; or convert the column"
     if operand.kind == "a date":
         remedy = f"{_ISO_REMEDY}, or subtract another date from it first"

@@ -10,7 +10,8 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.formula import nodes
-from lineal.formula.compiling.comparisons import Operand, compare, is_in
+from lineal.formula.compiling.comparisons import compare, is_in
+from lineal.formula.compiling.compiled import Compiled
 from lineal.formula.compiling.dates import as_date, date_part
 from lineal.formula.compiling.numbers import as_number, divide, in_numpy
 from lineal.formula.functions import DATE_PARTS
@@ -29,7 +30,9 @@ _ARITHMETIC: dict[str, _Binary] = {
     "**": operator.pow,
 }
 _IN_NUMPY = ("log2", "log10", "asinh")
+"""The functions that Polars lacks, or rounds less well."""
 _RUN = 16
+"""How many operands `_fold` joins at a time."""
 
 
 def compile_tree(root: Node, schema: _Schema) -> pl.Expr:
@@ -39,21 +42,21 @@ def compile_tree(root: Node, schema: _Schema) -> pl.Expr:
     return pl.repeat(expr, pl.len()) if is_constant else expr
 
 
-def _compile(node: Node, schema: _Schema) -> Operand:
+def _compile(node: Node, schema: _Schema) -> Compiled:
     match node:
         case nodes.Column(name):
             if name not in schema:
                 raise DataError(f"There is no column {name!r}.{did_you_mean(name, schema)}")
-            return Operand(node, _column(name), schema[name])
+            return Compiled(node, _column(name), schema[name])
         case nodes.Constant(str(text)):
-            return Operand(node, pl.lit(text), pl.String())
+            return Compiled(node, pl.lit(text), pl.String())
         case nodes.Constant(bool(truth)):
-            expr = pl.lit(truth)
-            return Operand(node, expr, pl.Boolean())
+            return Compiled(node, pl.lit(truth), pl.Boolean())
         case nodes.Constant(number):
             expr = pl.lit(float(number), dtype=pl.Float64)
         case nodes.Call():
-            return Operand(node, *_call(node, [_compile(n, schema) for n in nodes.children(node)]))
+            operands = [_compile(child, schema) for child in nodes.children(node)]
+            return Compiled(node, *_call(node, operands))
         case nodes.Negation(operand):
             expr = -_number(_compile(operand, schema))
         case nodes.Not(operand):
@@ -63,10 +66,11 @@ def _compile(node: Node, schema: _Schema) -> Operand:
             expr = ~expr if negated else expr
         case nodes.Chain():
             expr = _chain(node, [_compile(operand, schema) for operand in node.operands])
-    return Operand(node, expr, pl.Float64() if nodes.level_of(node) >= Level.SUM else pl.Boolean())
+    is_arithmetic = nodes.level_of(node) >= Level.SUM
+    return Compiled(node, expr, pl.Float64() if is_arithmetic else pl.Boolean())
 
 
-def _call(call: nodes.Call, operands: list[Operand]) -> tuple[pl.Expr, pl.DataType]:
+def _call(call: nodes.Call, operands: list[Compiled]) -> tuple[pl.Expr, pl.DataType]:
     """The value of a call, and its type. It is null where the function is not defined."""
     first, *rest = operands
     constants: list[Any] = [getattr(node, "value", None) for node in call.arguments]
@@ -80,6 +84,7 @@ def _call(call: nodes.Call, operands: list[Operand]) -> tuple[pl.Expr, pl.DataTy
             parts = pl.struct(test=_condition(first, "ifelse() needs"), yes=yes, no=no)
             return parts.map_batches(_choose, return_dtype=dtype, is_elementwise=True), dtype
         case "cut":
+            # A value's interval is the number of breaks that it is above.
             levels = pl.Enum(nodes.intervals(call))
             passed = [compare(first, ">", end).cast(pl.UInt32) for end in rest]
             labels = dict(enumerate(levels.categories, 1))
@@ -103,7 +108,7 @@ def _call(call: nodes.Call, operands: list[Operand]) -> tuple[pl.Expr, pl.DataTy
     return expr, pl.Float64()
 
 
-def _branches(*both: Operand) -> tuple[list[pl.Expr], pl.DataType]:
+def _branches(*both: Compiled) -> tuple[list[pl.Expr], pl.DataType]:
     """The two values of ``ifelse`` in one type."""
     known = [operand for operand in both if operand.dtype != pl.Null] or both
     first, last = known[0], known[-1]
@@ -119,6 +124,7 @@ def _branches(*both: Operand) -> tuple[list[pl.Expr], pl.DataType]:
 
 
 def _choose(parts: pl.Series) -> pl.Series:
+    """For each row, ``yes`` where the ``test`` holds and ``no`` where it fails."""
     chosen = pl.when(pl.col("test")).then("yes").when(~pl.col("test")).then("no")
     return parts.struct.unnest().select(chosen).to_series()
 
@@ -131,7 +137,8 @@ def _column(name: str) -> pl.Expr:
     return pl.col(name)
 
 
-def _chain(node: nodes.Chain, operands: list[Operand]) -> pl.Expr:
+def _chain(node: nodes.Chain, operands: list[Compiled]) -> pl.Expr:
+    """The operands joined by their operators. ``a < b < c`` is ``a < b and b < c``."""
     if node.level == Level.COMPARISON:
         return _fold(operator.and_, list(map(compare, operands, node.operators, operands[1:])))
     if node.level in (Level.OR, Level.AND):
@@ -153,9 +160,12 @@ def _fold(join: _Binary, items: list[pl.Expr]) -> pl.Expr:
     return items[0]
 
 
-def _number(operand: Operand) -> pl.Expr:
+def _number(operand: Compiled) -> pl.Expr:
+    """The operand as Float64. Text is refused."""
     if operand.kind == "text":
-        what = operand.label.replace("column", "Column", isinstance(operand.node, nodes.Column))
+        what = operand.label
+        if isinstance(operand.node, nodes.Column):
+            what = what.replace("column", "Column", 1)
         raise DataError(
             f"{what} holds text, but is used as a number. Convert it to "
             "numbers, or use it as a category or in a comparison."
@@ -163,7 +173,8 @@ def _number(operand: Operand) -> pl.Expr:
     return operand.expr if operand.dtype == pl.Float64 else as_number(operand.expr, operand.dtype)
 
 
-def _condition(operand: Operand, user: str = "'and', 'or' and 'not' need") -> pl.Expr:
+def _condition(operand: Compiled, user: str = "'and', 'or' and 'not' need") -> pl.Expr:
+    """The operand, which must be true or false for the `user` that a message names."""
     if operand.dtype not in (pl.Boolean, pl.Null):
         raise DataError(
             f"{user} conditions, but {operand.label} is {operand.kind}. "

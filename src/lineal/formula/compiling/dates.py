@@ -5,13 +5,14 @@ import datetime as dt
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.formula.compiling.comparisons import Operand
+from lineal.formula.compiling.compiled import Compiled
 from lineal.formula.periods import first_day
 
 _MOST_DAYS = 3_000_000
+"""Some 8,000 years from 1970. A serial number past this is no date."""
 
 
-def as_date(operand: Operand, origin: str | None) -> pl.Expr:
+def as_date(operand: Compiled, origin: str | None) -> pl.Expr:
     """The operand as a date, null where it spells none. With `origin`, numbers count days."""
     expr = operand.expr
     if operand.dtype == pl.Datetime:
@@ -29,13 +30,14 @@ def as_date(operand: Operand, origin: str | None) -> pl.Expr:
 
 
 def _first_days(column: pl.Series) -> pl.Series:
+    """The first day of the period that each value spells. Each distinct value is read once."""
     text = column.cast(pl.String).str.strip_suffix(".0")
     distinct = text.drop_nulls().unique()
     days = pl.Series([first_day(each) for each in distinct], dtype=pl.Date)
     return text.replace_strict(distinct, days, default=None).cast(pl.Date)
 
 
-def date_part(part: str, operand: Operand) -> pl.Expr:
+def date_part(part: str, operand: Compiled) -> pl.Expr:
     """``year``, ``quarter``, ``month``, ``weekday`` or ``hour``, in the operand's own zone."""
     if operand.dtype == pl.Null:
         return operand.expr.cast(pl.Float64)
