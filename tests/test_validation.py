@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import lineal
-from lineal.solvers.penalized.splits import deal
+from lineal.solvers.folding.splits import deal
 
 
 def table(n=120):

@@ -12,8 +12,8 @@ from lineal.fitting.options import read_key, read_options
 from lineal.passes import Feed
 from lineal.passes.arrays import open_arrays
 from lineal.signatures import Data, FitOptions, Matrix
+from lineal.solvers.folding.splits import Partition
 from lineal.solvers.penalized.penalties import CV
-from lineal.solvers.penalized.splits import Partition
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,7 +8,7 @@ from samples import D, assert_same_fit, mixed
 
 import lineal
 from lineal import LinealWarning
-from lineal.linalg.cholesky import factorize_by_cholesky
+from lineal.linalg.wide_factorization import factorize_by_cholesky
 from lineal.linalg.factorize import factorize_extended
 
 i = np.arange(12)

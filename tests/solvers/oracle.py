@@ -126,18 +126,24 @@ class Oracle:
         """The size below which each coefficient's error is no longer relative to itself.
 
         With dⱼ² = ‖xⱼ‖² + the ridge, an effect is |bⱼ| dⱼ. The floor is the slope that would have
-        the typical effect, but no more than the largest slope.
+        the typical effect, but no more than the largest slope. Under an l1 penalty it is at least
+        what that takes off the slope, up to the residuals' root mean square.
         """
         slopes = coef[1:]
-        lengths = np.zeros(self.width)
-        lengths[self.used] = np.sqrt(self.norms**2 + self._penalties(goal)[1].astype(float))
+        lasso, ridge = (part.astype(float) for part in self._penalties(goal))
+        lengths, thresholds = np.zeros((2, self.width))
+        lengths[self.used] = np.sqrt(self.norms**2 + ridge)
+        thresholds[self.used] = lasso / lengths[self.used]
         effects = (abs(slopes) * lengths)[slopes * lengths != 0]
+        deviation = np.sqrt(self.rss(coef) / self.n)
         typical = np.median(effects) if len(effects) else np.inf
         if self.n > len(effects) + self.intercept:
-            typical = min(typical, np.sqrt(self.rss(coef) / self.n))
-        typical = max(typical, 1e-8 * self.y_norm)
-        with np.errstate(divide="ignore"):
+            typical = min(typical, deviation)
+        if typical <= 1e-15 * self.y_norm:
+            typical = 1e-8 * self.y_norm
+        with np.errstate(divide="ignore", invalid="ignore"):
             floors = np.minimum(typical / lengths, abs(slopes).max() or np.inf)
+            floors = np.fmax(floors, np.minimum(thresholds, deviation) / lengths)
         means = abs(self.weights @ self._raw[0]) / self.n
         through_means = (means[means > 0] * floors[means > 0]).max(initial=0)
         return np.append(max(typical / np.sqrt(self.n), through_means), floors)

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from solvers.fronts import Answer, ask
 from solvers.hard_problems import Problem
 from solvers.oracle import Goal, Oracle
@@ -12,6 +13,12 @@ from solvers.verdicts import PROMISED_DIGITS, Judge
 
 import lineal
 import lineal.sklearn as ours
+from lineal.design import Rows
+from lineal.kernels import dd
+from lineal.linalg.rank import TAU
+from lineal.solvers.matrix.held import hold
+from lineal.solvers.rows.iterated import iterated_curvature
+from lineal.solvers.rows.refinement import Objective, check, refine
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -128,16 +135,46 @@ def test_a_ridge_with_a_huge_outlier():
         assert fit.coef[list(fit.terms).index("a")] == pytest.approx(0.168, abs=5e-4)
 
 
-def test_the_route_that_gave_the_answer_is_named():
-    """Conjugate gradients find this too hard, so a second route may have to take over."""
+def test_a_fit_that_falls_back_on_lsmr_says_so():
+    """Two columns differ by 1e-9, among too many for any route that factorises."""
     rng = np.random.default_rng(0)
-    X = sparse.random_array((3000, 1100), density=0.01, format="lil", random_state=rng)
-    X[:, [0]] = X[:, [1]] + 1e-4 * X[:, [0]]
-    coef = rng.normal(size=1100)
-    model = ours.LinearRegression().fit(X.tocsr(), 3 + X @ coef)
-    np.testing.assert_allclose(model.coef_, coef, atol=1e-6)
-    np.testing.assert_array_equal(coef_of(model), model.fit_.coef)
-    assert model.fit_.solver.name in ("normal", "pinv", "cg", "lsmr")
+    X = sparse.random_array((12_000, 5_001), density=0.002, format="lil", random_state=rng)
+    X[:, [0]] = X[:, [1]] + 1e-9 * X[:, [0]]
+    y = rng.normal(size=12_000)
+    with pytest.warns(ConvergenceWarning, match="correct digits"):
+        fit = ours.LinearRegression().fit(X.tocsr(), y).fit_
+    assert fit.solver.name == "lsmr"
+    assert not fit.solver.converged and fit.digits < PROMISED_DIGITS
+
+
+def test_the_check_rejects_an_equal_split_of_two_large_columns():
+    """Its gradient is below the rounding of float64, and yet it has a third too much RSS."""
+    X, y = columns_that_nearly_agree()
+    merged = np.column_stack([np.ones(300), (X[:, 0] + X[:, 1]) / 2 - 1.7e9, X[:, 2:]])
+    coef, (split_rss,), *_ = np.linalg.lstsq(merged / merged.std(axis=0).clip(1), y)
+    coef /= merged.std(axis=0).clip(1)
+    split = dd.promote(np.concatenate([[coef[1] / 2] * 2, coef[2:]]))
+    assert split_rss > 1.3 * 194.75
+
+    rows = Rows((sparse.csr_array(X), y), len(y))
+    operator = hold(
+        rows, intercept=True, standardize=False, precisions=np.full(100, TAU), threads=1
+    )
+    objective = Objective(operator, 0, ridges=np.zeros(100))
+    curvature = iterated_curvature(operator, objective.ridges, least_norm=True)
+    assert check(objective, curvature, split).digits < 1
+    refined = refine(objective, curvature, split)
+    assert refined.digits >= PROMISED_DIGITS
+    assert refined.gradient.rss == pytest.approx(194.75, abs=0.005)
+
+
+def test_rows_that_differ_in_their_last_digits_are_not_taken_for_copies():
+    rng = np.random.default_rng(0)
+    X, y = 1e7 * rng.normal(size=(20, 100)), rng.normal(size=20)
+    X[1] = np.nextafter(X[0], np.inf)
+    problem = Problem(X, y)
+    (answer,) = ask("Ridge", problem, alpha=1 / 20)
+    assert not Judge(problem).verdict(answer).faults
 
 
 @pytest.mark.parametrize(

@@ -87,9 +87,7 @@ class Judge:
         route = answer.fit.solver.name
         if goal.is_smooth and not goal.alpha:
             ordinary = oracle.ordinary_floors(exact)
-            if ordinary is not None and route == "normal":
-                floors = ordinary
-            elif ordinary is not None and route == "lsmr" and not goal.least_norm:
+            if ordinary is not None and route in ("normal", "pinv", "lsmr"):
                 floors = np.maximum(floors, ordinary)
         return correct_digits(coef, exact, floors)
 

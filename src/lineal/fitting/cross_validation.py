@@ -20,8 +20,9 @@ from lineal.model.score import Errors
 from lineal.moments import Summary, code, merge
 from lineal.passes import Feed
 from lineal.solvers import Problem, Solution
-from lineal.solvers.penalized.folds import Folds, in_basis, squared_errors
-from lineal.solvers.penalized.splits import Partition
+from lineal.solvers.folding.folds import Folds
+from lineal.solvers.folding.scoring import in_basis, squared_errors
+from lineal.solvers.folding.splits import Partition
 
 _MOST_WARNINGS = 3
 

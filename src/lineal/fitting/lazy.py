@@ -1,6 +1,6 @@
 """The models of several responses that were solved together, each made when it is looked up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lineal.design import RowCounts, Selection
@@ -10,13 +10,14 @@ from lineal.inference import Covariance
 from lineal.messages import Note
 from lineal.model import Model, decoding, encoding
 from lineal.model.record import assemble
-from lineal.moments import DeferredSummary
+from lineal.moments import DeferredSummary, Summary
 from lineal.pickles import Pickled
 from lineal.solvers import FittedPenalty, Solver, SolverInfo
+from lineal.solvers.check import judged
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.direct.pinv import Pinv
 from lineal.solvers.penalized.penalties import PenaltySpec
-from lineal.solvers.penalized.solver import Penalized
+from lineal.solvers.routing.penalized_solver import Penalized
 from lineal.solvers.solved import Solved
 
 
@@ -30,22 +31,31 @@ class LazyModels(Pickled):
     row_counts: RowCounts
 
     def __call__(self, index: int) -> Model:
-        solved, source = self.solved, self.solved.source
-        needs_errors = source is not None and not solved.penalties and solved.rank is None
-        if solved.means is not None and not needs_errors:
-            return assemble(solved.solution(index), Covariance(), self.selection, self.row_counts)
-        assert source is not None
+        solved = self.solved
+        size = solved.coef.shape[1]
+        has_errors = not solved.penalties and solved.rank in (None, size)
+        if solved.source is not None and (solved.means is None or has_errors):
+            return self._from_summary(solved.source, index)
+        return assemble(solved.solution(index), Covariance(), self.selection, self.row_counts)
+
+    def _from_summary(self, source: Summary | DeferredSummary, index: int) -> Model:
+        """The summary gives all of the fit but its coefficients, which are those already found."""
+        solved = self.solved
         summary = source.summary() if isinstance(source, DeferredSummary) else source
         solver: Solver = (Normal if solved.info.name == "normal" else Pinv)(solved.info.reason)
         if solved.penalties:
             used = solved.penalties[index]
-            solver = Penalized(
-                used.alpha, PenaltySpec(used.l1_ratio, used.standardize, used.positive)
-            )
-        problem = summary_problem(
-            summary.for_response(index), self.selection, self.row_counts, None
-        )
-        return fit_model(problem, solver)
+            spec = PenaltySpec(used.l1_ratio, used.standardize, used.positive)
+            solver = Penalized(used.alpha, spec)
+        own = summary.for_response(index)
+        model = fit_model(summary_problem(own, self.selection, self.row_counts, None), solver)
+        if solved.digits is None:
+            return model
+        digits = float(solved.digits[index])
+        info, notes = judged(solved.info, model.solution.notes, digits)
+        coef = solved.coef[index].copy()
+        solution = replace(model.solution, coef=coef, digits=digits, info=info, notes=notes)
+        return replace(model, solution=solution)
 
     def __deepcopy__(self, memo: object) -> "LazyModels":
         return self
@@ -59,6 +69,7 @@ class LazyModels(Pickled):
             "solver": encoding.plain(solved.info),
             "summary": encoding.encode_summary(solved.source),
             "gaps": solved.gaps,
+            "digits": solved.digits,
             "penalties": encoding.plain(tuple(solved.penalties)),
             "n": solved.n,
             "means": solved.means,
@@ -73,15 +84,19 @@ class LazyModels(Pickled):
     def _from_plain(cls, saved: dict[str, Any]) -> "LazyModels":
         basis = decoding.decode_basis(decoding.decode_plan(saved), saved["basis"])
         solved = Solved(
-            basis,
-            saved["coef"],
-            decoding.typed(SolverInfo, saved["solver"]),
-            decoding.decode_summary(basis, saved["summary"]),
-            saved["gaps"],
-            decoding.typed(tuple[FittedPenalty, ...], saved["penalties"]),
-            *(saved[key] for key in ("n", "means", "squares", "rank")),
-            decoding.typed(tuple[Note, ...], saved["notes"]),
-        )  # type: ignore[call-arg]
+            basis=basis,
+            coef=saved["coef"],
+            info=decoding.typed(SolverInfo, saved["solver"]),
+            source=decoding.decode_summary(basis, saved["summary"]),
+            gaps=saved["gaps"],
+            digits=saved.get("digits"),
+            penalties=decoding.typed(tuple[FittedPenalty, ...], saved["penalties"]),
+            squares=saved["squares"],
+            n=saved["n"],
+            means=saved["means"],
+            rank=saved["rank"],
+            notes=decoding.typed(tuple[Note, ...], saved["notes"]),
+        )
         return cls(
             solved, decoding.decode_selection(saved), decoding.typed(RowCounts, saved["rows"])
         )

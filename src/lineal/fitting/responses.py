@@ -1,12 +1,11 @@
 """Fits several responses from one summary."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
-from lineal.design import MAX_COLUMNS, Plan, Rows
+from lineal.design import Plan
 from lineal.design.planning import make_plan
 from lineal.fitting.combining import summary_problem
 from lineal.fitting.options import Options
@@ -19,11 +18,15 @@ from lineal.model.record import remembered, requiring
 from lineal.passes import Feed
 from lineal.solvers import Problem
 from lineal.solvers.auto import Auto
-from lineal.solvers.penalized.by_gram import ByGram
+from lineal.solvers.penalized.in_float64 import in_float64
 from lineal.solvers.penalized.penalties import PenaltySpec
-from lineal.solvers.penalized.solver import Penalized
+from lineal.solvers.routing.penalized_solver import Penalized
+from lineal.solvers.routing.router import Aim, Route, routes_for, shape_of
 
 _FEW = 16
+"""Up to this many responses, each is fitted on its own."""
+_LEAST_LEFT = 1e-4
+"""A residual sum of squares of this share of the total keeps 11 digits in float64."""
 
 
 def fit_responses(feed: Feed, options: Options, names: Sequence[str] | None = None) -> Collection:
@@ -36,23 +39,35 @@ def fit_responses(feed: Feed, options: Options, names: Sequence[str] | None = No
 def _together(joint: Problem, options: Options, names: Sequence[str]) -> Together | None:
     """For many responses of arrays whose least squares or ridge is easy: by one factorization."""
     plan, passes, solver = joint.plan, joint.passes, options.solver
-    alpha = 0.0 if isinstance(solver, Auto) else None
-    if isinstance(solver, Penalized) and (solver.spec, solver.solver) == (PenaltySpec(), "auto"):
-        alpha = solver.alpha if isinstance(solver.alpha, float) else None
     is_plain = options.vcov == "iid" and not options.extended and passes.nonzeros is None
-    is_tall = plan.n_predictors <= MAX_COLUMNS and plan.n_predictors < (passes.n_rows or 0)
-    if not (plan.from_arrays and is_plain and is_tall and len(names) > _FEW and plan.n_predictors):
+    if not (plan.from_arrays and is_plain and len(names) > _FEW and plan.n_predictors):
         return None
-    if alpha is None or (found := ByGram(joint, PenaltySpec()).if_easy(alpha)) is None:
+    if isinstance(solver, Auto):
+        aim, alphas = Aim.ORDINARY, None
+    elif isinstance(solver, Penalized) and solver == Penalized(solver.alpha, PenaltySpec()):
+        if not isinstance(solver.alpha, float):
+            return None
+        aim, alphas = Aim.RIDGE, np.full(len(names), solver.alpha)
+    else:
         return None
-    summary, coef, squares = found
-    rows = remembered(passes.selection, passes.row_counts), passes.row_counts, passes.running.asked
+    itinerary = routes_for(shape_of(joint, aim)._replace(coefficients_only=True), aim)
+    if itinerary.routes[0] is not Route.FLOAT64:
+        return None
+    summary = joint.summary()
+    solved = in_float64(summary, alphas, PenaltySpec(), itinerary.reason)
+    if solved is None or solved.squares is None:
+        return None
+    rss, totals = solved.squares
+    if not (rss > _LEAST_LEFT * totals).all():
+        return None
+    selection = remembered(passes.selection, passes.row_counts)
+    counts, threads = passes.row_counts, passes.running.asked
 
     def model(index: int) -> Model:
         own = summary.for_response(index, plan.with_response(names[index]))
-        return fit_model(summary_problem(own, *rows), options.solver)
+        return fit_model(summary_problem(own, selection, counts, threads), solver)
 
-    together = Together(cache(model), coef, np.sqrt(squares / squares[0]))
+    together = Together(cache(model), solved.coef, np.sqrt(rss / rss[0]))
     return together if status_of(together[0]) == OK else None
 
 
@@ -67,26 +82,9 @@ def _each(joint: Problem, options: Options, names: Sequence[str]) -> list[Model]
         shared = panels.open_joint(joint, options.solver, options.vcov)
         return [panels.fit_panel(shared, plan, options.vcov) for plan in plans]
     for index, plan in enumerate(plans):
-        model = fit_model(one_response(joint, index, plan), options.solver, options.vcov)
+        model = fit_model(joint.for_response(index, plan), options.solver, options.vcov)
         models.append(model if plan.from_arrays else requiring(model, feed.plan))
     return models
-
-
-def one_response(joint: Problem, index: int, plan: Plan) -> Problem:
-    """One response's problem. It shares the joint summary, so that each pass serves them all."""
-    narrow = partial(_narrowed, index, len(joint.plan.responses), plan.from_arrays)
-    return Problem(
-        joint.passes.mapped(narrow, plan),
-        joint.extended,
-        lambda extended: joint.summary(extended).for_response(index, plan),
-    )
-
-
-def _narrowed(index: int, count: int, from_arrays: bool, rows: Rows) -> Rows:
-    if from_arrays:
-        matrix, responses = rows.values
-        return replace(rows, values=(matrix, responses.reshape(rows.count, -1)[:, index]))
-    return replace(rows, values=(*rows.values[:-count], rows.values[index - count]))
 
 
 def _formula_plans(joint: Plan) -> Iterator[Plan]:

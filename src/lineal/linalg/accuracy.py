@@ -47,10 +47,8 @@ class Accuracy(NamedTuple):
 
 def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Accuracy:
     """`digits` is the least -log10(errorⱼ / max(abs(bⱼ), seⱼ, 1e-8 ‖y‖ / ‖xⱼ‖))."""
-    influence = factorization.inverse.T @ factorization.orthonormal.T
-    influence *= influence
-    error_bound = summary.error_bound * summary.error_bound
-    reach, doubt = influence @ error_bound, float(factorization.residual[0] ** 2 @ error_bound)
+    reach = squared_reach(summary, factorization)
+    doubt = float(factorization.residual[0] ** 2 @ summary.error_bound**2)
     # The tiny additions keep columns that were left out from dividing by zero.
     variances = factorization.variances + 1e-300
     lengths = _column_lengths(summary, coding)
@@ -61,7 +59,8 @@ def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Ac
     sizes = abs(factorization.coef)
     floors = (1e-8 * float(lengths[-1]) + 1e-150) / (lengths[:-1] + 1e-150)
     yardsticks = np.maximum(np.maximum(sizes, np.sqrt(variances * variance)), floors)
-    error = math.sqrt(doubt) * max((np.sqrt(reach) / yardsticks).tolist(), default=0)
+    errors = math.sqrt(doubt) * np.sqrt(reach)
+    error = max((errors / yardsticks).tolist(), default=0)
     settled = df <= 0 or not doubt or (perfect and summary.extended)
     # Past first order the estimate means nothing.
     digits = 0.0 if not error < 1 else min(15.0, -math.log10(error + 1e-300))
@@ -74,6 +73,16 @@ def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Ac
         sizes <= 1e-18 * yardsticks,
         float(lengths[-1]),
     )
+
+
+def squared_reach(summary: Summary, factorization: Factorization) -> Array:
+    """Σᵢ (hⱼᵢ eᵢ)² for each coefficient j, where e is the summary's error bound.
+
+    Times Σᵢ (rᵢ eᵢ)², it is that coefficient's squared error in a regression with the residual r.
+    """
+    influence = factorization.inverse.T @ factorization.orthonormal.T
+    influence *= influence
+    return influence @ (summary.error_bound * summary.error_bound)
 
 
 def _column_lengths(summary: Summary, coding: Coding) -> Array:

@@ -41,7 +41,7 @@ def factorize_quickly(summary: Summary, coding: Coding) -> Factorization | None:
     """None if the model is wide, and too hard for float64."""
     if coding.size <= WIDE:
         return factorize_extended(summary, coding)
-    from lineal.linalg.cholesky import factorize_by_cholesky
+    from lineal.linalg.wide_factorization import factorize_by_cholesky
 
     return factorize_by_cholesky(summary, coding)
 

@@ -5,33 +5,30 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
+from lineal.design import RowCounts, Selection
 from lineal.fitted import Fit
 from lineal.fitting.lazy import LazyModels
-from lineal.fitting.single import fit_model
+from lineal.inference import Covariance
 from lineal.inference.statistics import sum_of_squares
 from lineal.kernels import Array
 from lineal.messages import spell
 from lineal.model import Model
-from lineal.model.record import remembered
+from lineal.model.record import assemble, remembered
 from lineal.sklearn.sample import Sample
 from lineal.sklearn.spelling import as_parameter
-from lineal.solvers import Problem, SolverInfo
-from lineal.solvers.penalized.by_gram import ByGram
-from lineal.solvers.penalized.by_rows import ByRows
-from lineal.solvers.penalized.lasso import unconverged_note
-from lineal.solvers.penalized.least_norm import LeastNorm
-from lineal.solvers.penalized.penalties import PenaltySpec
-from lineal.solvers.penalized.solver import Penalized
+from lineal.solvers import Solution, SolverInfo
+from lineal.solvers.check import ENOUGH, shortfall_note
+from lineal.solvers.routing.driver import Goal, minimize
+from lineal.solvers.solved import Solved
 
 Part = LazyModels | Fit
 """The fits of some targets: still to be made, or for a hard problem, one that had to be."""
-_SUMMARY = "The summary fits in memory, and gives the exact answer."
 
 
 class Estimator:
@@ -60,7 +57,7 @@ class Estimator:
             if isinstance(part, Fit):
                 fits.append(part)
             else:
-                fits += (_as_fit(part(i)) for i in range(len(part.solved.coef)))
+                fits += (_respelled(part(i)) for i in range(len(part.solved.coef)))
         return fits[0] if len(fits) == 1 else fits
 
     def to_sklearn(self) -> Any:
@@ -77,56 +74,42 @@ class Estimator:
         return plain
 
     def _solve(
-        self,
-        sample: Sample,
-        spec: PenaltySpec,
-        alphas: Array | None,
-        routes: Sequence[ByRows | ByGram | None] = (),
-    ) -> None:
-        """Fits each target at its alpha. `routes` are those of the sample's parts, if open."""
-        parts: list[Part] = []
-        selection, done = remembered(sample.selection, sample.row_counts), 0
+        self, sample: Sample, goal: Goal, parts: Sequence[Sample] | None = None
+    ) -> list[Part]:
+        """Fits every target. `parts` are the sample's, if a search has opened them already."""
+        selection = remembered(sample.selection, sample.row_counts)
+        fitted: list[Part] = []
+        done = 0
         with sample.checking():
-            for i, part in enumerate(sample.parts(spec)):
-                own = slice(done, done := done + part.targets.shape[1])
-                route, strengths = (
-                    routes[i] if routes else part.route(spec),
-                    None if alphas is None else alphas[own],
-                )
-                reason = part.reason_for_rows(spec) or _SUMMARY
-                if solved := route and route.solve(strengths, reason):
-                    parts.append(LazyModels(solved, selection, sample.row_counts))
-                    self._measure(route, solved.rank)
+            for part in parts or sample.parts(goal.aim):
+                own = slice(done, done + part.task.responses)
+                done = own.stop
+                alphas = None if goal.alphas is None else goal.alphas[own]
+                found = minimize(part.task, goal._replace(alphas=alphas)).finish()
+                if isinstance(found, Solved):
+                    fitted.append(LazyModels(found, selection, sample.row_counts))
                 else:
-                    parts += self._exactly(part.problems(), spec, strengths)
-        self._record(sample, parts)
-
-    def _measure(self, route: ByRows | ByGram | None, rank: int | None) -> None:
-        """Keeps what can be had only while the rows are at hand."""
-
-    def _exactly(self, problems: Any, spec: PenaltySpec, alphas: Array | None) -> list[Part]:
-        def fit(index: int, problem: Problem) -> Fit:
-            if alphas is None:
-                return _as_fit(fit_model(problem, LeastNorm("It takes the least norm.", True)))
-            return _as_fit(fit_model(problem, Penalized(float(alphas[index]), spec)))
-
-        return [fit(*pair) for pair in enumerate(problems)]
+                    fitted += (as_fit(each, selection, sample.row_counts) for each in found)
+        self._record(sample, fitted)
+        return fitted
 
     def _record(self, sample: Sample, parts: list[Part]) -> None:
+        """Sets the fitted attributes, and warns if any answer did not pass the check."""
         self._parts = parts
         vars(self).pop("fit_", None)
-        coefs, gaps, infos = zip(*map(_outcome, parts), strict=True)
-        coef = np.concatenate(coefs, dtype=sample.X.dtype)
-        if not all(info.converged for info in infos):
-            warnings.warn(spell(unconverged_note().text, as_parameter), ConvergenceWarning, 4)
-        single = sample.y.ndim == 1
+        results = list(map(_Results.of, parts))
+        if (digits := min(each.digits for each in results)) < ENOUGH:
+            text = spell(shortfall_note(digits).text, as_parameter)
+            warnings.warn(text, ConvergenceWarning, stacklevel=4)
+        coef = np.concatenate([each.coef for each in results], dtype=sample.X.dtype)
+        is_single = sample.y.ndim == 1
         slopes = np.ascontiguousarray(coef[:, int(sample.intercept) :])
-        self.coef_ = slopes[0] if single or (self._flattens and len(coef) == 1) else slopes
+        self.coef_ = slopes[0] if is_single or (self._flattens and len(coef) == 1) else slopes
         self.intercept_: Any = 0.0
         if sample.intercept:
-            self.intercept_ = coef[0, 0] if single else coef[:, 0].copy()
-        steps = [max(i.iterations, 1) for i, each in zip(infos, coefs, strict=True) for _ in each]
-        self._describe(infos[0].name, steps, np.concatenate(gaps))
+            self.intercept_ = coef[0, 0] if is_single else coef[:, 0].copy()
+        steps = [max(each.info.iterations, 1) for each in results for _ in each.coef]
+        self._describe(results[0].info.name, steps, np.concatenate([each.gaps for each in results]))
 
     def _describe(self, method: str, steps: list[int], gaps: Array) -> None:
         """Sets the attributes that say how the fit went."""
@@ -142,17 +125,36 @@ class Descent(Estimator):
         self.n_iter_, self.dual_gap_ = (steps[0], gaps[0]) if len(steps) == 1 else (steps, gaps)
 
 
-def _outcome(part: Part) -> tuple[Array, Array, SolverInfo]:
-    if isinstance(part, LazyModels):
-        return part.solved.coef, part.solved.gaps, part.solved.info
-    solution = part._model.solution
-    gap = solution.gap and solution.gap * sum_of_squares(solution, solution.rss + solution.ess)
-    weight = solution.summary.weight if gap and solution.summary else 1
-    return solution.coef[None], np.array([gap / weight]), solution.info
+class _Results(NamedTuple):
+    """What the fitted attributes need of a part, with a row or an entry for each target."""
+
+    coef: Array
+    gaps: Array
+    info: SolverInfo
+    digits: float
+    """The least of any target."""
+
+    @classmethod
+    def of(cls, part: Part) -> "_Results":
+        if isinstance(part, LazyModels):
+            solved = part.solved
+            assert solved.digits is not None
+            return cls(solved.coef, solved.gaps, solved.info, solved.digits.min())
+        solution = part._model.solution
+        gap = 0.0
+        if solution.gap and solution.summary is not None:
+            total = sum_of_squares(solution, solution.rss + solution.ess)
+            gap = solution.gap * total / solution.summary.weight
+        return cls(solution.coef[None], np.array([gap]), solution.info, solution.digits or 0.0)
 
 
-def _as_fit(model: Model) -> Fit:
-    """Its warnings stay among its notes, since scikit-learn would be silent."""
+def as_fit(solution: Solution, selection: Selection, counts: RowCounts) -> Fit:
+    """The `Fit` of one target's solution."""
+    return _respelled(assemble(solution, Covariance(), selection, counts))
+
+
+def _respelled(model: Model) -> Fit:
+    """With advice in an estimator's terms. Warnings stay notes, as scikit-learn would be silent."""
     solution = model.solution
     notes = tuple(replace(note, text=spell(note.text, as_parameter)) for note in solution.notes)
     refusal = solution.refusal and spell(solution.refusal, as_parameter)

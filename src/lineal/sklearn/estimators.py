@@ -10,15 +10,18 @@ from lineal.design import MAX_COLUMNS
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.fitted import Fit
 from lineal.fitting.combining import summary_of, summary_problem
+from lineal.fitting.lazy import LazyModels
 from lineal.kernels import Array
 from lineal.moments import merge
-from lineal.sklearn.base import Descent, Estimator
+from lineal.sklearn.base import Descent, Estimator, Part, as_fit
 from lineal.sklearn.sample import Sample, read_sample
-from lineal.solvers import Problem
-from lineal.solvers.direct.spectrum import singular_values, singular_values_of_rows
-from lineal.solvers.penalized.by_gram import ByGram
-from lineal.solvers.penalized.by_rows import ByRows
+from lineal.solvers.direct.spectrum import singular_values
 from lineal.solvers.penalized.penalties import PenaltySpec
+from lineal.solvers.routing.driver import Goal, one_solution
+from lineal.solvers.routing.task import SummaryTask
+from lineal.solvers.rows import spectrum
+
+_ADDED = "The fit was made by adding summaries."
 
 
 class _Incremental(Estimator):
@@ -37,8 +40,12 @@ class _Incremental(Estimator):
         """Fit to these rows, forgetting any earlier ones."""
         sample = read_sample(self, X, y, sample_weight)
         spec = PenaltySpec(positive=bool(self.positive))
-        self._solve(sample, spec, self._alphas(sample, sample.total_weight))
+        parts = self._solve(sample, Goal(spec, self._alphas(sample, sample.total_weight)))
+        self._measure(sample, parts[0])
         return self
+
+    def _measure(self, sample: Sample, first: Part) -> None:
+        """Keeps what can be had only while the rows are at hand."""
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows. The result is that of one `fit` on all the rows so far, in any order."""
@@ -47,16 +54,24 @@ class _Incremental(Estimator):
             return self
         sample = read_sample(self, X, y, sample_weight, reset=not earlier)
         _check_continuation(sample, earlier)
-        problems, spec = list[Problem](), PenaltySpec(positive=bool(self.positive))
         with sample.checking():
-            for problem in (each for part in sample.parts(spec) for each in part.problems()):
-                summary = problem.summary(extended=True)  # These rows cannot be read again.
-                counts = sample.row_counts
-                if earlier:
-                    model = earlier[len(problems)]._model
-                    summary, counts = merge(summary_of(model), summary), model.row_counts + counts
-                problems.append(summary_problem(summary, sample.selection, counts, None))
-        self._record(sample, self._exactly(problems, spec, self._alphas(sample, summary.weight)))
+            tasks = (part.task for part in sample.parts(None))
+            problems = (task.problem_of(k) for task in tasks for k in range(task.responses))
+            # These rows cannot be read again, so they are summed in extended precision.
+            summaries = [problem.summary(extended=True) for problem in problems]
+        counts = sample.row_counts
+        if earlier:
+            summaries = list(map(merge, (summary_of(fit._model) for fit in earlier), summaries))
+            counts = earlier[0]._model.row_counts + counts
+        spec = PenaltySpec(positive=bool(self.positive))
+        alphas = self._alphas(sample, summaries[0].weight)
+        fits: list[Part] = []
+        for k, summary in enumerate(summaries):
+            task = SummaryTask(summary_problem(summary, sample.selection, counts, None))
+            goal = Goal(spec, None if alphas is None else alphas[k : k + 1])
+            itinerary = task.itinerary(goal.aim)._replace(reason=_ADDED)
+            fits.append(as_fit(one_solution(task, goal, itinerary), sample.selection, counts))
+        self._record(sample, fits)
         return self
 
 
@@ -96,16 +111,18 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
         self.__dict__.pop("rank_", None)
         return np.zeros(sample.targets.shape[1]) if self.positive else None
 
-    def _measure(self, route: ByRows | ByGram | None, rank: int | None) -> None:
-        if isinstance(route, ByGram) and not self.positive:
+    def _measure(self, sample: Sample, first: Part) -> None:
+        if self.positive or not isinstance(first, LazyModels):
+            return
+        solved = first.solved
+        if solved.means is None:  # The quick route from the summary takes only a full rank.
             self.rank_ = self.n_features_in_
-        elif isinstance(route, ByRows) and rank is not None:
-            self.rank_ = rank - route.plan.intercept
-            self._singular = (
-                singular_values_of_rows(route.columns, self.rank_)
-                if self.n_features_in_ > MAX_COLUMNS
-                else None
-            )
+        elif solved.rank is not None:
+            self.rank_ = solved.rank - sample.intercept
+            rows, columns = sample.X.shape
+            if columns > max(rows, MAX_COLUMNS):
+                operator = sample.task.held(standardize=False).operator
+                self._singular = spectrum.singular_values(operator, self.rank_)
 
     @cached_property
     def rank_(self) -> int:
@@ -121,7 +138,10 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
             raise AttributeError("singular_ needs a fit that found its rank.")
         if self._singular is not None:
             return self._singular
-        return singular_values(self._fits()[0]._model.solution)
+        solution = self._fits()[0]._model.solution
+        if solution.factorization is None:
+            raise AttributeError("singular_ is not known for an X of so many rows and columns.")
+        return singular_values(solution)
 
 
 class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
@@ -156,7 +176,7 @@ class _Net(Descent):
         """Fit to the exact minimum, which meets any `tol`."""
         sample = read_sample(self, X, y, sample_weight)
         spec = PenaltySpec(float(self.l1_ratio), positive=bool(self.positive))
-        self._solve(sample, spec, np.full(sample.targets.shape[1], float(self.alpha)))
+        self._solve(sample, Goal(spec, np.full(sample.targets.shape[1], float(self.alpha))))
         return self
 
 

@@ -13,10 +13,11 @@ from lineal.kernels import Array
 from lineal.messages import spell
 from lineal.sklearn.sample import read_sample
 from lineal.sklearn.spelling import as_parameter
-from lineal.solvers.penalized.by_rows import PATH_GAP
-from lineal.solvers.penalized.lasso import GAP, unconverged_note
+from lineal.solvers.check import PATH_GAP, path_note
+from lineal.solvers.penalized.lasso import GAP
 from lineal.solvers.penalized.penalties import PenaltySpec
-from lineal.solvers.penalized.tuning import Sizes, whole_path
+from lineal.solvers.routing.alphas import Sizes
+from lineal.solvers.routing.paths import goes_by_rows, whole_path
 
 _WITHOUT_EFFECT = (
     *("precompute", "Xy", "copy_X", "coef_init", "verbose", "check_input"),
@@ -48,22 +49,18 @@ def enet_path(
     if unknown := [name for name in others if name not in _WITHOUT_EFFECT]:
         raise OptionError(f"Unexpected parameters: {', '.join(unknown)}.")
     settings = ElasticNet(l1_ratio=l1_ratio, positive=positive, fit_intercept=False)
-    sample, spec = (
-        read_sample(settings, X, y, sample_weight),
-        PenaltySpec(l1_ratio, False, positive),
-    )
+    sample = read_sample(settings, X, y, sample_weight)
+    spec = PenaltySpec(l1_ratio, positive=positive)
     if sample.y.ndim > 1:
         raise DataError("y has two dimensions. For a multi-task path, use scikit-learn's function.")
     with sample.checking():
-        by_rows = sample.reason_for_rows(PenaltySpec(1.0))
-        whole = sample.by_rows(spec) if by_rows else sample.joint.summary()
-        grid = alpha_grid(Sizes.of(whole, spec), l1_ratio, eps, alphas, n_alphas)
-        coef, gaps = whole_path(whole, spec, grid, wanted := min(max(tol, GAP), PATH_GAP))
-    if gaps.max() > wanted:
-        text = spell(unconverged_note("Some fits of the path").text, as_parameter)
-        warnings.warn(text, ConvergenceWarning, stacklevel=2)
+        by_rows = goes_by_rows(sample.task, spec)
+        grid = alpha_grid(Sizes.of(sample.task, spec, by_rows), l1_ratio, eps, alphas, n_alphas)
+        path = whole_path(sample.task, spec, grid, by_rows, gap=min(max(tol, GAP), PATH_GAP))
+    if not path.passed.all():
+        warnings.warn(spell(path_note("path").text, as_parameter), ConvergenceWarning, stacklevel=2)
     mean_square = np.average(np.square(sample.y, dtype=np.float64), weights=sample.weights)
-    found = grid, coef.T.astype(sample.X.dtype, copy=False), gaps * mean_square
+    found = grid, path.coef.T.astype(sample.X.dtype, copy=False), path.gaps * mean_square
     return (*found, [1] * len(grid)) if return_n_iter else found
 
 

@@ -17,7 +17,6 @@ from lineal.design import MAX_COLUMNS, RowCounts, Rows, Selection, read_weights
 from lineal.design.matrices import checked_sparse
 from lineal.design.plan import array_plan
 from lineal.errors import DataError, LinealError, OptionError
-from lineal.fitting.responses import one_response
 from lineal.kernels import Array
 from lineal.kernels.backend import usable_cores
 from lineal.messages import message_of, spell
@@ -25,11 +24,9 @@ from lineal.passes import Running
 from lineal.passes.arrays import open_arrays
 from lineal.sklearn.spelling import as_parameter
 from lineal.solvers import Problem
-from lineal.solvers.matrix.columns import Columns
-from lineal.solvers.penalized.by_gram import ByGram
-from lineal.solvers.penalized.by_rows import ByRows
-from lineal.solvers.penalized.penalties import PenaltySpec
-from lineal.solvers.penalized.routes import reason_for_rows
+from lineal.solvers.routing.held_rows import HeldRows
+from lineal.solvers.routing.router import Aim, Shape
+from lineal.solvers.routing.task import ArrayTask
 
 _MOST_TARGETS = 512
 _LIMITS = {"alpha": sys.float_info.max, "l1_ratio": 1, "eps": math.inf}
@@ -65,35 +62,28 @@ class Sample:
         return self.X.shape[1] > MAX_COLUMNS
 
     @cached_property
-    def joint(self) -> Problem:
-        """The problem that has every target."""
+    def task(self) -> ArrayTask:
+        """The task that has every target."""
+        rows, columns = self.X.shape
+        shape = Shape(
+            rows=rows,
+            columns=columns,
+            entries=None if isinstance(self.X, np.ndarray) else self.X.nnz,
+            responses=self.targets.shape[1],
+            coefficients_only=True,
+        )
+        # A copy, since a cycle through this sample would keep the user's arrays alive.
+        own = replace(self)
+        return ArrayTask(shape, own._problem, own._held_rows)
+
+    def _problem(self) -> Problem:
         running = Running(self.threads, progress=False, hurried=True)
         opened = open_arrays(
-            self.X, self.y, self.intercept, self.names, self.selection, running, True
+            self.X, self.y, self.intercept, self.names, self.selection, running, several=True
         )
         return Problem(opened)
 
-    def problems(self) -> Iterator[Problem]:
-        """One for each target. They share their passes."""
-        if (count := self.targets.shape[1]) == 1:
-            return iter([self.joint])
-        plan = self.joint.plan.with_response("y")
-        return (one_response(self.joint, i, plan) for i in range(count))
-
-    def parts(self, spec: PenaltySpec) -> list["Sample"]:
-        """This sample; or some targets each, where one summary of them all would be vast."""
-        count = self.targets.shape[1]
-        if count <= _MOST_TARGETS or self.reason_for_rows(spec):
-            return [self]
-        starts = range(0, count, _MOST_TARGETS)
-        return [replace(self, y=self.y[:, start : start + _MOST_TARGETS]) for start in starts]
-
-    def reason_for_rows(self, spec: PenaltySpec) -> str | None:
-        entries = None if isinstance(self.X, np.ndarray) else self.X.nnz
-        return reason_for_rows(len(self.y), self.X.shape[1], entries, spec)
-
-    def by_rows(self, spec: PenaltySpec) -> ByRows:
-        """Straight from the arrays, so that a matrix that is stored by columns stays so."""
+    def _held_rows(self, standardize: bool) -> HeldRows:
         X = self.X if isinstance(self.X, np.ndarray) else checked_sparse(self.X)
         rows = Rows((X, self.y), len(self.y), weights=self.selection.weights)
         if self.row_counts.weightless:
@@ -101,13 +91,18 @@ class Sample:
         responses = tuple(f"y{i}" for i in range(self.y.shape[1])) if self.y.ndim > 1 else ("y",)
         names = X.shape[1] if self.names is None else tuple(self.names)
         plan = array_plan(names, self.intercept, X.dtype == np.float32, responses)
-        return ByRows(plan, Columns(rows, self.intercept), spec, self.threads)
+        return HeldRows.of(plan, rows, standardize, self.threads)
 
-    def route(self, spec: PenaltySpec) -> ByRows | ByGram | None:
-        """The quickest way to the coefficients alone, if there is one."""
-        if self.reason_for_rows(spec):
-            return self.by_rows(spec)
-        return None if self.is_wide else ByGram(self.joint, spec)
+    def parts(self, aim: Aim | None) -> list["Sample"]:
+        """This sample; or some targets each, where one summary of them all would be vast.
+
+        With no `aim`, the summaries are wanted whatever the shape.
+        """
+        count = self.targets.shape[1]
+        if count <= _MOST_TARGETS or (aim and self.task.itinerary(aim).starts_on_rows):
+            return [self]
+        starts = range(0, count, _MOST_TARGETS)
+        return [replace(self, y=self.y[:, start : start + _MOST_TARGETS]) for start in starts]
 
     @cached_property
     def row_counts(self) -> RowCounts:

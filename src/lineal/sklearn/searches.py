@@ -18,11 +18,14 @@ from lineal.sklearn.paths import alpha_grid, checked_alphas
 from lineal.sklearn.sample import Sample, read_sample
 from lineal.sklearn.spelling import as_parameter
 from lineal.sklearn.splits import folds_of
-from lineal.solvers.penalized.by_gram import ByGram
-from lineal.solvers.penalized.by_rows import ByRows
-from lineal.solvers.penalized.lasso import unconverged_note
+from lineal.solvers.check import path_note
 from lineal.solvers.penalized.penalties import PenaltySpec
-from lineal.solvers.penalized.tuning import Sizes, held_out
+from lineal.solvers.routing.alphas import Sizes
+from lineal.solvers.routing.driver import Goal
+from lineal.solvers.routing.held_out import HeldOut, held_out, leave_one_out
+from lineal.solvers.routing.held_rows import HeldRows
+from lineal.solvers.routing.paths import goes_by_rows
+from lineal.solvers.routing.router import Aim
 
 
 class _NetSearch(Descent):
@@ -46,26 +49,25 @@ class _NetSearch(Descent):
         ratios = np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()
         specs = [PenaltySpec(float(ratio), positive=bool(self.positive)) for ratio in ratios]
         with sample.checking():
-            rows = sample.by_rows(specs[0]) if sample.reason_for_rows(PenaltySpec(1.0)) else None
-            folds = folds_of(sample, rows, self.cv, **_splitter_params(self, sample_weight, params))
-            sizes = Sizes.of(rows or folds.whole.summary(), specs[0])
-            wanted = self.alphas, self.n_alphas
-            grids = np.array([alpha_grid(sizes, ratio, self.eps, *wanted) for ratio in ratios])
+            whole = _held_if_quicker(sample, PenaltySpec(l1_ratio=1.0))
+            folds = folds_of(
+                sample, whole, self.cv, **_splitter_params(self, sample_weight, params)
+            )
+            sizes = Sizes.of(sample.task, specs[0], by_rows=whole is not None)
+            grids = np.array(
+                [alpha_grid(sizes, ratio, self.eps, self.alphas, self.n_alphas) for ratio in ratios]
+            )
             pairs = list(zip(specs, grids, strict=True))
-            found = [[held_out(fold, *pair, rows is not None) for pair in pairs] for fold in folds]
-        if not all(each.converged for row in found for each in row):
-            text = unconverged_note("Some fits of the cross-validation").text
-            warnings.warn(spell(text, as_parameter), ConvergenceWarning, stacklevel=2)
-        errors = np.array([[np.ldexp(e.errors, 2 * e.exponent) for e in row] for row in found])
+            scores = [[held_out(fold, *pair, whole) for pair in pairs] for fold in folds]
+        _warn_unless_converged([score for row in scores for score in row])
+        errors = np.array([[_mean_squared_errors(score) for score in row] for row in scores])
         best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
-        spec, self.alpha_ = specs[best[0]], grids[best]
+        self.alpha_ = grids[best]
         self.mse_path_ = np.squeeze(errors.transpose(1, 2, 0))
         self.alphas_ = grids[0] if len(ratios) == 1 or np.ndim(self.alphas) else grids
         if isinstance(self, linear_model.ElasticNetCV):
             self.l1_ratio_ = ratios[best[0]]
-        if rows is not None:
-            rows.spec = spec
-        self._solve(sample, spec, np.array([self.alpha_]), [rows or ByGram(folds.whole, spec)])
+        self._solve(sample, Goal(specs[best[0]], np.array([self.alpha_])))
         return self
 
 
@@ -96,60 +98,81 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params` go to the splitter and the scorer, when metadata routing is on."""
         sample = read_sample(self, X, y, sample_weight)
-        alphas, spec = checked_alphas(self.alphas, may_be_zero=self.cv is not None), PenaltySpec()
-        routed = params or (self.cv is not None and get_config()["enable_metadata_routing"])
-        chosen, parts = False, sample.parts(spec)
+        alphas = checked_alphas(self.alphas, may_be_zero=self.cv is not None)
+        is_routed = params or (self.cv is not None and get_config()["enable_metadata_routing"])
+        parts = sample.parts(Aim.RIDGE)
+        has_chosen = False
         with sample.checking():
-            routes = [part.route(spec) for part in parts]
-            if self.scoring is not None or self.store_cv_results or routed or None in routes:
+            if self.scoring is not None or self.store_cv_results or is_routed:
                 assert_all_finite(sample.X, input_name="X")
             elif self.cv is None:
-                chosen = self._by_leaving_one_out(parts, routes, alphas)
+                has_chosen = self._by_leaving_one_out(parts, alphas)
             elif not self.alpha_per_target:
-                chosen = self._by_folds(parts, routes, alphas)
-        if not chosen:
+                has_chosen = self._by_folds(parts, alphas)
+        if not has_chosen:
             # What needs each row's prediction, or an SVD of the rows, is scikit-learn's to choose.
             super().fit(X, y, sample_weight=sample_weight, **params)
         strengths = np.full(sample.targets.shape[1], self.alpha_, np.float64) / sample.total_weight
-        self._solve(sample, spec, strengths, routes)
+        self._solve(sample, Goal(alphas=strengths), parts)
         return self
 
-    def _by_leaving_one_out(self, parts: list[Sample], routes: list[Any], alphas: Array) -> bool:
+    def _by_leaving_one_out(self, parts: list[Sample], alphas: Array) -> bool:
+        """Sets the best alpha and its score, unless it says False."""
         found = []
-        for part, route in zip(parts, routes, strict=True):
-            if len(part.y) > part.X.shape[1] and isinstance(route, ByRows):
-                route = None if part.is_wide else ByGram(part.joint, route.spec)
-            found.append(route and route.leave_one_out(alphas / part.total_weight))
-            if found[-1] is None:
+        for part in parts:
+            if (own := leave_one_out(part.task, alphas / part.total_weight)) is None:
                 return False
-            found[-1] *= part.row_counts.used / len(part.y) if isinstance(route, ByRows) else 1
+            found.append(own / len(part.y))
         errors = np.concatenate(found)
         if self.alpha_per_target and len(errors) > 1:
-            self.alpha_, self.best_score_ = alphas[errors.argmin(axis=1)], -errors.min(axis=1)
+            self.alpha_ = alphas[errors.argmin(axis=1)]
+            self.best_score_ = -errors.min(axis=1)
         else:
             means = errors.mean(axis=0)
-            self.alpha_, self.best_score_ = float(alphas[means.argmin()]), -means.min()
+            self.alpha_ = float(alphas[means.argmin()])
+            self.best_score_ = -means.min()
         return True
 
-    def _by_folds(self, parts: list[Sample], routes: list[Any], alphas: Array) -> bool:
-        scores, cv = (
-            [],
-            list(check_cv(self.cv).split(parts[0].X, parts[0].y)) if len(parts) > 1 else self.cv,
-        )
-        for i, part in enumerate(parts):
-            rows = routes[i] if isinstance(routes[i], ByRows) else None
-            folds = folds_of(part, rows, cv)
+    def _by_folds(self, parts: list[Sample], alphas: Array) -> bool:
+        """Sets the best alpha and its score, unless it says False."""
+        cv = self.cv
+        if len(parts) > 1:  # A splitter that shuffles must give every part the same folds.
+            cv = list(check_cv(cv).split(parts[0].X, parts[0].y))
+        scores = []
+        for part in parts:
+            whole = _held_if_quicker(part, PenaltySpec())
+            folds = folds_of(part, whole, cv)
             if min(folds.sizes.values()) < 2:
                 return False  # R² is undefined on one row, and scikit-learn has its way to say so.
-            routes[i] = rows or ByGram(folds.whole, PenaltySpec())
-            for fold, target in ((f, k) for f in folds for k in range(part.targets.shape[1])):
-                found = held_out(fold, PenaltySpec(), alphas, rows is not None, True, target)
-                mse = np.ldexp(found.errors, 2 * found.exponent)
-                # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
-                scores.append(1 - (mse / found.variance if found.variance > 0 else mse > 0))
-        means = np.mean(scores, axis=0)
-        self.alpha_, self.best_score_ = alphas[means.argmax()], means.max()
+            for fold in folds:
+                for k in range(part.task.responses):
+                    scores.append(held_out(fold, PenaltySpec(), alphas, whole, True, response=k))
+        _warn_unless_converged(scores)
+        means = np.mean(list(map(_r2, scores)), axis=0)
+        self.alpha_ = alphas[means.argmax()]
+        self.best_score_ = means.max()
         return True
+
+
+def _held_if_quicker(sample: Sample, spec: PenaltySpec) -> HeldRows | None:
+    """The sample's rows, if a search is to work on them and not on summaries."""
+    return sample.task.held(standardize=False) if goes_by_rows(sample.task, spec) else None
+
+
+def _mean_squared_errors(score: HeldOut) -> Array:
+    return np.ldexp(score.errors, 2 * score.exponent)
+
+
+def _r2(score: HeldOut) -> Array:
+    """As in scikit-learn, a constant target scores 1 if it is met and otherwise 0."""
+    mse = _mean_squared_errors(score)
+    return 1 - (mse / score.variance if score.variance > 0 else mse > 0)
+
+
+def _warn_unless_converged(scores: list[HeldOut]) -> None:
+    if not all(score.converged for score in scores):
+        text = spell(path_note("cross-validation").text, as_parameter)
+        warnings.warn(text, ConvergenceWarning, stacklevel=3)
 
 
 def _splitter_params(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:

@@ -7,18 +7,17 @@ from sklearn.model_selection import KFold, check_cv
 
 from lineal.errors import DataError
 from lineal.sklearn.sample import Sample
-from lineal.solvers.penalized.by_rows import ByRows
-from lineal.solvers.penalized.folds import Folds
-from lineal.solvers.penalized.penalties import MAX_FOLDS
-from lineal.solvers.penalized.splits import Listed, Partition
-from lineal.solvers.penalized.tuning import folds_by_rows
+from lineal.solvers.folding.folds import Folds
+from lineal.solvers.folding.splits import MAX_FOLDS, Listed, Partition
+from lineal.solvers.routing.held_out import folds_by_rows
+from lineal.solvers.routing.held_rows import HeldRows
 
 _MOST_CELLS = 100_000_000
 """Entries of the folds' summaries past which they are made one split at a time."""
 
 
-def folds_of(sample: Sample, route: ByRows | None, cv: Any, **params: Any) -> Folds:
-    """The folds of the rows that the `route` holds; with none, of their summaries."""
+def folds_of(sample: Sample, whole: HeldRows | None, cv: Any, **params: Any) -> Folds:
+    """The folds of the rows, if the `whole` of them are held; otherwise, of their summaries."""
     split = _split(sample, check_cv(cv), params)
     count = split.count or 0 if isinstance(split, Partition) else len(split)
     if not count:
@@ -33,9 +32,12 @@ def folds_of(sample: Sample, route: ByRows | None, cv: Any, **params: Any) -> Fo
             "A split of cv= has no training rows, or no test rows, of positive weight. Use fewer "
             "splits."
         )
-    if route is not None:
-        return folds_by_rows(route, sample.selection, sample.row_counts, split)
-    return Folds(sample.joint, split, count * sample.joint.plan.width**2 <= _MOST_CELLS)
+    if whole is not None:
+        return folds_by_rows(whole, sample.selection, sample.row_counts, split)
+    problem = sample.task.problem
+    folds = Folds(problem, split, summarized=count * problem.plan.width**2 <= _MOST_CELLS)
+    sample.task.use(folds.whole)
+    return folds
 
 
 def _split(sample: Sample, splitter: Any, params: dict[str, Any]) -> Partition | Listed:

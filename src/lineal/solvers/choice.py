@@ -15,7 +15,7 @@ _AUTO = Auto()
 _CLASSES = {
     "normal": ("direct.normal", "Normal"),
     "qr": ("direct.qr", "Qr"),
-    "pinv": ("penalized.least_norm", "LeastNorm"),
+    "pinv": ("routing.least_norm_solver", "LeastNorm"),
     "gd": ("iterative.gd", "Gd"),
     "sgd": ("iterative.sgd", "Sgd"),
     "lsmr": ("iterative.lsmr", "Lsmr"),
@@ -25,7 +25,7 @@ _CLASSES = {
 
 def choose_solver(solver: Any, penalty: Any) -> Solver:
     if penalty is not None:
-        from lineal.solvers.penalized.solver import penalized_solver
+        from lineal.solvers.routing.penalized_solver import penalized_solver
 
         return penalized_solver(solver, choose_solver(solver, None), penalty)
     hint = ""
@@ -58,11 +58,11 @@ def choose_solver(solver: Any, penalty: Any) -> Solver:
 def solver_for_merged(solutions: Sequence[Solution]) -> Solver:
     """The solver for the sum of these solutions' summaries, whose rows are gone."""
     if any(solution.penalty is not None for solution in solutions):
-        from lineal.solvers.penalized.solver import penalized_for_merged
+        from lineal.solvers.routing.penalized_solver import penalized_for_merged
 
         return penalized_for_merged(solutions)
     reason = "The fit was made by adding summaries."
-    if any(solution.info.name == "pinv" for solution in solutions):
+    if any(solution.info.name in ("pinv", "cg") for solution in solutions):
         from lineal.solvers.direct.pinv import Pinv
 
         return Pinv(reason)

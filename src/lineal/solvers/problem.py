@@ -1,9 +1,11 @@
 """What every solver is given, and what it has to offer."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
-from lineal.design import Plan
+from lineal.design import Plan, Rows
 from lineal.linalg.precision import summarize_all
 from lineal.moments import Summary
 from lineal.passes import Passes
@@ -39,6 +41,23 @@ class Problem:
             else:
                 self._summary = self._summarize(extended)
         return self._summary
+
+    def for_response(self, index: int, plan: Plan) -> "Problem":
+        """One response's problem, whose `plan` this is. Each pass still serves them all."""
+        narrow = partial(_narrowed, index, len(self.plan.responses), plan.from_arrays)
+        return Problem(
+            self.passes.mapped(narrow, plan),
+            self.extended,
+            lambda extended: self.summary(extended).for_response(index, plan),
+        )
+
+
+def _narrowed(index: int, count: int, from_arrays: bool, rows: Rows) -> Rows:
+    """The rows with only one of their `count` responses."""
+    if from_arrays:
+        matrix, responses = rows.values
+        return replace(rows, values=(matrix, responses.reshape(rows.count, -1)[:, index]))
+    return replace(rows, values=(*rows.values[:-count], rows.values[index - count]))
 
 
 class Solver(Protocol):

@@ -9,6 +9,7 @@ from lineal.design import Basis
 from lineal.kernels import Array, dd
 from lineal.messages import Note
 from lineal.moments import Coding, DeferredSummary, Summary, plain_coding
+from lineal.solvers.check import judged
 from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
 from lineal.solvers.solution import Solution, factorize_later
@@ -20,7 +21,7 @@ PENALTY_REFUSAL = (
 _WIDTH_REFUSAL = "There are more columns than a summary holds."
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Solved:
     """A row or an entry for each response, in the user's units. `solution` adds the rest."""
 
@@ -31,39 +32,54 @@ class Solved:
     source: Summary | DeferredSummary | None
     gaps: Array
     """The duality gaps, on the objective's scale; 0 for a closed form."""
+    digits: Array | None
+    """None only from a pickle that was made before answers were checked."""
     penalties: Sequence[FittedPenalty] = ()
+    squares: Array | None = None
+    """The weighted residual and total sums of squares, as two rows."""
     n: int = 0
     """This and the rest are only for a route that made no summary."""
     means: Array | None = None
     """Of each basis column."""
-    squares: Array | None = None
-    """The weighted residual and total sums of squares, as two rows."""
+    coding: Coding | None = None
+    """That of a formula whose terms are not just its variables."""
     rank: int | None = None
     notes: tuple[Note, ...] = ()
 
-    def solution(self, index: int = 0, coding: Coding | None = None) -> Solution:
-        """One response's. `coding` is that of a formula whose terms are not just its variables."""
+    def solution(self, index: int = 0) -> Solution:
+        """One response's, from a route that made no summary."""
         assert self.means is not None and self.squares is not None
         basis, source, means, plan = self.basis, self.source, self.means, self.basis.plan
         if len(plan.responses) > 1:
             basis = basis.for_response(index, plan.with_response("y"))
             means = np.append(means[: basis.size - 1], means[basis.size - 1 + index])
-            source = (
-                source.for_response(index, basis) if isinstance(source, DeferredSummary) else None
-            )
-        coding, coef = coding or plain_coding(basis), self.coef[index].copy()
-        coef[: plan.intercept] = 0
-        residual = coding.residual(dd.promote(np.ldexp(coef, -coding.coef_exponents)))
-        if plan.intercept:  # It is what gives the residuals a mean of 0.
-            centred = dd.promote(-means[None, 1:] @ residual[0, 1:])
-            coef[0] = np.ldexp(dd.add(residual[:, :1], -centred)[0, 0], coding.coef_exponents[0])
-            residual[:, :1] = centred
+            is_deferred = isinstance(source, DeferredSummary)
+            source = source.for_response(index, basis) if is_deferred else None  # type: ignore[union-attr,arg-type]
+        coding = self.coding or plain_coding(basis)
+        residual = coding.residual(dd.promote(np.ldexp(self.coef[index], -coding.coef_exponents)))
+        if plan.intercept:  # Unlike the rounded intercept, this gives the residuals a mean of 0.
+            residual[:, :1] = dd.promote(-means[None, 1:] @ residual[0, 1:])
         units = -2 * coding.exponents[-1] - basis.weight_exponent
         rss, total = np.ldexp(self.squares[:, index], units).tolist()
+
+        digits = None if self.digits is None else float(self.digits[index])
+        info, notes = self.info, self.notes
+        if digits is not None:
+            info, notes = judged(info, notes, digits)
         penalty = self.penalties[index] if self.penalties else None
-        refusal = PENALTY_REFUSAL if penalty else None if source else _WIDTH_REFUSAL
         return Solution(
-            coding, coef, residual, rss, total - rss, self.n, self.info, source, factorize_later,
-            refusal=refusal, penalty=penalty, notes=self.notes,
+            coding=coding,
+            coef=self.coef[index].copy(),
+            residual=residual,
+            rss=rss,
+            ess=total - rss,
+            n=self.n,
+            info=info,
+            source=source,
+            factors=factorize_later,
+            digits=digits,
+            refusal=PENALTY_REFUSAL if penalty else None if source else _WIDTH_REFUSAL,
+            penalty=penalty,
+            notes=notes,
             known_rank=self.rank if source else None,
-        )  # fmt: skip
+        )

@@ -12,7 +12,6 @@ from sklearn import linear_model
 
 import lineal
 from lineal import CV, L1, L1L2, L2
-from lineal.solvers.penalized import lasso
 
 
 def sample(n=200, p=8, seed=0, correlation=0.7):
@@ -228,10 +227,21 @@ def test_inference_is_refused():
     assert "lasso, alpha = 0.5" in str(fit)
 
 
-def test_a_missed_gap_warns(monkeypatch):
-    monkeypatch.setattr(lasso, "GAP", -1.0)
-    with pytest.warns(lineal.LinealWarning, match="did not converge"):
-        assert not lineal.fit_arrays(*sample(), penalty=L1(0.1)).solver.converged
+def test_a_penalty_that_rounding_hides_warns():
+    """The copies share equally, but only by a ridge that is 1e-40 of their squares."""
+    X, y = sample(40, 2)
+    X = np.column_stack([X[:, 0] * 1e20, X[:, 1], X[:, 0] * 1e20])
+    with pytest.warns(lineal.LinealWarning, match="did not converge.*no correct digits"):
+        fit = lineal.fit_arrays(X, y, penalty=L1L2(0.1))
+    assert not fit.solver.converged and fit.digits == 0
+
+
+@pytest.mark.parametrize("shortfall", [0, 1e-15, 1e-12, 1e-9])
+def test_a_lasso_that_barely_keeps_a_coefficient_does_not_warn(shortfall):
+    X, y = sample()
+    largest = abs((X - X.mean(axis=0)).T @ y).max() / len(y)
+    fit = lineal.fit_arrays(X, y, penalty=L1(largest * (1 - shortfall)))
+    assert fit.digits >= 9 and abs(fit.coef[1:]).max() < 1e-8
 
 
 @pytest.mark.parametrize(("penalty", "l1_ratio"), [(L2(0.01), 0), (L1(0.002), 1)])

@@ -11,7 +11,7 @@ from sklearn.model_selection import PredefinedSplit
 
 import lineal
 from lineal import CV, L1, L1L2, L2
-from lineal.solvers.penalized.splits import deal
+from lineal.solvers.folding.splits import deal
 
 
 def table(n=150):

@@ -8,6 +8,7 @@ from lineal.linalg.cautions import accuracy_notes, collinearity_notes, redundanc
 from lineal.linalg.precision import factorize_precisely
 from lineal.messages import counted
 from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
+from lineal.solvers.check import ENOUGH
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ def least_squares(problem: Problem, info: SolverInfo) -> Solution:
     if more_passes:
         again = f" Precision took {counted(more_passes, 'more pass', 'more passes')} over the rows."
         info = replace(info, reason=info.reason + again)
+    if accuracy.digits < ENOUGH:
+        info = replace(info, converged=False)
     coef = in_user_units(coding, np.where(accuracy.negligible, 0.0, factorization.coef))
     if factorization.rank < coding.size:
         coef[~factorization.kept] = np.nan

@@ -5,7 +5,6 @@ from scipy import linalg
 
 from lineal.kernels import Array
 from lineal.solvers import Solution
-from lineal.solvers.matrix.columns import Columns
 
 
 def singular_values(solution: Solution) -> Array:
@@ -20,11 +19,3 @@ def singular_values(solution: Solution) -> Array:
     )
     powers = coding.exponents[first:-1, None] + coding.basis.weight_exponent // 2
     return linalg.svdvals(np.ldexp(loadings, powers))[: solution.n]
-
-
-def singular_values_of_rows(columns: Columns, rank: int) -> Array:
-    """From the products of the rows. Those past the `rank` are 0."""
-    centre = np.eye(columns.n) - np.multiply.outer(columns.root, columns.root)
-    squares = np.linalg.eigvalsh(centre @ columns.row_products @ centre)[::-1]
-    unit = 1.0 if columns.rows.weights is None else columns.rows.weights.mean()
-    return np.sqrt(abs(squares) * unit) * (np.arange(columns.n) < rank)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array
-from lineal.solvers.matrix.design_operator import DesignOperator
+from lineal.solvers.matrix.coordinates import Coordinates
 
 _MOST_READINGS = 100
 """Finding the directions costs a reading of the rows for each, and for each dense column."""
@@ -20,7 +20,7 @@ _MOST_READINGS = 100
 class Deflation(NamedTuple):
     """The flat directions of a problem, along which an exact step is taken after each epoch."""
 
-    design: DesignOperator
+    design: Coordinates
     directions: Array
     """A row for each; the fitted values that they add are orthonormal."""
 
@@ -30,7 +30,7 @@ class Deflation(NamedTuple):
         return np.asarray(self.directions @ descent @ self.directions)
 
 
-def find_deflation(design: DesignOperator) -> Deflation | None:
+def find_deflation(design: Coordinates) -> Deflation | None:
     """Each sparse term's sum and its fit to each dense column, less what those columns explain."""
     dense, terms = np.flatnonzero(design.active[: design.target]), _sparse_terms(design)
     if not terms or (first := len(dense)) > _MOST_READINGS:
@@ -56,7 +56,7 @@ def find_deflation(design: DesignOperator) -> Deflation | None:
     return Deflation(design, (mixes @ axes[:, kept] / np.sqrt(squares[kept])).T @ vectors)
 
 
-def _sparse_terms(design: DesignOperator) -> list[Array]:
+def _sparse_terms(design: Coordinates) -> list[Array]:
     """For each, which entries of θ it has."""
     matrix, terms = design.matrix, list[Array]()
     if matrix.summary is None:  # arrays have no categories

@@ -14,11 +14,12 @@ from lineal.pickles import Pickled
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
+from lineal.solvers.iterative.checking import digits_at
 from lineal.solvers.iterative.objectives import Objective, RowObjective, SummaryObjective
 from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_down, stable_rate
 from lineal.solvers.iterative.recording import Recorder
+from lineal.solvers.matrix.coordinates import raw, standardized, with_ridge
 from lineal.solvers.matrix.design_matrix import design_matrix
-from lineal.solvers.matrix.design_operator import raw, standardized, with_ridge
 from lineal.solvers.settings import check_count, check_number, check_switches
 
 _TOLERANCE = 1e-6
@@ -108,7 +109,7 @@ class Gd:
             "Its descent stopped before it converged, and they hold only at the exact answer. "
             + advice("let it converge", "use " + option("solver", "normal"))
         )
-        return replace(solution, refusal=refusal)
+        return replace(solution, refusal=refusal, digits=None)
 
     def _on_rows(self, problem: Problem, standardize: bool) -> Solution:
         ridge, purpose = self.ridge, "gd with a penalty, or on more columns than a summary holds,"
@@ -119,7 +120,9 @@ class Gd:
                 design = with_ridge(design, ridge.alpha, ridge.standardize, rescale=standardize)
             objective = RowObjective(design, _start(self.settings, matrix.coding))
             info, notes = _descend(objective, self.settings, matrix.coding)
-            return design.solution(objective.theta, objective.squares, info, notes)
+            solution = design.solution(objective.theta, objective.squares, info, notes)
+            digits = digits_at(design, objective.theta) if info.converged else None
+            return replace(solution, digits=digits)
 
 
 def _start(settings: GradientDescent, coding: Coding) -> Array:

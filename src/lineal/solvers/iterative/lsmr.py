@@ -9,16 +9,20 @@ import numpy as np
 
 from lineal.kernels import Array
 from lineal.kernels.row_passes import sweep
-from lineal.messages import Note
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
+from lineal.solvers.iterative.checking import refined_solution
 from lineal.solvers.iterative.recording import Recorder
+from lineal.solvers.matrix.coordinates import Coordinates, standardized, with_ridge
 from lineal.solvers.matrix.design_matrix import DesignMatrix, design_matrix
-from lineal.solvers.matrix.design_operator import DesignOperator, standardized, with_ridge
 from lineal.solvers.matrix.whitening import whitened
 
-_TOLERANCE, _RIDGE_TOLERANCE = 1e-5, 1e-6
-"""The distance from the exact answer that it aims for, over all the coefficients together, in
-standard errors. A ridge's coefficients are shrunk, often to less than those."""
+_TOLERANCE = 1e-10
+"""The distance from the exact answer that it aims for, in standard errors. The check decides."""
+_ROUNDING = 2e-16
+"""Past this share of the target, a singular problem would drift along its null space."""
+_MOST_RUNS = 4
+_LONG_RUN = 50
+"""After more steps than this, the recurrence's gradient may have drifted from the true one."""
 MOST_STEPS = 20_000
 
 
@@ -35,47 +39,34 @@ class Lsmr:
         return True
 
     def solve(self, problem: Problem) -> Solution:
-        return solve_lsmr(problem, self.reason, ridge=self.ridge, least_norm=self.least_norm)
+        """Minimises RSS / (2 Σw), plus any ridge."""
+        ridge = self.ridge
+        alpha = ridge.alpha if ridge else 0
+        with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=bool(ridge)) as matrix:
+            if ridge and alpha:
+                design = with_ridge(standardized(matrix), alpha, ridge.standardize, rescale=True)
+            elif self.least_norm:
+                design = _evenly_scaled(matrix)
+            else:
+                design = whitened(standardized(matrix))[0]
+            recorder = Recorder(matrix.coding)
+            theta = _minimize(design, recorder)
+            history = recorder.history(start=design.coef(0 * theta)[0], contours=design.contours())
+            info = SolverInfo("lsmr", self.reason, iterations=recorder.count, history=history)
+            return refined_solution(design, theta, info, self.least_norm)
 
 
-def solve_lsmr(
-    problem: Problem,
-    reason: str,
-    *,
-    ridge: FittedPenalty | None = None,
-    least_norm: bool = False,
-) -> Solution:
-    """Minimises RSS / (2 Σw), plus any ridge."""
-    alpha = ridge.alpha if ridge else 0
-    with design_matrix(problem, "lsmr", thorough=not alpha, all_levels=bool(ridge)) as matrix:
-        if ridge and alpha:
-            design = with_ridge(standardized(matrix), alpha, ridge.standardize, rescale=True)
-        else:
-            design = _evenly_scaled(matrix) if least_norm else whitened(standardized(matrix))[0]
-        damping = np.zeros(len(design.means)) if design.ridge is None else np.sqrt(design.ridge)
-        recorder = Recorder(matrix.coding)
-        theta, converged = _minimize(design, damping, recorder)
-        history = recorder.history(start=design.coef(0 * theta)[0], contours=design.contours())
-        info = SolverInfo("lsmr", reason, converged, recorder.count, history)
-        stalled = Note(
-            f"lsmr did not converge in {recorder.count:,} steps, so the coefficients may be far "
-            "from the answer. Remove nearly redundant columns, or add a ridge penalty.",
-            warn=True,
-        )
-        squares = design.sweep(-theta, 1.0)[1]
-        return design.solution(theta, squares, info, () if converged else (stalled,))
-
-
-def _evenly_scaled(matrix: DesignMatrix) -> DesignOperator:
+def _evenly_scaled(matrix: DesignMatrix) -> Coordinates:
+    """The centred columns, all with the scale of the longest."""
     design = standardized(matrix)
-    own, scale = design.active & (np.arange(len(design.means)) > 0), design.scaling.scale
-    ratio = np.divide(scale[own].min(initial=1), scale, np.ones_like(scale), where=own)
-    return replace(
-        design, scaling=design.scaling._replace(scale=scale * ratio), means=design.means * ratio
-    )
+    scale = design.scaling.scale
+    is_slope = design.active & (np.arange(len(scale)) > 0)
+    ratio = np.divide(scale[is_slope].min(initial=1), scale, np.ones_like(scale), where=is_slope)
+    scaling = design.scaling._replace(scale=scale * ratio)
+    return replace(design, scaling=scaling, means=design.means * ratio)
 
 
-class _Step(NamedTuple):
+class _Iterate(NamedTuple):
     """An iterate, with its mean squared residual."""
 
     theta: Array
@@ -86,36 +77,33 @@ class _Step(NamedTuple):
     """An estimate, from above, of A's least singular value."""
 
 
-def _minimize(design: DesignOperator, damping: Array, recorder: Recorder) -> tuple[Array, bool]:
+def _minimize(design: Coordinates, recorder: Recorder) -> Array:
     """In standard errors, ‖A(θ - θ*)‖ / σ ≤ ‖Aᵀr‖ / (σ times A's least singular value).
 
     The recurrence's ‖Aᵀr‖ drifts from the true one, so a long run starts again from its answer.
     """
-    matrix = design.matrix
-    rows, theta = max(matrix.n, matrix.chunks.rows), np.zeros(len(damping))
-    # Past the rounding of the target, a singular problem would drift along its null space.
-    floor = 2e-16 * math.sqrt(design.total)
-    tolerance = _RIDGE_TOLERANCE if damping.any() else _TOLERANCE
-    for _ in range(4):
+    theta = np.zeros(len(design.means))
+    damping = np.zeros(len(theta)) if design.ridge is None else np.sqrt(design.ridge)
+    rows = max(design.matrix.n, design.matrix.chunks.rows)
+    floor = _ROUNDING * math.sqrt(design.total)
+    for _ in range(_MOST_RUNS):
         before = recorder.count
         for step in _steps(design, damping, theta):
             theta = step.theta
-            recorder.add(
-                [design.loss(step.squares)],
-                design.coef(theta)[:1] if recorder.wants_coef else None,
-            )
+            coef = design.coef(theta)[:1] if recorder.wants_coef else None
+            recorder.add([design.loss(step.squares)], coef)
             sigma = math.sqrt(step.squares / rows)
-            if step.gradient <= max(tolerance * sigma * min(step.flattest, 1), floor):
+            if step.gradient <= max(_TOLERANCE * sigma * min(step.flattest, 1), floor):
                 break
             if recorder.count >= MOST_STEPS:
-                return theta, False
-        if recorder.count - before <= 50:
+                return theta
+        if recorder.count - before <= _LONG_RUN:
             break
-    return theta, True
+    return theta
 
 
 def _bidiagonal(
-    design: DesignOperator, damping: Array, start: Array
+    design: Coordinates, damping: Array, start: Array
 ) -> Iterator[tuple[float, float, Array]]:
     """Golub and Kahan's β, α and v for A = (√W U, damping), each from one reading of the rows."""
     matrix, v, beta = design.matrix, np.zeros(len(start)), 1.0
@@ -135,7 +123,7 @@ def _bidiagonal(
         target, keep = 0.0, -alpha / beta
 
 
-def _steps(design: DesignOperator, damping: Array, theta: Array) -> Iterator[_Step]:
+def _steps(design: Coordinates, damping: Array, theta: Array) -> Iterator[_Iterate]:
     """The recurrences of Fong and Saunders, with their estimate of ‖r‖, in their notation."""
     process = _bidiagonal(design, damping, theta)
     beta, alpha, h = next(process)
@@ -162,7 +150,7 @@ def _steps(design: DesignOperator, damping: Array, theta: Array) -> Iterator[_St
         theta_tilde, rho_dot = s_tilde * rho_bar, c_tilde * rho_bar
         beta_dot = c_tilde * beta_hat - s_tilde * beta_dot
         tau_dot = (zeta - theta_tilde * tau_tilde) / rho_dot
-        yield _Step(theta, (beta_dot - tau_dot) ** 2 + beta_ddot**2, abs(zeta_bar), flattest)
+        yield _Iterate(theta, (beta_dot - tau_dot) ** 2 + beta_ddot**2, abs(zeta_bar), flattest)
 
 
 def _rotation(a: float, b: float) -> tuple[float, float, float]:

@@ -15,7 +15,7 @@ from lineal.kernels import Array, DoubleDouble, dd
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.iterative.rates import LEARNING_RATE
 from lineal.solvers.iterative.recording import Recorder
-from lineal.solvers.matrix.design_operator import DesignOperator
+from lineal.solvers.matrix.coordinates import Coordinates
 
 
 class Measured(NamedTuple):
@@ -140,7 +140,7 @@ class RowObjective:
 
     longest_run = 1
 
-    def __init__(self, design: DesignOperator, start: Array) -> None:
+    def __init__(self, design: Coordinates, start: Array) -> None:
         self._design, self.theta = design, design.theta(start)
         self.curvature, self.cost = curvature(design), design.matrix.chunks.cells
         self._flattest = self.curvature
@@ -171,7 +171,7 @@ class RowObjective:
         return recorder.history()
 
 
-def curvature(design: DesignOperator) -> float:
+def curvature(design: Coordinates) -> float:
     """The greatest eigenvalue of the columns' mean products, by the power method, plus a tenth."""
     vector, size = np.random.default_rng(0).normal(size=len(design.means)), 0.0
     for step in range(50):

@@ -17,8 +17,8 @@ from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_d
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.iterative.sgd_state import SgdState
 from lineal.solvers.iterative.stopping import StoppingRule
+from lineal.solvers.matrix.coordinates import raw, standardized, with_ridge
 from lineal.solvers.matrix.design_matrix import design_matrix
-from lineal.solvers.matrix.design_operator import raw, standardized, with_ridge
 from lineal.solvers.matrix.whitening import whitened
 from lineal.solvers.settings import check_count, check_number, check_switches
 

@@ -7,14 +7,14 @@ import numpy as np
 from lineal.kernels import Array
 from lineal.kernels.row_passes import Chunk, Scaling, descend, read_dense, read_weights
 from lineal.solvers.matrix.chunks import joined
-from lineal.solvers.matrix.design_operator import DesignOperator
+from lineal.solvers.matrix.coordinates import Coordinates
 
 
 class SgdState:
     """The current iterate. A row's weight is scaled so that the mean weight is 1."""
 
     def __init__(
-        self, design: DesignOperator, batch: int, damped: bool, random: np.random.Generator | None
+        self, design: Coordinates, batch: int, damped: bool, random: np.random.Generator | None
     ) -> None:
         self._design, self._damped, self._random = design, damped, random
         matrix, scaling = design.matrix, design.scaling

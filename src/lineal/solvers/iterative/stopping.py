@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array
-from lineal.solvers.matrix.design_operator import DesignOperator
+from lineal.linalg.conjugate_gradients import ConjugateGradients
+from lineal.solvers.matrix.coordinates import Coordinates
 
 _CHEAP_CELLS = 5_000_000
+"""Up to this many stored numbers, probing costs too little to skip."""
 _MOST_PROBES = 25
+_SETTLED = 1e-6
+"""A squared residual below this share of χ² will add little to it."""
 
 
 class Gradient(NamedTuple):
@@ -24,9 +28,9 @@ class Gradient(NamedTuple):
 class StoppingRule(NamedTuple):
     """Estimates how far an iterate is from the exact answer, in standard errors."""
 
-    design: DesignOperator
+    design: Coordinates
     """The coordinates of the iterate."""
-    standard: DesignOperator
+    standard: Coordinates
     """The same columns, standardised, in which the distance is judged."""
     orthonormal: bool
     """Whether those are known to be nearly orthonormal."""
@@ -67,14 +71,14 @@ class StoppingRule(NamedTuple):
 
     def _probed(self, descent: Array, enough: float) -> float:
         """χ from below, by conjugate gradients on H δ = g, which find the flat directions."""
-        direction, found, size = descent, 0.0, float(np.square(descent).sum())
+        run = ConjugateGradients(lambda vector: self.standard.sweep(vector)[0], np.copy, descent)
+        chi_squared = 0.0
         for _ in range(_MOST_PROBES):
-            image, curvature = self.standard.sweep(direction)
-            if not curvature:
+            if not (curvature := run.turn()) > 0:
                 break
-            found, descent = found + size * size / curvature, descent - size / curvature * image
-            size, before = float(np.square(descent).sum()), size
-            if found > enough**2 or size < 1e-6 * found:
+            length = run.squares / curvature
+            chi_squared += length * run.squares
+            run.move(length)
+            if chi_squared > enough**2 or run.squares < _SETTLED * chi_squared:
                 break
-            direction = descent + size / before * direction
-        return math.sqrt(found)
+        return math.sqrt(chi_squared)

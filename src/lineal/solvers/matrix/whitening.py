@@ -12,7 +12,7 @@ import numpy as np
 from lineal.kernels import Array
 from lineal.kernels.row_passes import read_dense, read_weights
 from lineal.messages import Note, advice, listing, option
-from lineal.solvers.matrix.design_operator import DesignOperator
+from lineal.solvers.matrix.coordinates import Coordinates
 
 MOST_COLUMNS = 1_000
 _ROUND_ENOUGH = 4.0
@@ -20,7 +20,7 @@ _ROUND_ENOUGH = 4.0
 _MOST_CHECKS = 30
 
 
-def whitened(design: DesignOperator) -> tuple[DesignOperator, bool]:
+def whitened(design: Coordinates) -> tuple[Coordinates, bool]:
     """Better coordinates, and whether all the columns are now known to be nearly orthonormal."""
     matrix = design.matrix
     own = np.flatnonzero(design.active[: design.target])
@@ -48,7 +48,7 @@ def whitened(design: DesignOperator) -> tuple[DesignOperator, bool]:
     return replace(design, mixing=mixing, notes=design.notes + _notes(design, own, null)), whole
 
 
-def _sample(design: DesignOperator, own: Array) -> tuple[Array, bool]:
+def _sample(design: Coordinates, own: Array) -> tuple[Array, bool]:
     """Rows whose cross-products are near the whole data's, and whether they are all the rows."""
     chunks, scaling = design.matrix.chunks, design.scaling
     share = max(2048, 20 * len(own)) / chunks.rows
@@ -69,7 +69,7 @@ def _sample(design: DesignOperator, own: Array) -> tuple[Array, bool]:
     return np.vstack([sample, np.diag(np.sqrt(abs(lacking)))[lacking > 0.75]]), share >= 1
 
 
-def _checked(design: DesignOperator, own: Array, null: Array, noise: Array) -> tuple[Array, Array]:
+def _checked(design: Coordinates, own: Array, null: Array, noise: Array) -> tuple[Array, Array]:
     """Of the sample's flat directions: those flat in all rows, and the rest scaled."""
     if len(null) > _MOST_CHECKS:
         return null[:0], null.T
@@ -85,7 +85,7 @@ def _checked(design: DesignOperator, own: Array, null: Array, noise: Array) -> t
     return null[flat], null[~flat].T / sizes[~flat]
 
 
-def _notes(design: DesignOperator, own: Array, null: Array) -> tuple[Note, ...]:
+def _notes(design: Coordinates, own: Array, null: Array) -> tuple[Note, ...]:
     if not len(null):
         return ()
     matrix = design.matrix

@@ -18,6 +18,7 @@ from scipy import sparse
 
 from lineal.kernels import Array
 from lineal.kernels.levels import eliminated_product, level_table
+from lineal.linalg.conjugate_gradients import ConjugateGradients
 from lineal.solvers.panel.pairs import Pairs, chunks
 from lineal.solvers.panel.preconditioning import dense_inverse, sparse_inverse
 
@@ -26,6 +27,8 @@ TOLERANCE = 1e-10
 MAX_STEPS = 20_000
 _PATIENCE = {25: 1e5, 100: 1}
 """After so many steps, a residual of so many times the tolerance calls for another method."""
+_FLAT = 1e-15
+"""A curvature within this share of the levels' own is rounding."""
 
 
 class LevelSystem:
@@ -120,37 +123,32 @@ class LevelSystem:
             product[:split] += self._among @ x[:split]
         return product
 
+    def _precondition(self, residuals: Array) -> Array:
+        of_sparse = self._sparse_inverse(residuals[: self._split])
+        return np.vstack([of_sparse, self._dense_inverse @ residuals[self._split :]])
+
     def _conjugate_gradients(self, right: Array, goals: Array) -> tuple[Array, Array]:
-        x, direction, before = np.zeros_like(right), np.zeros_like(right), np.ones_like(goals)
+        """The solution for each column of `right`, and the length of its error."""
+        run = ConjugateGradients(self._times, self._precondition, right)
         active = np.ones(len(goals), dtype=bool)
         for step in itertools.count():
-            scaled = np.vstack(
-                [
-                    self._sparse_inverse(right[: self._split]),
-                    self._dense_inverse @ right[self._split :],
-                ]
-            )
-            squares = abs(np.einsum("ij,ij->j", right, scaled))
-            active &= squares > goals**2
+            active &= run.squares > goals**2
             if not active.any() or step >= MAX_STEPS:
                 break
-            is_slow = step in _PATIENCE and (squares > (_PATIENCE[step] * goals) ** 2)[active].any()
-            if is_slow and not self._is_strengthened:
-                self._strengthen()
-                direction[:] = 0
-                continue
-            direction = scaled + direction * (squares / before * active)
-            image = self._times(direction)
-            curvatures = np.einsum("ij,ij->j", direction, image)
+            if step in _PATIENCE and not self._is_strengthened:
+                is_slow = run.squares > (_PATIENCE[step] * goals) ** 2
+                if is_slow[active].any():
+                    self._strengthen()
+                    run.restart(self._precondition)
+                    continue
+            curvatures = run.turn()
             # A direction that S sends to 0 is made of rounding, and a step along it has no bound.
-            active &= curvatures > 1e-15 * (self._sizes @ direction**2)
-            lengths = np.divide(squares, curvatures, out=np.zeros_like(goals), where=active)
-            x += direction * lengths
-            right -= image * lengths
-            before = np.where(active, squares, 1)
-        self.steps, self.converged = self.steps + step, not active.any()
+            active &= curvatures > _FLAT * (self._sizes @ run.direction**2)
+            run.move(np.divide(run.squares, curvatures, out=np.zeros_like(goals), where=active))
+        self.steps += step
+        self.converged = not active.any()
         # The error exceeds the residual by up to √κ, and the steps are a few times that.
-        return x, np.sqrt(squares) * max(step, 1)
+        return run.answer, np.sqrt(run.squares) * max(step, 1)
 
     def _strengthen(self) -> None:
         self._is_strengthened = True

@@ -16,9 +16,7 @@ from lineal.errors import OptionError
 from lineal.kernels import Array
 from lineal.pickles import Pickled
 from lineal.solvers import FittedPenalty, PenaltyPath
-
-MAX_FOLDS = 10_000
-"""Each fold has a summary of its own, and all of them are held at once."""
+from lineal.solvers.folding.splits import MAX_FOLDS
 
 
 @dataclass(frozen=True)
@@ -134,6 +132,10 @@ class PenaltySpec(NamedTuple):
     def is_ridge(self) -> bool:
         """Whether it has a closed form."""
         return not (self.l1_ratio or self.positive)
+
+    def has_closed_form(self, alpha: float) -> bool:
+        """The same at this alpha: a lasso of strength 0 is least squares."""
+        return not (self.positive or (self.l1_ratio and alpha))
 
     def fitted(self, alpha: float, path: PenaltyPath | None = None) -> FittedPenalty:
         return FittedPenalty(alpha, self.l1_ratio, self.standardize, path, self.positive)

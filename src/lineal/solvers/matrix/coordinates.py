@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.kernels.row_passes import Scaling, sweep
+from lineal.linalg.cholesky import lower_factor
 from lineal.messages import Note, advice, listing, option
 from lineal.solvers import Solution, SolverInfo, in_user_units
 from lineal.solvers.matrix.design_matrix import DesignMatrix
@@ -16,7 +17,7 @@ CONSTANT = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
-class DesignOperator:
+class Coordinates:
     """X with centred, scaled columns, as the products Xθ and Xᵀr. X itself is never changed.
 
     θ has an entry for each entry of a row in a `Chunk`. Weights are scaled to add up to 1.
@@ -137,7 +138,9 @@ class DesignOperator:
         lengths = np.sqrt(gram.diagonal())
         if not (lengths.all() and abs(gram[0, 1]) < (1 - 1e-14) * lengths.prod()):
             return None
-        axes = np.linalg.inv(np.linalg.cholesky(gram))
+        if (factor := lower_factor(gram)) is None:
+            return None
+        axes = np.linalg.inv(factor)
         optimum = axes.T @ axes @ self.sweep(zero, 1.0)[0][own] @ basis
         moves = [dd.add(self.coef(axis @ basis), -self.coef(zero))[0] for axis in axes]
         return self.coef(optimum)[0], np.transpose(moves) * self.scales[-1]
@@ -146,7 +149,18 @@ class DesignOperator:
         self, theta: Array, squares: float, info: SolverInfo, notes: tuple[Note, ...] = ()
     ) -> Solution:
         """`squares` is the mean square of the residuals at `theta`, with any penalty."""
-        matrix, coef, squares = self.matrix, self.coef(theta), squares - self.penalty(theta)
+        return self.solution_of(self.coef(theta), squares - self.penalty(theta), info, notes)
+
+    def solution_of(
+        self,
+        coef: DoubleDouble,
+        squares: float,
+        info: SolverInfo,
+        notes: tuple[Note, ...],
+        digits: float | None = None,
+    ) -> Solution:
+        """From the model's coefficients in solved units, and the residuals' own mean square."""
+        matrix = self.matrix
         weight = np.ldexp(matrix.stats.weight, -matrix.coding.basis.weight_exponent)
         rss, total = (2 * float(weight) * self.loss(mean) for mean in (squares, self.total))
         return Solution(
@@ -158,22 +172,23 @@ class DesignOperator:
             n=matrix.n,
             info=info,
             source=matrix.summary,
+            digits=digits,
             refusal=f"The solver {info.name} did not form the summary that they come from. "
             + advice("for up to 5,000 columns, " + option("solver", "normal") + " gives them"),
             notes=(*notes, *self.notes),
         )
 
 
-def raw(matrix: DesignMatrix) -> DesignOperator:
+def raw(matrix: DesignMatrix) -> Coordinates:
     """θ is the coefficients in the user's units."""
     scale = np.zeros(len(matrix.stats.mean))
     scale[matrix.places] = np.ldexp(1.0, matrix.coding.exponents - matrix.units)
     scale[0] = 1
     zeros = np.zeros(len(scale))
-    return DesignOperator(matrix, Scaling(zeros, scale, 1 / matrix.stats.weight), zeros)
+    return Coordinates(matrix, Scaling(zeros, scale, 1 / matrix.stats.weight), zeros)
 
 
-def standardized(matrix: DesignMatrix, centre_sparse: bool = True) -> DesignOperator:
+def standardized(matrix: DesignMatrix, centre_sparse: bool = True) -> Coordinates:
     """Columns of mean square 1, centred if there is an intercept. Constant ones are held at 0."""
     stats, size = matrix.stats, len(matrix.stats.mean)
     dense, used = np.arange(size) < matrix.head, np.zeros(size, dtype=bool)
@@ -188,13 +203,11 @@ def standardized(matrix: DesignMatrix, centre_sparse: bool = True) -> DesignOper
     scale[0] = 1
     scale[target] = 1 / lengths[target] if scale[target] else np.ldexp(1.0, -matrix.units[-1])
     means = stats.mean * scale * (centred & ~dense)
-    design = DesignOperator(matrix, Scaling(shift, scale, 1 / stats.weight), means)
+    design = Coordinates(matrix, Scaling(shift, scale, 1 / stats.weight), means)
     return replace(design, notes=_notes(design))
 
 
-def with_ridge(
-    design: DesignOperator, alpha: float, standardize: bool, rescale: bool
-) -> DesignOperator:
+def with_ridge(design: Coordinates, alpha: float, standardize: bool, rescale: bool) -> Coordinates:
     """The same columns, whose loss has alpha ‖b‖² / 2 added. The intercept is free.
 
     b is in the user's units, or with `standardize` in those of each column's standard deviation (a
@@ -212,10 +225,10 @@ def with_ridge(
     damping[own] = alpha**0.5 * (per_unit * scale[own])
     shrink = 1 / np.hypot(1, damping * rescale)
     scaling = design.scaling._replace(scale=scale * shrink)
-    return DesignOperator(matrix, scaling, design.means * shrink, ridge=(damping * shrink) ** 2)
+    return Coordinates(matrix, scaling, design.means * shrink, ridge=(damping * shrink) ** 2)
 
 
-def _notes(design: DesignOperator) -> tuple[Note, ...]:
+def _notes(design: Coordinates) -> tuple[Note, ...]:
     matrix, notes = design.matrix, []
     if len(idle := np.flatnonzero(design.scales[:-1] == 0)):
         names = listing([matrix.coding.names[j] for j in idle])

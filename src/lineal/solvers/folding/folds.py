@@ -3,19 +3,15 @@
 import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, cast
 
-import numpy as np
-
-from lineal.design import Basis, Rows
+from lineal.design import Rows
 from lineal.errors import DataError
-from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.precision import Summarizer
-from lineal.moments import Summary, merge, rebase
+from lineal.moments import Summary, merge
 from lineal.solvers import Problem
-from lineal.solvers.penalized.splits import Listed, Partition, check_count, select_listed
+from lineal.solvers.folding.splits import Listed, Partition, check_count, select_listed
 
 _MOST_CELLS = 300_000_000
 """Entries in all the folds' summaries together, at 16 bytes each."""
@@ -133,29 +129,3 @@ def _complements(parts: Sequence[Summary]) -> Iterator[Summary]:
         yield merge(before, after.pop())
         before = merge(before, part)
     yield before
-
-
-def squared_errors(held: Summary, basis: Basis, residuals: DoubleDouble) -> tuple[Array, bool]:
-    """rᵀ G r / Σw for each column r, given in a `basis` that has all the levels of these rows.
-
-    Also returns whether those are as precise as they need be, or as they can be.
-    """
-    with np.errstate(over="ignore", invalid="ignore"):
-        held = in_basis(held, basis)
-        gram, rough = held.gram(), residuals[0]
-        squares = np.einsum("ia,ia->a", rough, gram[0] @ rough)
-        if (cancelled := squares < 1e-4 * (held.norms**2 @ rough**2)).any():
-            exact = residuals[:, :, cancelled].swapaxes(1, 2)
-            images = dd.Sparse.of(exact).times(gram)
-            squares[cancelled] = dd.total(dd.multiply(exact, images).swapaxes(1, 2))[0]
-        doubt = held.error_bound**2 @ rough**2
-        precise = held.extended or bool((doubt <= 1e-7 * squares).all())
-        squares = np.where(np.isnan(squares), np.inf, np.where(squares <= 2 * doubt, 0.0, squares))
-    return squares / held.total_weight, precise
-
-
-def in_basis(held: Summary, basis: Basis) -> Summary:
-    """Its weights keep their own scale, which a mean does not depend on."""
-    if held.basis is basis:
-        return held
-    return rebase(held, replace(basis, weight_exponent=held.basis.weight_exponent))

@@ -11,7 +11,9 @@ from lineal.design import Rows
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
 from lineal.messages import option
-from lineal.solvers.penalized.penalties import MAX_FOLDS
+
+MAX_FOLDS = 10_000
+"""Each fold has a summary of its own, and all of them are held at once."""
 
 Listed = Sequence[tuple[Array, Array]]
 """Each fold's training and test rows, by number. They may overlap, repeat, or leave rows out."""

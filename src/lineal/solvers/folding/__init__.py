@@ -1,0 +1,1 @@
+"""The folds of any cross-validation, with a penalty or without."""
