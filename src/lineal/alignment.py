@@ -12,15 +12,19 @@ Indexes = tuple[tuple[str, Any], ...]
 
 def indexes_of(given: Iterable[tuple[str, Any]]) -> Indexes:
     """The index of each pandas series or frame among these named objects."""
-    pandas = sys.modules.get("pandas")
-    kinds = (pandas.Series, pandas.DataFrame) if pandas else ()
+    pandas = sys.modules.get("pandas")  # if it was never imported, nothing can be one of its own
+    if pandas is None:
+        return ()
+    kinds = (pandas.Series, pandas.DataFrame)
     return tuple((name, each.index) for name, each in given if isinstance(each, kinds))
 
 
 def compare_indexes(indexes: Indexes) -> None:
-    """Warn of the first index that is not the same as the first. Unequal lengths fail elsewhere."""
+    """Warn once if any index differs from the first. Unequal lengths are refused elsewhere."""
+    if not indexes:
+        return
+    first_name, first = indexes[0]
     for name, index in indexes[1:]:
-        first_name, first = indexes[0]
         if len(index) == len(first) and not index.equals(first):
             warn(
                 f"The indexes of {first_name} and {name} differ, and rows are paired by position. "

@@ -1,6 +1,8 @@
 """Windows, groups and panels on the command line."""
 
+import datetime as dt
 import io
+import json
 
 import polars as pl
 import pytest
@@ -71,3 +73,56 @@ def test_instruments_and_driscoll_kraay(run):
 )
 def test_flags_that_would_be_ignored_are_refused(refused, flags, reason):
     assert reason in refused("fit", "y ~ x", "data.csv", *flags.split())
+
+
+def test_a_file_of_many_fits_is_compared(run, refused):
+    run("fit", "y ~ x", "data.csv", "--by", "g", "--save", "groups.json")
+    run("fit", "y + d ~ x", "data.csv", "--save", "both.json")
+    run("fit", "y ~ x", "data.csv", "--save", "all.json")
+    for name in ("groups.json", "both.json"):
+        assert run("compare", name).out == f"{lineal.compare(lineal.load(name))}\n"
+
+    table = run("compare", "all.json", "groups.json", "--keep", "x", "--json").json["table"]
+    assert list(table[0]) == ["term", "all", "groups: a", "groups: b", "groups: c"]
+    assert float(table[0]["groups: a"]) == pytest.approx(43.5 / 45, abs=5e-4)  # Sxy / Sxx
+    titled = run("compare", "both.json", "--title", "One", "--title", "Two").out
+    assert titled.split()[:2] == ["One", "Two"]
+    assert "each of the 3 models" in refused("compare", "groups.json", "--title", "One")
+    assert "holds many" in refused("compare", "all.json", "groups.json", "--anova")
+
+
+def test_a_comparison_says_which_groups_it_cannot_show(run, refused):
+    run("fit", "y ~ x", "data.csv", "--by", "g", "--by", "w", "--where", "g != 'c'", "--save", "m")
+    status, out, err = run("compare", "m", "--json")
+    assert list(json.loads(out)["table"][0]) == ["term", "a, 1", "a, 2", "b, 1", "b, 2"]
+    assert (status, err) == (0, "lineal: note: In m, 2 groups have no fit, and so no column.\n")
+
+    lineal.fit_groups("y ~ 1", {"g": range(101), "y": range(101)}, "g").save("crowd.json")
+    assert "101 fits, and a comparison has room for 100" in refused("compare", "crowd.json")
+
+
+@pytest.mark.parametrize(
+    ("keys", "typed"),
+    [
+        (["a", "b"], "b"),
+        ([1, 2], "2"),
+        ([0.5, 1.5], "1.5"),
+        ([False, True], "true"),
+        ([dt.date(2024, 1, 1), dt.date(2024, 1, 2)], "2024-01-02"),
+        ([dt.datetime(2024, 1, 1, 8), dt.datetime(2024, 1, 1, 9)], "2024-01-01T09:00"),
+        ([dt.timedelta(minutes=1), dt.timedelta(minutes=2)], "120"),
+    ],
+)
+def test_a_group_is_named_with_at(run, refused, keys, typed):
+    data = {"g": keys * 2, "x": [1, 1, 2, 2], "y": [0, 10, 0, 20]}
+    lineal.fit_groups("y ~ x", data, "g").save("m.json")
+    out = run("predict", "m.json", "--at", "x=3", "--at", f"g={typed}").out
+    assert out.split()[1] == "30.0,ok,true"
+    assert "also needs 'g'" in refused("predict", "m.json", "--at", "x=3")
+
+
+def test_responses_are_predicted_at_a_value(run, refused):
+    run("fit", "y + log(y) ~ x", "line.csv", "--save", "m.json")
+    _, out, err = run("predict", "m.json", "--at", "x=2")
+    assert out.split()[1].startswith("11.0,") and "scale of log(y)" in err
+    assert "--residuals gives one column" in refused("predict", "m.json", "line.csv", "--residuals")

@@ -2,27 +2,26 @@
 
 import os
 import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import lineal
+from lineal.cli.flag_checks import given, refuse
+from lineal.cli.flag_groups import EachFlagOnce, with_groups
 from lineal.cli.flags import (
-    Asking,
+    CompareFlags,
     ConfidenceLevel,
-    EachFlagOnce,
+    EffectFlags,
     Json,
-    Layout,
-    Modelling,
-    Outputs,
-    Reading,
+    ModelFlags,
+    OutputFlags,
+    PredictFlags,
+    ReadFlags,
     TablePath,
     Text,
     Texts,
-    Windows,
-    given,
-    refuse,
-    with_groups,
+    WindowFlags,
 )
 from lineal.cli.terminal import emit
 
@@ -32,6 +31,7 @@ _FILES = typer.Argument(
     metavar="FILE",
     help="CSV, Excel, Parquet, JSON, Stata and more; a glob or folder; - for standard input.",
 )
+DataFiles = Annotated[list[str], _FILES]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from lineal fit --save.")]
 
 
@@ -57,11 +57,11 @@ def _lineal(
 
 @app.command(cls=EachFlagOnce)
 @with_groups
-def columns(files: Annotated[list[str], _FILES], reading: Reading, as_json: Json = False) -> None:
+def columns(files: DataFiles, reading: ReadFlags, as_json: Json = False) -> None:
     """List a file's columns: their kinds, gaps and values. Run this first."""
-    from lineal.cli.columns import run_columns
+    from lineal.cli.commands.columns import run_columns
 
-    run_columns(files, reading, as_json)
+    run_columns(files, reading, as_json=as_json)
 
 
 @app.command(cls=EachFlagOnce)
@@ -70,106 +70,89 @@ def fit(
     formula: Annotated[
         str, typer.Argument(metavar="FORMULA", help="In single quotes: 'log(y) ~ x + group'.")
     ],
-    files: Annotated[list[str], _FILES],
-    modelling: Modelling,
-    windows: Windows,
-    outputs: Outputs,
-    reading: Reading,
+    files: DataFiles,
+    modelling: ModelFlags,
+    windows: WindowFlags,
+    outputs: OutputFlags,
+    reading: ReadFlags,
     level: ConfidenceLevel = None,
     as_json: Json = False,
 ) -> None:
     """Fit a formula to files, and print the summary."""
-    if modelling.threads and "polars" not in sys.modules:  # Pools are sized as they load.
-        for pool in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-            os.environ[pool] = str(min(modelling.threads, os.cpu_count() or 1))
+    if modelling.threads:
+        _size_thread_pools(modelling.threads)
+    from lineal.cli.commands.fit import FitCommand, run_fit
+
+    command = FitCommand(
+        formula=formula,
+        paths=files,
+        reading=reading,
+        modelling=modelling,
+        outputs=outputs,
+        level=level,
+        as_json=as_json,
+    )
     if windows.window is not None:
-        from lineal.cli.rolling import run_rolling
+        from lineal.cli.commands.fit_windows import run_fit_windows
 
-        run_rolling(formula, files, reading, modelling, windows, outputs, as_json, level)
+        run_fit_windows(command, windows)
         return
-    from lineal.cli.fitting import run_fit
-
     refuse(given(windows), "is for a rolling fit. Add --window; a fit's own table goes to --table.")
-    run_fit(formula, files, reading, modelling, outputs, as_json, level)
+    run_fit(command)
+
+
+def _size_thread_pools(threads: int) -> None:
+    """Polars and BLAS size their pools as they load, so this must come before they are imported."""
+    if "polars" not in sys.modules:
+        for variable in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ[variable] = str(min(threads, os.cpu_count() or 1))
 
 
 @app.command(cls=EachFlagOnce)
 @with_groups
 def predict(
     model: ModelFile,
-    reading: Reading,
+    reading: ReadFlags,
     files: Annotated[Texts, _FILES] = None,
-    at: Annotated[
-        Texts, typer.Option(metavar="NAME=VALUE", help="A predictor's value, in place of a file.")
-    ] = None,
-    output: Annotated[
-        Text, typer.Option("--output", "-o", metavar="FILE", help="Write CSV or Parquet here.")
-    ] = None,
-    interval: Annotated[
-        Literal["confidence", "prediction"] | None,
-        typer.Option(metavar="KIND", help="Add limits: confidence or prediction."),
-    ] = None,
-    level: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="The interval's level; 0.95 by default.")
-    ] = None,
-    weights: Annotated[
-        Text, typer.Option(metavar="COL", help="For a prediction interval; may be a number.")
-    ] = None,
-    keep: Annotated[
-        Texts, typer.Option(metavar="COL", help="Carry a column along. May be repeated.")
-    ] = None,
-    scale: Annotated[
-        Literal["model", "original", "mean"],
-        typer.Option(
-            "--scale",
-            metavar="NAME",
-            help="original undoes a log or sqrt; mean also corrects a log.",
-        ),
-    ] = "model",
-    residuals: Annotated[
-        bool, typer.Option("--residuals", help="Add the response less the prediction.")
-    ] = False,
-    own_weights: Annotated[
-        bool, typer.Option("--own-weights", help="As --weights, with the fit's own expression.")
-    ] = False,
+    *,
+    flags: PredictFlags,
 ) -> None:
     """Predict new rows with a saved model, as CSV."""
-    from lineal.cli.predicting import run_predict
+    from lineal.cli.commands.predict import run_predict
 
-    shown = interval, level, weights, keep or [], scale, residuals, own_weights
-    run_predict(model, files or [], reading, at or [], output, *shown)
+    run_predict(model, files or [], reading, flags)
 
 
 @app.command(cls=EachFlagOnce)
 @with_groups
 def score(
     model: ModelFile,
-    files: Annotated[list[str], _FILES],
-    reading: Reading,
+    files: DataFiles,
+    reading: ReadFlags,
     weights: Annotated[
         Text, typer.Option(metavar="COL", help="Without it, rows count equally.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Measure how well a saved model predicts some rows."""
-    from lineal.cli.predicting import run_score
+    from lineal.cli.commands.score import run_score
 
-    run_score(model, files, reading, weights, as_json)
+    run_score(model, files, reading, weights=weights, as_json=as_json)
 
 
 @app.command(cls=EachFlagOnce)
 @with_groups
 def effects(
     model: ModelFile,
-    files: Annotated[list[str], _FILES],
-    asking: Asking,
-    reading: Reading,
+    files: DataFiles,
+    flags: EffectFlags,
+    reading: ReadFlags,
     as_json: Json = False,
 ) -> None:
     """Give the average effect of each column over some rows, or adjusted means."""
-    from lineal.cli.answering import run_effects
+    from lineal.cli.commands.effects import run_effects
 
-    run_effects(model, files, reading, asking, as_json)
+    run_effects(model, files, reading, flags, as_json=as_json)
 
 
 @app.command(cls=EachFlagOnce)
@@ -178,7 +161,7 @@ def compare(
     models: Annotated[
         list[str], typer.Argument(metavar="MODEL...", help="Files from lineal fit --save.")
     ],
-    layout: Layout,
+    flags: CompareFlags,
     anova: Annotated[
         bool, typer.Option("--anova", help="Give F tests of nested models, smallest first.")
     ] = False,
@@ -186,17 +169,15 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Put saved models side by side."""
-    from lineal.cli.answering import run_compare
+    from lineal.cli.commands.compare import run_anova, run_compare
 
-    run_compare(models, layout, anova, table, as_json)
+    run = run_anova if anova else run_compare
+    run(models, flags, table=table, as_json=as_json)
 
 
 @app.command(cls=EachFlagOnce)
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a saved model's summary."""
-    from lineal.cli.results import fit_object, fit_text, fits_output, to_json
+    from lineal.cli.commands.show import run_show
 
-    if not isinstance(loaded := lineal.load(model), lineal.Fit):
-        emit(fits_output(loaded, as_json))
-    else:
-        emit(to_json(fit_object(loaded)) if as_json else fit_text(loaded))
+    run_show(model, as_json=as_json)

@@ -1,42 +1,57 @@
-"""The flags that come in groups. Each group is a record, whose fields are the flags."""
+"""The flags that come in groups. Each group is a record, whose fields are the flags.
 
-import inspect
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
-from functools import partial, wraps
+A field's annotation has its help, and the word that stands for its value. The helper that it calls
+names the panel of ``--help`` in which it is listed.
+"""
+
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import typer
-from typer.core import TyperCommand
-
-from lineal.errors import OptionError
 
 
-def _flag(panel: str, help: str, metavar: str | None = None, *names: str, **limits: Any) -> Any:
+def _flag(
+    panel: str,
+    help: str,
+    metavar: str | None = None,
+    *,
+    names: tuple[str, ...] = (),
+    **limits: Any,
+) -> Any:
+    """`names` are needed for a short form, and to keep Typer from adding ``--no-stars``."""
     return typer.Option(
         *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False, **limits
     )
 
 
-_rows, _errors, _solver, _penalty, _many, _output, _file = (
-    partial(_flag, panel)
-    for panel in ("Rows", "Standard errors", "Solver", "Penalty", "Many fits", "Output", "Reading")
-)
-_window, _question, _layout = (partial(_flag, name) for name in ("Windows", "Question", "Layout"))
+_file = partial(_flag, "Reading")
+_rows = partial(_flag, "Rows")
+_errors = partial(_flag, "Standard errors")
+_solver = partial(_flag, "Solver")
+_penalty = partial(_flag, "Penalty")
+_many = partial(_flag, "Many fits")
+_window = partial(_flag, "Windows")
+_output = partial(_flag, "Output")
+_question = partial(_flag, "Question")
+_layout = partial(_flag, "Layout")
+
 Text = str | None
 Texts = list[str] | None
-Json = Annotated[bool, _output("Print one JSON object.", None, "--json")]
+Json = Annotated[bool, _output("Print one JSON object.", names=("--json",))]
 ConfidenceLevel = Annotated[
     float | None, _output("The level of the limits; 0.95 by default.", "SHARE")
 ]
 TablePath = Annotated[
-    Text, _output("Write the table: .tex, .md, .html, .csv or .parquet.", "FILE", "--table", "-o")
+    Text,
+    _output(
+        "Write the table: .tex, .md, .html, .csv or .parquet.", "FILE", names=("--table", "-o")
+    ),
 ]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadFlags:
     """The options of `lineal.read`."""
 
     format: Annotated[Text, _file("Such as csv, excel, parquet or stata.", "NAME")] = None
@@ -50,12 +65,12 @@ class Reading:
     na: Annotated[Texts, _file("A mark for a missing value. May be repeated.", "TEXT")] = None
     rows: Annotated[int | None, _file("At most this many rows of each file.", "N", min=1)] = None
     comment: Annotated[Text, _file("Lines that start so are not rows.", "TEXT")] = None
-    text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", "--text")] = None
+    text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", names=("--text",))] = None
 
 
 @dataclass(frozen=True)
-class Modelling:
-    """How to fit."""
+class ModelFlags:
+    """How to fit: the options of `lineal.fit`, and the tests to add."""
 
     weights: Annotated[Text, _rows("Inverse variances: a column or expression.", "COL")] = None
     frequency: Annotated[Text, _rows("Repeat counts: a column or expression.", "COL")] = None
@@ -96,7 +111,7 @@ class Modelling:
         float | None, _penalty("Elastic net: the lasso's share of ALPHA.", "SHARE", min=0, max=1)
     ] = None
     standardize: Annotated[
-        bool, _penalty("Penalise in standard deviations.", None, "--standardize")
+        bool, _penalty("Penalise in standard deviations.", names=("--standardize",))
     ] = False
     by: Annotated[Texts, _many("A fit for each value. May be repeated.", "COL")] = None
     cv: Annotated[
@@ -105,7 +120,7 @@ class Modelling:
 
 
 @dataclass(frozen=True)
-class Windows:
+class WindowFlags:
     """The options of a rolling fit."""
 
     window: Annotated[
@@ -116,11 +131,13 @@ class Windows:
         None
     )
     keep: Annotated[Texts, _window("Carry a column along. May be repeated.", "COL")] = None
-    output: Annotated[Text, _window("Write CSV or Parquet here.", "FILE", "--output", "-o")] = None
+    output: Annotated[
+        Text, _window("Write CSV or Parquet here.", "FILE", names=("--output", "-o"))
+    ] = None
 
 
 @dataclass(frozen=True)
-class Outputs:
+class OutputFlags:
     """The files that a fit writes."""
 
     table: Annotated[
@@ -137,16 +154,16 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Asking:
+class EffectFlags:
     """Which effects or means to give, and where to put them."""
 
     of: Annotated[Texts, _question("A column; all by default. May be repeated.", "COL")] = None
     by: Annotated[Texts, _question("Average within each group. May be repeated.", "COL")] = None
     at: Annotated[Texts, _question("Set a column first. May be repeated.", "NAME=VALUE")] = None
-    means: Annotated[bool, _question("The average prediction at each level.", None, "--means")] = (
-        False
-    )
-    pairs: Annotated[bool, _question("The differences of those means.", None, "--pairs")] = False
+    means: Annotated[
+        bool, _question("The average prediction at each level.", names=("--means",))
+    ] = False
+    pairs: Annotated[bool, _question("The differences of those means.", names=("--pairs",))] = False
     level: ConfidenceLevel = None
     table: TablePath = None
     plot: Annotated[Text, _output("Draw the answer, as PNG, SVG or PDF.", "FILE")] = None
@@ -154,7 +171,7 @@ class Asking:
 
 
 @dataclass(frozen=True)
-class Layout:
+class CompareFlags:
     """The options of `lineal.compare`."""
 
     title: Annotated[Texts, _layout("One for each model; the files' names by default.", "TEXT")] = (
@@ -166,67 +183,46 @@ class Layout:
     drop: Annotated[Texts, _layout("Leave this term out. May be repeated.", "TERM")] = None
     label: Annotated[Texts, _layout("Rename a term. May be repeated.", "TERM=TEXT")] = None
     digits: Annotated[int | None, _layout("Decimal places.", "N", min=0, max=15)] = None
-    stars: Annotated[bool, _layout("Mark p below 0.05, 0.01 and 0.001.", None, "--stars")] = False
+    stars: Annotated[bool, _layout("Mark p below 0.05, 0.01 and 0.001.", names=("--stars",))] = (
+        False
+    )
     statistics: Annotated[Texts, _layout("The rows at the foot: n,r2,aic.", "A,B,...")] = None
 
 
-class EachFlagOnce(TyperCommand):
-    """Refuses a second ``--where``, say, which would otherwise replace the first in silence."""
+@dataclass(frozen=True)
+class PredictFlags:
+    """What to predict, and where to put it."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, order = self.make_parser(ctx).parse_args(list(args))
-        for flag, count in Counter(order).items():
-            if count > 1 and not flag.multiple:
-                raise OptionError(f"{flag.opts[0]} is given {count} times. Give it once.")
-        return super().parse_args(ctx, args)
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each record among a command's parameters, in its place."""
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
-    }
-    flat = [
-        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for p in parameters
-        for each in (
-            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
-        )
-    ]
-
-    @wraps(command)
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
-        command(**values)
-
-    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in flat}
-    return run
-
-
-def given(group: Any, *names: str) -> dict[str, Any]:
-    """The group's flags that were set, by field: all of them, or those among `names`."""
-    return {
-        field.name: value
-        for field in fields(group)
-        if (value := getattr(group, field.name)) != field.default
-        and field.name in (names or [field.name])
-    }
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def refuse(names: dict[str, Any], reason: str) -> None:
-    """Refuse the first of these flags, if there is one, since it would be ignored."""
-    for name in names:
-        raise OptionError(f"{flag_of(name)} {reason}")
-
-
-def at_most_one(names: dict[str, Any], remedy: str) -> None:
-    if len(names) > 1:
-        first, second, *_ = map(flag_of, names)
-        raise OptionError(f"{first} and {second} contradict each other. {remedy}")
+    at: Annotated[
+        Texts, typer.Option(metavar="NAME=VALUE", help="A predictor's value, in place of a file.")
+    ] = None
+    output: Annotated[
+        Text, typer.Option("--output", "-o", metavar="FILE", help="Write CSV or Parquet here.")
+    ] = None
+    interval: Annotated[
+        Literal["confidence", "prediction"] | None,
+        typer.Option(metavar="KIND", help="Add limits: confidence or prediction."),
+    ] = None
+    level: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The interval's level; 0.95 by default.")
+    ] = None
+    weights: Annotated[
+        Text, typer.Option(metavar="COL", help="For a prediction interval; may be a number.")
+    ] = None
+    keep: Annotated[
+        Texts, typer.Option(metavar="COL", help="Carry a column along. May be repeated.")
+    ] = None
+    scale: Annotated[
+        Literal["model", "original", "mean"],
+        typer.Option(
+            "--scale",
+            metavar="NAME",
+            help="original undoes a log or sqrt; mean also corrects a log.",
+        ),
+    ] = "model"
+    residuals: Annotated[
+        bool, typer.Option("--residuals", help="Add the response less the prediction.")
+    ] = False
+    own_weights: Annotated[
+        bool, typer.Option("--own-weights", help="As --weights, with the fit's own expression.")
+    ] = False

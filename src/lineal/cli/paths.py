@@ -4,38 +4,58 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 
-from lineal.cli.flags import Reading, flag_of, given
+import lineal
+from lineal.cli.flag_checks import comma_separated, flag_of, given
+from lineal.cli.flags import ReadFlags
 from lineal.errors import OptionError, OutputError
 from lineal.output import check_output
 from lineal.sources import Files, read
 from lineal.sources.files.paths import expand
 
+STANDARD_STREAM = "-"
+"""The path that stands for standard input or, after ``-o``, for standard output."""
 
-def input_files(paths: Sequence[str], flags: Reading) -> Files:
+
+def input_files(paths: Sequence[str], flags: ReadFlags) -> Files:
+    """The data files with their options. Nothing is read yet."""
     options = given(flags)
     if flags.names:
-        options["names"] = [name for names in flags.names for name in names.split(",")]
+        options["names"] = comma_separated(flags.names)
     if hasattr(signal, "siginterrupt"):
         # Polars makes system calls restart after Ctrl-C, so a wait on a pipe would go on.
         signal.siginterrupt(signal.SIGINT, True)
     return read(paths, **options)
 
 
-def check_outputs(outputs: Mapping[str, str], inputs: Sequence[str], *others: str) -> None:
-    """Each output, by its flag, can be written and is neither an input nor another output."""
-    read_from = ["/dev/stdin" if path == "-" else path for path in expand(inputs)]
-    read_from += map(os.path.expanduser, others)
-    taken = (
-        {os.path.realpath("/dev/stdout"): "standard output"}
-        if os.path.isfile("/dev/stdout")
-        else {}
-    )
+def load_one(path: str) -> "lineal.Fit":
+    """The fit in a model file, for a command that cannot take many."""
+    loaded = lineal.load(path)
+    if not isinstance(loaded, lineal.Fit):
+        raise OptionError(f"{path} holds many fits, and this takes a file of one.")
+    return loaded
+
+
+def check_outputs(
+    outputs: Mapping[str, str | None], *, data: Sequence[str] = (), models: Sequence[str] = ()
+) -> None:
+    """Refuse an output that cannot be written, or is an input, or is another output too.
+
+    `outputs` has each path under the name of its flag, or None if that was not given.
+    """
+    inputs = ["/dev/stdin" if path == STANDARD_STREAM else path for path in expand(data)]
+    inputs += map(os.path.expanduser, models)
+    writers = {}
+    if os.path.isfile("/dev/stdout"):  # the shell has sent it to a file
+        writers[os.path.realpath("/dev/stdout")] = "standard output"
     for name, path in outputs.items():
-        if path in ("", "-"):
-            raise OptionError(f"{flag_of(name)} needs the name of a file, not {path!r}.")
-        check_output(path, read_from)
-        first = taken.setdefault(os.path.realpath(os.path.expanduser(path)), flag_of(name))
-        if first != flag_of(name):
+        if path is None:
+            continue
+        flag = flag_of(name)
+        if path in ("", STANDARD_STREAM):
+            raise OptionError(f"{flag} needs the name of a file, not {path!r}.")
+        check_output(path, inputs)
+        first_writer = writers.setdefault(os.path.realpath(os.path.expanduser(path)), flag)
+        if first_writer != flag:
             raise OutputError(
-                f"{first} and {flag_of(name)} both name {path}. Give each its own file."
+                f"{first_writer} and {flag} both name {path}. Give each its own file."
             )

@@ -3,24 +3,27 @@
 import shlex
 from dataclasses import fields
 
-from lineal.cli.flags import Modelling, Outputs, Reading, Windows, flag_of
+from lineal.cli.flag_checks import flag_of
+from lineal.cli.flags import ModelFlags, OutputFlags, PredictFlags, ReadFlags, WindowFlags
 from lineal.messages import Option, spell
 
-FLAGS = {
-    **{f.name: flag_of(f.name) for g in (Reading, Modelling, Windows, Outputs) for f in fields(g)},
-    "interval": "--interval",
-    "level": "--level",
-    **{name: flag_of(name) for name in ("of", "at", "along", "scale", "own_weights")},
-    **{name: flag_of(name) for name in ("keep", "drop", "digits", "statistics")},
-    "epochs": "--max-iter",
-    "folds": "--cv",
-}
+_NAMED_ALIKE = [
+    *(
+        field.name
+        for group in (ReadFlags, ModelFlags, WindowFlags, OutputFlags, PredictFlags)
+        for field in fields(group)
+    ),
+    *("of", "along"),  # of lineal effects
+    *("drop", "digits", "statistics"),  # of lineal compare
+]
+FLAGS = {name: flag_of(name) for name in _NAMED_ALIKE} | {"epochs": "--max-iter", "folds": "--cv"}
 """The options that a flag sets. A value, if the message gives one, follows the flag."""
 
 PHRASES = {
     "standardize": "--standardize",
     "penalty": "--ridge or --lasso",
     "predict_frame": "lineal predict",
+    "fits_table": "the --table of lineal fit",
     "pairs": "--pairs",
     "means": "--pairs and an --at for each",
 }
@@ -32,8 +35,11 @@ def as_flag(option: Option) -> str | None:
     if option.name in PHRASES:
         return PHRASES[option.name]
     flag = FLAGS.get(option.name)
-    return flag if flag is None or option.value is None else f"{flag} {shlex.quote(option.value)}"
+    if flag is None or option.value is None:
+        return flag
+    return f"{flag} {shlex.quote(option.value)}"
 
 
 def with_flags(message: str) -> str:
+    """The message, with the options that it names spelled as flags."""
     return spell(message, as_flag)

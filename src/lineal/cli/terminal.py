@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealWarning, OutputError
@@ -23,12 +24,13 @@ def prepare_streams() -> None:
 
 
 def _respell(error: UnicodeError) -> tuple[str, int]:
+    """The handler of an encoding error: what to write instead, and where to go on."""
     assert isinstance(error, UnicodeEncodeError)
     return in_ascii(error.object[error.start : error.end]), error.end
 
 
 def emit(result: str | bytes) -> bool:
-    """Write to standard output; False if its reader has gone, as `head` does."""
+    """Write a line of text, or bytes as they are. False if the reader has gone, as `head` does."""
     if sys.stdout is None:
         return False
     try:
@@ -46,11 +48,13 @@ def emit(result: str | bytes) -> bool:
     return True
 
 
-def say(kind: str, message: str) -> None:
+def say(kind: Literal["error", "warning", "note"], message: str) -> None:
+    """Write a message to standard error."""
     print(f"lineal: {kind}: {_inert(message)}", file=sys.stderr, flush=True)
 
 
 def _inert(text: str) -> str:
+    """The text with its control characters spelled out, so that a label cannot move the cursor."""
     return "\n".join(map(printable, text.split("\n")))
 
 
@@ -61,7 +65,8 @@ def tidy_warnings() -> Iterator[None]:
 
     def show(message: Warning | str, *place: object, **more: object) -> None:
         text = message if isinstance(message, str) else message_of(message)
-        if (line := " ".join(with_flags(text).split())) not in seen:
+        line = " ".join(with_flags(text).split())
+        if line not in seen:
             seen.add(line)
             say("warning", line)
 

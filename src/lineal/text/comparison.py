@@ -1,16 +1,31 @@
 """`Comparison`: the public face of a table of fits."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from lineal.errors import OutputError
+from lineal.errors import OptionError, OutputError
 from lineal.fitting.options import read_path
+from lineal.messages import advice, option
 from lineal.output import PathLike, for_console
 from lineal.pickles import Pickled
+from lineal.text import documents
 from lineal.text.grid import Grid
 
 if TYPE_CHECKING:
     import polars as pl
+
+_MOST_FITS = 100
+"""A table of more columns than this can be neither read nor printed."""
+
+
+def check_room(count: int) -> None:
+    """Refuse to compare that many fits, if they are too many."""
+    if count > _MOST_FITS:
+        raise OptionError(
+            f"There are {count:,} fits, and a comparison has room for {_MOST_FITS}. "
+            + advice(
+                "choose fewer", "use " + option("fits_table", text="table()") + " for them all"
+            )
+        )
 
 
 class Comparison(Pickled):
@@ -23,11 +38,13 @@ class Comparison(Pickled):
         self._grid = grid
 
     def _plain(self) -> dict[str, Any]:
-        return asdict(self._grid)
+        grid = self._grid
+        return {"header": grid.header, "sections": grid.sections, "notes": grid.notes, "labels": 1}
 
     @classmethod
     def _from_plain(cls, values: dict[str, Any]) -> "Comparison":
-        return cls(Grid(**values))
+        """`labels` counts the columns of names, of which a comparison always has one."""
+        return cls(Grid(values["header"], values["sections"], values["notes"]))
 
     def __repr__(self) -> str:
         return for_console(self._grid.text())
@@ -44,37 +61,38 @@ class Comparison(Pickled):
         """The cells as they are shown, all text: ``term``, then a column for each fit."""
         import polars as pl
 
-        (_, *titles), *others = self._grid.header
+        titles, *other_headings = self._grid.header
         names = ["term"]
-        for title in titles:
+        for title in titles[1:]:
             while title in names:
                 title += "_"
             names.append(title)
-        responses = [row for row in others if len(set(row[1:])) > 1]
-        rows = [*responses, *self._grid.rows]
+        # The row of responses is worth keeping only if they differ.
+        telling = [row for row in other_headings if len(set(row[1:])) > 1]
+        rows = [*telling, *self._grid.rows]
         return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
 
     def to_latex(self) -> str:
         """A ``tabular`` for a document. It needs no package, and looks best with booktabs."""
-        return self._grid.latex()
+        return documents.latex(self._grid)
 
     def to_markdown(self) -> str:
         """A pipe table, with its notes below."""
-        return self._grid.markdown()
+        return documents.markdown(self._grid)
 
     def to_html(self) -> str:
         """A table with its own styles, to put in a page."""
-        return self._grid.html()
+        return documents.html(self._grid)
 
     def save(self, path: PathLike) -> None:
         """Write ``.tex``, ``.md``, ``.html``, ``.txt``, ``.csv`` or ``.parquet``."""
-        from lineal.text import files
+        from lineal.text.frame_files import PARQUET, write_frames
 
         name = str(read_path(path)).lower()
-        if files.is_document(name) or name.endswith(".txt"):
-            files.write_document(self._grid, path)
-        elif name.endswith((".csv", *files.PARQUET)):
-            files.write_frames([self.to_frame()], path)
+        if documents.is_document(name) or name.endswith(".txt"):
+            documents.write_document(self._grid, path)
+        elif name.endswith((".csv", *PARQUET)):
+            write_frames([self.to_frame()], path)
         else:
             raise OutputError(
                 f"Cannot tell a table's format from the name {path}. End it in .tex, .md, .html, "

@@ -5,14 +5,25 @@ import unicodedata
 
 from lineal.messages import printable
 
-_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
-# An underscore inside a word is text, and so are brackets that no link or attribute follows.
+_HTML_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _MARKUP = re.compile(
-    r"[\\`*|~$^@#{<>&]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:](?!\w)|(?<=\])[(\[]|:(?=//)|(?<=www)\."
+    r"""
+      [\\`*|~$^@\#{<>&]              # always markup, in one dialect or another
+    | (?<![^\W_])_ | _(?![^\W_])     # an underscore, unless it is inside a word
+    | (?<=\])[(\[] | (?<=\]):(?!\w)  # what would make brackets a link, or the definition of one
+    | :(?=//) | (?<=www)\.           # what would make an address a link
+    """,
+    re.VERBOSE,
 )
 
-_COMMANDS = {
-    **{c: f"\\{c}" for c in "#$%&_{}"},
+
+def _greek_command(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return f"$\\{name.capitalize() if letter.isupper() else name}$"
+
+
+_LATEX_COMMANDS = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -30,39 +41,55 @@ _COMMANDS = {
     "≤": r"$\le$",
     "≥": r"$\ge$",
     "µ": r"$\mu$",
-    **{
-        c: f"$\\{name.capitalize() if c.isupper() else name}$"
-        for c in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-        if (name := unicodedata.name(c).split()[-1].lower().replace("lamda", "lambda"))
-    },
+    **{letter: _greek_command(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
 }
 _IN_ANY_FONT = "ßæÆœŒøØłŁ£€¥°§–—‘’“”…"
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+"""The combining marks that pdfTeX can set on a letter with no package."""
+_END_OF_LATIN_EXTENDED_A = 0x180
+_NEEDS_EMPTY_GROUP = re.compile(
+    r"""
+      ^(?=\s*[\[*(])(?!\(\d)  # the \\ and the rule before a row would take these as arguments
+    | (?<=([-,']))(?=\1)      # two dashes, commas or quotes would join in a ligature
+    """,
+    re.VERBOSE,
+)
 
 
 def markdown_text(text: str) -> str:
-    r"""
+    r"""The text with all that Markdown would act on escaped.
+
     >>> print(markdown_text("a_b | *c* <i> [d](e)"))
     a_b \| \*c\* &lt;i&gt; [d]\(e)
     """
-    return _MARKUP.sub(lambda found: _ENTITIES.get(found[0]) or f"\\{found[0]}", printable(text))
+
+    def escaped(found: re.Match[str]) -> str:
+        return _HTML_ENTITIES.get(found[0], "\\" + found[0])
+
+    return _MARKUP.sub(escaped, printable(text))
 
 
 def latex_text(text: str) -> str:
-    r"""For any engine. pdfTeX shows the code of a character that it would need a package for.
+    r"""The text for any engine. pdfTeX shows the code of a character that needs a package.
 
     >>> print(latex_text("cost_$ & 50%"))
     cost\_\$ \& 50\%
     """
-    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", printable(text))))
-    # Dashes, commas and quotes would join in ligatures, and the \\ before a row takes [ or *.
-    return re.sub(r"^(?=\s*[\[*(])(?!\(\d)|(?<=([-,']))(?=\1)", "{}", escaped)
+    composed = unicodedata.normalize("NFC", printable(text))
+    return _NEEDS_EMPTY_GROUP.sub("{}", "".join(map(_latex_character, composed)))
 
 
-def _latex_character(c: str) -> str:
-    if c in _COMMANDS or c.isascii() or c in _IN_ANY_FONT:
-        return _COMMANDS.get(c, c)
-    base, *marks = list(unicodedata.normalize("NFD", c))
-    if ord(c) < 0x180 and base.isascii() and marks and marks[0] in _ACCENTS:
-        return c
-    return rf"\ifdefined\Umathchar{{{c}}}\else{{[U+{ord(c):04X}]}}\fi{{}}"
+def _latex_character(character: str) -> str:
+    if character in _LATEX_COMMANDS:
+        return _LATEX_COMMANDS[character]
+    if character.isascii() or character in _IN_ANY_FONT or _is_accented_latin(character):
+        return character
+    # Only the engines that read Unicode have \Umathchar.
+    return rf"\ifdefined\Umathchar{{{character}}}\else{{[U+{ord(character):04X}]}}\fi{{}}"
+
+
+def _is_accented_latin(character: str) -> bool:
+    base, *marks = list(unicodedata.normalize("NFD", character))
+    if ord(character) >= _END_OF_LATIN_EXTENDED_A or not marks:
+        return False
+    return base.isascii() and marks[0] in _ACCENTS

@@ -1,132 +1,123 @@
-"""A table of text and figures, written for a console, Markdown, HTML or LaTeX."""
+"""`Grid`: a table of text, and the one place where columns are aligned for a console."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from rich.cells import cell_len
 
 from lineal.messages import printable
-from lineal.text.escaping import latex_text, markdown_text
-from lineal.text.summary import WIDTH, wrapped
-
-_FIGURE = re.compile(r"(\(?-?[\d,]+)((?:\.\d+)?(?:e-?\d+)?\)?\**)")
-"""What stands before the decimal point, and the rest."""
-_RULES = "".join(rf"\providecommand{{\{at}rule}}{{\hline}}" for at in ("top", "mid", "bottom"))
+from lineal.text.figures import PaddedCell, padded_figures
+from lineal.text.wrapping import WIDTH, wrapped
 
 Row = tuple[str, ...]
-Padded = tuple[str, str, str]
-"""A cell, between characters that are not shown but take up room."""
+Alignment = Literal["left", "right", "figures"]
+"""A column of figures is centred, with its decimal points one below another."""
+
+GAP = 2
+"""The spaces between two columns."""
+NARROWEST_RULED = 3
+"""The least width of a column under a rule. Markdown's rule, ``:-:``, needs that much."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Plain text throughout. The first `labels` columns are names; the rest align their figures."""
+    """Rows of plain text. `text.documents` writes it as Markdown, HTML or LaTeX.
+
+    >>> grid = Grid.of_rows([("term", "n"), ("x", "1,000")], ["left", "right"])
+    >>> grid.lines()
+    ['term      n', 'x     1,000']
+    """
 
     header: tuple[Row, ...]
     sections: tuple[tuple[Row, ...], ...]
+    """Runs of rows, which `text` and the documents set apart by rules."""
     notes: tuple[str, ...] = ()
-    labels: int = 1
+    """What stands under the table."""
+    alignments: tuple[Alignment, ...] = ("left",)
+    """Those of the first columns. Any others hold figures."""
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[Sequence[str]], alignments: Iterable[Alignment]) -> "Grid":
+        """A simple listing, in which any headings are just the first row."""
+        return cls(header=(), sections=(tuple(map(tuple, rows)),), alignments=tuple(alignments))
 
     @property
     def rows(self) -> list[Row]:
+        """All but the header's."""
         return [row for section in self.sections for row in section]
 
-    def _padded(self) -> Iterator[list[list[Padded]]]:
-        """The sections, with each figure padded by the characters that others in its column have.
+    def alignment(self, column: int) -> Alignment:
+        return self.alignments[column] if column < len(self.alignments) else "figures"
 
-        All the figures of a column then have one width in any font, and their points line up.
+    def widths(self) -> list[int]:
+        """The room that each column needs on a console."""
+        return _widths(self._written(printable))
+
+    def lines(self, *, gap: int = GAP, widths: Sequence[int] | None = None) -> list[str]:
+        """A line for each row, with no rules or notes.
+
+        If `widths` are given, a cell that is too wide pushes the rest of its row to the right.
         """
-        sides = [(Counter[str](), Counter[str]()) for _ in self.header[0]]
-        fractional = {j for row in self.rows for j, cell in enumerate(row) if "." in cell}
-
-        def halves(j: int, cell: str) -> list[Counter[str]]:
-            # Among fractions a count is centred, as aligning it would push them all aside.
-            found = _FIGURE.fullmatch(cell) if "." in cell or j not in fractional else None
-            found = found if j >= self.labels else None
-            return [Counter(re.sub(r"\d", "0", half)) for half in found.groups()] if found else []
-
-        for row in self.rows:
-            for j, cell in enumerate(row):
-                for most, own in zip(sides[j], halves(j, cell), strict=False):
-                    most |= own
-
-        def padded(j: int, cell: str) -> Padded:
-            own = zip(sides[j], halves(j, cell), strict=False)
-            left, right = ["".join((most - half).elements()) for most, half in own] or ("", "")
-            return left, cell, right
-
-        for section in self.sections:
-            yield [[padded(j, cell) for j, cell in enumerate(row)] for row in section]
-
-    def _lines(self, escape: Callable[[str], str]) -> list[list[list[str]]]:
-        """The header and each section, as cells of equal width."""
-        blocks = [[[escape(cell) for cell in row] for row in self.header]]
-        blocks += [
-            [[" " * len(a) + escape(cell) + " " * len(b) for a, cell, b in row] for row in section]
-            for section in self._padded()
-        ]
-        columns = zip(*(row for block in blocks for row in block), strict=True)
-        widths = [max(3, *map(cell_len, column)) for column in columns]
-
-        def fitted(j: int, cell: str) -> str:
-            room = widths[j] - cell_len(cell)
-            before = 0 if j < self.labels else room // 2
-            return " " * before + cell + " " * (room - before)
-
-        return [[[fitted(j, c) for j, c in enumerate(row)] for row in block] for block in blocks]
+        blocks = self.aligned(widths=widths)
+        return [(" " * gap).join(row).rstrip() for block in blocks for row in block]
 
     def text(self) -> str:
-        blocks = [["  ".join(row) for row in block] for block in self._lines(printable)]
-        rule = "-" * cell_len(blocks[0][0])
-        lines = [line.rstrip() for block in blocks for line in (*block, rule)]
-        width = max(len(rule), WIDTH)
-        return "\n".join([*lines, *(x for note in self.notes for x in wrapped(note, "", width))])
+        """The whole table, with a rule under the header and each section, and then the notes."""
+        blocks = self.aligned(narrowest=NARROWEST_RULED)
+        separator = " " * GAP
+        rule = "-" * cell_len(separator.join(blocks[0][0]))
+        lines = []
+        for block in blocks:
+            lines += [separator.join(row).rstrip() for row in block]
+            lines.append(rule)
+        for note in self.notes:
+            lines += wrapped(note, width=max(len(rule), WIDTH))
+        return "\n".join(lines)
 
-    def markdown(self) -> str:
-        """A pipe table, which has one line of headings: any others become rows."""
-        head, *rows = (row for block in self._lines(_markdown_cell) for row in block)
-        dashes = [
-            ":" + "-" * (cell_len(cell) - 2) + ("-" if j < self.labels else ":")
-            for j, cell in enumerate(head)
-        ]
-        table = "\n".join(f"| {' | '.join(row)} |" for row in (head, dashes, *rows))
-        return "\n\n".join([table, *map(markdown_text, self.notes)]) + "\n"
+    def aligned(
+        self,
+        escape: Callable[[str], str] = printable,
+        *,
+        widths: Sequence[int] | None = None,
+        narrowest: int = 0,
+    ) -> list[list[Row]]:
+        """The header and then each section, with every cell filled out to its column's width."""
+        blocks = self._written(escape)
+        if widths is None:
+            widths = [max(width, narrowest) for width in _widths(blocks)]
+        alignments = list(map(self.alignment, range(len(widths))))
+        return [[tuple(map(_filled, row, widths, alignments)) for row in block] for block in blocks]
 
-    def html(self) -> str:
-        from lineal.text.pages import render
+    def padded_sections(self) -> list[list[tuple[PaddedCell, ...]]]:
+        """The sections, with each figure padded so that the points in its column line up."""
+        columns = []
+        for index, cells in enumerate(zip(*self.rows, strict=True)):
+            if self.alignment(index) == "figures":
+                columns.append(padded_figures(cells))
+            else:
+                columns.append([PaddedCell("", cell, "") for cell in cells])
+        rows = zip(*columns, strict=True)
+        return [[next(rows) for _ in section] for section in self.sections]
 
-        return render("grid.html", grid=self, sections=list(self._padded()))
+    def _written(self, escape: Callable[[str], str]) -> list[list[Row]]:
+        """The header and then each section, escaped, with spaces for the padding of figures."""
 
-    def latex(self) -> str:
-        """A ``tabular``. It has the rules of booktabs if that is loaded, and needs no package."""
+        def written(cell: PaddedCell) -> str:
+            return " " * len(cell.before) + escape(cell.text) + " " * len(cell.after)
 
-        def line(cells: Iterator[str]) -> str:
-            return " & ".join(cells) + r" \\"
-
-        def cell(j: int, left: str, text: str, right: str) -> str:
-            if j < self.labels or not _FIGURE.fullmatch(text):
-                return latex_text(text)
-            before, after = (pad and rf"\phantom{{{_latex_figure(pad)}}}" for pad in (left, right))
-            return before + _latex_figure(text) + after
-
-        count = len(self.header[0])
-        lines = [_RULES, rf"\begin{{tabular}}{{{'l' * self.labels}{'c' * (count - self.labels)}}}"]
-        lines += [r"\toprule", *(line(map(latex_text, row)) for row in self.header)]
-        for section in self._padded():
-            lines += [r"\midrule", *(line(cell(j, *c) for j, c in enumerate(r)) for r in section)]
-        lines.append(r"\bottomrule")
-        # A note is broken by hand, since a longer one would stretch the last column.
-        width = max(cell_len(self.text().partition("\n")[0]) + count, 50)
-        for part in (part for note in self.notes for part in wrapped(note, "", width)):
-            lines.append(rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {latex_text(part)}}} \\")
-        return "\n".join([*lines, r"\end{tabular}", ""])
+        blocks = [[tuple(map(escape, row)) for row in self.header]]
+        for section in self.padded_sections():
+            blocks.append([tuple(map(written, row)) for row in section])
+        return blocks
 
 
-def _markdown_cell(text: str) -> str:
-    return text.replace("*", r"\*") if _FIGURE.fullmatch(text) else markdown_text(text)
+def _widths(blocks: list[list[Row]]) -> list[int]:
+    rows = [row for block in blocks for row in block]
+    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
 
-def _latex_figure(text: str) -> str:
-    return re.sub(r"\*+", lambda stars: f"$^{{{stars[0]}}}$", text.replace("-", "$-$"))
+def _filled(cell: str, width: int, alignment: Alignment) -> str:
+    room = max(width - cell_len(cell), 0)
+    before = {"left": 0, "figures": room // 2, "right": room}[alignment]
+    return " " * before + cell + " " * (room - before)

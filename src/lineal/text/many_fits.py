@@ -11,6 +11,7 @@ from lineal.model import Model
 from lineal.model.fit_status import OK, STATUSES
 from lineal.solvers.direct.normal import with_redundancy_notes
 from lineal.text.equation import equation
+from lineal.text.grid import Grid
 
 _MOST_SHOWN = 10
 _LONGEST_KEY = 30
@@ -27,9 +28,11 @@ def collection_text(collection: Collection) -> str:
     lines = [f"{collection.formula}, by {', '.join(collection.keys.columns)}: {', '.join(tally)}"]
 
     shown = collection.members[:_MOST_SHOWN].tolist()
-    keys = [_shortened(_key_text(collection, row), _LONGEST_KEY) for row in range(len(shown))]
-    for key, member in zip(keys, shown, strict=True):
-        lines.append(f"  {key:<{max(map(len, keys))}}  {_outcome(collection, member)}")
+    rows = [
+        (_shortened(_key_text(collection, row), _LONGEST_KEY), _outcome(collection, member))
+        for row, member in enumerate(shown)
+    ]
+    lines += ["  " + line for line in Grid.of_rows(rows, ["left", "left"]).lines()]
     if more := len(collection.members) - len(shown):
         lines.append(f"  … and {more:,} more; see table()")
     if collection.n_dropped:

@@ -1,60 +1,61 @@
-"""Lays a summary out in 80 columns."""
+"""Lays a fit's summary out in 80 columns. `digest` decides what it says."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells
 
 from lineal.messages import Front, as_keyword, printable
 from lineal.model import Model
-from lineal.text.digest import Digest, digest
+from lineal.text.digest import digest
+from lineal.text.grid import GAP, Alignment, Grid
+from lineal.text.wrapping import WIDTH, wrapped
 
-WIDTH = 80
-_LABEL = 11
+LABEL_WIDTH = 11
+"""Room for the longest label, "Wu-Hausman", and a space."""
 _LONGEST_FACT = 1_000
+"""A formula of hundreds of terms is cut here, at about fifteen lines."""
+_LEAST_FOR_NAMES = 10
+"""If the figures would leave less room than this for the terms' names, they close up."""
 
 
 def summary_text(model: Model, front: Front = as_keyword, level: float = 0.95) -> str:
+    """The facts, the coefficients, the statistics and any notes, with blank lines between."""
     parts = digest(model, front, level)
-    sections = [
-        [line for fact in parts.facts for line in _labelled(*fact)],
-        list(_table(parts)),
-        [line for statistic in parts.statistics for line in _labelled(*statistic)],
-    ]
+    table = _coefficient_lines([parts.header, *parts.table])
+    if parts.omitted:
+        table.append(parts.omitted)
+    sections = [labelled_lines(parts.facts), table, labelled_lines(parts.statistics)]
     if parts.notes:
-        sections.append(["Notes", *(line for note in parts.notes for line in wrapped(note, "- "))])
+        bullets = [line for note in parts.notes for line in wrapped(note, lead="- ")]
+        sections.append(["Notes", *bullets])
     return "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in sections)
 
 
-def _labelled(label: str, text: str) -> Iterator[str]:
-    if len(text) > _LONGEST_FACT:
-        text = text[:_LONGEST_FACT] + " …"
-    return wrapped(text, label.ljust(_LABEL))
+def labelled_lines(facts: Iterable[tuple[str, str]]) -> list[str]:
+    """Each text, wrapped beside its label."""
+    lines: list[str] = []
+    for label, text in facts:
+        if len(text) > _LONGEST_FACT:
+            text = text[:_LONGEST_FACT] + " …"
+        lines += wrapped(text, lead=label.ljust(LABEL_WIDTH))
+    return lines
 
 
-def wrapped(text: str, lead: str, width: int = WIDTH) -> Iterator[str]:
-    """Wrap by the columns that characters take up, which `textwrap` does not know."""
-    room, line = width - len(lead), ""
-    for word in printable(" ".join(text.split())).split(" "):
-        for piece in chop_cells(word, room):
-            if line and cell_len(line) + 1 + cell_len(piece) > room:
-                yield lead + line
-                lead, line = " " * len(lead), ""
-            line = f"{line} {piece}" if line else piece
-    yield lead + line
+def _coefficient_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows of a name and its figures. A name too long for its column gets a line of its own."""
+    figure_count = len(rows[0]) - 1
+    alignments: list[Alignment] = ["left"]
+    alignments += ["right"] * figure_count
+    longest_name, *figure_widths = Grid.of_rows(rows, alignments).widths()
+    spare = WIDTH - sum(figure_widths)
+    gap = GAP if spare - GAP * figure_count >= _LEAST_FOR_NAMES else 1
+    name_width = min(longest_name, spare - gap * figure_count)
 
-
-def _table(parts: Digest) -> Iterator[str]:
-    """A name too long for its column gets a line of its own."""
-    rows = [parts.header, *parts.table]
-    widths = [max(len(row[i]) for row in rows) for i in range(1, len(parts.header))]
-    gap = 2 if sum(widths) + 2 * len(widths) <= WIDTH - 10 else 1
-    names = [printable(row[0]) for row in rows]
-    room = min(max(map(cell_len, names)), WIDTH - sum(widths) - gap * len(widths))
-    for name, row in zip(names, rows, strict=True):
-        if cell_len(name) > room:
-            yield from chop_cells(name, WIDTH)
+    fitting = []
+    for given_name, *figures in rows:
+        name = printable(given_name)
+        if cell_len(name) > name_width:
+            fitting += [[piece] + [""] * figure_count for piece in chop_cells(name, WIDTH)]
             name = ""
-        cells = (cell.rjust(width + gap) for cell, width in zip(row[1:], widths, strict=True))
-        yield name + " " * (room - cell_len(name)) + "".join(cells)
-    if parts.omitted:
-        yield parts.omitted
+        fitting.append([name, *figures])
+    return Grid.of_rows(fitting, alignments).lines(gap=gap, widths=[name_width, *figure_widths])

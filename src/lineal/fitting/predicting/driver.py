@@ -1,6 +1,6 @@
 """The one driver of prediction. It reads the rows, weighs them, and collects the answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from numbers import Real
@@ -81,7 +81,9 @@ class Prediction(NamedTuple):
         counts.warn(f"have no {noun}, and are NaN")
         return [np.concatenate(own_parts) for own_parts in parts]
 
-    def frames(self, data: Any, keep: tuple[str, ...] = ()) -> Iterator["pl.DataFrame"]:
+    def frames(
+        self, data: Any, keep: tuple[str, ...] = ()
+    ) -> Generator["pl.DataFrame", None, None]:
         """At least one frame, in the input's order. The input columns in `keep` come first."""
         import polars as pl
 

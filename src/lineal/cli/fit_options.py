@@ -3,44 +3,63 @@
 from typing import Any
 
 import lineal
-from lineal.cli.flags import Modelling, at_most_one, flag_of, given, refuse
+from lineal.cli.flag_checks import at_most_one, flag_of, given, refuse
+from lineal.cli.flags import ModelFlags
 from lineal.errors import OptionError
 
+_SAME_AS_OPTIONS = (
+    "weights",
+    "frequency",
+    "where",
+    "missing",
+    "singletons",
+    "precision",
+    "threads",
+)
+_DEFAULT_FOLDS = 10
 
-def fit_options(flags: Modelling) -> dict[str, Any]:
-    if not (flags.solver == "sgd" or flags.cv or flags.wild or chooses_alpha(flags)):
+
+def fit_options(flags: ModelFlags) -> dict[str, Any]:
+    """The keywords for `lineal.fit`. A flag that would have no effect is refused."""
+    is_random = flags.solver == "sgd" or flags.cv or flags.wild or chooses_alpha(flags)
+    if not is_random:
         refuse(
             given(flags, "seed"),
             "has no use here. It is for --solver sgd, --cv, --wild and an alpha of cv.",
         )
-    plain = given(flags, "weights", "frequency", "where", "missing", "singletons")
-    plain |= given(flags, "precision", "threads")
-    return {**plain, "vcov": _vcov(flags), "solver": _solver(flags), "penalty": _penalty(flags)}
+    return {
+        **given(flags, *_SAME_AS_OPTIONS),
+        "vcov": _vcov(flags),
+        "solver": _solver(flags),
+        "penalty": _penalty(flags),
+    }
 
 
-def chooses_alpha(flags: Modelling) -> bool:
+def chooses_alpha(flags: ModelFlags) -> bool:
+    """Whether a penalty is to be cross-validated. ``--cv`` then counts its folds."""
     return "cv" in (flags.ridge, flags.lasso)
 
 
-def _vcov(flags: Modelling) -> Any:
+def _vcov(flags: ModelFlags) -> Any:
     kinds = given(flags, "vcov", "cluster", "newey_west", "driscoll_kraay")
     at_most_one(kinds, "Choose one kind of standard error.")
-    if len(flags.cluster or ()) != 1:
+    clusters = flags.cluster or []
+    if len(clusters) != 1:
         refuse(given(flags, "wild"), "needs clusters by one column. Give --cluster once.")
     if flags.driscoll_kraay is not None and flags.time is not None:
         return lineal.DriscollKraay(flags.time, flags.driscoll_kraay)
     refuse(given(flags, "driscoll_kraay"), "needs the periods. Name their column with --time.")
     refuse(given(flags, "time"), "is for --driscoll-kraay. A window is sorted by --order.")
-    if flags.cluster:
-        if len(flags.cluster) > min(len(set(flags.cluster)), 2):
+    if clusters:
+        if len(clusters) > 2 or len(set(clusters)) < len(clusters):
             raise OptionError("--cluster takes one column or, given twice, two different ones.")
-        return lineal.Cluster(*flags.cluster)
+        return lineal.Cluster(*clusters)
     if flags.newey_west is not None:
         return lineal.NeweyWest(flags.newey_west)
     return flags.vcov or "iid"
 
 
-def _solver(flags: Modelling) -> Any:
+def _solver(flags: ModelFlags) -> Any:
     settings = given(flags, "learning_rate", "max_iter", "tol")
     if flags.solver in ("sgd", "lsmr"):
         refuse(given(flags, "precision"), f"has no effect on {flags.solver}. Leave it out.")
@@ -54,20 +73,24 @@ def _solver(flags: Modelling) -> Any:
     return flags.solver
 
 
-def _penalty(flags: Modelling) -> Any:
+def _penalty(flags: ModelFlags) -> Any:
     asked = given(flags, "ridge", "lasso")
     at_most_one(asked, "For an elastic net, give --lasso ALPHA with --l1-ratio.")
     if not asked:
         refuse(given(flags, "l1_ratio", "standardize"), "needs a penalty. Add --lasso or --ridge.")
         return None
     [(name, text)] = asked.items()
-    alpha = lineal.CV(flags.cv or 10, flags.seed or 0) if text == "cv" else _alpha(name, text)
+    alpha = _alpha(name, text, flags)
     if flags.l1_ratio is not None:
         return lineal.L1L2(alpha, flags.l1_ratio, standardize=flags.standardize)
-    return (lineal.L2 if name == "ridge" else lineal.L1)(alpha, standardize=flags.standardize)
+    penalty = lineal.L2 if name == "ridge" else lineal.L1
+    return penalty(alpha, standardize=flags.standardize)
 
 
-def _alpha(name: str, text: str) -> float:
+def _alpha(name: str, text: str, flags: ModelFlags) -> "float | lineal.CV":
+    """The value of ``--ridge`` or ``--lasso``, whichever is `name`."""
+    if text == "cv":
+        return lineal.CV(flags.cv or _DEFAULT_FOLDS, flags.seed or 0)
     try:
         return float(text)
     except ValueError:

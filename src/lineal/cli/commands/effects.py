@@ -1,0 +1,68 @@
+"""``lineal effects``: a saved model's average effects or adjusted means, over some rows."""
+
+from collections.abc import Sequence
+
+from lineal.cli.flag_checks import DEFAULT_LEVEL, given, named_values, refuse
+from lineal.cli.flags import EffectFlags, ReadFlags
+from lineal.cli.paths import check_outputs, input_files, load_one
+from lineal.cli.scale_note import note_scale
+from lineal.cli.table_output import check_table_path, show_table
+from lineal.cli.terminal import say
+from lineal.errors import OptionError
+from lineal.fitting.answers.effects import effects, means
+from lineal.fitting.options import read_level
+from lineal.messages import listing
+from lineal.sources.files.paths import rereadable
+
+_MOST_REFERENCES = 8
+"""The reference levels that a note names, which keeps it to a line or two."""
+
+
+def run_effects(
+    model_path: str, paths: Sequence[str], reading: ReadFlags, flags: EffectFlags, *, as_json: bool
+) -> None:
+    wants_means = flags.means or flags.pairs
+    _check_flags(flags, wants_means)
+    check_outputs(given(flags, "table", "plot"), data=paths, models=[model_path])
+    model = load_one(model_path)._model
+    of = flags.of[0] if flags.of and wants_means else flags.of
+    at: dict[str, list[str]] = {}
+    for name, value in named_values(flags.at, "--at", model.plan.predictor_columns):
+        at.setdefault(name, []).append(value.strip())
+    level = flags.level or DEFAULT_LEVEL
+
+    with rereadable(input_files(paths, reading)) as data:
+        if flags.plot is not None:
+            from lineal.plots.kinds import save_plot
+
+            choices = {"of": of, "along": flags.along, "by": flags.by, "at": at}
+            save_plot(model, data, flags.plot, "means" if wants_means else "effects", choices)
+            if not (flags.table or as_json):
+                return
+        if wants_means:
+            answer = means(model, data, of, flags.by, at, flags.pairs, level)
+        else:
+            answer = effects(model, data, of, flags.by, at, level)
+
+    show_table(answer.announced(), path=flags.table, as_json=as_json)
+    if answer.references:
+        references = [f"{name} = {label}" for name, label in answer.references.items()]
+        say("note", f"Levels are compared with {listing(references, _MOST_REFERENCES)}.")
+    note_scale(model.plan, "Estimates")
+
+
+def _check_flags(flags: EffectFlags, wants_means: bool) -> None:
+    if wants_means:
+        if len(flags.of or ()) != 1:
+            raise OptionError("Means are of one column. Give --of once.")
+        refuse(given(flags, "along"), "is for a plot of an effect. Means are drawn along --of.")
+    if flags.level is not None:
+        read_level(flags.level)
+    check_table_path(flags.table)
+    if flags.plot is None:
+        refuse(given(flags, "along"), "is the horizontal axis of a plot. Add --plot.")
+    else:
+        from lineal.plots.kinds import check_plot_path
+
+        refuse(given(flags, "pairs", "level"), "does not go with --plot. Leave out one of them.")
+        check_plot_path(flags.plot)

@@ -1,0 +1,142 @@
+"""``lineal predict``: a saved model's predictions for files, or for values given with ``--at``."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+
+import polars as pl
+
+import lineal
+from lineal.cli.at_values import rows_at
+from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, refuse
+from lineal.cli.flags import PredictFlags, ReadFlags
+from lineal.cli.paths import STANDARD_STREAM, check_outputs, input_files
+from lineal.cli.scale_note import note_scale
+from lineal.cli.table_output import check_rows_path, print_rows, write_table
+from lineal.cli.terminal import say
+from lineal.design.frames import column_type
+from lineal.design.plan import ColumnType
+from lineal.errors import OptionError, warn
+from lineal.fitting.predicting.driver import Prediction
+from lineal.fitting.predicting.request import PredictionRequest, read_frame_request
+from lineal.fitting.predicting.steps import ModelStep
+from lineal.sources.names import AS_WRITTEN, quote
+
+
+def run_predict(
+    model_path: str, paths: Sequence[str], reading: ReadFlags, flags: PredictFlags
+) -> None:
+    _check_flags(paths, reading, flags)
+    output = None if flags.output == STANDARD_STREAM else flags.output
+    if output is not None:
+        check_outputs({"output": output}, data=paths, models=[model_path])
+        check_rows_path(output)
+    loaded = lineal.load(model_path)
+    request = read_frame_request(
+        interval=flags.interval,
+        level=DEFAULT_LEVEL if flags.level is None else flags.level,
+        weights=flags.own_weights or _read_weights(flags.weights),
+        scale=flags.scale,
+        residuals=flags.residuals,
+    )
+    prediction, keys = _prediction(loaded, request)
+    plans = [step.model.plan for step in prediction.steps]
+    data = rows_at(flags.at, plans[0], keys) if flags.at else input_files(paths, reading)
+
+    # The suffix asks for a column's text as it stands in the file, so that 00123 keeps its zeros.
+    keep = tuple(dict.fromkeys(name + AS_WRITTEN for name in flags.keep or ()))
+    tally = _RowTally()
+    with closing(prediction.frames(data, keep)) as frames:
+        named = _with_kept_names(map(tally.add, frames))
+        if output is not None:
+            write_table(named, output)
+        elif not print_rows(named):
+            return  # the tally is of only some of the rows
+    if flags.scale == "model":
+        for plan in plans:
+            note_scale(plan, "Predictions")
+    tally.report()
+
+
+def _check_flags(paths: Sequence[str], reading: ReadFlags, flags: PredictFlags) -> None:
+    either = "Give either a file of rows (- for standard input) or values such as --at x=4"
+    if paths and flags.at:
+        raise OptionError(either + ", not both. Each value needs an --at of its own.")
+    if not paths and not flags.at:
+        raise OptionError(either + ".")
+    if flags.level is not None and not flags.interval:
+        raise OptionError("--level is the level of an interval. Add --interval, or leave it out.")
+    if flags.at:
+        refuse(given(reading) | given(flags, "keep", "residuals"), "is for a file, not for --at.")
+    at_most_one(given(flags, "weights", "own_weights"), "Give one of them.")
+
+
+def _read_weights(text: str | None) -> float | str | None:
+    """``--weights`` as one number for all the rows, or else as a column or an expression."""
+    try:
+        weight = float(text or "")
+    except ValueError:
+        return text
+    if not 0 < weight < math.inf:
+        raise OptionError(f"--weights {text} is not a weight. Give a column, or a number above 0.")
+    return weight
+
+
+def _prediction(
+    loaded: "lineal.Fit | lineal.Fits", request: PredictionRequest
+) -> tuple[Prediction, list[ColumnType]]:
+    """The job for one fit or for many, and the key columns by which a row names its group."""
+    if isinstance(loaded, lineal.Fit):
+        return Prediction(request, [ModelStep(loaded._model, request)]), []
+    from lineal.manyfits.predictions import prediction_of
+
+    collection = loaded._collection
+    keys = [] if collection.of_responses else collection.keys.get_columns()
+    return prediction_of(collection, request), [column_type(key.name, key.dtype) for key in keys]
+
+
+class _RowTally:
+    """Counts the rows that need a word on standard error, as their frames go by."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._extrapolated = 0
+        self._failures: Counter[str] = Counter()
+
+    def add(self, frame: pl.DataFrame) -> pl.DataFrame:
+        statuses = frame["status"]
+        self._rows += frame.height
+        self._extrapolated += int(frame["extrapolated"].sum())
+        self._failures.update(statuses.filter(statuses != "ok").to_list())
+        return frame
+
+    def report(self) -> None:
+        of_all = f"of {self._rows:,} rows"
+        if self._failures:
+            causes = ", ".join(f"{count:,} {name}" for name, count in self._failures.most_common())
+            warn(f"{self._failures.total():,} {of_all} have no prediction: {causes}.")
+        if self._extrapolated:
+            say("note", f"{self._extrapolated:,} {of_all} lie outside the range that was fitted.")
+
+
+def _with_kept_names(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The frames, with each kept column under the name that it is to be written with."""
+    names = None
+    for frame in frames:
+        if names is None:
+            kept = [column for column in frame.columns if column.endswith(AS_WRITTEN)]
+            names = {column: _free_name(column, frame.columns) for column in kept}
+        yield frame.rename(names)
+
+
+def _free_name(kept: str, columns: list[str]) -> str:
+    """The kept column's own name, unless a column of the predictions has that."""
+    asked = kept.removesuffix(AS_WRITTEN)
+    if asked not in columns:
+        return asked
+    name = asked + "_input"
+    while name in columns or name + AS_WRITTEN in columns:
+        name += "_input"
+    warn(f"Predictions have a column {quote(asked)}, so yours is {quote(name)}.")
+    return name
