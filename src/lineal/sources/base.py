@@ -18,6 +18,7 @@ class Wanted:
     """
 
     columns: tuple[str, ...]
+    """Those that the job names."""
     everything: bool = False
     """Every other column is wanted too, as for ``y ~ .``."""
     numbers: frozenset[str] = frozenset()
@@ -41,7 +42,8 @@ class ColumnError(DataError):
 
     def __init__(self, message: str, column: str = "", row: int | None = None) -> None:
         super().__init__(message)
-        self.column, self.row = column, row
+        self.column = column
+        self.row = row
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Batch:
     """Consecutive rows of a source."""
 
     frame: pl.DataFrame
+    """The wanted columns."""
     start: int
     """How many rows of the source came before these."""
     locate: Callable[[int], str]

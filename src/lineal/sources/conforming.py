@@ -26,7 +26,8 @@ def conform(
             return column
         if is_blank(column):
             return pl.Series(name, dtype=dtype).clear(len(column))
-        found, expected = str(kind(column.dtype)), kind(dtype)
+        found = str(kind(column.dtype))
+        expected = kind(dtype)
         if isinstance(dtype, pl.Datetime) and column.dtype in (pl.Date, pl.Datetime):
             if dtype.time_zone or getattr(column.dtype, "time_zone", None) in (None, "UTC"):
                 return in_zone(column, dtype.time_zone)
@@ -41,7 +42,8 @@ def conform(
             "are labels."
         )
 
-    names, dtypes = list(schema), list(schema.values())
+    names = list(schema)
+    dtypes = list(schema.values())
     for piece in pieces:
         frame = piece.frame
         if not frame.height:

@@ -1,9 +1,6 @@
-"""The column types that a batch may hold, and which of them may follow one another."""
+"""The kinds of value that a batch's column may hold."""
 
 import polars as pl
-
-from lineal.errors import DataError
-from lineal.sources.names import quote
 
 _KINDS = {
     pl.String: "text",
@@ -30,14 +27,5 @@ def is_blank(column: pl.Series) -> bool:
     if not column.dtype.is_float():
         return False
     first = column[0]
-    return (first is None or first != first) and column.is_nan().sum() + nulls == len(column)
-
-
-def require_same_columns(first: list[str], first_in: str, names: list[str], where: str) -> None:
-    """Refuse tables that give ``.`` different meanings. The order may differ."""
-    if names != first and (odd := sorted(set(first) ^ set(names))):
-        has, lacks = (first_in, where) if odd[0] in first else (where, first_in)
-        raise DataError(
-            f"The columns disagree: {has} has {quote(odd[0])}, but {lacks} does not. Give all the "
-            "same columns, or name the ones to use in place of '.'."
-        )
+    starts_blank = first is None or first != first  # Most columns need no more than this look.
+    return starts_blank and column.is_nan().sum() + nulls == len(column)

@@ -74,3 +74,13 @@ def _unknown(name: str, names: Sequence[str], where: str) -> str:
         f"There is no column {quote(name)} in {where}.{did_you_mean(name, named)} "
         f"Its columns are {listing}."
     )
+
+
+def require_same_columns(first: list[str], first_in: str, names: list[str], where: str) -> None:
+    """Refuse tables that give ``.`` different meanings. The order may differ."""
+    if names != first and (odd := sorted(set(first) ^ set(names))):
+        has, lacks = (first_in, where) if odd[0] in first else (where, first_in)
+        raise DataError(
+            f"The columns disagree: {has} has {quote(odd[0])}, but {lacks} does not. Give all the "
+            "same columns, or name the ones to use in place of '.'."
+        )

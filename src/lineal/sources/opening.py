@@ -13,9 +13,10 @@ from lineal.sources.base import Source, Wanted
 from lineal.sources.files.unpack import need_pyarrow
 from lineal.sources.forking import require_threads
 from lineal.sources.memory.columns import library
-from lineal.sources.memory.iterables import not_data, read_tables, unchanging
+from lineal.sources.memory.iterables import not_data, read_tables
 from lineal.sources.memory.lazy import may_reorder
 from lineal.sources.memory.tables import as_table
+from lineal.sources.memory.unchanging import unchanging
 from lineal.sources.options import Files, read
 from lineal.sources.stream import Pieces, Stream
 
@@ -43,9 +44,8 @@ def open_source(
         return Stream(_NAME, table.pieces, wanted, n_rows=table.height)
     data = as_files(data)
     if isinstance(data, Files):
-        from lineal.sources.files.reader import (
-            open_files,  # Slow to load, for a table of twelve rows.
-        )
+        # The readers take longer to load than a small table takes to fit.
+        from lineal.sources.files.reader import open_files
 
         return open_files(data, wanted, replay)
     if is_dask(data) or isinstance(data, io.IOBase | bytes) or library(data) == "numpy":
@@ -55,9 +55,11 @@ def open_source(
     if isinstance(data, pl.LazyFrame):
         with _own_query():
             once = may_reorder(data)
-        return _repeatable(lambda: _read_query(data, wanted), wanted, once, replay)
+        return _repeatable(lambda: _read_query(data, wanted), wanted, once=once, replay=replay)
     if callable(data) and not isinstance(data, Iterator):
-        return _repeatable(lambda: _read_result(data(), wanted), wanted, ordered, replay)
+        return _repeatable(
+            lambda: _read_result(data(), wanted), wanted, once=ordered, replay=replay
+        )
     data = _as_batches(data)
     if not isinstance(data, Iterable) or library(data) in ("polars", "pandas"):
         raise not_data(data)
@@ -79,7 +81,9 @@ def _as_batches(data: Any) -> Any:
     return data
 
 
-def _repeatable(pieces: Callable[[], Pieces], wanted: Wanted, once: bool, replay: bool) -> Source:
+def _repeatable(
+    pieces: Callable[[], Pieces], wanted: Wanted, *, once: bool, replay: bool
+) -> Source:
     """A query that is run for each pass, or only `once`, with its rows kept if they are needed."""
     if once:
         return Stream(_NAME, pieces, wanted, one_shot=True, replay=replay)
@@ -97,6 +101,7 @@ def _read_query(query: pl.LazyFrame, wanted: Wanted) -> Pieces:
 
 @contextmanager
 def _own_query() -> Iterator[None]:
+    """Reports a failure inside a lazy frame as the user's query's, and not as lineal's."""
     try:
         yield
     except (pl.exceptions.PolarsError, OSError) as error:

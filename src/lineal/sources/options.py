@@ -14,13 +14,18 @@ from lineal.pickles import Pickled
 FORMATS = ("csv", "excel", "parquet", "arrow", "jsonl", "stata", "spss", "sas")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATORS = [c for c in map(chr, range(128)) if not c.isalnum() and c not in '"\r\n']
+"""The characters that may divide fields."""
 
 PathName = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Files(Pickled):
-    """Files with the options for reading them, as `read` returns. It holds no rows."""
+    """Files with the options for reading them, as `read` returns. It holds no rows.
+
+    `paths` has the files, folders and globs. Every other field is the option of `read` of that
+    name.
+    """
 
     paths: tuple[str, ...]
     format: str | None = None
@@ -85,12 +90,8 @@ def read(
         ("decimal", decimal, (".", ",")),
         ("date_order", date_order, DATE_ORDERS),
     ):
-        _require(
-            value is None or (isinstance(value, str) and value in allowed),
-            name,
-            value,
-            " or ".join(map(repr, allowed)),
-        )
+        is_allowed = value is None or (isinstance(value, str) and value in allowed)
+        _require(is_allowed, name, value, " or ".join(map(repr, allowed)))
     _require(isinstance(separator, str | None), "separator", separator, "one character")
     if separator in ("tab", "\\t"):
         separator = "\t"
@@ -105,20 +106,21 @@ def read(
     _require(rows is None or counts, "rows", rows, "a whole number from 1")
     is_mark = isinstance(comment, str) and comment.isprintable() and bool(comment.strip())
     _require(comment is None or is_mark, "comment", comment, "text such as '#'")
+    has_no_header = header == 0 or (header is True and names is not None)
     return Files(
-        tuple(map(os.fsdecode, paths)),  # type: ignore[arg-type]
-        format,
-        sheet,
-        encoding,
-        separator,
-        decimal,
-        date_order,
-        False if header == 0 or (header is True and names is not None) else header,
-        None if names is None else _strings("names", names),
-        None if na is None else _strings("na", na),
-        _strings("text", text),
-        rows and int(rows),
-        comment and comment.strip(),
+        paths=tuple(map(os.fsdecode, paths)),  # type: ignore[arg-type]
+        format=format,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        date_order=date_order,
+        header=False if has_no_header else header,
+        names=None if names is None else _strings("names", names),
+        na=None if na is None else _strings("na", na),
+        text=_strings("text", text),
+        rows=rows and int(rows),
+        comment=comment and comment.strip(),
     )
 
 
@@ -128,6 +130,7 @@ def setting(name: str, value: object = None) -> Message:
 
 
 def _require(holds: bool, name: str, value: object, expected: str) -> None:
+    """Refuse an option's `value` unless a rule `holds`."""
     if not holds:
         raise OptionError(setting(name) + f" must be {expected}, not {value!r:.60}.")
 
@@ -141,6 +144,7 @@ def _is_encoding(encoding: Any) -> bool:
 
 
 def _strings(name: str, value: Any) -> tuple[str, ...]:
+    """An option that is one text or several, as a tuple of trimmed texts."""
     items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
     _require(all(isinstance(item, str) for item in items), name, value, "text or a list of texts")
     return tuple(item.strip() for item in items)

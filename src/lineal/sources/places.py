@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Numbered:
-    """Rows known by a word and a number, such as ``sales.csv, line`` and 12."""
+    """Names rows by a word and a number, as in ``sales.csv, line 12``."""
 
     word: str
+    """What stands before the number."""
     numbers: range | NDArray[np.int64]
+    """The number of each row."""
 
     def __call__(self, row: int) -> str:
         return f"{self.word} {self.numbers[row]}"
@@ -21,9 +23,10 @@ class Numbered:
 
 @dataclass(frozen=True)
 class Joined:
-    """Runs of rows cut from other batches."""
+    """Names the rows of a batch that was joined from runs of other batches' rows."""
 
     starts: tuple[int, ...]
+    """The row at which each run begins."""
     runs: tuple[tuple[Callable[[int], str], int], ...]
     """For each run, how its batch names a row, and the row of that batch at which it began."""
 

@@ -20,7 +20,11 @@ Pieces = Generator[Batch, None, None]
 
 
 class Stream(Source):
-    """The one implementation of `Source`. It reads ahead until each column has shown a value."""
+    """A `Source` made from a function that starts a reader.
+
+    It reads ahead until each column has shown a value, and so its type. A `one_shot` reader cannot
+    be started again, so with `replay` its rows are kept on disk for later passes.
+    """
 
     def __init__(
         self,
@@ -34,10 +38,14 @@ class Stream(Source):
         paths: Sequence[Path] = (),
         layout: Mapping[str, str | int] | None = None,
     ) -> None:
-        self.name, self.n_rows, self.paths = name, n_rows, paths
+        self.name = name
+        self.n_rows = n_rows
+        self.paths = paths
         self.layout = {} if layout is None else layout
         self.replayable = replay or not one_shot
-        self._read, self._labels, self._one_shot = read, wanted.labels, one_shot
+        self._read = read
+        self._labels = wanted.labels
+        self._one_shot = one_shot
         self._cache = RowCache[Batch]()
         self._started = False
         self._failure: BaseException | None = None
@@ -52,18 +60,12 @@ class Stream(Source):
         """Settle the schema, and return the pieces of the first pass that are not in the cache."""
         self.schema = {}
         self._origins: dict[str, Callable[[int], str]] = {}
+        """For each column that has shown a value, how to name the rows of the piece that had it."""
         # Only a table or a file is sure to start again from its first row, and costs no disk.
         restart = not self._one_shot and (self.n_rows is not None or bool(self.paths))
         reader = self._open()
         for index, piece in enumerate(reader):
-            for column in piece.frame.get_columns():
-                name = column.name
-                if name in self._origins:
-                    continue
-                if not is_blank(column):
-                    self.schema[name], self._origins[name] = column.dtype, piece.locate
-                elif self.schema.get(name, pl.Null) == pl.Null:
-                    self.schema[name] = column.dtype
+            self._learn_types(piece)
             if piece.frame.height and len(self._origins) == len(self.schema):
                 if index == 0 or not restart:
                     return chain([piece], reader)
@@ -79,7 +81,20 @@ class Stream(Source):
         reader.close()
         return self._open()
 
+    def _learn_types(self, piece: Batch) -> None:
+        """A column's first value settles its type. Until then, any type but Null is a guess."""
+        for column in piece.frame.get_columns():
+            name = column.name
+            if name in self._origins:
+                continue
+            if not is_blank(column):
+                self.schema[name] = column.dtype
+                self._origins[name] = piece.locate
+            elif self.schema.get(name, pl.Null) == pl.Null:
+                self.schema[name] = column.dtype
+
     def _open(self) -> Pieces:
+        """Start a reader, which `close` will stop."""
         reader = self._read()
         self._readers.add(reader)
         return reader
@@ -94,7 +109,9 @@ class Stream(Source):
             start += batch.frame.height
 
     def _pieces(self) -> Iterator[Batch]:
-        again, self._started = self._started, True
+        """One pass: what was read ahead or kept, and then the rest."""
+        again = self._started
+        self._started = True
         if not self.replayable and again:
             raise DataError(f"{self.name} can be read only once, and has been read already.")
         if not self._one_shot:

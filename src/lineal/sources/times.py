@@ -22,6 +22,7 @@ _ODD_OFFSETS = {
 def offset_zone(minutes: float) -> str | None:
     """A zone that is always so many minutes ahead of UTC, if there is one."""
     if minutes % 60 == 0 and -12 * 60 <= minutes <= 14 * 60:
+        # These names have the sign the other way round, as POSIX does.
         return f"Etc/GMT{-int(minutes) // 60:+}" if minutes else "UTC"
     return _ODD_OFFSETS.get(int(minutes))
 
@@ -31,7 +32,10 @@ def zone_name(zone: dt.tzinfo | str) -> str | None:
     if isinstance(zone, dt.tzinfo) and (offset := zone.utcoffset(None)) is not None:
         return offset_zone(offset.total_seconds() / 60)
     if found := re.fullmatch(r"([-+])(\d\d):?(\d\d)", str(zone)):
-        return offset_zone(int(found[1] + "1") * (60 * int(found[2]) + int(found[3])))
+        sign, hours, minutes = found.groups()
+        ahead = 60 * int(hours) + int(minutes)
+        return offset_zone(-ahead if sign == "-" else ahead)
+    # dateutil knows only the file that it read a zone from.
     name = str(getattr(zone, "_filename", zone)).rpartition("zoneinfo/")[2]
     try:
         return zoneinfo.ZoneInfo(name).key
@@ -40,7 +44,7 @@ def zone_name(zone: dt.tzinfo | str) -> str | None:
 
 
 def clock_warning(name: str, cause: str, zone: str) -> str:
-    """For a job that reads the clock of a column whose zone could not be kept."""
+    """The warning for a job that reads the clock of a column whose zone could not be kept."""
     return (
         f"Column {quote(name)} {cause}, so its dates and hours are read in {zone}. For another "
         "clock, give the column a named zone in a frame, or write its times without an offset."

@@ -11,7 +11,8 @@ from typing import Any
 import polars as pl
 
 from lineal.sources.files.unpack import Opened, need_pyarrow, on_disk, reading
-from lineal.sources.memory.columns import arrow_levels, categories, ordered_type
+from lineal.sources.memory.arrays import arrow_levels
+from lineal.sources.memory.categoricals import categories, ordered_type
 from lineal.sources.memory.iterables import read_tables
 from lineal.sources.memory.lazy import read_lazy
 from lineal.sources.memory.pandas_types import index_columns, stored_metadata
@@ -20,6 +21,7 @@ from lineal.sources.regroup import batch_rows
 from lineal.sources.stream import Pieces
 
 _RARE_ARROW = re.compile(r"_interval|decimal256|tz=[-+]|\bunion<|_union<")
+"""The Arrow types that Polars fails on."""
 _RARE_PARQUET = re.compile(rb"\x15\x0e\x15[\x18\x22-\x40]")
 """In a footer's Thrift: a column of 12 fixed bytes (an interval), or of 17 to 32 (a decimal)."""
 
@@ -41,16 +43,29 @@ def _through_arrow(batches: Any, file: Opened) -> Pieces:
 
 
 def _through_polars(query: pl.LazyFrame, file: Opened, index: list[str]) -> Pieces:
-    total, mapped = query.select(pl.len()).collect().item(), file.format == "arrow"
-    return read_lazy(query, file.wanted, file.name, f"{file.name}, row", total, mapped, index)
+    return read_lazy(
+        query,
+        file.wanted,
+        file.name,
+        word=f"{file.name}, row",
+        total=query.select(pl.len()).collect().item(),
+        mapped=file.format == "arrow",
+        index=index,
+    )
 
 
 def _used(names: list[str], file: Opened, index: list[str]) -> list[str]:
+    """Those of a file's column `names` that are wanted, in the file's order."""
     positions = match(file.wanted, names, file.name, index=index).values()
     return [names[i] for i in sorted(set(positions))]
 
 
 def _parquet(path: str, file: Opened) -> Pieces:
+    """The wanted columns of a Parquet file, with its categoricals as pandas wrote them.
+
+    Of those, the `ordered` have an order to restore, and the `numbered` are stored as plain
+    numbers.
+    """
     stored = pl.read_parquet_metadata(path)
     pandas = stored_metadata(stored.get("pandas"))
     index = index_columns(pandas)
@@ -97,11 +112,10 @@ def _parquet(path: str, file: Opened) -> Pieces:
             f"levels of {quote(lost[0])} may be sorted by name. Run: pip install pyarrow"
         )
     for name in filter(coded.get, numbered):
-        values = (
-            pl.Series(reader.read([name])[name])
-            if reader
-            else query.select(name).unique().collect()[name]
-        )
+        if reader:
+            values = pl.Series(reader.read([name])[name])
+        else:
+            values = query.select(name).unique().collect()[name]
         orders[name] = ordered_type(values.drop_nulls().unique().sort().to_list())
     # A column that is used in arithmetic has always been read as the numbers that it stores.
     numbered = [name for name in numbered if name not in file.wanted.numbers]
@@ -111,10 +125,12 @@ def _parquet(path: str, file: Opened) -> Pieces:
 def _has_rare_type(path: str, arrow_schema: str) -> bool:
     """Whether Polars would panic on the file's schema. Importing Arrow to ask takes 0.1 s."""
     with open(path, "rb") as stream:
+        # A file ends with its footer, the footer's size in four bytes, and "PAR1".
         stream.seek(-8, os.SEEK_END)
         size = int.from_bytes(stream.read(4), "little")
         stream.seek(-8 - size, os.SEEK_END)
         footer = stream.read(size)
+    # A zone such as +05:30, which Arrow stores as a string of six bytes.
     has_offset = re.search(rb"\x06\0\0\0[-+]\d\d:(?!00)\d\d", base64.b64decode(arrow_schema))
     return bool(has_offset or _RARE_PARQUET.search(footer))
 
@@ -127,6 +143,9 @@ def _parquet_reader(path: str, purpose: str) -> Any:
 
 
 def _arrow(path: str, file: Opened) -> Pieces:
+    """The wanted columns of an Arrow file, with the order of its categoricals if
+    pyarrow is there.
+    """
     query = pl.scan_ipc(path, glob=False, hive_partitioning=False)
     if find_spec("pyarrow") is None:
         yield from _through_polars(query, file, [])
@@ -137,11 +156,11 @@ def _arrow(path: str, file: Opened) -> Pieces:
         schema = pyarrow.ipc.open_file(handle).schema
         index = index_columns(stored_metadata((schema.metadata or {}).get(b"pandas")))
         used = _used(schema.names, file, index)
-        coded = {name: schema.field(name).type for name in used}
+        types = {name: schema.field(name).type for name in used}
         coded = {
-            name: t
-            for name, t in coded.items()
-            if pyarrow.types.is_dictionary(t) and name not in file.wanted.numbers
+            name: dtype
+            for name, dtype in types.items()
+            if pyarrow.types.is_dictionary(dtype) and name not in file.wanted.numbers
         }
 
         def batches(names: list[str]) -> Iterator[Any]:
@@ -157,7 +176,7 @@ def _arrow(path: str, file: Opened) -> Pieces:
             pieces = _through_polars(query, file, index)
         else:
             pieces = _through_arrow(batches(used), file)
-        yield from _recoded(pieces, file, used, [], orders)
+        yield from _recoded(pieces, file, used, numbered=[], orders=orders)
 
 
 def _orders(batches: Any, names: list[str]) -> dict[str, pl.Enum]:
@@ -177,14 +196,12 @@ def _recoded(
     for piece in pieces:
         frame = piece.frame
         for key in frame.columns if numbered or orders else ():
-            column, name = frame[key], keys[key]
+            column = frame[key]
+            name = keys[key]
             if name in numbered:
                 levels = column.drop_nulls().unique().sort()
-                column = categories(
-                    levels.to_list(),
-                    levels.search_sorted(column).set(column.is_null(), None),
-                    False,
-                )
+                codes = levels.search_sorted(column).set(column.is_null(), None)
+                column = categories(levels.to_list(), codes, ordered=False)
             if name in orders and column.dtype in (pl.Categorical, pl.Enum):
                 column = column.cast(pl.String).cast(orders[name])
             frame = frame.with_columns(column.alias(key))

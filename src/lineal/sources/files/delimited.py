@@ -6,21 +6,24 @@ each block's bytes at hand to name the line of a fault.
 
 import math
 import re
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import chain, starmap
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Batch
-from lineal.sources.files.grid import Grid, Lines
-from lineal.sources.files.layout import Layout, select
+from lineal.sources.files.cell_table import CellTable, Lines
+from lineal.sources.files.fields import (
+    Guess,
+    parse_clean,
+    parsed_ahead,
+    read_csv,
+)
+from lineal.sources.files.layout import TableLayout, select
 from lineal.sources.files.lines import blocks, require_utf8
 from lineal.sources.files.records import Records, Splitter, first_too_wide, squeeze, swallowed_rows
 from lineal.sources.files.separators import NO_SEPARATOR, find_layout
@@ -30,11 +33,6 @@ from lineal.sources.options import setting
 from lineal.sources.parsing.style import Style
 from lineal.sources.stream import Pieces
 
-_SPECIAL_STARTS = b"\n\x1fx(\xef"
-"""Polars may take these for a blank line, compressed data or a byte-order mark."""
-_TINY = 8192
-"""Bytes that Python splits in less time than Polars takes to start, which tells in a long glob."""
-
 
 def read_delimited(file: Opened) -> Pieces:
     """The wanted columns of a delimited text file."""
@@ -43,24 +41,26 @@ def read_delimited(file: Opened) -> Pieces:
     layout = find_layout(_sample(head, file), file)
     *above, rest = head.split(b"\n", layout.skip)
     require_utf8(b"\n".join(above), file.name, 1)
-    table = _Table(file, layout)
+    body = _Body(file, layout)
+
     source = chain([rest], source)
-    if comment := file.options.comment:  # Its line stays, empty, so that lines keep their numbers.
-        source = map(
-            partial(re.compile(rb"(?m)^[ \t]*%b.*" % re.escape(comment.encode())).sub, b""), source
-        )
+    if marker := file.options.comment:
+        # A comment's line stays, empty, so that lines keep their numbers.
+        comment = re.compile(rb"(?m)^[ \t]*%b.*" % re.escape(marker.encode()))
+        source = map(partial(comment.sub, b""), source)
     if layout.separator == " ":
         source = map(squeeze, source)
     if file.options.rows:
-        source = _up_to(source, table.room)
-    yield table.batch(next(source, b""))
+        source = _up_to(source, body.room)
+
+    yield body.batch(next(source, b""))
     if file.options.rows:
-        yield from map(table.batch, source)
-    elif (second := next(source, None)) is not None:
-        with closing(_parsed_ahead(chain([second], source), layout, lambda: table.plain)) as ahead:
+        yield from map(body.batch, source)
+    elif (second := next(source, None)) is not None:  # A file of one block starts no thread.
+        with closing(parsed_ahead(chain([second], source), layout, lambda: body.plain)) as ahead:
             del second
-            yield from starmap(table.batch, ahead)
-    table.finish()
+            yield from starmap(body.batch, ahead)
+    body.finish()
 
 
 def _sample(head: bytes, file: Opened) -> str:
@@ -88,23 +88,29 @@ def _up_to(source: Iterator[bytes], room: Callable[[], float]) -> Iterator[bytes
                 return
 
 
-class _Table:
+class _Body:
     """The rows of one file below its header, read block by block."""
 
-    def __init__(self, file: Opened, layout: Layout) -> None:
-        self._file, self._layout = file, layout
+    def __init__(self, file: Opened, layout: TableLayout) -> None:
+        self._file = file
+        self._layout = layout
         self._positions = select(layout, file, file.name)
         file.layout.setdefault("separator", layout.separator.replace(NO_SEPARATOR, ""))
         self._splitter = Splitter(layout.separator, file.name)
         self._line = layout.skip + 1
-        self._grid: Grid | None = None
+        """The line of the file at which the next record starts."""
+        self._table: CellTable | None = None
         self.plain: set[int] = set()
         """The columns that Polars may parse as numbers in the next block."""
 
     def room(self) -> float:
-        return self._grid.room if self._grid else self._file.options.rows or math.inf
+        """How many more rows may be read."""
+        return self._table.room if self._table else self._file.options.rows or math.inf
 
-    def batch(self, block: bytes, guess: "_Guess | None" = None) -> Batch:
+    def batch(self, block: bytes, guess: Guess | None = None) -> Batch:
+        """The rows of the next block. A `guess` at its cells is used if what it assumed still
+        holds.
+        """
         records = self._splitter.split(block, self._line)
         cells = None
         if guess and records.data == block and guess.plain == self.plain:
@@ -112,16 +118,20 @@ class _Table:
         return self._converted(records, self._parse(records) if cells is None else cells)
 
     def finish(self) -> None:
+        """Make the checks that need the whole file."""
         if self._splitter.pending:
             raise self._splitter.unclosed(self._line)
-        assert self._grid is not None
-        self._grid.finish()
+        assert self._table is not None
+        self._table.finish()
 
     def _converted(self, records: Records, cells: pl.DataFrame) -> Batch:
-        file, layout, line, offsets = self._file, self._layout, self._line, records.offsets
-        if self._grid is None:
+        """The records' cells as typed columns."""
+        file, layout = self._file, self._layout
+        line = self._line
+        offsets = records.offsets
+        if self._table is None:
             style = Style(file.options, cells, file.note, layout.separator)
-            self._grid = Grid(layout.names, self._positions, file, style, file.name)
+            self._table = CellTable(layout.names, self._positions, file, style, file.name)
         lines = range(line, line + cells.height) if offsets is None else line + offsets[:-1]
         self._line += cells.height if offsets is None else int(offsets[-1])
         if (offset := swallowed_rows(records, layout.separator, cells.width)) is not None:
@@ -129,22 +139,24 @@ class _Table:
                 f"{file.name}, line {line + offset} has a quoted field that spans lines which look "
                 "like rows, and they were read as one. If the quotes are stray, remove them."
             )
-        batch = self._grid.batch(cells, f"{file.name}, line", lines, file.progress())
+        batch = self._table.batch(cells, f"{file.name}, line", lines, file.progress())
         if layout.separator == " ":
             self._check_short_rows(cells, lines)
-        self.plain = self._grid.plain()
+        self.plain = self._table.plain()
         return batch
 
     def _parse(self, records: Records) -> pl.DataFrame:
         """The records' cells, or an error that names the line of their fault."""
-        block, layout, name = records.data, self._layout, self._file.name
-        if (cells := _parse_clean(block, layout, self.plain)) is not None:
+        block = records.data
+        layout = self._layout
+        name = self._file.name
+        if (cells := parse_clean(block, layout, self.plain)) is not None:
             return cells
         require_utf8(block, name, self._line)
         fault = first_too_wide(block, layout.separator, len(layout.names))
         if fault is None:
             with reading(name):
-                return _read_csv(block, layout, set(), ragged=True)
+                return read_csv(block, layout, set(), ragged=True)
         # The rows above may show an earlier fault, or that the table has ended.
         start, count, extra = fault
         line = self._line + block.count(b"\n", 0, start)
@@ -154,12 +166,8 @@ class _Table:
             f"{name}, line {line} has too many fields: {count}, for {len(layout.names)} columns, "
             f"with {quote(extra)} left over."
         )
-        raise DataError(
-            problem
-            + self._advice(
-                block[start:], line, f"Put quotes round a value that contains {layout.separator!r}."
-            )
-        )
+        remedy = f"Put quotes round a value that contains {layout.separator!r}."
+        raise DataError(problem + self._advice(block[start:], line, remedy))
 
     def _check_short_rows(self, cells: pl.DataFrame, lines: Lines) -> None:
         """Spaces cannot show which field of a short row is the missing one."""
@@ -181,7 +189,7 @@ class _Table:
         """What to do about a row of the wrong width, which starts like `record`."""
         if record.lstrip().startswith(b"#"):
             return " If it is a comment, set " + setting("comment", "#") + "."
-        if self._grid and (ending := self._grid.ending_advice(line)):
+        if self._table and (ending := self._table.ending_advice(line)):
             return ending + f" Otherwise, {remedy[0].lower()}{remedy[1:]}"
         header = self._layout.header
         names = setting("names")
@@ -194,56 +202,3 @@ class _Table:
             + setting("separator")
             + ". If the table starts further down, give that line as the header."
         )
-
-
-class _Guess(NamedTuple):
-    """A block's cells, if it is whole records and the `plain` columns are still plain numbers."""
-
-    plain: set[int]
-    cells: Future[pl.DataFrame | None]
-
-
-def _parsed_ahead(
-    source: Iterator[bytes], layout: Layout, plain: Callable[[], set[int]]
-) -> Generator[tuple[bytes, _Guess], None, None]:
-    """Each block with a guess at its cells, which Polars makes while earlier ones are checked."""
-    waiting: deque[tuple[bytes, _Guess]] = deque()
-    with ThreadPoolExecutor(2) as pool:
-        for block in source:
-            numbers = plain()
-            cells = pool.submit(_parse_clean, block, layout, numbers)
-            waiting.append((block, _Guess(numbers, cells)))
-            if len(waiting) > 1:
-                yield waiting.popleft()
-        yield from waiting
-
-
-def _read_csv(
-    block: bytes, layout: Layout, numbers: set[int], bare: bool = False, ragged: bool = False
-) -> pl.DataFrame:
-    """Every column, since Polars lets a row with too many fields pass when given only some."""
-    keys = [f"c{i}" for i in range(len(layout.names))]
-    # With a header of ours, Polars infers nothing from the block's first row or first bytes.
-    return pl.read_csv(
-        block if bare else (layout.separator.join(keys) + "\n").encode() + block,
-        has_header=not bare,
-        separator=layout.separator,
-        schema={key: pl.Float64 if i in numbers else pl.String for i, key in enumerate(keys)},
-        truncate_ragged_lines=ragged,
-    )
-
-
-def _parse_clean(block: bytes, layout: Layout, plain: set[int]) -> pl.DataFrame | None:
-    """The block's cells, with the `plain` columns as numbers if possible; None if it is faulty."""
-    if len(block) <= _TINY and not plain and block.isascii() and b'"' not in block:
-        rows = [line.split(layout.separator) for line in block.decode().split("\n")[:-1]]
-        if block.endswith(b"\n") and {*map(len, rows)} == {len(layout.names)}:
-            columns = enumerate(zip(*rows, strict=True))
-            return pl.DataFrame(
-                [pl.Series(f"c{i}", [v or None for v in c], pl.String) for i, c in columns]
-            )
-    with suppress(pl.exceptions.PolarsError):
-        return _read_csv(block, layout, plain, bare=block[:1] not in _SPECIAL_STARTS)
-    with suppress(pl.exceptions.PolarsError):
-        return _read_csv(block, layout, set())
-    return None

@@ -13,7 +13,7 @@ from lineal.errors import DataError
 from lineal.sources.base import Batch, Wanted
 from lineal.sources.names import AS_WRITTEN, fold
 from lineal.sources.options import Files
-from lineal.sources.parsing.cells import Column
+from lineal.sources.parsing.cells import CellColumn
 from lineal.sources.parsing.style import Style
 
 _NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "nan", "<NA>", "")
@@ -93,7 +93,7 @@ class Partitions:
         style = Style(replace(options, na=options.na or ("",)), pl.DataFrame(), lambda note: None)
         for name, key in self._names.items():
             cells = pl.Series([keys.get(key) for keys in self._keys], dtype=pl.String)
-            self._values[name] = Column(name, wanted, style).convert(cells, paths.__getitem__)
+            self._values[name] = CellColumn(name, wanted, style).convert(cells, paths.__getitem__)
         self.options = replace(options, text=tuple(n for n in options.text if fold(n) not in known))
         """For the files themselves."""
 

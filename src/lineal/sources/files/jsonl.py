@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.sources.files.grid import Grid
+from lineal.sources.files.cell_table import CellTable
 from lineal.sources.files.lines import blocks, require_utf8
 from lineal.sources.files.unpack import Opened, empty_file, reading
 from lineal.sources.names import match, quote
@@ -19,23 +19,28 @@ from lineal.sources.stream import Pieces
 
 def read_jsonl(file: Opened) -> Pieces:
     """The wanted keys of a file with one JSON object on each line, or with an array of them."""
-    wanted, line, grid = file.wanted, 1, None
+    wanted = file.wanted
+    line = 1
+    table: CellTable | None = None
     names: list[str] = []
     source: Iterator[bytes] = blocks(file)
-    head, word = next(source, b""), "line"
+    head = next(source, b"")
+    word = "line"
     source = chain([head], source)
     if head.lstrip().startswith(b"["):
-        source, word = iter([_as_lines(b"".join(source), file.name)]), "item"
+        source = iter([_as_lines(b"".join(source), file.name)])
+        word = "item"
     for block in source:
-        if grid and not grid.room:
+        if table and not table.room:
             break
         rows = block.split(b"\n")[:-1]
         lines = line + np.flatnonzero([bool(row.strip()) for row in rows])
-        keys, cells = _parse(block, names, grid is None or wanted.everything, file.name, line)
+        find_keys = table is None or wanted.everything
+        keys, cells = _parse(block, names, find_keys=find_keys, name=file.name, line=line)
         line += len(rows)
         if not len(lines):
             continue
-        if grid is None:
+        if table is None:
             names = keys
             if len(lines) == 1 and all(str(cell)[:1] in "{[" for cell in cells.row(0)):
                 raise DataError(
@@ -44,16 +49,18 @@ def read_jsonl(file: Opened) -> Pieces:
                 )
             # JSON's own numbers have a decimal point, whatever its strings have.
             style = Style(file.options, pl.DataFrame(), file.note)
-            grid = Grid(names, match(wanted, names, file.name), file, style, file.name)
+            table = CellTable(names, match(wanted, names, file.name), file, style, file.name)
         elif wanted.everything and (late := [key for key in keys if key not in names]):
             raise DataError(
                 f"{file.name} has the key {quote(late[0])} only after line {lines[0] - 1}, too "
                 "late for '.' to include it. Give the key on the first line too, as null."
             )
-        yield grid.batch(cells, f"{file.name}, {word}", lines, file.progress(), lines.tolist)
-    if grid is None:
+        yield table.batch(
+            cells, f"{file.name}, {word}", lines, file.progress(), are_rows=lines.tolist
+        )
+    if table is None:
         raise empty_file(file.name)
-    grid.finish()
+    table.finish()
 
 
 def _as_lines(content: bytes, name: str) -> bytes:

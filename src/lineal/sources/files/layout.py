@@ -8,31 +8,41 @@ from typing import NamedTuple
 from lineal.errors import DataError
 from lineal.sources.files.unpack import Opened, empty_file
 from lineal.sources.names import fold, match
-from lineal.sources.options import setting
-from lineal.sources.parsing.cells import MISSING_VALUE
+from lineal.sources.options import Files, setting
+from lineal.sources.parsing.missing import MISSING_VALUE
 
 SEARCHED = 200
 """How many filled rows at the top are searched for the header."""
+SEARCHED_LINES = 5 * SEARCHED
+"""How many lines are read to find them, since some are empty or comments."""
 NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _UNIT = re.compile(r"[(\[]\D.*|[(\[]\d.*[^\W\d].*|1/\D.*|[^\W\d].*|\D+")
+"""A cell that could be a unit or a second heading, such as ``(kg)``, ``1/s`` or ``%``."""
 _MOST_UNIT_ROWS = 3
+"""A header of more rows than this, besides its names, is not looked for."""
+_ROWS_BELOW = 20
+"""How many rows show whether a column holds numbers."""
 
 
 class Row(NamedTuple):
-    """A filled row near the top, without its trailing empty cells."""
+    """A filled row near the top of a file."""
 
     cells: list[str]
+    """Trimmed, and without the empty ones at the end."""
     first_line: int
+    """Its line in the file, from 1."""
     last_line: int
+    """A later one, if a quoted field spans lines."""
     width: int
-    """With the trailing empty cells."""
+    """The number of its cells, with the empty ones at the end."""
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Where a table starts and what its columns are called."""
 
     names: list[str]
+    """The name of each column; empty where it has none."""
     skip: int
     """The number of lines before the first row of data."""
     data: Sequence[Row]
@@ -40,9 +50,11 @@ class Layout:
     found: int = 0
     """How many of the wanted names are in the header."""
     header: Row | None = None
+    """The row that has the names, if the file has one."""
     units: Sequence[Row] = ()
     """Rows between the header and the data, which have text above columns of numbers."""
     separator: str = ","
+    """What divides the fields of delimited text."""
 
     @property
     def alike(self) -> int:
@@ -59,53 +71,90 @@ def make_row(cells: Sequence[str | None], first_line: int, last_line: int) -> Ro
     return Row(trimmed, first_line, last_line, len(cells))
 
 
-def find_header(rows: list[Row], file: Opened, separator: str = ",") -> Layout | None:
+class _Merit(NamedTuple):
+    """How well a row would do as the header. The fields count in this order."""
+
+    found: int
+    """How many of the wanted names it has."""
+    fit: int
+    """Greatest, at the usual width of the rows, if it is as wide as they are."""
+    is_uncommented: bool
+
+
+def find_header(rows: list[Row], file: Opened, separator: str = ",") -> TableLayout | None:
     """The layout of a table whose top filled rows are these; None if there is no such table."""
     options = file.options
     if not rows:
         return None
-    marker = options.comment or "#"
-    body = [row for row in rows if not row.cells[0].startswith(marker)]
+    uncommented = [row for row in rows if not row.cells[0].startswith(options.comment or "#")]
+    # Unless the user said that # marks a comment, it may be the start of a value.
+    possible_data = uncommented if options.comment else rows
     if options.header is False:
-        # A first value may start with #, but only a comment has a space after it.
-        leading = (row for row in rows if not re.match(r"#+(?:\s|$)", row.cells[0]))
-        skip = next(leading, rows[0]).first_line - 1
-        data = [r for r in (body if options.comment else rows) if r.first_line > skip][
-            : options.rows
-        ]
-        width = max((len(row.cells) for row in data), default=1)
-        names = list(options.names or (f"x{i + 1}" for i in range(width)))
-        return Layout(names, skip, data, separator=separator)
+        return _headless(rows, possible_data, options, separator)
+    best = _likeliest_header(rows, uncommented, file, spaced=separator == " ")
+    if best is None:
+        return None
+    header, names, found = best
+    below = [row for row in possible_data if row.first_line > header.last_line]
+    units = _unit_rows(below, options.na or ())
+    return TableLayout(
+        names=list(options.names or names),
+        skip=(units[-1] if units else header).last_line,
+        data=below[len(units) :][: options.rows],
+        found=found,
+        header=header,
+        units=units,
+        separator=separator,
+    )
+
+
+def _headless(
+    rows: list[Row], possible_data: list[Row], options: Files, separator: str
+) -> TableLayout:
+    """The layout of a table that has no header, which starts after any comments."""
+    # A first value may start with #, but only a comment has a space after it.
+    leading = (row for row in rows if not re.match(r"#+(?:\s|$)", row.cells[0]))
+    skip = next(leading, rows[0]).first_line - 1
+    data = [row for row in possible_data if row.first_line > skip][: options.rows]
+    width = max((len(row.cells) for row in data), default=1)
+    names = list(options.names or (f"x{i + 1}" for i in range(width)))
+    return TableLayout(names=names, skip=skip, data=data, separator=separator)
+
+
+def _likeliest_header(
+    rows: list[Row], uncommented: list[Row], file: Opened, spaced: bool
+) -> tuple[Row, list[str], int] | None:
+    """The first row of the greatest `_Merit`, its names, and how many of them are wanted."""
+    options = file.options
+    marker = options.comment or "#"
     sought = {fold(name) for name in file.wanted.columns}
-    widths = sorted(len(row.cells) for row in body or rows)
-    usual, spaced = widths[len(widths) // 2], separator == " "
-    best, best_names, best_rank = None, list[str](), (-1, 0, False)
+    widths = sorted(len(row.cells) for row in uncommented or rows)
+    usual = widths[len(widths) // 2]
+    perfect = _Merit(len(sought), usual, is_uncommented=True)
+    best = None
+    best_merit = _Merit(-1, 0, is_uncommented=False)
     for row in rows:
         if options.header is not True and row.first_line != options.header:
             continue
-        commented = row.cells[0].startswith(marker)
-        names = _uncommented(row, marker, sought, body, spaced) if commented else row.cells
+        is_comment = row.cells[0].startswith(marker)
+        names = _uncommented(row, marker, sought, uncommented, spaced) if is_comment else row.cells
         found = len(sought.intersection(map(fold, names)))
-        # Under spaces a sentence is wide too, so there the width must be that of the data.
-        fits = usual - min(abs(len(names) - usual), 2) if spaced else min(len(names), usual)
         # A title may be a column's name, but is narrow; a value may be one, but is among numbers.
-        if best and found == best_rank[0] and any(map(NUMBER.fullmatch, names)):
-            if not commented and len(names) == usual and best_rank[:2] == (len(sought), usual):
+        if best and found == best_merit.found and any(map(NUMBER.fullmatch, names)):
+            data_has_begun = not is_comment and len(names) == usual
+            if data_has_begun and (best_merit.found, best_merit.fit) == (len(sought), usual):
                 break
             continue
+        # Under spaces a sentence is wide too, so there the width must be that of the data.
+        fit = usual - min(abs(len(names) - usual), 2) if spaced else min(len(names), usual)
+        merit = _Merit(found, fit, is_uncommented=not is_comment)
         # Of several comments that fit, the last is the nearest to the data.
-        if (rank := (found, fits, not commented)) > best_rank or (commented and rank == best_rank):
-            best, best_names, best_rank = row, names, rank
-        if best_rank == (len(sought), usual, True):
+        if merit > best_merit or (is_comment and merit == best_merit):
+            best = row, names, found
+            best_merit = merit
+        if best_merit == perfect:
             break
-    if best is None:
-        return None
-    below = [row for row in (body if options.comment else rows) if row.first_line > best.last_line]
-    units = _unit_rows(below, options.na or ())
-    data, skip = below[len(units) :][: options.rows], [best, *units][-1].last_line
-    return Layout(
-        list(options.names or best_names), skip, data, best_rank[0], best, units, separator
-    )
+    return best
 
 
 def _uncommented(
@@ -120,7 +169,9 @@ def _uncommented(
     if bare:
         asked = spaced or (fold(bare) in sought and fold(bare) not in map(fold, rest))
         return [bare, *rest] if asked and fold(first) not in sought else row.cells
-    if not rest or not (spaced or (body and all(each.width < row.width for each in body))):
+    # The marker is a cell of its own, which is no column if the data has none for it.
+    is_extra = spaced or (body and all(each.width < row.width for each in body))
+    if not (rest and is_extra):
         return row.cells
     whole = f"{first} {rest[0]}"
     return [whole, *rest[1:]] if fold(whole) in sought else rest
@@ -130,22 +181,31 @@ def _unit_rows(rows: list[Row], missing: Sequence[str]) -> list[Row]:
     """The first rows, if they have words or symbols, and no number, above columns of numbers."""
     count = 0
     while count < min(_MOST_UNIT_ROWS, len(rows) - 1):
-        row, below = rows[count], rows[count + 1 : count + 21]
-        if row.cells[0].startswith("#") or any(map(NUMBER.fullmatch, row.cells)):
-            break
-        above_numbers = [
-            cell
-            for i, cell in enumerate(row.cells)
-            if cell and cell not in missing and cell.lower() not in (*MISSING_VALUE, "inf", "-inf")
-            if 2 * sum(bool(NUMBER.fullmatch("".join(r.cells[i : i + 1]))) for r in below)
-            > len(below)
-        ]
-        # One word alone may be a typing error, or a level such as "studio" among 1, 2 and 3.
-        sure = len(above_numbers) > 1 or any(cell[0] in "([" for cell in above_numbers)
-        if not (sure and all(map(_UNIT.fullmatch, above_numbers))):
+        below = rows[count + 1 : count + 1 + _ROWS_BELOW]
+        if not _is_unit_row(rows[count], below, missing):
             break
         count += 1
     return rows[:count]
+
+
+def _is_unit_row(row: Row, below: list[Row], missing: Sequence[str]) -> bool:
+    if row.cells[0].startswith("#") or any(map(NUMBER.fullmatch, row.cells)):
+        return False
+    above_numbers = [
+        cell
+        for i, cell in enumerate(row.cells)
+        if cell and cell not in missing and cell.lower() not in (*MISSING_VALUE, "inf", "-inf")
+        if _holds_numbers(below, i)
+    ]
+    # One word alone may be a typing error, or a level such as "studio" among 1, 2 and 3.
+    sure = len(above_numbers) > 1 or any(cell[0] in "([" for cell in above_numbers)
+    return sure and all(map(_UNIT.fullmatch, above_numbers))
+
+
+def _holds_numbers(rows: list[Row], column: int) -> bool:
+    """Whether most of the rows have a number in this column."""
+    cells = [row.cells[column] for row in rows if column < len(row.cells)]
+    return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(rows)
 
 
 def no_header(file: Opened) -> DataError:
@@ -155,7 +215,7 @@ def no_header(file: Opened) -> DataError:
     return DataError(f"{file.name} has nothing on line {line}. Check " + setting("header") + ".")
 
 
-def select(layout: Layout, file: Opened, name: str) -> dict[str, int]:
+def select(layout: TableLayout, file: Opened, name: str) -> dict[str, int]:
     """The position of each wanted column, in the layout that was chosen."""
     hint = ""
     if any(map(NUMBER.fullmatch, layout.names)):

@@ -13,16 +13,20 @@ from lineal.sources.options import setting
 FIRST_BLOCK = 1 << 20
 """The first block is small, because it is read slowly, as text, to learn the columns' kinds."""
 BLOCK = 1 << 24
+"""16 MB: enough for Polars to share among its threads."""
 MAX_RECORD = 1 << 24
+"""The longest line or quoted field. A longer one is likelier to be no table at all."""
+_NEARBY = 1 << 16
+"""How far from a block's end a line end is looked for at first."""
+_RETURN, _NEWLINE = b"\r\n"
 
 
 def blocks(file: Opened) -> Iterator[bytes]:
     r"""Blocks in which every line, the last too, ends in ``\n``; with no byte-order mark."""
-    pending, at_start = b"", True
+    pending = b""
+    at_start = True
     for chunk in _chunks(file):
-        # A final \r may be half of a line end.
-        cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", max(len(chunk) - 65536, 0), -1)) + 1
-        cut = cut or chunk.rfind(b"\r", 0, -1) + 1
+        cut = _after_last_line(chunk)
         if not cut:
             pending += chunk
             is_array = at_start and file.format == "jsonl" and pending.lstrip().startswith(b"[")
@@ -33,11 +37,21 @@ def blocks(file: Opened) -> Iterator[bytes]:
                 )
             continue
         if pending or cut < len(chunk):
-            chunk, pending = b"".join((pending, memoryview(chunk)[:cut])), chunk[cut:]
+            rest = chunk[cut:]
+            chunk = b"".join((pending, memoryview(chunk)[:cut]))
+            pending = rest
         yield _tidy(chunk, at_start)
         at_start = False
     if pending := pending.removesuffix(b"\x1a"):  # The end-of-file mark of DOS programs.
         yield _tidy(pending + b"\n", at_start)
+
+
+def _after_last_line(chunk: bytes) -> int:
+    r"""Where the chunk's last whole line ends, or 0. A final ``\r`` may be half an end."""
+    # Most files have no \r, and searching all of a chunk for one would take time.
+    near_end = max(len(chunk) - _NEARBY, 0)
+    cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", near_end, -1)) + 1
+    return cut or chunk.rfind(b"\r", 0, -1) + 1
 
 
 def require_utf8(block: bytes, name: str, first_line: int) -> str:
@@ -74,7 +88,7 @@ def _to_line_end(file: Opened, size: int) -> int:
         return size
     start = file.stream.tell()
     file.stream.seek(start + size)
-    size += len(file.stream.readline(1 << 16))
+    size += len(file.stream.readline(_NEARBY))
     file.stream.seek(start)
     return size
 
@@ -86,6 +100,6 @@ def _tidy(block: bytes, at_start: bool) -> bytes:
     if b"\r" not in block:
         return block
     data = np.frombuffer(block, np.uint8)
-    if data[-1] != 13 and (data[np.flatnonzero(data == 13) + 1] == 10).all():
+    if data[-1] != _RETURN and (data[np.flatnonzero(data == _RETURN) + 1] == _NEWLINE).all():
         return block.replace(b"\r", b"")  # Several times faster than replacing a pair of bytes.
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -2,12 +2,15 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from lineal.errors import DataError, OptionError, warn
+from lineal.messages import counted
 from lineal.sources.base import Source, Wanted
 from lineal.sources.files.ahead import read_ahead
 from lineal.sources.files.columnar import read_columnar
@@ -18,24 +21,35 @@ from lineal.sources.files.jsonl import read_jsonl
 from lineal.sources.files.paths import expand
 from lineal.sources.files.statistical import read_statistical
 from lineal.sources.files.totals import Totals
-from lineal.sources.files.unpack import display, is_pipe, unpack
-from lineal.sources.kinds import require_same_columns
-from lineal.sources.names import fold
+from lineal.sources.files.unpack import Opened, display, is_pipe, unpack
+from lineal.sources.names import fold, require_same_columns
 from lineal.sources.options import Files, setting
 from lineal.sources.parsing.date_column import AmbiguousDates, surviving_order
 from lineal.sources.stream import Pieces, Stream
 
-_CELL_OPTIONS = ("decimal", "date_order", "na", "text")
+
+class _Format(NamedTuple):
+    """How one format is read."""
+
+    read: Callable[[Opened], Pieces]
+    """Gives the wanted columns of one file."""
+    options: tuple[str, ...] = ()
+    """The options that apply to it, besides ``format`` and ``rows``."""
+    counts_rows: bool = False
+    """Whether it stops at ``rows`` by itself, and then makes its last checks."""
+
+
+_CELL_OPTIONS = ("date_order", "na", "text")
+_SHEET_OPTIONS = ("header", "names", "comment", "decimal", *_CELL_OPTIONS)
 _READERS = {
-    "csv": (
-        read_delimited,
-        ("encoding", "separator", "header", "names", "comment", *_CELL_OPTIONS),
-    ),
-    "excel": (read_excel, ("sheet", "header", "names", "comment", *_CELL_OPTIONS)),
-    "jsonl": (read_jsonl, ("encoding", "date_order", "na", "text")),
-    "parquet": (read_columnar, ()),
-    "arrow": (read_columnar, ()),
-    **dict.fromkeys(("stata", "spss", "sas"), (read_statistical, ("encoding",))),
+    "csv": _Format(read_delimited, ("encoding", "separator", *_SHEET_OPTIONS), counts_rows=True),
+    "excel": _Format(read_excel, ("sheet", *_SHEET_OPTIONS), counts_rows=True),
+    "jsonl": _Format(read_jsonl, ("encoding", *_CELL_OPTIONS), counts_rows=True),
+    "parquet": _Format(read_columnar),
+    "arrow": _Format(read_columnar),
+    "stata": _Format(read_statistical, ("encoding",)),
+    "spss": _Format(read_statistical, ("encoding",)),
+    "sas": _Format(read_statistical, ("encoding",)),
 }
 
 
@@ -44,8 +58,8 @@ def open_files(options: Files, wanted: Wanted, replay: bool) -> Source:
     paths = expand(options.paths)
     name = display(paths[0])
     if len(paths) > 1:
-        name += f" and {len(paths) - 1:,} more file{'s' * (len(paths) > 2)}"
-    reader = _Reader(paths, options, wanted)
+        name += f" and {counted(len(paths) - 1, 'more file')}"
+    reader = _FileSet(paths, options, wanted)
     files = [Path(path) for path in paths if not is_pipe(path)]
     one_shot = len(files) < len(paths)
     return Stream(
@@ -59,21 +73,24 @@ def open_files(options: Files, wanted: Wanted, replay: bool) -> Source:
     )
 
 
-class _Reader:
+class _FileSet:
     """Reads the files in turn, and remembers from pass to pass their state and its warnings."""
 
     def __init__(self, paths: list[str], options: Files, wanted: Wanted) -> None:
-        self._paths, self._partitions = paths, Partitions(paths, wanted, options)
+        self._paths = paths
+        self._partitions = Partitions(paths, wanted, options)
         self._options = self._partitions.options
         self.layout: dict[str, str | int] = {}
         self._stamps = {path: _stamp(path) for path in paths}
         self._notes: dict[str, None] = {}
+        """The readers' warnings, each once, of which the first `_warned` have been given."""
         self._warned = 0
 
     def read(self) -> Pieces:
         """One pass over all the files."""
         sizes = [(self._stamps[path] or (0,))[0] for path in self._paths]
-        done, total = 0, sum(sizes) if all(sizes) else 0
+        total = sum(sizes) if all(sizes) else 0
+        done = 0
         first: tuple[list[str], str] | None = None
         for number, (path, size) in enumerate(zip(self._paths, sizes, strict=True)):
             self._require_unchanged(path)
@@ -85,10 +102,7 @@ class _Reader:
                     frame = self._partitions.completed(piece, number).frame
                     first = first or (frame.columns, display(path))
                     if frame.columns != first[0]:
-                        spelling = {fold(name): name for name in first[0]}
-                        odd = set(frame.columns) - set(first[0])
-                        lost = {k: v for k, v in spelling.items() if v not in frame.columns}
-                        frame = frame.rename({name: lost.pop(fold(name), name) for name in odd})
+                        frame = frame.rename(_respelled(frame.columns, first[0]))
                         require_same_columns(*first, frame.columns, display(path))
                     progress = None
                     if total and piece.progress is not None:
@@ -101,14 +115,14 @@ class _Reader:
 
     def _read_file(self, number: int) -> Pieces:
         """One file's pieces. If its first dates fit two orders, the rest of it settles which."""
-        done, path = 0, self._paths[number]
+        done = 0
         try:
             with closing(self._read_as(number, self._options.date_order)) as pieces:
                 for piece in pieces:
                     yield piece
                     done += 1
         except AmbiguousDates as doubt:
-            if is_pipe(path):
+            if is_pipe(self._paths[number]):
                 raise
             order = surviving_order(doubt.orders, lambda each: self._read_as(number, each))
             if order is None:
@@ -117,26 +131,30 @@ class _Reader:
                 yield from islice(pieces, done, None)
 
     def _read_as(self, number: int, date_order: str | None) -> Pieces:
+        """One file's pieces, with its dates read in this order."""
         options = replace(self._options, date_order=date_order)
-        path, wanted, totals = self._paths[number], self._partitions.wanted(number), Totals()
-        note, layout = self._notes.setdefault, {} if number else self.layout
-        with unpack(path, wanted, options, note, totals, layout) as file:
-            read, allowed = _READERS[file.format]
-            for field in fields(Files)[2:]:
-                given = getattr(self._options, field.name) != field.default
-                if given and field.name not in (*allowed, "rows") and len(self._paths) == 1:
-                    fault = f" does not apply to {file.name}, which is read as {file.format}."
-                    raise OptionError(setting(field.name) + fault + " Leave it out.")
+        note = self._notes.setdefault
+        totals = Totals()
+        with unpack(
+            self._paths[number],
+            wanted=self._partitions.wanted(number),
+            options=options,
+            note=note,
+            totals=totals,
+            layout=self.layout if number == 0 else {},
+        ) as file:
+            format = _READERS[file.format]
+            if len(self._paths) == 1:  # Among several, an option may be meant for the others.
+                _refuse_idle_options(self._options, format, file)
             room = options.rows or sys.maxsize
-            with closing(read(file)) as pieces:
+            with closing(format.read(file)) as pieces:
                 for piece in pieces:
                     if piece.frame.height > room:
                         piece = replace(piece, frame=piece.frame.head(room))
                     totals.add(piece)
                     yield piece
                     room -= piece.frame.height
-                    # The readers of cells stop by themselves, and then make their last checks.
-                    if not room and "na" not in allowed:
+                    if not room and not format.counts_rows:
                         break
             totals.finish(note)
 
@@ -152,6 +170,21 @@ class _Reader:
                 f"{path} changed while it was being read, or between passes. "
                 "Wait until it is complete, or use a copy."
             )
+
+
+def _refuse_idle_options(options: Files, format: _Format, file: Opened) -> None:
+    """Refuse an option that was given, but would do nothing to this file."""
+    for field in fields(Files):
+        applies = field.name in ("paths", "format", "rows", *format.options)
+        if not applies and getattr(options, field.name) != field.default:
+            fault = f" does not apply to {file.name}, which is read as {file.format}."
+            raise OptionError(setting(field.name) + fault + " Leave it out.")
+
+
+def _respelled(names: list[str], first: list[str]) -> dict[str, str]:
+    """The first file's spelling for each of these `names` that it spells otherwise."""
+    unmatched = {fold(name): name for name in first if name not in names}
+    return {name: unmatched.pop(fold(name), name) for name in names if name not in first}
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:

@@ -13,6 +13,9 @@ _FORMULA = re.compile(
     rb'<(?:\w+:)?c(?P<text>(?=[^<>]*\st="str"))?[^<>]*\sr="(?P<column>[A-Z]+)(?P<row>[0-9]+)"[^<>]*>'
     rb"\s*<(?:\w+:)?f\b(?:[^<>]*/>|[^<>]*>[^<]*<[^<>]*>)\s*(?:<(?:\w+:)?v\b[^<>]*>(?P<value>[^<]*))?"
 )
+"""A cell with a formula: its ``column`` and ``row``, its stored ``value``, and whether that is
+``text``.
+"""
 _WORKBOOK = "xl/workbook.xml"
 
 
@@ -20,11 +23,12 @@ class SheetXml:
     """One sheet of an xlsx file. Rows count from 1, and columns from 0."""
 
     def __init__(self, archive: zipfile.ZipFile, sheet: str) -> None:
-        self._archive, self._sheet = archive, sheet
+        self._archive = archive
+        self._sheet = sheet
 
     @classmethod
     def of(cls, content: bytes, sheet: str) -> "SheetXml | None":
-        """None for any other kind of workbook."""
+        """The sheet of an xlsx file's `content`; None for any other kind of workbook."""
         archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
         return cls(archive, sheet) if archive and _WORKBOOK in archive.namelist() else None
 
@@ -41,6 +45,7 @@ class SheetXml:
         return archive.read(next(each for each in archive.namelist() if each.lower() == member))
 
     def rows_with_errors(self) -> list[int]:
+        """The rows that have a cell such as ``#DIV/0!``."""
         return list(map(int, _ERROR_CELL.findall(self._text)))
 
     def merged(self) -> Iterator[tuple[int, int, int]]:
@@ -58,10 +63,15 @@ class SheetXml:
             return []
         cells = list(_FORMULA.finditer(self._text))
         asks = re.search(rb'fullCalcOnLoad="(?:1|true)"', self._archive.read(_WORKBOOK))
-        if not (asks and all(cell["value"] in (None, b"", b"0") for cell in cells)):
+        all_are_placeholders = asks and all(cell["value"] in (None, b"", b"0") for cell in cells)
+        if not all_are_placeholders:
             cells = [cell for cell in cells if not cell["value"] and cell["text"] is None]
         return [(_column(cell["column"]), int(cell["row"])) for cell in cells]
 
 
 def _column(letters: bytes) -> int:
-    return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters))) - 1
+    """The position of a column such as ``AB``, from 0."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number - 1

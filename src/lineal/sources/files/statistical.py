@@ -10,7 +10,8 @@ import polars as pl
 from lineal.errors import UnavailableError
 from lineal.sources.base import Batch
 from lineal.sources.files.unpack import Opened, on_disk, reading
-from lineal.sources.memory.columns import label, usable
+from lineal.sources.memory.categoricals import label
+from lineal.sources.memory.columns import usable
 from lineal.sources.names import AS_WRITTEN, match
 from lineal.sources.places import rows_from
 from lineal.sources.regroup import batch_rows

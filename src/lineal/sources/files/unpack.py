@@ -14,51 +14,12 @@ from typing import IO, Any
 from lineal.errors import DataError, LinealError, UnavailableError
 from lineal.row_cache import copy_to_disk
 from lineal.sources.base import Wanted
+from lineal.sources.files.formats import find_format
 from lineal.sources.files.totals import Totals
 from lineal.sources.options import Files
 
-_SUFFIXES = {
-    "parquet": (".parquet", ".pq"),
-    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
-    "excel": (".xlsx", ".xlsm", ".xlsb", ".ods"),
-    "jsonl": (".jsonl", ".ndjson", ".json"),
-    "stata": (".dta",),
-    "spss": (".sav", ".zsav"),
-    "sas": (".sas7bdat", ".xpt"),
-}
-_SIGNATURES = {
-    "parquet": rb"PAR1\x15",
-    "arrow": rb"ARROW1\0|\xff{4}",
-    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "jsonl": rb'\{"|(?:\xef\xbb\xbf)?\s*\[\s*\{\s*"',
-    "stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
-    "spss": rb"\$FL[23]",
-    "sas": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
-}
-_EXPORT = "Export its table as CSV or Parquet."
-_FOREIGN = {
-    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
-    rb"(?s).{8}DUCK.\0": ("a DuckDB database", _EXPORT),
-    rb"(?s).{257}ustar[\0 ][0 ]": ("a tar archive", "Unpack it, and name the file or its folder."),
-    rb"7z\xbc\xaf|Rar!\x1a": ("a 7-Zip or RAR archive", "Unpack it first."),
-    rb"RD[AX][23]\n|X\n\0\0\0[\x02\x03]": (
-        "an R data file (.rds or .RData)",
-        "In R, write.csv it.",
-    ),
-    rb"\x80[\x02-\x05]": ("a Python pickle", "If you trust it, load it yourself."),
-    rb"\x93NUMPY": ("a NumPy file", "Open it with numpy.load, and use lineal.fit_arrays."),
-    rb"\x89HDF|CDF[\x01\x02\x05]": ("an HDF5 or netCDF file", _EXPORT),
-    rb"MATLAB \d\.\d MAT": ("a MATLAB file", _EXPORT),
-    rb"Obj\x01|ORC[\0-\x1f]": ("an Avro or ORC file", _EXPORT),
-    rb"FEA1": ("a Feather file of version 1", _EXPORT),
-    rb"%PDF-": ("a PDF document", _EXPORT),
-    rb"\x89PNG|\xff\xd8\xff": ("a picture", "Check the path."),
-    rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|table|\?xml)": ("HTML or XML", _EXPORT),
-    rb"version https://git-lfs": ("a Git LFS pointer", "Fetch the file itself with git lfs pull."),
-}
-"""Files that lineal does not read, by their first bytes: what each is, and what to do."""
-_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _PEEK = 272
+"""Enough bytes for any signature. That of tar comes last, at 257."""
 _CLUTTER = re.compile(r"/$|__MACOSX/|(?:^|/)(?:\.[^/]*|Thumbs\.db|desktop\.ini)$")
 """Folders, and what an operating system leaves in them."""
 
@@ -68,16 +29,23 @@ class Opened:
     """A file whose bytes are ready to be read from the start, with what is asked of it."""
 
     name: str
+    """What a message calls it."""
     format: str
+    """One of `FORMATS`."""
     stream: IO[bytes]
+    """Its bytes, decompressed."""
     path: str | None
     """Where the same bytes can be read at will; None for a pipe or a compressed file."""
     progress: Callable[[], float | None]
+    """Gives the share of it that has been read, where that is known."""
     wanted: Wanted
+    """The columns to deliver."""
     options: Files
+    """The user's options for reading it."""
     note: Callable[[str], None]
     """Gives the user a warning, once, from whichever thread."""
     totals: Totals
+    """Watches its rows for a total at the end."""
     layout: dict[str, str | int]
     """Takes what the reader chose: see `Source.layout`."""
 
@@ -112,11 +80,13 @@ def need_pyarrow(purpose: str) -> Any:
     return pyarrow
 
 
-class _Reader(io.RawIOBase):
+class _Rewound(io.RawIOBase):
     """Puts back bytes that were read to identify a stream, and names the file in its errors."""
 
     def __init__(self, head: bytes, stream: IO[bytes], name: str) -> None:
-        self._head, self._stream, self._name = head, stream, name
+        self._head = head
+        self._stream = stream
+        self._name = name
 
     def readable(self) -> bool:
         return True
@@ -126,7 +96,8 @@ class _Reader(io.RawIOBase):
             with reading(self._name):
                 return self._stream.readinto(buffer)  # type: ignore[attr-defined]
         size = min(len(buffer), len(self._head))
-        buffer[:size], self._head = self._head[:size], self._head[size:]
+        buffer[:size] = self._head[:size]
+        self._head = self._head[size:]
         return size
 
 
@@ -138,6 +109,7 @@ def reading(name: str) -> Iterator[None]:
     except (LinealError, MemoryError, Warning):
         raise
     except BaseException as error:
+        # A panic in Rust is no `Exception`, any more than Ctrl-C is.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         if isinstance(error, OSError) and error.strerror:
@@ -187,9 +159,18 @@ def unpack(
         def progress() -> float | None:
             return min(raw.tell() / size, 1.0) if size else None
 
-        format = options.format or _format(path, head)
-        plain = path if size and inner is None else None
-        yield Opened(name, format, stream, plain, progress, wanted, options, note, totals, layout)
+        yield Opened(
+            name=name,
+            format=options.format or find_format(path, name, head),
+            stream=stream,
+            path=path if size and inner is None else None,
+            progress=progress,
+            wanted=wanted,
+            options=options,
+            note=note,
+            totals=totals,
+            layout=layout,
+        )
 
 
 def on_disk(file: Opened) -> AbstractContextManager[str]:
@@ -200,7 +181,7 @@ def on_disk(file: Opened) -> AbstractContextManager[str]:
 def _peek(stream: IO[bytes], name: str) -> tuple[bytes, IO[bytes]]:
     """The first bytes, and a stream that still starts with them."""
     head = stream.read(_PEEK)
-    return head, io.BufferedReader(_Reader(head, stream, name))
+    return head, io.BufferedReader(_Rewound(head, stream, name))
 
 
 def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> Any:
@@ -225,16 +206,3 @@ def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> 
             raise DataError(f"{path} holds {len(members)} files, not one. Unzip it first.")
         return archive.open(members[0])
     return None
-
-
-def _format(path: str, head: bytes) -> str:
-    for format, signature in _SIGNATURES.items():
-        if re.match(signature, head):
-            return format
-    for signature, (what, remedy) in _FOREIGN.items():
-        if re.match(signature, head):
-            raise DataError(f"{display(path)} is {what}, and lineal does not read that. {remedy}")
-    stem, suffix = os.path.splitext(path.lower())
-    if suffix in _PACKED:
-        suffix = os.path.splitext(stem)[1]
-    return next((format for format, known in _SUFFIXES.items() if suffix in known), "csv")

@@ -1,19 +1,18 @@
 """Reads tables that arrive one after another."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
 from lineal.sources.base import Wanted
-from lineal.sources.kinds import require_same_columns
 from lineal.sources.memory.columns import library
 from lineal.sources.memory.lazy import read_lazy
 from lineal.sources.memory.tables import as_table
+from lineal.sources.names import require_same_columns
 from lineal.sources.places import rows_from
 from lineal.sources.stream import Pieces
 
@@ -25,7 +24,8 @@ def read_tables(
     single = isinstance(data, pl.LazyFrame) or as_table(data, Wanted(()), name) is not None
     if not single and (isinstance(data, str | bytes) or not isinstance(data, Iterable)):
         raise not_data(data)
-    rows, first = 0, None
+    rows = 0
+    first: tuple[list[str], str] | None = None  # the first table's columns, and its name
     for number, item in enumerate([data] if single else data, 1):
         where = name if single or not numbered else f"table {number} of {name}"
         if isinstance(item, pl.LazyFrame):
@@ -65,48 +65,3 @@ def not_data(data: object) -> DataError:
         "table, a dict of columns, or an iterator of tables; for a bare matrix, use "
         "lineal.fit_arrays."
     )
-
-
-def unchanging(read: Callable[[], Pieces], name: str) -> Callable[[], Pieces]:
-    """`read`, but failing at the end of a pass whose rows, in any order, are not the first's."""
-    first: list[tuple[int, int, Any]] = []
-
-    def checked() -> Pieces:
-        rows = digest = 0
-        sums: Any = 0
-        for piece in read():
-            hashes, more = _fingerprint(piece.frame)
-            rows, digest = rows + piece.frame.height, (digest + hashes) % 2**64
-            sums = sums + more if piece.frame.height else sums
-            yield piece
-        first[:] = first or [(rows, digest, sums)]
-        count, hashed, summed = first[0]
-        moved = rows and rows == count and (abs(sums - summed)[0] > 1e-9 * summed[1]).any()
-        if (rows, digest) != (count, hashed) or moved:
-            how = "other values" if rows == count else f"{rows:,} rows, not {count:,}"
-            raise DataError(
-                f"The rows of {name} changed between passes: a later one gave {how}. Make it give "
-                "the same rows each time, or pass an iterator, whose rows are kept on disk."
-            )
-
-    return checked
-
-
-def _fingerprint(frame: pl.DataFrame) -> tuple[int, Any]:
-    """A hash of the exact columns, and for each column of floats its sum and that of its sizes.
-
-    Floats are not hashed, since a parallel sum differs in its last bits from run to run.
-    """
-    sums, exact = np.zeros((2, frame.width)), []
-    for i, name in enumerate(sorted(frame.columns)):
-        if (column := frame[name]).dtype.is_float():
-            values = np.nan_to_num(column.to_numpy().astype(np.float64), posinf=0, neginf=0)
-            with np.errstate(over="ignore"):
-                sums[:, i] = (
-                    values.sum(),
-                    abs(values).sum() * (1e4 if column.dtype == pl.Float32 else 1),
-                )
-        else:  # A category's code, and so its hash, may differ from one pass to the next.
-            exact.append(column.cast(pl.String) if column.dtype == pl.Categorical else column)
-    hashes = int(pl.DataFrame(exact).hash_rows().to_numpy().sum()) if exact else 0
-    return hashes, np.nan_to_num(sums / 2**64)

@@ -13,6 +13,7 @@ from lineal.sources.regroup import batch_rows
 from lineal.sources.stream import Pieces
 
 _REORDERS = re.compile(r"AGGREGATE|UNIQUE|JOIN|SORT|PIVOT|maintain_order: false|shuffle|sample")
+"""The steps of a query's plan whose order of rows may change from run to run."""
 
 
 def may_reorder(query: pl.LazyFrame) -> bool:

@@ -42,35 +42,18 @@ class DateColumn:
 
     def __init__(self, order: str | None, note: Callable[[str], None] | None = None) -> None:
         """Give `note` if the job reads the clock, so that a doubtful one matters."""
-        self._order, self._note = order, note
+        self._order = order
+        self._note = note
         self._offset: float | None = None
         """Minutes ahead of UTC, if the column's first time says."""
         self._has_times: bool | None = None
 
     def read(self, cells: pl.Series, faults: Faults) -> pl.Series:
         """Trimmed cells, with missing values already null, as dates or datetimes."""
-        values, offsets = dates.iso(cells), None
+        values = dates.iso(cells)
+        offsets = None
         if values is None:
-            distinct = cells.drop_nulls().unique()
-            read = dates.readings(distinct)
-            if read["offset"].count():
-                offsets = cells.replace_strict(distinct, read["offset"])
-            orders = [self._order] if self._order else dates.candidates(read)
-            values, *others = (cells.replace_strict(distinct, read[order]) for order in orders)
-            remedy = "Correct it, or state the order with " + setting("date_order") + "."
-            faults.require(values, cells, "is not a date like the column's others", remedy)
-            for other in others:
-                if (rows := (values != other).arg_true()).len():
-                    error = AmbiguousDates(
-                        f"{faults.cell(rows[0])} is ambiguous: it may be "
-                        f"{values[rows[0]]:%d %B %Y} or {other[rows[0]]:%d %B %Y}. Set "
-                        + (setting("date_order") + f" to {' or '.join(map(repr, orders))}."),
-                        faults.name,
-                    )
-                    error.orders = tuple(orders)
-                    raise error
-            if len(orders) == 1 and not read["dmy"].equals(read["mdy"]):
-                self._order = orders[0]
+            values, offsets = self._in_any_spelling(cells, faults)
         elif (in_utc := cells.str.ends_with("Z")).any():
             offsets = in_utc.replace_strict({True: 0.0}, default=None)
         if self._has_times is None:
@@ -84,15 +67,40 @@ class DateColumn:
             raise faults.error(rows[0], fault, "Give every date in the column a time, or none.")
         return days
 
+    def _in_any_spelling(
+        self, cells: pl.Series, faults: Faults
+    ) -> tuple[pl.Series, pl.Series | None]:
+        """The cells as datetimes, and their offsets from UTC if any has one."""
+        distinct = cells.drop_nulls().unique()
+        read = dates.readings(distinct)
+        orders = [self._order] if self._order else dates.candidates(read)
+        values, *others = (cells.replace_strict(distinct, read[order]) for order in orders)
+        remedy = "Correct it, or state the order with " + setting("date_order") + "."
+        faults.require(values, cells, "is not a date like the column's others", remedy)
+        for other in others:
+            if (rows := (values != other).arg_true()).len():
+                row = rows[0]
+                error = AmbiguousDates(
+                    f"{faults.cell(row)} is ambiguous: it may be "
+                    f"{values[row]:%d %B %Y} or {other[row]:%d %B %Y}. Set "
+                    + (setting("date_order") + f" to {' or '.join(map(repr, orders))}."),
+                    faults.name,
+                )
+                error.orders = tuple(orders)
+                raise error
+        if len(orders) == 1 and not read["dmy"].equals(read["mdy"]):
+            self._order = orders[0]  # These cells have proved it.
+        has_offsets = read["offset"].count() > 0
+        return values, cells.replace_strict(distinct, read["offset"]) if has_offsets else None
+
     def _zoned(self, values: pl.Series, offsets: pl.Series | None, name: str) -> pl.Series:
         """Times in the zone of the first. `values` are in UTC where they have `offsets`."""
         first = self._offset or 0
         zone = offset_zone(first)
         if self._note and offsets is not None and (zone is None or (offsets != first).any()):
             cause = "has offsets from UTC that change or are unusual, and names no zone"
-            self._note(
-                clock_warning(name, cause, f"UTC{first / 60:+g}" if zone and first else "UTC")
-            )
+            used = f"UTC{first / 60:+g}" if zone and first else "UTC"
+            self._note(clock_warning(name, cause, used))
         if self._offset is None:
             return values
         local = values - timedelta(minutes=first)

@@ -15,11 +15,13 @@ _SHAPE = (
     r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?\s*(?<half>[ap])?(?:m|\.m\.)?"
     r"\s*(?<utc>z|utc|gmt)?(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+"""Any weekday, the three parts ``a``, ``b`` and ``c`` of a date in some order, and any time."""
 _ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO = {
     _ISO_DATE + "$": "%Y-%m-%d",
     _ISO_DATE + r"[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?Z?$": "%Y-%m-%d %H:%M:%S%.f",
 }
+"""The forms that Polars parses by itself, each with its format."""
 
 
 def iso(text: pl.Series) -> pl.Series | None:
@@ -53,7 +55,8 @@ def readings(text: pl.Series) -> pl.DataFrame:
         spelled = pl.concat_str(year, month.replace(_NUMBERS), day, separator="-")
         return spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
 
-    half, hour = pl.col("half"), number("hour")
+    half = pl.col("half")  # am or pm
+    hour = number("hour")
     on_24_hour_clock = pl.when(half.is_null() & (hour < 24)).then(hour)
     hours = on_24_hour_clock.when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
     west = pl.col("zone").str.starts_with("-").fill_null(False)

@@ -15,9 +15,13 @@ class Faults:
     """Makes the errors for one block of one column."""
 
     name: str
+    """The column's name."""
     cells: pl.Series
+    """The block, as it was written."""
     locate: Callable[[int], str]
+    """Names a row of it."""
     may_be_labels: bool
+    """Whether the job could use the column as a category, so that this may be advised."""
 
     def cell(self, row: int) -> str:
         """The cell's place and its value as written."""

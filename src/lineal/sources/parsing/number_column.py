@@ -15,9 +15,13 @@ class NumberColumn:
     def __init__(self, style: Style) -> None:
         self.plain = False
         """Whether Polars' own parser may read the next block as Float64."""
-        self._style, self._mark = style, style.options.decimal
+        self._style = style
+        self._mark = style.options.decimal
+        """The decimal mark, once it is stated or proved."""
         self._took_point = False
+        """Whether some cells were read with a decimal point, without proof."""
         self._units: set[str] = set()
+        """The currency and percent signs so far; an empty one for a bare number."""
 
     def bare(self, cells: pl.Series, missing: tuple[str, ...] = ()) -> pl.Series | None:
         """The cells as numbers, if each is `missing` or bare digits with an undoubted mark."""
@@ -63,7 +67,8 @@ class NumberColumn:
 
     def _unproven(self, read: pl.DataFrame, cells: pl.Series, faults: Faults) -> pl.Series:
         """Numbers none of which proves a mark: 1,234 is settled by the file's other columns."""
-        style, doubtful = self._style, read["."] != read[","]
+        style = self._style
+        doubtful = read["."] != read[","]
         if not doubtful.any():
             return read["."]
         commas = doubtful & cells.str.contains(",", literal=True)
@@ -85,7 +90,8 @@ class NumberColumn:
         """Refuse two currencies, or 12% beside 0.12: without their signs they would be misread."""
         for unit in units.drop_nulls().unique(maintain_order=True):
             self._units.add(unit)
-            if len(self._units - {""}) > 1 or {"", "%"} <= self._units:
+            has_two_signs = len(self._units - {""}) > 1
+            if has_two_signs or {"", "%"} <= self._units:
                 raise ColumnError(
                     f"{faults.cell((units == unit).arg_true()[0])} is not in the "
                     "unit of the values before it. Write the whole column in one unit.",

@@ -8,6 +8,7 @@ _SHAPE = (
     r"(?<digits>[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?[.,]?)(?<exponent>[eE][-+]?[0-9]+)?"
     rf"(?<minus>-)?\s*(?<after>{_UNIT})?(?<close>\))?$"
 )
+"""The parts of a number, in which ``(5)`` and ``5-`` are negative, as in accounts."""
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -33,6 +34,7 @@ def readings(text: pl.Series) -> pl.DataFrame:
     opened = has("open") + col("inner").eq_missing("(").cast(pl.Int8)
     negations = has("open") + has("inner") + has("minus") + (col("sign") != "+").fill_null(False)
     sound = (opened == has("close")) & (negations <= 1) & (has("before") + has("after") <= 1)
+    # Infinity and NaN are spelled in letters, and are the same under either mark.
     plain = text.cast(pl.Float64, strict=False)
     special = pl.when(~pl.lit(plain).is_finite()).then(pl.lit(plain))
 
@@ -44,6 +46,12 @@ def readings(text: pl.Series) -> pl.DataFrame:
         return pl.when(valid).then(number).otherwise(special).alias(mark)
 
     return parts.select(value("."), value(","), unit=pl.coalesce("before", "after"))
+
+
+def is_numeral(text: pl.Series) -> pl.Series:
+    """Whether each cell is a number under either decimal mark."""
+    read = readings(text)
+    return read["."].is_not_null() | read[","].is_not_null()
 
 
 def proofs(read: pl.DataFrame) -> dict[str, int]:

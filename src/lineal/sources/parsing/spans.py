@@ -9,6 +9,9 @@ _CLOCK = (
 )
 _ISO = r"^(-?)pt([0-9]+)h([0-9]{2})m([0-9]{2}(?:\.[0-9]+)?)s$"
 """As an OpenDocument sheet stores them."""
+_MINUTE = 60_000_000
+_DAY = 24 * 60 * _MINUTE
+"""In microseconds."""
 
 
 def readings(text: pl.Series) -> pl.DataFrame:
@@ -23,11 +26,12 @@ def readings(text: pl.Series) -> pl.DataFrame:
     )
     seconds = pl.col("seconds").str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
     half = pl.col("half")
+    # On a 12-hour clock, 12 am is 0 and 13 pm is nothing.
     hours = (
         pl.when(half.is_null()).then(hours).when(hours <= 12).then(hours % 12 + 12 * (half == "p"))
     )
-    clock = (hours * 60 + minutes) * 60_000_000 + (seconds * 1e6).round().cast(pl.Int64)
-    ticks = days * 86_400_000_000 + pl.when(pl.col("sign") == "-").then(-clock).otherwise(clock)
+    clock = (hours * 60 + minutes) * _MINUTE + (seconds * 1e6).round().cast(pl.Int64)
+    ticks = days * _DAY + pl.when(pl.col("sign") == "-").then(-clock).otherwise(clock)
     found = pl.col("days").is_not_null() | pl.col("hours").is_not_null()
     return parts.select(
         value=pl.when(found).then(ticks).cast(pl.Duration("us")),

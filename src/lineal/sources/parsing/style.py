@@ -11,7 +11,9 @@ from lineal.sources.options import Files
 from lineal.sources.parsing import numerals
 
 _SAMPLE_CELLS = 20_000
+"""About how many of the first cells are studied."""
 _MARKS = r",|\..*\."
+"""What a cell must have to prove a decimal comma: a comma, or two points."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,13 @@ class Style:
     """The options for a file, with what its first rows show."""
 
     options: Files
+    """The user's."""
     sample: pl.DataFrame
     """The first rows of every column, as text."""
     note: Callable[[str], None]
+    """Gives the user a warning."""
     separator: str = ","
+    """What divides the fields. Semicolons hint at decimal commas."""
 
     @cached_property
     def shown(self) -> set[str]:
@@ -34,12 +39,13 @@ class Style:
     @property
     def _top(self) -> pl.DataFrame:
         """As many of the sample's rows as are worth studying."""
-        return self.sample.head(min(max(_SAMPLE_CELLS // max(self.sample.width, 1), 5), 1000))
+        rows = _SAMPLE_CELLS // max(self.sample.width, 1)
+        return self.sample.head(min(max(rows, 5), 1000))
 
     @cached_property
     def point_is_usual(self) -> bool:
         """Whether 1.234 can be taken for a little over one without proof from its own column."""
-        # Only a comma or two points can prove a decimal comma, so a clean file needs no study.
+        # A file with none of the marks needs no study.
         open_to_proof = self.separator != ";" and not self.options.decimal and self.sample.width
         if open_to_proof and not self._has_marks():
             return True
@@ -47,6 +53,8 @@ class Style:
 
     def _has_marks(self) -> bool:
         top = self._top
-        if top.height * top.width > _SAMPLE_CELLS // 10:
+        if (
+            top.height * top.width > _SAMPLE_CELLS // 10
+        ):  # For fewer, Python is quicker than Polars.
             return bool(top.unpivot()["value"].str.contains(_MARKS).any())
         return bool(re.search(_MARKS, "\n".join(c for each in top for c in each.to_list() if c)))

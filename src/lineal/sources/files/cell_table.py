@@ -8,12 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lineal.sources.base import Batch, ColumnError, Wanted
-from lineal.sources.files.totals import Labelled
+from lineal.sources.files.totals import LabelledRow
 from lineal.sources.files.unpack import Opened
 from lineal.sources.names import fold, match, quote
 from lineal.sources.options import setting
-from lineal.sources.parsing.cells import FEW, MISSING_VALUE, Column
+from lineal.sources.parsing.cells import CellColumn
+from lineal.sources.parsing.missing import MISSING_VALUE
 from lineal.sources.parsing.style import Style
+from lineal.sources.parsing.text_column import FEW
 from lineal.sources.places import Numbered
 
 Lines = range | NDArray[np.int64]
@@ -22,29 +24,42 @@ _SUMMARY = re.compile(
     r"(?P<mean>mean|average)):? *$",
     re.IGNORECASE | re.MULTILINE,
 )
+"""A first cell that calls its row a total or a mean."""
 _NUMERAL = re.compile(r"\W*[0-9][0-9\W]*(?:[eE]\W?[0-9]+)?")
 _COMMENT = re.compile(r"#|//|%")
+_LONGEST_FOOTER = 50
+"""How many rows of notes or totals may follow a table."""
 
 
-class Grid:
-    """The wanted columns of one file, and what has been learned of each."""
+class CellTable:
+    """Types the wanted columns of one file, block by block, and notices rows that are not data.
+
+    `names` are all the file's columns, and `positions` says which are wanted, under what names.
+    """
 
     def __init__(
         self, names: list[str], positions: dict[str, int], file: Opened, style: Style, name: str
     ) -> None:
         match(Wanted(style.options.text), names, name, " Check " + setting("text") + ".")
         wanted = file.wanted
-        self._columns = [(i, Column(key, wanted, style)) for key, i in positions.items()]
-        self._file, self._name, self._names = file, name, names
+        self._columns = [(i, CellColumn(key, wanted, style)) for key, i in positions.items()]
+        self._file = file
+        self._name = name
+        self._names = names
         # The first column is exempt: R and pandas write row names there, with no name.
         self._unnamed = [i for i, each in enumerate(names) if i and not each and wanted.everything]
         self._is_sheet = file.format != "jsonl"
+        """Whether people may have typed notes and totals into it."""
         self._filters_first = any(positions.get(key) == 0 for key in wanted.compared)
-        self._rows = self._last_line = 0
+        """Whether the job tests the first column, and so may leave out such rows itself."""
+        self._rows = 0
+        self._last_line = 0
         self._end: int | None = None
         """How many rows are above the last ones read, if those have no numbers and follow a gap."""
         self._commented: list[str] = []
+        """The places of some rows that have numbers, but start with ``#``."""
         self._hashes = 0
+        """How many rows start with ``#``. If most do, it is part of their labels."""
         self._has_numbers = False
 
     @property
@@ -65,12 +80,18 @@ class Grid:
         progress: float | None,
         are_rows: Callable[[], Sequence[int]] = tuple,
     ) -> Batch:
-        """The next block, with every column. Empty lines go, but for those that `are_rows`."""
+        """The next block as typed columns. `cells` has every column of the file.
+
+        A message names a row by the `word` and its number in `lines`. Empty lines are left out, but
+        for those that `are_rows` lists.
+        """
         if (empty := _empty_rows(cells)) is not None:
             empty &= ~pl.Series(np.isin(lines, are_rows()))
-            cells, lines = cells.filter(~empty), np.asarray(lines)[~empty.to_numpy()]
+            cells = cells.filter(~empty)
+            lines = np.asarray(lines)[~empty.to_numpy()]
         if cells.height > self.room:
-            cells, lines = cells.head(int(self.room)), lines[: int(self.room)]
+            cells = cells.head(int(self.room))
+            lines = lines[: cells.height]
         for i in self._unnamed:
             if not _is_empty(cells.to_series(i)).all():
                 self._file.note(
@@ -115,16 +136,12 @@ class Grid:
         if (marker := _COMMENT.match(values[0])) and values[0].lower() not in MISSING_VALUE:
             return f"{start} looks like a comment. Set " + setting("comment", marker[0]) + "."
         end = self._table_end(cells, locate.numbers, row)
+        otherwise = " If the same table goes on, remove that line."
         if list(map(fold, values)) == [fold(name) for name in self._names if name]:
-            remedy = " If the same table goes on, remove that line."
-            return f"{start} repeats the header." + _stop_after(end or self._rows + row) + remedy
+            return f"{start} repeats the header." + _stop_after(end or self._rows + row) + otherwise
         if end:
-            remedy = " If the same table goes on, remove that line."
-            return (
-                f"{start} has no numbers, like a note or a second table."
-                + _stop_after(end)
-                + remedy
-            )
+            sign = f"{start} has no numbers, like a note or a second table."
+            return sign + _stop_after(end) + otherwise
         if self._rows + row and _SUMMARY.match(values[0]):
             return f"{start} looks like a total." + _stop_after(self._rows + row)
         return None
@@ -135,15 +152,18 @@ class Grid:
         None unless the run stands apart: after an empty line, or at the end of the block.
         """
         first = row + 1
-        while first > max(row - 50, 0) and not _has_number(cells, first - 1):
+        while first > max(row - _LONGEST_FOOTER, 0) and not _has_number(cells, first - 1):
             first -= 1
-        if first > row or not (_has_number(cells, first - 1) if first else self._has_numbers):
+        if first > row:
             return None
-        before = lines[first - 1] if first else self._last_line
-        ends = cells.width > 1 and cells.height - row <= 50
-        ends = ends and not any(_has_number(cells, i) for i in range(row + 1, cells.height))
-        apart = ends or lines[row] - before > row - first + 1
-        return (self._rows + first or None) if apart else None
+        follows_numbers = _has_number(cells, first - 1) if first else self._has_numbers
+        if not follows_numbers:
+            return None
+        line_before = lines[first - 1] if first else self._last_line
+        has_gap = lines[row] - line_before > row - first + 1
+        if has_gap or _ends_without_numbers(cells, row):
+            return self._rows + first or None
+        return None
 
     def _read_first_cells(self, cells: pl.DataFrame, locate: Numbered) -> None:
         """Keep the rows that their first cell marks as a comment or a total."""
@@ -151,18 +171,18 @@ class Grid:
         if first.dtype != pl.String or self._filters_first:
             return
         # Subtotals recur and a total comes last, so the two ends of a block show them.
-        tail = range(max(FEW, len(first) - 50), len(first))
+        tail = range(max(FEW, len(first) - _LONGEST_FOOTER), len(first))
         top = [cell or "" for cell in (*first.head(FEW), *first.tail(len(tail)))]
         text = "\n".join(top)
         if _SUMMARY.search(text):
             for row, cell in zip((*range(min(FEW, len(first))), *tail), top, strict=True):
                 if (found := _SUMMARY.fullmatch(cell)) and _has_number(cells, row):
-                    label = Labelled(self._rows + row, locate(row), cell, bool(found["mean"]))
+                    label = LabelledRow(self._rows + row, locate(row), cell, bool(found["mean"]))
                     self._file.totals.labelled.append(label)
         if ("#" in text or len(first) > FEW) and first.str.starts_with("#").any():
             marked = first.str.starts_with("#") & ~first.str.to_lowercase().is_in(MISSING_VALUE)
             self._hashes += int(marked.sum())
-            rows = marked.arg_true().head(50)
+            rows = marked.arg_true().head(_LONGEST_FOOTER)
             self._commented += [locate(row) for row in rows if _has_number(cells, row)][:1]
 
 
@@ -175,6 +195,13 @@ def _has_number(cells: pl.DataFrame, row: int) -> bool:
         isinstance(cell, float) or (isinstance(cell, str) and _NUMERAL.fullmatch(cell))
         for cell in cells.row(row)
     )
+
+
+def _ends_without_numbers(cells: pl.DataFrame, row: int) -> bool:
+    """Whether only a few rows follow this one, and none has a number. One column cannot tell."""
+    if cells.width < 2 or cells.height - row > _LONGEST_FOOTER:
+        return False
+    return not any(_has_number(cells, i) for i in range(row + 1, cells.height))
 
 
 def _is_empty(cells: pl.Series) -> pl.Series:
