@@ -19,10 +19,11 @@ from lineal.fitting.responses import fit_responses
 from lineal.kernels import Array
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.file import decode_collection, encode_collection
+from lineal.manyfits.group_splines import refuse_unplaced_knots
 from lineal.manyfits.groups import fit_each_group
 from lineal.manyfits.predictions import prediction_of
 from lineal.manyfits.tables import coefficient_table, statistics_table
-from lineal.messages import advice, counted, option
+from lineal.messages import counted
 from lineal.model import Model
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
@@ -257,15 +258,9 @@ def fit_groups(
     chosen = read_options(**options)
     columns = read_by(by)
     keys = (*chosen.selection.keys, *map(read_key, columns))
-    with open_formula(
-        formula,
-        data,
-        replace(chosen.selection, keys=keys),
-        chosen.running,
-        reserved=columns,
-        splines_refusal="Its knots would differ from group to group. "
-        + advice("use poly()", "fit each group alone with " + option("where")),
-    ) as feed:
+    selection = replace(chosen.selection, keys=keys)
+    refuse_unplaced_knots(formula)
+    with open_formula(formula, data, selection, chosen.running, reserved=columns) as feed:
         if len(feed.plan.responses) > 1:
             raise FormulaError(
                 "The formula has several responses, and fit_groups takes one. Call it for each."

@@ -80,7 +80,9 @@ NEW_A = NEW.filter(IN_A)
 
 FORMULAS = st.tuples(
     st.sampled_from(["log(y)", "y", "sqrt(y)", "I(1 - log10(y))", "scale(log(y))"]),
-    st.sampled_from(["x + z", "x * z", "0 + x", "x + I(x**2) + offset(z)", "x + c"]),
+    st.sampled_from(
+        ["x + z", "x * z", "0 + x", "x + I(x**2) + offset(z)", "x + c", "ns(x, knots=[0])"]
+    ),
 )
 OPTIONS = st.fixed_dictionaries(
     {
@@ -145,6 +147,7 @@ def by_command(model, file, *more, interval, level, weights, scale):
 @given(st.integers(0, 99), FORMULAS, st.sampled_from(["w", None]), OPTIONS)
 @example(0, ("y", "x + z"), "w", OWN_WEIGHTS)
 @example(1, ("log(y)", "x * z"), "w", THE_MEAN)
+@example(3, ("sqrt(y)", "z + ns(x, knots=[0])"), None, OWN_WEIGHTS)
 @example(2, ("scale(log(y))", "x + c"), "w", OWN_WEIGHTS | {"scale": "mean"})
 def test_every_way_of_predicting_from_a_formula_agrees(
     tmp_path_factory, seed, sides, weights, options
@@ -181,7 +184,7 @@ def test_every_way_of_predicting_from_a_formula_agrees(
     groups = lineal.fit_groups(formula, data, "g", weights=weights)
     groups.save(folder / "groups.json")
     is_in_bulk = isinstance(groups._collection.holders[0], BulkGroups)
-    assert is_in_bulk == ("scale" not in formula and "+ c" not in formula)
+    assert is_in_bulk == all(part not in formula for part in ("scale", "+ c", "ns("))
     for way, (fits, rows) in {
         "groups": (groups, NEW),
         "groups, a file": (groups, folder / "new.csv"),

@@ -8,8 +8,8 @@ from samples import D, assert_same_fit, mixed
 
 import lineal
 from lineal import LinealWarning
-from lineal.linalg.wide_factorization import factorize_by_cholesky
 from lineal.linalg.factorize import factorize_extended
+from lineal.linalg.wide_factorization import factorize_by_cholesky
 
 i = np.arange(12)
 

@@ -17,6 +17,7 @@ from lineal.design.group_screening import GroupCounts
 from lineal.kernels import Array
 from lineal.kernels.backend import usable_cores
 from lineal.manyfits.collection import Collection
+from lineal.manyfits.group_splines import reading_plan
 from lineal.manyfits.holders.bulk_groups import BulkGroups
 from lineal.manyfits.holders.interface import Holder
 from lineal.manyfits.holders.separate_models import SeparateModels
@@ -131,6 +132,8 @@ def decode_collection(saved: dict[str, Any]) -> Collection:
     if not len(held) or not np.array_equal(held, fitted) or len(np.unique(members)) < count:
         raise ValueError("its fits are not those of its keys")
     of_responses = bool(saved.get("of_responses", _keys_are_responses(keys, models)))
+    if not of_responses:
+        plans = list(map(reading_plan, plans))
     if len(set(map(_inputs_of, plans))) > 1 or (of_responses and len(models) < count):
         raise ValueError("its fits are not of one formula")
     return Collection(

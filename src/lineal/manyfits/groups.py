@@ -1,14 +1,13 @@
 """Fits each group of rows, in one pass over the data.
 
-Least squares needs only each group's sums. Any other solver or covariance is run on the group's own
-rows, which the pass sets aside.
+Least squares needs only each group's sums. Any other solver or covariance, and any spline, needs
+the group's own rows, which the pass sets aside.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from lineal.kernels import Array
 from lineal.linalg.precision import Summarizer
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.group_rows import GroupRows
+from lineal.manyfits.group_splines import own_plan, reading_feed, with_spline_columns
 from lineal.manyfits.holders.bulk_groups import BulkGroups
 from lineal.manyfits.holders.interface import Holder
 from lineal.manyfits.holders.separate_models import SeparateModels
@@ -76,7 +76,7 @@ def fit_each_group(
     first = next(remaining)
     batches = chain([first], remaining)
     is_crowded_file = feed.n_rows is None and len(first.groups) > _CROWD
-    if from_sums and (suits_bulk(feed.plan) or not is_crowded_file):
+    if from_sums and not feed.plan.splines and (suits_bulk(feed.plan) or not is_crowded_file):
         job.fit_from_sums(batches)
     else:
         job.fit_from_rows(batches)
@@ -87,11 +87,13 @@ class _GroupFitting:
     """The state of one `fit_each_group`: the groups seen so far, and their fits or refusals."""
 
     def __init__(self, feed: Feed, options: Options, by: Sequence[str]) -> None:
-        self.feed = feed
+        self.plan = feed.plan
+        self.feed = reading_feed(feed)
+        """Its own plan differs from that one if there are splines."""
         self.options = options
         self.by = by
         self.grouping = Grouping(len(by))
-        self.screen = GroupScreen(feed.plan, feed.selection)
+        self.screen = GroupScreen(self.feed.plan, feed.selection)
         self.refusals = self.screen.refusals
         """Shared with the screen, which passes no more rows of a refused group."""
         self.holders: list[Holder] = []
@@ -116,7 +118,7 @@ class _GroupFitting:
             threads=self.options.running.asked,
         )
         waiting = self._waiting()
-        if suits_bulk(self.feed.plan) and waiting.any():
+        if suits_bulk(self.plan) and waiting.any():
             wholly_summed = waiting.copy()
             wholly_summed[list(summaries)] = False
             bulk = self._solve_in_bulk(source, wholly_summed)
@@ -126,7 +128,7 @@ class _GroupFitting:
 
     def _add_up(self, batches: Iterable[_GroupedBatch]) -> tuple[GroupSums, dict[int, Summary]]:
         """The groups' sums, and a summary for each group of any rows that the sums cannot take."""
-        plan = self.feed.plan
+        plan = self.plan
         threads = self.options.running.threads
         in_bulk = suits_bulk(plan)
         summarize = Summarizer(plan, threads)
@@ -174,12 +176,13 @@ class _GroupFitting:
         without_by = replace(feed.selection, keys=feed.selection.keys[: -len(self.by)])
 
         def fit(group: int) -> Model:
+            plan = own_plan(self.plan, kept.read(group))
             rows = PastRows(
-                plan=feed.plan,
+                plan=plan,
                 selection=without_by,
                 running=feed.running,
                 counts=self.screen.group_counts[group],
-                read=partial(kept.read, group),
+                read=lambda: (with_spline_columns(plan, batch) for batch in kept.read(group)),
             )
             return fit_model(Problem(rows, options.extended), options.solver, options.vcov)
 
@@ -224,7 +227,7 @@ class _GroupFitting:
         renamed = pl.DataFrame({f"key{position}": key for position, key in enumerate(keys)})
         order = renamed.select(pl.arg_sort_by(renamed.columns)).to_series()
         return Collection(
-            formula=self.feed.plan.formula,
+            formula=self.plan.formula,
             keys=pl.DataFrame([key.gather(order) for key in keys]),
             members=order.to_numpy(),
             statuses=statuses,

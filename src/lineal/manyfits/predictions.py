@@ -8,18 +8,20 @@ import numpy as np
 from lineal.design import Rows, Selection
 from lineal.design.screening import incomplete
 from lineal.errors import OptionError
-from lineal.fitting.options import read_key
+from lineal.fitting.options import read_key, read_running
 from lineal.fitting.predicting.driver import Prediction
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.steps import ModelStep, RowAnswers
 from lineal.kernels import Array
 from lineal.kernels.runs import find_runs
 from lineal.manyfits.collection import Collection
+from lineal.manyfits.group_splines import reading_plan, with_spline_columns
 from lineal.manyfits.holders.interface import IN_DOUBT, Shortcut
 from lineal.manyfits.keys import NO_KEY, UNSEEN_KEY, MatchedKeys, key_names, match_keys
 from lineal.messages import advice, option
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, UNSEEN_LEVEL
 from lineal.passes import Feed
+from lineal.passes.tables import reopen_table
 
 
 def prediction_of(collection: Collection, request: PredictionRequest) -> Prediction:
@@ -54,9 +56,9 @@ class GroupStep:
     def __init__(self, collection: Collection, request: PredictionRequest) -> None:
         self._collection = collection
         self._request = request
-        self._first = ModelStep(collection.first_model(), request)
-        self.model = self._first.model
-        self.rescaling = self._first.rescaling
+        first = ModelStep(collection.first_model(), request)  # it refuses what all would refuse
+        self.model = first.model
+        self.rescaling = first.rescaling
 
         # These two have an entry for each member, and then for `UNSEEN_KEY` and `NO_KEY`.
         size = len(collection.members) + 2
@@ -79,7 +81,14 @@ class GroupStep:
 
     def open(self, data: Any, selection: Selection) -> Feed:
         keys = tuple(map(read_key, self._collection.keys.columns))
-        return self._first.open(data, replace(selection, keys=keys))
+        return reopen_table(
+            reading_plan(self.model.plan),
+            data,
+            replace(selection, keys=keys),
+            read_running(self.model.threads),
+            with_response=self._request.with_residual,
+            levels=self.model.solution.coding.basis.levels,
+        )
 
     def answer(self, rows: Rows) -> RowAnswers:
         matched = match_keys(self._collection, rows.keys)
@@ -116,5 +125,6 @@ class GroupStep:
         waiting = np.flatnonzero(answers.status == IN_DOUBT)
         for member, own in find_runs(matched.codes[waiting], matched.members[:NO_KEY]).each():
             positions = waiting[own]
-            step = ModelStep(self._collection.model(member), self._request)
-            answers.put(positions, step.answer(rows.take(positions)))
+            model = self._collection.model(member)
+            own_rows = with_spline_columns(model.plan, rows.take(positions))
+            answers.put(positions, ModelStep(model, self._request).answer(own_rows))
