@@ -15,13 +15,13 @@ from lineal.fitted import Fit
 from lineal.fitting.groups import read_by
 from lineal.fitting.options import Options, read_key, read_level, read_options, read_path
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
-from lineal.fitting.responses import fit_responses
 from lineal.kernels import Array
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.file import decode_collection, encode_collection
 from lineal.manyfits.group_splines import refuse_unplaced_knots
 from lineal.manyfits.groups import fit_each_group
 from lineal.manyfits.predictions import prediction_of
+from lineal.manyfits.responses import fit_responses
 from lineal.manyfits.tables import coefficient_table, statistics_table
 from lineal.messages import counted
 from lineal.model import Model

@@ -6,6 +6,7 @@ columns, or the response's name. `lineal.many` is the public front.
 - `collection` is the record of them all: keys, statuses and holders.
 - `holders` keep the members' models, in one of three ways, behind one interface.
 - `groups` fits the groups, with `models_from_sums`, `group_rows` and `group_splines`.
+- `responses` fits the responses.
 - `tables` and `predictions` answer for all the members at once; `keys` finds a new row's group.
 - `file` writes and reads the model file.
 """

@@ -11,7 +11,7 @@ from lineal.errors import OptionError
 from lineal.fitting.options import read_key, read_running
 from lineal.fitting.predicting.driver import Prediction
 from lineal.fitting.predicting.request import PredictionRequest
-from lineal.fitting.predicting.steps import ModelStep, RowAnswers
+from lineal.fitting.predicting.steps import BatchAnswers, ModelStep
 from lineal.kernels import Array
 from lineal.kernels.runs import find_runs
 from lineal.manyfits.collection import Collection
@@ -90,11 +90,11 @@ class GroupStep:
             levels=self.model.solution.coding.basis.levels,
         )
 
-    def answer(self, rows: Rows) -> RowAnswers:
+    def answer(self, rows: Rows) -> BatchAnswers:
         matched = match_keys(self._collection, rows.keys)
         rows = replace(rows, keys=())
         if self._shortcut is None:
-            answers = RowAnswers.blank(self._request, rows.count)
+            answers = BatchAnswers.blank(self._request, rows.count)
         else:
             # It takes the whole batch, since picking out its rows would cost more than answering.
             answers = self._shortcut(rows, self._stand_ins[matched.members].take(matched.codes))
@@ -103,14 +103,14 @@ class GroupStep:
             self._answer_by_own_models(answers, rows, matched)
         return answers
 
-    def _blank_other_keys(self, answers: RowAnswers, rows: Rows, matched: MatchedKeys) -> None:
+    def _blank_other_keys(self, answers: BatchAnswers, rows: Rows, matched: MatchedKeys) -> None:
         """Give the rows that are not for the shortcut no numbers, and the status of their key."""
         of_keys = self._statuses[matched.members]
         if not of_keys[:NO_KEY].any() and matched.codes.min() >= 0:
             return
         of_rows = of_keys.take(matched.codes)
         others = np.flatnonzero(of_rows)
-        blank = RowAnswers.blank(self._request, len(others))
+        blank = BatchAnswers.blank(self._request, len(others))
         answers.put(others, blank._replace(status=of_rows[others]))
         lacking = self._lacks_a_predictor(rows)
         if lacking is not None:  # as for one fit, that cause comes before any other
@@ -121,7 +121,9 @@ class GroupStep:
             rows = replace(rows, values=rows.values[:-1])
         return incomplete(rows)
 
-    def _answer_by_own_models(self, answers: RowAnswers, rows: Rows, matched: MatchedKeys) -> None:
+    def _answer_by_own_models(
+        self, answers: BatchAnswers, rows: Rows, matched: MatchedKeys
+    ) -> None:
         waiting = np.flatnonzero(answers.status == IN_DOUBT)
         for member, own in find_runs(matched.codes[waiting], matched.members[:NO_KEY]).each():
             positions = waiting[own]

@@ -7,15 +7,13 @@ other names are passed on for the modules that still import them from here.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lineal.model.fit_status import NO_ROWS, OK, STATUSES, status_of
+from lineal.model.fit_status import NO_ROWS, STATUSES, status_of
 
 __all__ = [
     "NO_ROWS",
-    "OK",
     "STATUSES",
     "Bulk",
     "Collection",
-    "Together",
     "long_table",
     "of_responses",
     "status_of",
@@ -38,7 +36,6 @@ class Bulk(NamedTuple):
 _MOVED = {
     "Collection": ("collection", "Collection"),
     "of_responses": ("collection", "of_responses"),
-    "Together": ("holders.joint_responses", "JointResponses"),
     "long_table": ("tables", "coefficient_table"),
     "t_quantiles": ("holders.interface", "t_quantiles"),
 }
@@ -46,7 +43,6 @@ _MOVED = {
 if TYPE_CHECKING:
     from lineal.manyfits.collection import Collection, of_responses
     from lineal.manyfits.holders.interface import t_quantiles
-    from lineal.manyfits.holders.joint_responses import JointResponses as Together
     from lineal.manyfits.tables import coefficient_table as long_table
 else:
 

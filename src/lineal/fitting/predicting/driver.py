@@ -14,7 +14,7 @@ from lineal.errors import OptionError, warn
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
 from lineal.fitting.predicting.rescaling import rescaling_of
 from lineal.fitting.predicting.statuses import StatusCounts
-from lineal.fitting.predicting.steps import ModelStep, PredictionStep, RowAnswers
+from lineal.fitting.predicting.steps import BatchAnswers, ModelStep, PredictionStep
 from lineal.kernels import Array
 from lineal.messages import advice, option
 from lineal.model import Model
@@ -92,12 +92,12 @@ class Prediction(NamedTuple):
             is_empty = False
             yield self._frame(answers, kept)
         if is_empty:
-            answers = [RowAnswers.blank(self.request, 0)] * len(self.steps)
+            answers = [BatchAnswers.blank(self.request, 0)] * len(self.steps)
             yield self._frame(answers, pl.DataFrame(schema=dict.fromkeys(keep, pl.String)))
 
     def _batches(
         self, data: Any, keep: tuple[str, ...] = ()
-    ) -> Iterator[tuple[list[RowAnswers], "pl.DataFrame | None"]]:
+    ) -> Iterator[tuple[list[BatchAnswers], "pl.DataFrame | None"]]:
         """For each batch, every step's answers and the columns in `keep`."""
         self._warn_if_weights_are_left_out()
         selection = Selection(weights=self._weights_to_read(), carried=keep)
@@ -111,12 +111,12 @@ class Prediction(NamedTuple):
                     check_weights("weight", rows.weights, np.True_, batch)
                 yield [self._answer(step, rows) for step in self.steps], batch.carried
 
-    def _answer(self, step: PredictionStep, rows: Rows) -> RowAnswers:
+    def _answer(self, step: PredictionStep, rows: Rows) -> BatchAnswers:
         if rows.weights is not None and not self._is_weighted(step):
             rows = replace(rows, weights=None)  # they were read for another response's mean
         return step.answer(rows)
 
-    def _frame(self, answers: list[RowAnswers], kept: "pl.DataFrame | None") -> "pl.DataFrame":
+    def _frame(self, answers: list[BatchAnswers], kept: "pl.DataFrame | None") -> "pl.DataFrame":
         import polars as pl
 
         columns = [] if kept is None else kept.get_columns()
@@ -169,6 +169,6 @@ class Prediction(NamedTuple):
         )
 
 
-def _worst_status(answers: list[RowAnswers]) -> Array:
+def _worst_status(answers: list[BatchAnswers]) -> Array:
     """Each row's status over all the responses: one may lack a prediction that another has."""
     return reduce(np.maximum, (answer.status for answer in answers))

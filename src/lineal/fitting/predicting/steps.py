@@ -16,7 +16,7 @@ from lineal.model.prediction import MISSING, OK, Predicted, Predictor
 from lineal.passes import Feed
 
 
-class RowAnswers(NamedTuple):
+class BatchAnswers(NamedTuple):
     """What one response gets for a batch. Every array has an entry for each row."""
 
     numbers: dict[str, Array]
@@ -27,7 +27,7 @@ class RowAnswers(NamedTuple):
     """None unless the request is `with_range`."""
 
     @classmethod
-    def blank(cls, request: PredictionRequest, count: int) -> "RowAnswers":
+    def blank(cls, request: PredictionRequest, count: int) -> "BatchAnswers":
         """Room for the answers of that many rows."""
         return cls(
             numbers={name: np.full(count, np.nan) for name in request.columns},
@@ -35,7 +35,7 @@ class RowAnswers(NamedTuple):
             extrapolated=np.zeros(count, dtype=bool) if request.with_range else None,
         )
 
-    def put(self, positions: Array, part: "RowAnswers") -> None:
+    def put(self, positions: Array, part: "BatchAnswers") -> None:
         """Overwrite the answers of the rows at those positions."""
         for name, values in self.numbers.items():
             values[positions] = part.numbers[name]
@@ -55,7 +55,7 @@ class PredictionStep(Protocol):
     def open(self, data: Any, selection: Selection) -> Feed:
         """The data, as the rows that `answer` takes."""
 
-    def answer(self, rows: Rows) -> RowAnswers:
+    def answer(self, rows: Rows) -> BatchAnswers:
         """The answers for one batch."""
 
 
@@ -80,7 +80,7 @@ class ModelStep:
         with_response = self._request.with_residual
         return open_new_rows(self.model, data, with_response=with_response, selection=selection)
 
-    def answer(self, rows: Rows) -> RowAnswers:
+    def answer(self, rows: Rows) -> BatchAnswers:
         request = self._request
         if not request.with_residual:
             return rescaled(self._predict(rows), rows.weights, self.rescaling, request)
@@ -88,7 +88,7 @@ class ModelStep:
         # Residuals are computed on their own, since y less the prediction would cancel digits.
         residuals = Predictor(self.model.solution, self.model.covariance, residuals=True)(rows)
         if not request.with_fit:
-            return RowAnswers({"residual": residuals.values}, residuals.status, None)
+            return BatchAnswers({"residual": residuals.values}, residuals.status, None)
 
         # A row without its response, which comes last, still has a prediction.
         predicted = self._predict(replace(rows, values=rows.values[:-1]))
@@ -103,7 +103,7 @@ class ModelStep:
 
 def rescaled(
     predicted: Predicted, weights: Array | None, rescaling: Rescaling, request: PredictionRequest
-) -> RowAnswers:
+) -> BatchAnswers:
     """The fit and any limits on the scale that was asked for, from those on the model's."""
     status = predicted.status
     if rescaling.needs_weights and weights is not None:
@@ -116,4 +116,4 @@ def rescaled(
             interval=request.interval,
             weights=weights,
         )
-    return RowAnswers(numbers, status, predicted.extrapolated)
+    return BatchAnswers(numbers, status, predicted.extrapolated)

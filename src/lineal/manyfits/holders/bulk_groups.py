@@ -9,7 +9,7 @@ import numpy as np
 from lineal.design import Rows
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.rescaling import Rescaling
-from lineal.fitting.predicting.steps import RowAnswers, rescaled
+from lineal.fitting.predicting.steps import BatchAnswers, rescaled
 from lineal.kernels import Array
 from lineal.kernels.backend import usable_cores
 from lineal.manyfits.holders.centered_groups import CenteredGroups
@@ -66,7 +66,7 @@ class BulkGroups(Holder):
         if rescaling.needs_weights:
             sigmas = self._by_group(self._centered.sigmas(self.members, self.df))
 
-        def answer(rows: Rows, members: Array) -> RowAnswers:
+        def answer(rows: Rows, members: Array) -> BatchAnswers:
             predicted = self._centered.predict(rows, members, df, request)
             # The response learns nothing from the rows here, so only sigma is a group's own.
             own = rescaling if sigmas is None else rescaling._replace(sigma=sigmas[members])

@@ -9,7 +9,7 @@ import numpy as np
 from lineal.design import Rows
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.rescaling import Rescaling
-from lineal.fitting.predicting.steps import RowAnswers
+from lineal.fitting.predicting.steps import BatchAnswers
 from lineal.kernels import Array
 from lineal.kernels.student import t_quantile
 from lineal.model import Model
@@ -21,7 +21,7 @@ STATISTICS = (*COUNTS, "rss", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "ai
 StatisticOf = Callable[[Model, str], float | None]
 """Gives one of the `STATISTICS` of one model, or None if the model has no such thing."""
 
-Shortcut = Callable[[Rows, Array], RowAnswers]
+Shortcut = Callable[[Rows, Array], BatchAnswers]
 """Predicts a batch without making any `Model`, given each row's member as an int32."""
 
 IN_DOUBT = -1

@@ -27,8 +27,6 @@ class JointResponses(Holder):
     def model(self, member: int) -> Model:
         return self._make_model(member)
 
-    __getitem__ = model
-
     def statuses(self) -> Array:
         return np.full(len(self.members), OK)
 
