@@ -160,7 +160,8 @@ def test_every_way_of_predicting_from_a_formula_agrees(
     NEW_A.write_parquet(folder / "a.parquet")
 
     def row_by_row():
-        parts = [alone[key].predict_frame(NEW.filter(g=key), **options) for key in "ab"]
+        spelled = options | {"weights": weights or 1} if options["weights"] is True else options
+        parts = [alone[key].predict_frame(NEW.filter(g=key), **spelled) for key in "ab"]
         return pl.concat(parts)[np.argsort(NEW["g"].to_numpy(), kind="stable").argsort()]
 
     expected = outcome(row_by_row)
