@@ -118,11 +118,20 @@ def compare(
     >>> compare({"Line": fit("y ~ x", data)}, keep="x", statistics="n").to_frame().rows()
     [('x', '5.100'), ('', '(0.265)'), ('Observations', '4')]
     """
-    from lineal.text.comparing import compare
+    from lineal.text.model_table import compare
 
     parts = _several(fits.values() if isinstance(fits, Mapping) else fits, "compare")
     titles = list(fits) if isinstance(fits, Mapping) else [f"({i + 1})" for i in range(len(parts))]
-    return compare(parts, titles, keep, drop, labels, digits, stars, statistics)
+    return compare(
+        parts,
+        titles,
+        keep=keep,
+        drop=drop,
+        labels=labels,
+        digits=digits,
+        stars=stars,
+        statistics=statistics,
+    )
 
 
 def anova(*fits: Fit) -> "pl.DataFrame":
@@ -136,7 +145,7 @@ def anova(*fits: Fit) -> "pl.DataFrame":
     """
     import polars as pl
 
-    from lineal.fitting.answers.comparing import nested_tests
+    from lineal.fitting.answers.nested_tests import nested_tests
 
     parts = _several(fits[0] if len(fits) == 1 else fits, "anova")
     if len(parts) < 2:
@@ -145,6 +154,7 @@ def anova(*fits: Fit) -> "pl.DataFrame":
 
 
 def _several(fits: Any, function: str) -> list[Fit]:
+    """One fit or an iterable of them as a list, for the `function` of that name."""
     parts = list(fits) if isinstance(fits, Iterable) else [fits]
     if not parts or not all(isinstance(part, Fit) for part in parts):
         raise OptionError(f"{function} takes fits, such as lineal.fit and lineal.load return.")
@@ -162,6 +172,8 @@ def load(path: Path) -> "Fit | lineal.Fits":
     """
     from lineal.model.file import read
 
-    return read(
-        read_path(path), lambda saved: (lineal.Fits if "keys" in saved else Fit)._from_plain(saved)
-    )
+    def decode(saved: dict[str, Any]) -> "Fit | lineal.Fits":
+        holder = lineal.Fits if "keys" in saved else Fit
+        return holder._from_plain(saved)
+
+    return read(read_path(path), decode)

@@ -1,6 +1,5 @@
 """`Fit`: the public face of a fitted model. Every member delegates."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -8,14 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import lineal
-from lineal.errors import UnavailableError
 from lineal.fitting import predicting, single
 from lineal.fitting.options import read_level, read_path
 from lineal.inference import Vcov, read_vcov, statistics
-from lineal.inference.covariance import covariance_matrix
 from lineal.kernels import Array
-from lineal.model import Model, estimates
-from lineal.model.record import Instrumented
+from lineal.kinds import Feature, own_kind, require
+from lineal.model import Model
+from lineal.model.estimates import Coefficient, coefficient
 from lineal.model.score import Score
 from lineal.output import for_console
 from lineal.pickles import Pickled, is_released, released_model
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from lineal.kinds.instrumented.kind import InstrumentedKind
 
 Names = str | Sequence[str] | None
 Scale = Literal["model", "original", "mean"]
@@ -124,36 +124,35 @@ class Fit(Pickled):
     @property
     def t(self) -> Array:
         """Each coefficient over its standard error."""
-        return estimates.t_values(self._model)
+        return self._model.estimates.t
 
     @property
     def p(self) -> Array:
         """Two-sided p-values, from Student's t."""
-        return estimates.p_values(self._model)
+        return self._model.estimates.p
 
     @property
     def cov(self) -> Array:
         """The covariance matrix of the coefficients."""
-        return covariance_matrix(self._model.solution, self._model.covariance)
+        return self._model.estimates.matrix()
 
     def confint(self, level: float = 0.95) -> Array:
         """A row of lower and upper confidence limits for each term."""
-        return np.column_stack(estimates.limits(self._model, read_level(level)))
+        return np.column_stack(self._model.estimates.limits(read_level(level)))
 
     def table(self, level: float = 0.95) -> "pl.DataFrame":
         """``term``, ``coef``, ``se``, ``t``, ``p``, ``lower``, ``upper``; null if undefined."""
-        return _frame(
-            {"term": self.terms, **estimates.estimates(self._model, read_level(level))._asdict()}
-        )
+        table = self._model.estimates.table(read_level(level))
+        return _frame({"term": self.terms, **table._asdict()})
 
-    def term(self, name: str, level: float = 0.95) -> estimates.Coefficient:
+    def term(self, name: str, level: float = 0.95) -> Coefficient:
         """One term's `coef`, `se`, `t`, `p`, `lower` and `upper`.
 
         >>> import lineal
         >>> round(lineal.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}).term("x").upper, 2)
         6.24
         """
-        return estimates.coefficient(self._model, name, read_level(level))
+        return coefficient(self._model.estimates, name, read_level(level))
 
     # Statistics of the whole fit
 
@@ -186,7 +185,7 @@ class Fit(Pickled):
     @property
     def df_resid(self) -> int:
         """`n` less `rank`."""
-        return statistics.df_resid(self._model.solution)
+        return self._model.statistics.df_resid
 
     @property
     def rss(self) -> float:
@@ -196,43 +195,42 @@ class Fit(Pickled):
     @property
     def sigma(self) -> float:
         """The residual standard error, √(`rss` / `df_resid`)."""
-        return statistics.sigma(self._model.solution)
+        return self._model.statistics.sigma
 
     @property
     def r2(self) -> float:
         """R², about the weighted mean; about zero if there is no intercept."""
-        return statistics.r2(self._model.solution)
+        return self._model.statistics.r2
 
     @property
     def adj_r2(self) -> float:
         """R², adjusted for the number of terms."""
-        return statistics.adj_r2(self._model.solution)
+        return self._model.statistics.adj_r2
 
     @property
     def f(self) -> float:
         """The classical F statistic for all terms but the intercept, whatever the covariance."""
-        return statistics.f_statistic(self._model.solution)
+        return self._model.statistics.f
 
     @property
     def f_p(self) -> float:
         """The p-value of `f`."""
-        df_model = statistics.df_model(self._model.solution)
-        return statistics.f_p_value(self.f, df_model, self.df_resid)
+        return self._model.statistics.f_p
 
     @property
     def loglik(self) -> float:
         """The Gaussian log-likelihood."""
-        return statistics.loglik(self._model.solution)
+        return self._model.statistics.loglik
 
     @property
     def aic(self) -> float:
         """Akaike's criterion, which counts the variance as a parameter."""
-        return statistics.information_criterion(self._model.solution, 2)
+        return self._model.statistics.aic
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, which counts the variance as a parameter."""
-        return statistics.information_criterion(self._model.solution, math.log(self.n))
+        return self._model.statistics.bic
 
     @property
     def digits(self) -> float | None:
@@ -259,19 +257,18 @@ class Fit(Pickled):
     @property
     def absorbed(self) -> dict[str, int]:
         """From each absorbed factor to its number of levels."""
-        found, factors = self._model.solution.absorbed, self._model.plan.absorbed
-        return {f.name: len(found.levels[i]) for i, f in enumerate(factors)} if found else {}
+        effects = self._model.level_effects
+        return {each.name: size for each, size in zip(effects.factors, effects.sizes, strict=True)}
 
     @property
     def n_singletons(self) -> int:
         """The rows left out for being alone in an absorbed level."""
-        found = self._model.solution.absorbed
-        return found.n_singletons if found else 0
+        return self._model.level_effects.n_singletons
 
     @property
     def r2_within(self) -> float | None:
         """The share explained of what the absorbed effects leave; None without any."""
-        return statistics.r2_within(self._model.solution)
+        return self._model.level_effects.r2_within
 
     def fixed_effects(self) -> "pl.DataFrame":
         """``factor``, ``level``, ``effect``, ``n`` and ``component``, for each absorbed level.
@@ -284,7 +281,7 @@ class Fit(Pickled):
         >>> fit.fixed_effects().rows()
         [('g', 'a', 2.0, 2, 0), ('g', 'b', 7.0, 2, 0)]
         """
-        from lineal.model.fixed_effects import fixed_effects
+        from lineal.kinds.absorbed.effects_table import fixed_effects
 
         return fixed_effects(self._model.solution)
 
@@ -293,8 +290,8 @@ class Fit(Pickled):
         """Each instrumented term's fit to the instruments and the other terms."""
         from lineal.model.collection import of_responses
 
-        stages = self._stages().first_stages
-        models = dict(enumerate(stages.values()))
+        stages = self._instruments().first_stages
+        models = dict(enumerate(map(self._model.sibling, stages.values())))
         return lineal.Fits(of_responses(self.formula, list(stages), models, self.n_dropped))
 
     def iv_tests(self) -> "pl.DataFrame":
@@ -307,13 +304,13 @@ class Fit(Pickled):
 
         types = {"test": pl.String, "term": pl.String, "statistic": pl.Float64}
         schema = types | {"df1": pl.Int64, "df2": pl.Int64, "p": pl.Float64}
-        rows = self._stages().table(self.df_resid)
+        rows = list(map(tuple, self._instruments().reported_tests(self._model.solution)))
         return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
-    def _stages(self) -> Instrumented:
-        if self._model.instrumented is None:
-            raise UnavailableError("This fit has no instruments. Write them as y ~ x | d ~ z.")
-        return self._model.instrumented
+    def _instruments(self) -> "InstrumentedKind":
+        from lineal.kinds.instrumented.kind import InstrumentedKind
+
+        return own_kind(self._model.solution, InstrumentedKind)
 
     # New rows
 
@@ -440,8 +437,7 @@ class Fit(Pickled):
         """
         from lineal.inference.answers.estimating import estimate
 
-        model = self._model
-        return estimate(model.solution, model.covariance, expression, read_level(level))
+        return estimate(self._model.estimates, expression, read_level(level))
 
     def invert(
         self,
@@ -469,9 +465,11 @@ class Fit(Pickled):
         self, vcov: Vcov, data: Data | Matrix | None = None, weights: PerRow = None
     ) -> "Fit":
         """The same fit under another covariance. All but ``"iid"`` need the fitted rows."""
-        model = single.with_covariance(self._model, read_vcov(vcov), data, weights)
-        weakness = model.instrumented.notes() if model.instrumented else ()
-        single.announce((*model.covariance.notes, *weakness))
+        from lineal.fitting.revisiting import with_covariance
+
+        model = with_covariance(self._model, read_vcov(vcov), data, weights)
+        of_kinds = (note for kind in model.solution.kinds for note in kind.notes())
+        single.announce((*model.covariance.notes, *of_kinds))
         return Fit(model)
 
     def anova(self, type: Literal[1, 2, 3] = 2) -> "pl.DataFrame":
@@ -481,6 +479,7 @@ class Fit(Pickled):
         """
         from lineal.inference.anova import anova
 
+        require(Feature.ANOVA, self._model.solution)
         return _frame(anova(self._model.solution, type))
 
     def vif(self) -> "pl.DataFrame":
@@ -501,7 +500,7 @@ class Fit(Pickled):
 
         is_one = isinstance(hypotheses, str) or not np.iterable(hypotheses)
         texts: Any = [hypotheses] if is_one else hypotheses
-        return wald_test(self._model.solution, self._model.covariance, [*texts, *more])
+        return wald_test(self._model.estimates, [*texts, *more])
 
     def wild_test(
         self,
@@ -520,7 +519,9 @@ class Fit(Pickled):
         """
         from lineal.fitting.examining import wild_test
 
-        return wild_test(self._model, hypothesis, data, draws, seed, cluster, weights)
+        return wild_test(
+            self._model, hypothesis, data, draws=draws, seed=seed, cluster=cluster, weights=weights
+        )
 
     def influence(self, data: Data | Matrix, weights: PerRow = None) -> "pl.DataFrame":
         """How much each fitted row moves the fit; null for an input row that was not used."""
@@ -597,7 +598,7 @@ class Fit(Pickled):
         import pandas as pd
 
         names = ("b", "se", "t", "p", "ci95l", "ci95u")
-        columns = dict(zip(names, estimates.estimates(self._model), strict=True))
+        columns = dict(zip(names, self._model.estimates.table(), strict=True))
         return pd.DataFrame(columns, index=pd.Index(self.terms, name="Coefficient"))
 
     @property
@@ -614,7 +615,7 @@ class Fit(Pickled):
         return {"vcov_type": covariance.name, "clustervar": "+".join(covariance.columns) or None}
 
     def __maketables_stat__(self, key: str) -> Any:
-        from lineal.text.comparing import statistic
+        from lineal.text.model_table import statistic
 
         ours = {"N": "n", "ll": "loglik", "fvalue": "f", "f_pvalue": "f_p", "rmse": "sigma"}
         return statistic(self, ours.get(key, key))

@@ -15,6 +15,7 @@ from lineal.fitting.options import read_level, read_options
 from lineal.fitting.windows.extent import read_extent
 from lineal.fitting.windows.streaming import Rolling, rolling_frames
 from lineal.formula import Expression, parse_expression
+from lineal.kinds.offers import Feature, error_of
 from lineal.messages import advice, option
 from lineal.signatures import Data, PerRow
 from lineal.solvers.penalized.penalties import L2
@@ -102,17 +103,21 @@ def read_rolling(
             )
     penalty = options.get("penalty")
     if penalty is not None and not (isinstance(penalty, L2) and isinstance(penalty.alpha, float)):
-        raise OptionError(
-            "The only penalty of a rolling fit is ridge with a given alpha: "
-            + option("ridge", 0.1, text="penalty=lineal.L2(0.1)")
-            + ", say. Cross-validation would let each window see the future."
-        )
+        raise error_of(Feature.WINDOWS, "penalized")
     extent = read_extent(window, min_rows, order is not None)
     groups = [] if by is None else read_by(by)
-    return Rolling(formula, extent, _read_order(order), groups, read_options(**options), penalty)
+    return Rolling(
+        formula=formula,
+        extent=extent,
+        order=_read_order(order),
+        by=groups,
+        options=read_options(**options),
+        penalty=penalty,
+    )
 
 
 def _read_order(order: Any) -> Expression | None:
+    """A column's name, whatever it looks like; or a call of ``date()`` that can be parsed."""
     if order is None:
         return None
     if not isinstance(order, str):

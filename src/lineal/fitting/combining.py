@@ -1,4 +1,4 @@
-"""Makes one model from several, or from one and more rows, by adding their summaries."""
+"""Makes one model from several, or from one and more rows, by adding their totals."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,11 +10,13 @@ from lineal.design import Plan, RowCounts, Selection
 from lineal.errors import UnavailableError
 from lineal.fitting.options import read_running
 from lineal.fitting.reopening import open_fitted_rows
-from lineal.fitting.single import fit_model
-from lineal.linalg.precision import summarize_for_good
+from lineal.fitting.single import fit_with
+from lineal.kinds import Feature, require
+from lineal.kinds.base import Totals
+from lineal.kinds.ordinary import SummaryTotals
 from lineal.messages import advice, option
 from lineal.model import Model
-from lineal.moments import Summary, merge
+from lineal.moments import Summary
 from lineal.passes import NoRowsError, PastRows
 from lineal.solvers import Problem
 from lineal.solvers.choice import solver_for_merged
@@ -22,15 +24,15 @@ from lineal.solvers.choice import solver_for_merged
 
 def update(model: Model, data: Any, weights: Any) -> Model:
     """The model of the old rows and the new together."""
-    summary, solver = summary_of(model), solver_for_merged([model.solution])
-    if model.plan.absorbed:
-        from lineal.fitting.panel_combining import update_panel
-
-        return update_panel(model, data, weights)
-    with open_fitted_rows(model, data, weights, joint=True) as feed, suppress(NoRowsError):
-        summary = merge(summary, summarize_for_good(feed))
+    _require_addable(model)
+    solver = solver_for_merged([model.solution])
+    totals = _totals(model)
+    feed = open_fitted_rows(model, data, weights, replay=totals.rereads, to_refit=True)
+    with feed, suppress(NoRowsError):
+        totals = totals.plus_rows(feed)
     counts = model.row_counts + feed.row_counts
-    return fit_model(summary_problem(summary, model.selection, counts, model.threads), solver)
+    rows = PastRows(totals.plan, model.selection, read_running(model.threads), counts)
+    return fit_with(totals.fitter(rows, solver), totals.plan)
 
 
 def summary_problem(
@@ -46,61 +48,77 @@ def summary_problem(
 
 
 def merge_models(models: Sequence[Model]) -> Model:
-    """The model of all these models' rows. It keeps their `where` only if all have the same."""
-    summaries = list(map(summary_of, models))
+    """The model of all these models' rows."""
+    for model in models:
+        _require_addable(model)
     for number, other in enumerate(models[1:], 2):
-        _check_alike(models[0], other, number)
+        _require_alike(models[0], other, number)
     solver = solver_for_merged([model.solution for model in models])
-    plan = max((model.joint_plan for model in models), key=lambda plan: plan.precisions.sum())
+    # If any part's column was float32, the whole has only that precision.
+    plan = max((model.reading_plan for model in models), key=lambda plan: plan.precisions.sum())
+    parts = [_totals(model).with_plan(plan) for model in models]
+    totals = reduce(lambda total, part: total.plus(part), parts)
+    counts = sum((model.row_counts for model in models), RowCounts())
+    threads = min((model.threads for model in models if model.threads), default=None)
+    rows = PastRows(totals.plan, _shared_selection(models), read_running(threads), counts)
+    return fit_with(totals.fitter(rows, solver), totals.plan)
+
+
+def _shared_selection(models: Sequence[Model]) -> Selection:
+    """The first model's, without any rule for leaving rows out that the others do not share."""
     selection = models[0].selection
     if any(model.selection.where != selection.where for model in models):
         selection = replace(selection, where=None)
-    counts = sum((model.row_counts for model in models), RowCounts())
-    threads = min((model.threads for model in models if model.threads), default=None)
-    if plan.absorbed:
-        from lineal.fitting.panel_combining import merge_panels
-
-        return merge_panels(models, PastRows(plan, selection, read_running(threads), counts))
-    summary = reduce(merge, (replace(s, basis=replace(s.basis, plan=plan)) for s in summaries))
-    return fit_model(summary_problem(summary, selection, counts, threads), solver)
+    if any(model.selection.singletons != selection.singletons for model in models):
+        selection = replace(selection, singletons="keep")
+    return selection
 
 
 def summary_of(model: Model) -> Summary:
-    """The model's summary, if more rows can be added to it."""
-    summary, plan = model.solution.summary, model.plan
-    if len(plan.absorbed) + bool(plan.n_instrumented) > 1:
-        raise UnavailableError(
-            "New rows would change the absorbed effects of the old ones, which are not kept. "
-            "Only a fit with one absorbed factor and no instruments can take more. Fit all again."
-        )
-    if model.instrumented is not None:
-        summary = model.instrumented.summary
+    """The summary of an ordinary or penalised model, if more rows can be added to it."""
+    _require_addable(model)
+    assert model.solution.summary is not None
+    return model.solution.summary
+
+
+def _totals(model: Model) -> Totals:
+    """Those of the model's outermost kind that has its own, or else its summary."""
+    solution = model.solution
+    for kind in reversed(solution.kinds):
+        if (totals := kind.totals(solution)) is not None:
+            return totals
+    return SummaryTotals(summary_of(model))
+
+
+def _require_addable(model: Model) -> None:
+    """Refuse a model whose kind, solver or covariance has no way to take more rows."""
+    require(Feature.UPDATE, model.solution)
+    summary = model.solution.summary
     if summary is None or not summary.crossed:
         raise UnavailableError(
             f"A fit by {model.solution.info.name} keeps no summary to add rows to. "
             + advice("fit all the rows again", "fit each part with " + option("solver", "normal"))
         )
-    if model.covariance.name != "iid":
+    if not model.covariance.is_classical:
         raise UnavailableError(
             "Robust errors need the old rows, which a fit does not keep. Update or merge "
             'fit.with_vcov("iid"), then call with_vcov(vcov, data) with all the rows.'
         )
-    return summary
 
 
-def _check_alike(first: Model, other: Model, number: int) -> None:
-    a, b = first.joint_plan, other.joint_plan
+def _require_alike(first: Model, other: Model, number: int) -> None:
+    """Refuse to merge `other`, which is that `number` in the list, unless it is the same model."""
+    a, b = first.reading_plan, other.reading_plan
+    ours, theirs = first.selection, other.selection
     if _shape(a) != _shape(b):
-        cause, remedy = f"{a.formula!r} and {b.formula!r} have different terms", "one formula"
         if a.formula == b.formula:
             cause, remedy = "their columns differ in name, order or type", "the same columns"
+        else:
+            cause, remedy = f"{a.formula!r} and {b.formula!r} have different terms", "one formula"
     elif a.splines != b.splines:
         cause = "their spline knots, or the ends of their ranges, differ"
         remedy = "poly(), or fit all the rows at once, or update one fit with the others' rows"
-    elif (first.selection.weights, first.selection.frequency) != (
-        other.selection.weights,
-        other.selection.frequency,
-    ):
+    elif ours.weights != theirs.weights or ours.frequency != theirs.frequency:
         cause, remedy = "they are weighted differently", "the same weights and repeat counts"
     else:
         return

@@ -1,9 +1,7 @@
-"""Goes over the fitted rows again, for their influence and the diagnostics."""
+"""Examines a model on its fitted rows: the wild bootstrap, influence and the diagnostics."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -11,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lineal.design import Rows
-from lineal.errors import OptionError, UnavailableError, warn
-from lineal.fitting.covariances import GIVEN_LABELS, estimate_covariance
+from lineal.errors import OptionError, warn
 from lineal.fitting.reopening import open_fitted_rows
-from lineal.inference import Check, Cluster, ResidualPass, Vcov
+from lineal.fitting.revisiting import revisited
+from lineal.inference import Cluster, RowCheck
+from lineal.inference.covariances.base import GIVEN_LABELS
 from lineal.inference.diagnostics import diagnosis
 from lineal.inference.diagnostics.influence import Influence, Measures
-from lineal.inference.residual_pass import require_leverages
-from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
-from lineal.messages import advice, option
+from lineal.kinds import Feature, require
+from lineal.messages import Front, advice, as_keyword, option
 from lineal.model import Model
-from lineal.passes import Feed, Passes
+from lineal.passes import Feed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,44 +28,37 @@ if TYPE_CHECKING:
     from lineal.inference.wild import WildTest
 
 _MOST_DRAWS = 100_000_000
-
-
-@contextmanager
-def _fitted(
-    model: Model, data: Any, weights: Any, vcov: Vcov, what: str
-) -> Iterator[tuple[Model, Passes, ResidualPass, Any]]:
-    """The model under `vcov`, its rows, their residuals, and any absorbed effects' system."""
-    if not model.plan.absorbed:
-        with open_fitted_rows(model, data, weights, vcov=vcov, replay=vcov != "iid") as feed:
-            covariance = estimate_covariance(vcov, model.solution, feed)
-            yield replace(model, covariance=covariance), feed, ResidualPass.of(model.solution), None
-        return
-    from lineal.fitting import panels
-
-    with panels.refitted(model, data, weights, vcov, what) as (joint, again):
-        assert joint.absorber is not None
-        residual_pass = replace(ResidualPass.of(again.solution), absorbed=joint.absorbed)
-        yield again, joint.passes, residual_pass, joint.absorber.system
+"""Far more than any p-value needs. A larger number is more likely a slip than a wish to wait."""
 
 
 def wild_test(
-    model: Model, hypothesis: Any, data: Any, draws: Any, seed: Any, cluster: Any, weights: Any
+    model: Model, hypothesis: Any, data: Any, *, draws: Any, seed: Any, cluster: Any, weights: Any
 ) -> "WildTest":
+    """Checks the options of `Fit.wild_test`, clusters the model as they say, and runs it."""
     from lineal.inference import wild
 
-    checked_factorization(model.solution, "hypothesis tests")
-    if model.instrumented is not None:
-        raise UnavailableError(
-            "The wild bootstrap redraws one equation's residuals, and a fit with instruments has "
-            "two. Test the reduced form instead: the response on the instruments and other terms."
-        )
+    require(Feature.WILD_TEST, model.solution)
     for name, value, least in (("draws", draws, 1), ("seed", seed, 0)):
         if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
             raise OptionError(option(name, value) + f" is not a whole number, {least} or more.")
     if draws > _MOST_DRAWS:
         raise OptionError(option("draws", draws) + f" is past the limit of {_MOST_DRAWS:,}.")
-    own = model.covariance.columns if model.covariance.name == "cluster" else ()
-    if cluster is None and (len(own) != 1 or own[0] == GIVEN_LABELS):
+    vcov = Cluster(_own_clusters(model) if cluster is None else cluster)
+    with revisited(model, data, weights, vcov, purpose="The bootstrap", replay=True) as revisit:
+        return wild.wild_test(
+            revisit.model.estimates,
+            revisit.passes,
+            revisit.residuals(),
+            hypothesis=hypothesis,
+            draws=int(draws),
+            seed=int(seed),
+        )
+
+
+def _own_clusters(model: Model) -> str:
+    """The one column that the model is clustered on."""
+    columns = model.covariance.columns if model.covariance.name == "cluster" else ()
+    if len(columns) != 1 or columns[0] == GIVEN_LABELS:
         raise OptionError(
             "The wild bootstrap needs clusters by one column. "
             + advice(
@@ -75,26 +66,22 @@ def wild_test(
                 "give the column or its labels as " + option("wild_cluster", text="cluster="),
             )
         )
-    vcov = Cluster(own[0] if cluster is None else cluster)
-    with _fitted(model, data, weights, vcov, "The bootstrap") as (model, passes, rows, system):
-        fitted = model.solution, model.covariance
-        return wild.wild_test(*fitted, passes, rows, system, hypothesis, int(draws), int(seed))
+    return columns[0]
 
 
 def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
     """A row for each input row; null for those that the fit did not use."""
     import polars as pl
 
-    checked_factorization(model.solution, "influence measures")
-    require_leverages(model.plan, "Influence")
-    with _fitted(model, data, weights, "iid", "Influence") as (model, passes, residual_pass, _):
-        influence = Influence.of(model.solution, residual_pass)
+    require(Feature.INFLUENCE, model.solution, "Influence")
+    with revisited(model, data, weights, "iid", purpose="Influence") as (model, passes, residuals):
+        influence = Influence.of(model.solution, residuals())
 
-        def step(rows: Rows) -> list[tuple[Array, Array, Check]]:
+        def step(rows: Rows) -> list[tuple[Array, Array, RowCheck]]:
             return [(rows.source_rows(), *influence.of_batch(rows))]
 
         parts = passes.reduce(step, list.__add__, numbered=True)
-    table, check = np.full((len(Measures._fields), passes.row_counts.read), np.nan), Check()
+    table, check = np.full((len(Measures._fields), passes.row_counts.read), np.nan), RowCheck()
     for numbers, measures, counted in parts:
         for column, values in zip(table, measures, strict=True):
             column[numbers] = values
@@ -111,9 +98,13 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
 def diagnose(model: Model, data: Any, weights: Any) -> diagnosis.Diagnosis:
     """The checks of the model's assumptions, from one pass over the fitted rows."""
     with open_fitted_rows(model, data, weights) as feed:
-        return diagnosis.diagnose(
-            model.solution, model.covariance, feed, places=partial(places, feed)
-        )
+        return diagnose_rows(model, feed)
+
+
+def diagnose_rows(model: Model, feed: Feed, front: Front = as_keyword) -> diagnosis.Diagnosis:
+    """The same for rows that are open. The advice names options as `front` spells them."""
+    require(Feature.DIAGNOSTICS, model.solution)
+    return diagnosis.diagnose(model.solution, model.covariance, feed, front, partial(places, feed))
 
 
 def places(feed: Feed, rows: Sequence[int]) -> list[str]:

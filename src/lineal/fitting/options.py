@@ -9,7 +9,8 @@ from lineal.alignment import Indexes, indexes_of
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
-from lineal.inference.vcov import NO_TIME_ORDER, NeweyWest, Vcov, labels_of, read_vcov
+from lineal.inference.covariances import estimator_for
+from lineal.inference.vcov import Vcov, read_vcov
 from lineal.kernels.backend import usable_cores
 from lineal.messages import did_you_mean, option
 from lineal.passes import Running
@@ -39,12 +40,13 @@ class Options:
     vcov: Vcov
     solver: Solver
     extended: bool
+    """Whether double-double precision was asked for."""
     running: Running
 
     @property
     def rereads(self) -> bool:
         """Whether the fit may need a second pass, for which a one-shot source must be kept."""
-        return self.vcov != "iid" or self.solver.rereads()
+        return estimator_for(self.vcov).needs_rows or self.solver.rereads()
 
 
 def read_options(
@@ -62,6 +64,7 @@ def read_options(
     singletons: Any = "drop",
     **unknown: Any,
 ) -> Options:
+    """The keyword options of `lineal.fit`, which describes them."""
     for name in unknown:
         known = read_options.__kwdefaults__ or {}
         hint = _ELSEWHERE.get(name) or did_you_mean(name, known)
@@ -72,21 +75,26 @@ def read_options(
     one_of("missing", missing, ("drop", "error"))
     one_of("singletons", singletons, ("drop", "keep"))
     vcov = read_vcov(vcov)
-    if frequency is not None and isinstance(vcov, NeweyWest):
-        raise OptionError(NO_TIME_ORDER)
+    estimator = estimator_for(vcov)
+    if frequency is not None and (refusal := estimator.refusal_of_repeats()):
+        raise OptionError(refusal)
     selection = Selection(
-        read_weights(weights, "weights"),
-        read_weights(frequency, "frequency"),
-        read_where(where),
-        missing,
-        cluster_keys(vcov),
-        ordered=isinstance(vcov, NeweyWest),
+        weights=read_weights(weights, "weights"),
+        frequency=read_weights(frequency, "frequency"),
+        where=read_where(where),
+        missing=missing,
+        keys=tuple(map(read_key, estimator.labels)),
+        ordered=estimator.needs_order,
         indexes=given_indexes(weights, frequency, vcov),
         singletons=singletons,
     )
     running = read_running(threads, progress)
     return Options(
-        selection, vcov, choose_solver(solver, penalty), precision == "extended", running
+        selection=selection,
+        vcov=vcov,
+        solver=choose_solver(solver, penalty),
+        extended=precision == "extended",
+        running=running,
     )
 
 
@@ -98,7 +106,7 @@ def read_running(threads: Any = None, progress: Any = None) -> Running:
         raise OptionError(
             option("threads", threads) + " is not a count. Give 1 or more, or leave it out."
         )
-    return Running(int(threads), progress, int(threads))
+    return Running(int(threads), progress, asked=int(threads))
 
 
 def one_of(name: str, given: Any, choices: tuple[Any, ...]) -> None:
@@ -123,12 +131,13 @@ def read_path(path: Any) -> str | os.PathLike[str]:
 
 def given_indexes(weights: Any, frequency: Any = None, vcov: Vcov = "iid") -> Indexes:
     """The indexes of the options that were given as pandas series."""
-    clusters = (("the clusters", labels) for labels in labels_of(vcov))
+    clusters = (("the clusters", labels) for labels in estimator_for(vcov).labels)
     return indexes_of([("the weights", weights), ("the frequency", frequency), *clusters])
 
 
-def cluster_keys(vcov: Vcov) -> tuple[PerRow, ...]:
-    return tuple(map(read_key, labels_of(vcov)))
+def label_keys(vcov: Vcov) -> tuple[PerRow, ...]:
+    """The labels that each row must carry for this covariance, as `Selection.keys`."""
+    return tuple(map(read_key, estimator_for(vcov).labels))
 
 
 def read_key(given: Any) -> PerRow:

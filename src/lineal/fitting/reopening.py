@@ -1,4 +1,4 @@
-"""Opens data for a model that has been fitted, whichever kind of data that was."""
+"""Opens data for a model that has been fitted: its own rows again, or new ones."""
 
 import os
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import Any
 
 from lineal.design import PerRow, Selection, read_weights
 from lineal.errors import DataError, OptionError
-from lineal.fitting.options import cluster_keys, given_indexes, read_running
+from lineal.fitting.options import given_indexes, label_keys, read_running
 from lineal.inference.vcov import Vcov
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
@@ -32,52 +32,63 @@ def open_fitted_rows(
     keys: tuple[PerRow, ...] = (),
     replay: bool = False,
     vcov: Vcov = "iid",
-    joint: bool = False,
+    to_refit: bool = False,
 ) -> Feed:
     """Rows chosen and weighted as the fit's were.
 
     `weights` is the array that the fit was given as weights or as frequency; a pair if both were.
-    The rows carry the labels that `vcov` clusters by, after any other `keys`. With `joint`, they
-    carry any instruments too.
+    The rows carry the labels that `vcov` needs, after any other `keys`. If they are `to_refit`,
+    they have every column that the fit read, and not only those of the model's own terms.
     """
     if data is None:
         raise DataError("This needs rows, and a fit keeps none. Give them as data=.")
     if _as_arrays(model, data):
         data, third = _split(data)
         weights = third if weights is None else weights
+    arrays = _arrays_given_again(model, weights)
+    selection = replace(
+        model.selection,
+        keys=(*keys, *label_keys(vcov)),
+        indexes=given_indexes(arrays.get("weights"), arrays.get("frequency"), vcov),
+        **{role: read_weights(array, role) for role, array in arrays.items()},
+    )
+    if to_refit and model.reading_plan is not model.plan:
+        from lineal.passes.tables import reopen_table
+
+        running = read_running(model.threads)
+        return reopen_table(model.reading_plan, data, selection, running, replay=replay)
+    return _open(model, data, selection, with_response=True, replay=replay)
+
+
+def _arrays_given_again(model: Model, weights: Any) -> dict[str, Any]:
+    """Under ``weights`` and ``frequency``, each that the fit had as an array and did not keep."""
     roles = [role for role in ("weights", "frequency") if getattr(model.selection, role) == ARRAY]
-    if weights is not None and not roles:
-        raise OptionError("The fit was not given an array of weights, so leave them out here too.")
+    if not roles:
+        if weights is not None:
+            raise OptionError(
+                "The fit was not given an array of weights, so leave them out here too."
+            )
+        return {}
+    needs_pair = len(roles) == 2
     is_pair = isinstance(weights, tuple | list) and len(weights) == 2
-    if roles and (weights is None or (len(roles) == 2 and not is_pair)):
-        given = "(weights, frequency)" if len(roles) == 2 else "weights"
+    if weights is None or (needs_pair and not is_pair):
+        given = "(weights, frequency)" if needs_pair else "weights"
         form = f"(X, y, {given})" if model.plan.from_arrays else f"weights={given}"
         raise OptionError(
             f"The fit was given {' and '.join(roles)} as an array, which it does not keep. "
             f"Give it again, as {form}."
         )
-    arrays = dict(zip(roles, weights if len(roles) == 2 else [weights], strict=False))
-    given_again = {role: read_weights(array, role) for role, array in arrays.items()}
-    indexes = given_indexes(arrays.get("weights"), arrays.get("frequency"), vcov)
-    keys = (*keys, *cluster_keys(vcov))
-    selection = replace(model.selection, keys=keys, indexes=indexes, **given_again)
-    if joint and model.instrumented is not None:
-        from lineal.passes.tables import reopen_table
-
-        running = read_running(model.threads)
-        return reopen_table(model.joint_plan, data, selection, running, replay=replay)
-    return _open(model, data, selection, True, replay)
+    return dict(zip(roles, weights if needs_pair else [weights], strict=True))
 
 
 def _as_arrays(model: Model, data: Any) -> bool:
-    """A model fitted on arrays also reads a file, whose columns are named like its terms."""
-    is_file = isinstance(data, str | os.PathLike) or type(data).__module__.startswith(
-        "lineal.sources"
-    )
-    return model.plan.from_arrays and not is_file
+    """Whether the data is arrays. A model fitted on those also reads a file, by its terms."""
+    is_read = type(data).__module__.startswith("lineal.sources")  # without importing Polars
+    return model.plan.from_arrays and not (is_read or isinstance(data, str | os.PathLike))
 
 
 def _split(data: Any) -> tuple[tuple[Any, Any], Any]:
+    """(X, y), and any weights that came after them."""
     if not isinstance(data, tuple) or len(data) not in (2, 3):
         raise DataError(
             "The model was fitted on arrays, and this needs the response too. Give the tuple "

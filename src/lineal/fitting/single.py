@@ -1,44 +1,45 @@
-"""From open data to a model: the solver's passes, then the covariance's."""
+"""From open data to one `Model`: the fitter's passes, and then the covariance's."""
 
-from dataclasses import replace
-from typing import Any
-
+from lineal.design import Plan
 from lineal.errors import warn
-from lineal.fitting.covariances import CLASSICAL, estimate_covariance
-from lineal.fitting.reopening import open_fitted_rows
-from lineal.inference import NeweyWest, Vcov
-from lineal.messages import Note, option
-from lineal.model.record import Model, assemble, require_distinct_names
+from lineal.inference import Estimates, Vcov
+from lineal.inference.covariances import estimator_for
+from lineal.kinds import Fitter
+from lineal.kinds.ordinary import open_fitter
+from lineal.messages import Note
+from lineal.model.record import Model, assemble, requiring
+from lineal.passes import Passes
 from lineal.solvers import Problem, Solver
 
 
 def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:
-    """Solves the problem and estimates the covariance. Every fit of any kind is made here."""
-    passes = problem.passes
-    if isinstance(vcov, NeweyWest):  # A Dask frame refuses now, not after the fit.
-        passes.require_order(option("newey_west", text="NeweyWest"))
-    if problem.plan.is_panel:
-        from lineal.fitting import panels
-
-        return panels.fit_panel(panels.open_joint(problem, solver, vcov), problem.plan, vcov)
-    solution = solver.solve(problem)
-    require_distinct_names(solution)
-    covariance = estimate_covariance(vcov, solution, passes)
-    threads = passes.running.asked
-    return assemble(solution, covariance, passes.selection, passes.row_counts, threads=threads)
+    """The model of a problem, of whichever kinds its formula and its solver ask for."""
+    return fit_with(checked_fitter(problem, solver, vcov), problem.plan, vcov)
 
 
-def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
-    """The model under another covariance, for which `data` must be the fitted rows."""
-    if model.plan.is_panel:
-        from lineal.fitting import panels
+def checked_fitter(problem: Problem, solver: Solver, vcov: Vcov) -> Fitter:
+    """The problem's fitter. A covariance that cannot be had is refused now, not after the fit."""
+    estimator = estimator_for(vcov)
+    if estimator.needs_order:
+        problem.passes.require_order(estimator.title)
+    return open_fitter(problem, solver, estimator)
 
-        return panels.with_covariance(model, vcov, data, weights)
-    if vcov == "iid":
-        return replace(model, covariance=CLASSICAL, saved_se=None)
-    with open_fitted_rows(model, data, weights, vcov=vcov) as feed:
-        covariance = estimate_covariance(vcov, model.solution, feed)
-    return replace(model, covariance=covariance, saved_se=None)
+
+def fit_with(fitter: Fitter, plan: Plan, vcov: Vcov = "iid") -> Model:
+    """The model of one plan. A fitter that projects may be given one for each response."""
+    return model_of(fitter.fit(plan, estimator_for(vcov)).estimates, fitter.passes)
+
+
+def model_of(estimates: Estimates, passes: Passes) -> Model:
+    """The estimates, with what is to be remembered of the rows that they came from."""
+    model = assemble(
+        estimates.solution,
+        estimates.covariance,
+        passes.selection,
+        passes.row_counts,
+        threads=passes.running.asked,
+    )
+    return requiring(model, passes.plan)
 
 
 def announce(notes: tuple[Note, ...]) -> None:

@@ -1,7 +1,8 @@
 """Sums of squares and variance inflation for each term, from the summary alone."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,74 +17,103 @@ from lineal.linalg.rank import own_floors
 from lineal.solvers import Solution
 
 
+class TermSum(NamedTuple):
+    """What adding one term takes from the RSS, in solved units."""
+
+    df: int
+    sum_sq: float
+
+
 def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
-    """Type 1 adds the terms in order. Type 2 adds each after all that do not contain it."""
+    """The table of each term's sum of squares and F test, as columns.
+
+    Type 1 adds the terms in order. Type 2 adds each after all that do not contain it, and type 3
+    after all the others.
+    """
     if kind not in (1, 2, 3):
         raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1, 2 or 3.")
-    statistics.require_ordinary(solution, "analysis of variance")
-    if kind == 3:
-        return _table(solution, *type3.sums_of_squares(solution))
     factorization = statistics.checked_factorization(solution, "analysis of variance")
-    terms, spans = solution.coding.basis.plan.terms, solution.coding.spans
-    parts = [{getattr(f, "name", None) or f[0] for f in term.factors} for term in terms]
+    if kind == 1:
+        spans = solution.coding.spans
+        sums = [_sum_of(factorization, slice(span.start, span.stop)) for span in spans]
+    elif kind == 2:
+        sums = list(_type2_sums(solution, factorization))
+    else:
+        sums = list(map(TermSum, *type3.sums_of_squares(solution)))
+    return _table(solution, sums)
+
+
+def _sum_of(factorization: Factorization, columns: slice) -> TermSum:
+    """What these columns add to those before them."""
+    effects = factorization.effects[columns]
+    return TermSum(int(factorization.kept[columns].sum()), float(effects @ effects))
+
+
+def _type2_sums(solution: Solution, factorization: Factorization) -> Iterator[TermSum]:
+    """In general a term needs a factorization in which it comes last. Most can do without."""
+    terms = solution.coding.basis.plan.terms
+    spans = solution.coding.spans
+    factors = [
+        {each.category if isinstance(each, Coded) else each.name for each in term.factors}
+        for term in terms
+    ]
     interactions = [i for i, term in enumerate(terms) if len(term.factors) > 1]
-    df, sums = [], []
     is_apart, is_replaceable = _roles(solution, factorization)
-    for i, span in enumerate(spans):
-        relatives = [j for k in interactions if parts[i] < parts[k] for j in spans[k]]
-        found, own = factorization, slice(span.start, span.stop)
-        if kind == 2 and span and not relatives:
-            is_category = all(isinstance(factor, Coded) for factor in terms[i].factors)
-            if is_apart[own].all() and (len(span) == 1 or is_category):
-                # Wald's form: the effects' projection on the directions that the term alone has.
-                shares = np.linalg.qr(factorization.inverse[:, own]).Q.T
-                shares = shares @ factorization.effects[factorization.kept]
-                df.append(len(span))
-                sums.append(float(shares @ shares))
-                continue
-            if len(span) == 1 and is_replaceable[span.start]:
-                df.append(0)
-                sums.append(0.0)
-                continue
-        if kind == 2 and span:
-            found = _entered_last(solution, np.array(span), np.array(relatives, dtype=int))
-            own = slice(-len(span), None)
-        df.append(int(found.kept[own].sum()))
-        sums.append(float(found.effects[own] @ found.effects[own]))
-    return _table(solution, df, sums)
+    for term, own_factors, span in zip(terms, factors, spans, strict=True):
+        containing = [j for k in interactions if own_factors < factors[k] for j in spans[k]]
+        own = slice(span.start, span.stop)
+        is_simple = len(span) == 1 or all(isinstance(factor, Coded) for factor in term.factors)
+        if not span:
+            yield TermSum(0, 0.0)
+        elif not containing and is_simple and is_apart[own].all():
+            # Wald's form: the effects' projection on the directions that the term alone has.
+            directions = np.linalg.qr(factorization.inverse[:, own]).Q
+            shares = directions.T @ factorization.effects[factorization.kept]
+            yield TermSum(len(span), float(shares @ shares))
+        elif not containing and len(span) == 1 and is_replaceable[span.start]:
+            yield TermSum(0, 0.0)
+        else:
+            last = _entered_last(solution, np.array(span), without=np.array(containing, dtype=int))
+            yield _sum_of(last, slice(-len(span), None))
 
 
 def _roles(solution: Solution, factorization: Factorization) -> tuple[Array, Array]:
     """The columns that are plainly in no redundancy, and those that others plainly make up."""
-    kept, summary = factorization.kept, solution.summary
+    kept = factorization.kept
+    summary = solution.summary
     if kept.all():
         return kept, ~kept
     assert summary is not None
+    # How long a redundant column's remainder may be, and still count as rounding.
     floors = abs(factorization.remainders[~kept]) @ (factorization.noise + summary.error_bound)
     floors = np.maximum(floors, own_floors(summary, solution.coding)[~kept])[:, None]
     # How long each redundant column's remainder would be without each kept column.
     lost = abs(factorization.mixes[~kept]) / np.sqrt(np.where(kept, factorization.variances, 1))
     lost *= kept
-    return kept & (lost <= floors / 2).all(axis=0), ~kept | (lost > 100 * floors).any(axis=0)
+    # Between these margins a column is in doubt, and is neither.
+    is_apart = kept & (lost <= floors / 2).all(axis=0)
+    is_replaceable = ~kept | (lost > 100 * floors).any(axis=0)
+    return is_apart, is_replaceable
 
 
-def _table(solution: Solution, df: list[int], sums: list[float]) -> dict[str, list[Any]]:
+def _table(solution: Solution, sums: list[TermSum]) -> dict[str, list[Any]]:
     terms = solution.coding.basis.plan.terms
-    variance, df_resid = statistics.error_variance(solution), statistics.df_resid(solution)
-    f = [
-        statistics.ratio(s / d, variance) if d else math.nan for s, d in zip(sums, df, strict=True)
-    ]
-    p = [statistics.f_p_value(value, d, df_resid) for value, d in zip(f, df, strict=True)]
+    variance = statistics.error_variance(solution)
+    df_resid = statistics.df_resid(solution)
+    f = [statistics.ratio(sum_sq / df, variance) if df else math.nan for df, sum_sq in sums]
+    p = [statistics.f_p_value(value, own.df, df_resid) for value, own in zip(f, sums, strict=True)]
+    solved = np.array([*(own.sum_sq for own in sums), solution.rss])
     return {
         "term": [*(term.name for term in terms), "Residuals"],
-        "df": [*df, df_resid],
-        "sum_sq": statistics.sum_of_squares(solution, np.array([*sums, solution.rss])).tolist(),
+        "df": [*(own.df for own in sums), df_resid],
+        "sum_sq": statistics.sum_of_squares(solution, solved).tolist(),
         "f": [*f, math.nan],
         "p": [*p, math.nan],
     }
 
 
 def _entered_last(solution: Solution, columns: Array, without: Array) -> Factorization:
+    """The factorization in which these `columns` come last, and those `without` are left out."""
     others = np.setdiff1d(np.arange(solution.coding.size), np.append(columns, without))
     return _refactored(solution, np.append(others, columns))
 
@@ -100,21 +130,25 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
     columns. Each determinant is a product of squared remainders.
     """
     factorization = statistics.checked_factorization(solution, "variance inflation factors")
-    summary, coding = solution.summary, solution.coding
+    summary = solution.summary
+    coding = solution.coding
     assert summary is not None
     plan = summary.plan
     if not plan.terms:
         raise UnavailableError("Variance inflation is about terms, and this model has none.")
-    first, left_out = np.arange(int(plan.intercept)), np.flatnonzero(~factorization.kept)
-    gvif, df = [], []
+    first = np.arange(int(plan.intercept))
+    left_out = np.flatnonzero(~factorization.kept)
+    logs = []
+    df = []
     for span in coding.spans:
         columns = np.array([j for j in span if factorization.kept[j]], dtype=int)
         df.append(len(columns))
         if not len(columns):
-            gvif.append(math.nan)
+            logs.append(math.nan)
             continue
         if plan.is_plain and plan.intercept:
-            j, gram = span.start, summary.gram()[0]
+            j = span.start
+            gram = summary.gram()[0]
             alone = np.array([gram[j, j] - gram[0, j] ** 2 / gram[0, 0]])
         else:
             alone = _refactored(solution, np.append(first, columns)).norms[len(first) :]
@@ -123,11 +157,11 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
         else:
             last = _entered_last(solution, columns, left_out).norms[-len(columns) :]
         with np.errstate(over="ignore", divide="ignore"):
-            gvif.append(float(np.log(alone / last).sum()))
+            logs.append(float(np.log(alone / last).sum()))
     with np.errstate(over="ignore"):
         return {
             "term": [term.name for term in plan.terms],
-            "gvif": np.exp(gvif).tolist(),
+            "gvif": np.exp(logs).tolist(),
             "df": df,
-            "gvif_adj": np.exp(np.array(gvif) / (2 * np.maximum(df, 1))).tolist(),
+            "gvif_adj": np.exp(np.array(logs) / (2 * np.maximum(df, 1))).tolist(),
         }

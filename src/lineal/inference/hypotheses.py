@@ -13,6 +13,7 @@ from lineal.messages import did_you_mean
 from lineal.moments import Coding
 
 _MAX_LENGTH = 500_000
+"""Room to name each of 5,000 columns, at 100 characters."""
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -28,30 +29,43 @@ class TermReader:
         self._squeezed = {"".join(name.split()): name for name in self._names}
 
     def columns_of(self, mark: str) -> list[int]:
+        """The columns of the term or coefficient that a mark stands for."""
         return self._columns[self._names[int(mark[1:])]]
 
     def marked(self, text: str, role: str, functions: Sequence[str] = ()) -> str:
+        """The text with a mark for each name. Beside arithmetic, it may call these `functions`."""
         spelled = "|".join(re.escape(name).replace(r"\ ", r"\s*") for name in self._names)
         calls = "".join(rf"|{function}(?=\s*\()" for function in functions)
         token = re.compile(
             rf"\s*(?:(?P<quote>`?)(?:np\.)?(?P<name>{spelled})(?P=quote)(?![\w.\[:(])"
             rf"|(?:np\.)?(?P<plain>{_NUMBER}|\*\*|[-+*/^(),;]{calls})|(?P<equals>==?))"
         )
-        marked, at = [], 0
+        marked = []
+        at = 0
         while text[at:].strip():
-            if (found := token.match(text, at)) is None:
-                word = re.split(r"[-+*/=,;<>]", text[at:])[0].strip() or text[at:].strip()[0]
-                word = word.removesuffix(")") if word.count(")") > word.count("(") else word
-                rest = f"+ - * / ** and {', '.join(functions)}" if functions else "+ - * / and ="
-                raise FormulaError(
-                    f"In the {role} {text!r}, {word!r} is not a term of the model."
-                    f"{did_you_mean(word, self._names)} Use names from fit.terms, numbers, {rest}."
-                )
-            if name := found["name"]:
-                name = name if name in self._columns else self._squeezed["".join(name.split())]
-            marked.append(f"b{self._names.index(name)}" if name else found["plain"] or "=")
+            found = token.match(text, at)
+            if found is None:
+                raise self._unknown_word(text, at, role, functions)
+            marked.append(self._mark_of(found["name"]) if found["name"] else found["plain"] or "=")
             at = found.end()
         return " ".join(marked)
+
+    def _mark_of(self, name: str) -> str:
+        if name not in self._columns:  # It was typed with other spaces.
+            name = self._squeezed["".join(name.split())]
+        return f"b{self._names.index(name)}"
+
+    def _unknown_word(
+        self, text: str, at: int, role: str, functions: Sequence[str]
+    ) -> FormulaError:
+        word = re.split(r"[-+*/=,;<>]", text[at:])[0].strip() or text[at:].strip()[0]
+        if word.count(")") > word.count("("):
+            word = word.removesuffix(")")
+        allowed = f"+ - * / ** and {', '.join(functions)}" if functions else "+ - * / and ="
+        return FormulaError(
+            f"In the {role} {text!r}, {word!r} is not a term of the model."
+            f"{did_you_mean(word, self._names)} Use names from fit.terms, numbers, {allowed}."
+        )
 
 
 def coding_columns(coding: Coding) -> dict[str, list[int]]:
@@ -69,7 +83,8 @@ def read_hypotheses(texts: str | Sequence[str], coding: Coding) -> Array:
             f'Give a hypothesis as text of up to {_MAX_LENGTH:,} characters, such as "a = 2*b", '
             "or a list of them."
         )
-    reader, rows = TermReader(coding), []
+    reader = TermReader(coding)
+    rows = []
     for text in texts:
         for equation in re.split("[,;]", reader.marked(text, "hypothesis")):
             rows += _rows(equation, text, reader, coding.size)
@@ -77,6 +92,9 @@ def read_hypotheses(texts: str | Sequence[str], coding: Coding) -> Array:
 
 
 def _rows(equation: str, text: str, reader: TermReader, size: int) -> list[Array]:
+    """The rows for one marked equation of `text`, which may chain several: ``a = b = 0``."""
+    not_linear = "is not linear. Multiply and divide coefficients only by numbers"
+
     def unit(j: int) -> Array:
         return np.eye(1, size + 1, j)[0]
 
@@ -84,6 +102,7 @@ def _rows(equation: str, text: str, reader: TermReader, size: int) -> list[Array
         return FormulaError(f"The hypothesis {text!r} {problem}.")
 
     def linear(node: nodes.Node) -> Array:
+        """The node as a multiplier for each coefficient, and then a constant."""
         match node:
             case nodes.Constant(value):
                 return unit(size) * float(value)
@@ -95,18 +114,26 @@ def _rows(equation: str, text: str, reader: TermReader, size: int) -> list[Array
                 return -linear(operand)
             case nodes.Chain(level, operands, operators) if level != nodes.Level.POWER:
                 result = linear(operands[0])
-                for operator, other in zip(operators, map(linear, operands[1:]), strict=True):
-                    if operator in "+-":
-                        result = result + other if operator == "+" else result - other
-                    elif operator == "*" and not result[:size].any():
-                        result = other * result[size]
-                    elif not other[:size].any() and (operator == "*" or other[size]):
-                        result = result * other[size] if operator == "*" else result / other[size]
-                    else:
-                        break
-                else:
-                    return result
-        raise refuse("is not linear. Multiply and divide coefficients only by numbers")
+                for operator, operand in zip(operators, operands[1:], strict=True):
+                    result = applied(operator, result, linear(operand))
+                return result
+        raise refuse(not_linear)
+
+    def applied(operator: str, left: Array, right: Array) -> Array:
+        if operator == "+":
+            return left + right
+        if operator == "-":
+            return left - right
+        if operator == "*" and is_number(left):
+            return right * left[size]
+        if operator == "*" and is_number(right):
+            return left * right[size]
+        if is_number(right) and right[size]:
+            return left / right[size]
+        raise refuse(not_linear)
+
+    def is_number(row: Array) -> bool:
+        return not row[:size].any()
 
     if whole := re.fullmatch(r"\s*(b\d+)\s*(=\s*0\s*)?", equation):
         return [unit(j) for j in reader.columns_of(whole[1])]
@@ -114,8 +141,10 @@ def _rows(equation: str, text: str, reader: TermReader, size: int) -> list[Array
         trees = [parse_expression(side).node for side in equation.split("=")]
     except FormulaError:
         raise refuse('cannot be read. Write an equation such as "a + 2*b = 1"') from None
-    sides = [*map(linear, trees), *([np.zeros(size + 1)] if len(trees) == 1 else [])]
+    sides = list(map(linear, trees))
+    if len(sides) == 1:  # Without "=", it is to be 0.
+        sides.append(np.zeros(size + 1))
     rows = [left - right for left, right in pairwise(sides)]
-    if not all(row[:size].any() for row in rows):
+    if any(map(is_number, rows)):
         raise refuse("says nothing about any coefficient. Name a term in each equation")
     return rows

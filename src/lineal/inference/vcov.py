@@ -1,4 +1,4 @@
-"""The choices for ``vcov=``."""
+"""What a user may give as ``vcov=``. `lineal.inference.covariances` has the estimator of each."""
 
 import numbers
 from dataclasses import dataclass
@@ -7,15 +7,9 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import OptionError
-from lineal.messages import option
 from lineal.pickles import Pickled
 
 NAMED = ("iid", "HC0", "HC1", "HC2", "HC3")
-NO_TIME_ORDER = (
-    option("newey_west", text="NeweyWest")
-    + " needs the rows in time order, which repeat counts do not give. Repeat the rows themselves"
-    + (" in place of " + option("frequency") + ", or choose another kind of standard error.")
-)
 _MEANT = {
     ("hac", "nw", "newey"): " For serial correlation, write lineal.NeweyWest(lags).",
     ("dk", "driscoll"): " Write lineal.DriscollKraay(time, lags).",
@@ -33,21 +27,19 @@ def _one_column(given: Any, owner: str = "Cluster") -> Any:
         return given
     try:
         shape = getattr(given, "shape", None) or np.shape(given)
-    except ValueError:
+    except ValueError:  # ragged lists
         shape = ()
-    if shape[1:] == (1,):
-        if hasattr(given, "column_names"):
-            return given.column(0)
-        return (
-            given.iloc[:, 0]
-            if hasattr(given, "iloc")
-            else given[:, 0]
-            if hasattr(given, "shape")
-            else [row[0] for row in given]
-        )
-    if len(shape) != 1:
+    if len(shape) == 1:
+        return given
+    if shape[1:] != (1,):
         raise OptionError(f"{owner} takes a column's name, or one label for each row.")
-    return given
+    if hasattr(given, "column_names"):  # Arrow
+        return given.column(0)
+    if hasattr(given, "iloc"):  # pandas
+        return given.iloc[:, 0]
+    if hasattr(given, "shape"):
+        return given[:, 0]
+    return [row[0] for row in given]
 
 
 def _shown(column: Any) -> str:
@@ -114,7 +106,8 @@ class DriscollKraay(Pickled):
     __slots__ = ("lags", "time")
 
     def __init__(self, time: Any, lags: int) -> None:
-        self.time, self.lags = _one_column(time, "DriscollKraay"), _lags(lags, "DriscollKraay")
+        self.time = _one_column(time, "DriscollKraay")
+        self.lags = _lags(lags, "DriscollKraay")
 
     def __repr__(self) -> str:
         return f"DriscollKraay({_shown(self.time)}, lags={self.lags})"
@@ -130,15 +123,9 @@ class DriscollKraay(Pickled):
 Vcov = str | Cluster | NeweyWest | DriscollKraay
 
 
-def labels_of(vcov: Vcov) -> tuple[Any, ...]:
-    """The columns' names, or arrays, whose labels each row must carry."""
-    return (vcov.time,) if isinstance(vcov, DriscollKraay) else getattr(vcov, "columns", ())
-
-
 def read_vcov(given: Any) -> Vcov:
-    if isinstance(given, Cluster | NeweyWest | DriscollKraay) or (
-        isinstance(given, str) and given in NAMED
-    ):
+    """The option, checked. A name may be in any letter case."""
+    if isinstance(given, Vcov) and (not isinstance(given, str) or given in NAMED):
         return given
     for name in NAMED:
         if isinstance(given, str) and given.casefold() == name.casefold():

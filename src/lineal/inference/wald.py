@@ -8,13 +8,17 @@ import numpy as np
 
 from lineal.errors import UnavailableError
 from lineal.inference import statistics
-from lineal.inference.covariance import Covariance, identified
+from lineal.inference.estimates import Estimates
 from lineal.inference.hypotheses import read_hypotheses
 from lineal.kernels import Array, dd
 from lineal.linalg.factorize import factorize
 from lineal.messages import listing
 from lineal.pickles import Pickled
-from lineal.solvers import Solution
+
+SINGULAR = 1e-12
+"""A variance under this share of the largest is taken for the rounding of 0."""
+_CANCELLED = 1e-12
+"""In eliminating one equation from another, a share this small of what was there is rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class WaldTest(Pickled):
 
     f: float
     df1: int
-    df2: int
+    df2: float
     p: float
     estimate: Array
     """Each equation's left side less its right."""
@@ -34,47 +38,52 @@ class WaldTest(Pickled):
         return self.f
 
 
-def wald_test(solution: Solution, covariance: Covariance, texts: str | Sequence[str]) -> WaldTest:
-    """F = dᵀ (C V Cᵀ)⁻¹ d / k, with d = C b - r."""
-    factorization, coding = (
-        statistics.checked_factorization(solution, "hypothesis tests"),
-        solution.coding,
-    )
-    rows = read_hypotheses(texts, coding).reshape(-1, coding.size + 1)
-    unknown = rows[:, :-1].any(axis=0) & ~identified(solution)
-    if unknown.any() or not len(rows):
+def wald_test(estimates: Estimates, texts: str | Sequence[str]) -> WaldTest:
+    """F = dᵀ (C V Cᵀ)⁻¹ d / k, with d = C b - r for k independent equations C b = r."""
+    solution = estimates.solution
+    coding = estimates.coding
+    factorization = statistics.checked_factorization(solution, "hypothesis tests")
+    equations = read_hypotheses(texts, coding).reshape(-1, coding.size + 1)
+    multipliers, constants = equations[:, :-1], equations[:, -1]
+    unknown = multipliers.any(axis=0) & ~estimates.identified
+    if unknown.any() or not len(equations):
         names = listing([coding.names[j] for j in np.flatnonzero(unknown)]) or "That term"
         raise UnavailableError(
             f"{names} cannot be estimated, so no hypothesis can name it. Name only terms that "
             "have a standard error, or compare whole terms with anova()."
         )
-    contrasts = np.ldexp(rows[:, :-1], coding.coef_exponents)
-    units = abs(contrasts).max(axis=1)
+    contrasts = np.ldexp(multipliers, coding.coef_exponents)
+    units = abs(contrasts).max(axis=1)  # taken out, so that no square overflows
     directions = factorization.inverse @ (contrasts / units[:, None]).T
-    estimate = rows[:, :-1] @ np.nan_to_num(solution.coef) + rows[:, -1]
-    se = np.sqrt(covariance.variances(solution, directions)) * units
+    distances = multipliers @ np.nan_to_num(estimates.values) + constants
+    se = np.sqrt(estimates.covariance.variances(solution, directions)) * units
 
-    pivots, reduced = _reduced(rows)
-    count, df = len(pivots), covariance.df(solution)
-    if df <= 0 or not solution.rss:
-        f = math.inf if df > 0 and estimate.any() else math.nan
-    elif len(rows) == 1:
-        f = statistics.ratio(float(estimate[0]), float(se[0])) ** 2
+    pivots, reduced = _independent_equations(equations)
+    df1 = len(pivots)
+    df2 = estimates.joint_df(directions)
+    if df2 <= 0:
+        f = math.nan
+    elif not solution.rss:
+        f = math.inf if distances.any() else math.nan
+    elif len(equations) == 1:
+        f = statistics.ratio(float(distances[0]), float(se[0])) ** 2
     else:
-        f = _joint_f(solution, covariance, pivots, reduced)
-    return WaldTest(f, count, df, statistics.f_p_value(f, count, df), estimate, se)
+        f = _joint_f(estimates, pivots, reduced)
+    return WaldTest(f, df1, df2, statistics.f_p_value(f, df1, df2), estimate=distances, se=se)
 
 
-def _joint_f(
-    solution: Solution, covariance: Covariance, pivots: list[int], reduced: Array
-) -> float:
-    """Rewrites the model so that its last coefficients are the d's, and factorises it again.
+def _joint_f(estimates: Estimates, pivots: list[int], reduced: Array) -> float:
+    """F, from the model rewritten so that its last coefficients are the d's, and factorised again.
 
     C V Cᵀ itself can be singular in float64, as it is for the powers of a year.
     """
-    summary, factorization, coding = solution.summary, solution.factorization, solution.coding
+    solution, covariance = estimates.solution, estimates.covariance
+    summary = solution.summary
+    factorization = solution.factorization
+    coding = solution.coding
     assert summary is not None and factorization is not None
-    count, size = len(pivots), coding.size
+    count = len(pivots)
+    size = coding.size
     # With d = b[pivots] + C b[others] - r, the columns become X - X[pivots] C, and y - X[pivots] r.
     change = np.eye(size + 1)
     shifts = np.ldexp(reduced, coding.exponents[pivots, None] - coding.exponents).T
@@ -88,10 +97,11 @@ def _joint_f(
     distance = found.effects[-count:]
     if covariance.meat is None:
         return float(distance @ distance) / count / statistics.error_variance(solution)
+    # The last orthonormal columns of the rewritten model, as directions in the fit's own q.
     last = dd.Sparse.of(dd.promote(found.orthonormal.T[-count:]))
     frame = last.times(summary.gram())[0] @ factorization.orthonormal
     sizes, axes = np.linalg.eigh(frame @ covariance.meat @ frame.T)
-    if sizes[0] <= 1e-12 * max(sizes[-1], statistics.error_variance(solution)):
+    if sizes[0] <= SINGULAR * max(sizes[-1], statistics.error_variance(solution)):
         raise UnavailableError(
             f"The fit's robust covariance is singular for these {count} hypotheses, as with too "
             "few clusters. Test fewer at once, or choose another kind of standard error."
@@ -99,9 +109,10 @@ def _joint_f(
     return float((distance @ axes) ** 2 @ (1 / sizes)) / count
 
 
-def _reduced(rows: Array) -> tuple[list[int], Array]:
-    """The independent equations, each solved for one coefficient (Gauss-Jordan), in their order."""
-    reduced, limits = rows.copy(), 1e-12 * abs(rows)
+def _independent_equations(equations: Array) -> tuple[list[int], Array]:
+    """Some coefficients, and the equations solved for one of those each, by Gauss-Jordan."""
+    reduced = equations.copy()
+    limits = _CANCELLED * abs(equations)
     row_of = {}
     for i, row in enumerate(reduced):
         row[abs(row) <= limits[i]] = 0
@@ -115,5 +126,6 @@ def _reduced(rows: Array) -> tuple[list[int], Array]:
         others = np.setdiff1d(np.flatnonzero(reduced[:, pivot]), [i])
         taken = np.outer(reduced[others, pivot], row)
         reduced[others] -= taken
-        limits[others] += 1e-12 * abs(taken)
-    return sorted(row_of), reduced[[row_of[pivot] for pivot in sorted(row_of)]]
+        limits[others] += _CANCELLED * abs(taken)
+    pivots = sorted(row_of)
+    return pivots, reduced[[row_of[pivot] for pivot in pivots]]

@@ -12,154 +12,126 @@ from lineal.design import Basis, PerRow, RowCounts, Selection, check_size
 from lineal.design.plan import MAX_COLUMNS, ColumnType, Plan, array_plan
 from lineal.design.planning import make_plan
 from lineal.formula import parse_expression, parse_formula
-from lineal.inference import Covariance
-from lineal.inference.instrument_tests import InstrumentTests
+from lineal.inference import Covariance, Estimates
+from lineal.inference.covariances.choice import estimator_named
 from lineal.kernels import Array
+from lineal.kinds.base import PartReader
+from lineal.kinds.registry import KINDS, model_plan
 from lineal.messages import Message, Note
-from lineal.model.encoding import INSTRUMENT_TESTS, RECORDS, SavedFactors, wanted_entries
-from lineal.model.record import ARRAY, Instrumented, Model, assemble
+from lineal.model.encoding import RECORDS, SavedFactors, wanted_entries
+from lineal.model.record import ARRAY, Model, assemble
 from lineal.moments import DeferredSummary, Projected, code, plain_coding
 from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.summary import Summary, table_pairs
 from lineal.solvers import FittedPenalty, Solution, SolverInfo
-from lineal.solvers.absorbed import Absorbed, Components
 from lineal.solvers.solution import factorize_later
 
 
 def decode_model(body: dict[str, Any]) -> Model:
-    design, found = body["design"], body["solution"]
+    """Any exception from here means that the document is damaged: see `lineal.model.file.read`."""
     plan = decode_plan(body)
-    basis = decode_basis(plan.structural or plan, body["basis"])
-    summary = decode_summary(basis, body["summary"])
-    if len(basis.plan.responses) != 1 or not (basis.plan.is_plain or isinstance(summary, Summary)):
-        raise ValueError("it has no summary of one response")
-    coding = (
-        code(summary, design["all_levels"]) if isinstance(summary, Summary) else plain_coding(basis)
+    solution = _decode_solution(body, model_plan(plan))
+    covariance = _decode_covariance(body["covariance"], solution.known_rank)
+    se = None if body["se"] is None else _array(body["se"], solution.coding.size)
+    estimates = Estimates(solution, covariance, se)
+    reader = PartReader(
+        estimates=lambda saved: decode_model(saved).estimates,
+        summary=_decode_whole_summary,
+        array=_array,
+        text=lambda saved: typed(str, saved),
     )
+    for kind in KINDS:
+        if kind.key in body or kind.is_asked(plan, None):
+            estimates = kind.load().decode(body[kind.key], estimates, plan, reader)
+    counts = typed(RowCounts, body["rows"])
+    selection = decode_selection(body)
+    return assemble(estimates.solution, estimates.covariance, selection, counts, saved_se=se)
+
+
+def _decode_solution(body: dict[str, Any], plan: Plan) -> Solution:
+    """Without its kinds. The coding and the factorization are made again from the summary."""
+    saved = body["solution"]
+    basis = decode_basis(plan, body["basis"])
+    summary = decode_summary(basis, body["summary"])
+    if len(plan.responses) != 1 or not (plan.is_plain or isinstance(summary, Summary)):
+        raise ValueError("it has no summary of one response")
+    if isinstance(summary, Summary):
+        coding = code(summary, body["design"]["all_levels"])
+    else:
+        coding = plain_coding(basis)
     if body["terms"] is not None and list(coding.names) != list(body["terms"]):
         raise ValueError("its terms are not those of its formula")
-    factors: Any = None if found["kept"] is None else factorize_later
-    rank = typed(int | None, found.get("rank"))
-    if not isinstance(found["kept"], str | None):
+
+    rank = typed(int | None, saved.get("rank"))
+    factors: Any = None
+    if isinstance(saved["kept"], str):  # "later": the fit had not needed a factorization yet
+        factors = factorize_later
+    elif saved["kept"] is not None:
         if summary is None or not getattr(summary, "crossed", True):
             raise ValueError("its summary is not whole")
-        factors = SavedFactors(_array(found["kept"], coding.size) != 0, bool(found["by_cholesky"]))
+        factors = SavedFactors(_array(saved["kept"], coding.size) != 0, bool(saved["by_cholesky"]))
         rank = int(factors.kept.sum())
-    absorbed = (
-        _decode_absorbed(body["absorbed"], basis, coding.size - (rank or 0))
-        if plan.absorbed
-        else None
-    )
-    solution = Solution(
-        coding,
-        _array(body["coef"], coding.size),
-        _array(found["residual"], 2, basis.size),
-        float(found["rss"]),
-        float(found["ess"]),
-        int(found["n"]),
-        typed(SolverInfo, body["solver"]),
-        summary,
-        factors,
-        typed(float | None, found["digits"]),
-        typed(str | None, found["refusal"]),
-        typed(FittedPenalty | None, body["penalty"]),
-        typed(tuple[Note, ...], found["notes"]),
-        rank if absorbed is None or rank is None else rank + absorbed.rank(),
-        absorbed=absorbed,
-    )
-    covariance = typed(Covariance, body["covariance"])
-    if covariance.meat is not None and rank is not None:
-        covariance = replace(covariance, meat=_array(covariance.meat, rank, rank))
-    se = None if body["se"] is None else _array(body["se"], coding.size)
-    counts = typed(RowCounts, body["rows"])
-    stages = _decode_instrumented(body["instruments"], plan) if plan.structural else None
-    return assemble(
-        solution, covariance, decode_selection(body), counts, saved_se=se, instrumented=stages
+    return Solution(
+        coding=coding,
+        coef=_array(body["coef"], coding.size),
+        residual=_array(saved["residual"], 2, basis.size),
+        rss=float(saved["rss"]),
+        ess=float(saved["ess"]),
+        n=int(saved["n"]),
+        info=typed(SolverInfo, body["solver"]),
+        source=summary,
+        factors=factors,
+        digits=typed(float | None, saved["digits"]),
+        refusal=typed(str | None, saved["refusal"]),
+        penalty=typed(FittedPenalty | None, body["penalty"]),
+        notes=typed(tuple[Note, ...], saved["notes"]),
+        known_rank=rank,
     )
 
 
-def _decode_absorbed(saved: dict[str, Any], basis: Basis, redundant: int) -> Absorbed:
-    import polars as pl
-
-    levels = tuple(pl.Series(values=names, dtype=pl.String) for names in saved["levels"])
-    if len(levels) != len(basis.plan.absorbed) or any(
-        own.has_nulls() or own.n_unique() < len(own) for own in levels
-    ):
-        raise ValueError("its absorbed levels are not those of its formula")
-    total, links = sum(map(len, levels)), {}
-    for i, j, *sides in saved["links"]:
-        first, second = (
-            _array(side, len(levels[f])).astype(np.int32)
-            for f, side in zip((i, j), sides, strict=True)
-        )
-        if (
-            not np.array_equal(used := np.unique(first), np.unique(second))
-            or used[-1] >= len(used)
-            or used[0]
-        ):
-            raise ValueError("its components are not numbered in order")
-        links[i, j] = Components(len(used), first, second)
-
-    def optional(key: str, *shape: int) -> Array | None:
-        return None if saved[key] is None else _array(saved[key], total, *shape)
-
-    return Absorbed(
-        levels,
-        _array(saved["counts"], total).astype(np.int64),
-        int(saved["singletons"]),
-        links,
-        optional("weights"),
-        optional("means", basis.size),
-        optional("null"),
-        _array(saved["effects"], total, 1 + redundant),
-        float(saved["constant"]),
-        float(saved["within_ss"]),
-    )
+def _decode_covariance(saved: dict[str, Any], rank: int | None) -> Covariance:
+    covariance = typed(Covariance, saved)
+    estimator_named(covariance.name)  # refuses a name that is not known
+    if covariance.meat is None or rank is None:
+        return covariance
+    return replace(covariance, meat=_array(covariance.meat, rank, rank))
 
 
-def _decode_instrumented(saved: dict[str, Any], plan: Plan) -> Instrumented:
-    summary = None
-    if saved["summary"]:
-        summary = typed(
-            Summary, decode_summary(decode_basis(plan, saved["basis"]), saved["summary"])
-        )
-    stages = {typed(str, term): decode_model(model) for term, model in saved["first_stages"]}
-    strength, classical, excluded, hausman, df, sargan = map(saved["tests"].get, INSTRUMENT_TESTS)
-    strength, classical = (_array(each, len(stages), 2) for each in (strength, classical))
-    tests = InstrumentTests(
-        strength, classical, int(excluded), float(hausman), int(df), float(sargan)
-    )
-    return Instrumented(plan, summary, stages, tests)
+def _decode_whole_summary(plan: Plan, basis: dict[str, Any], saved: dict[str, Any]) -> Summary:
+    return typed(Summary, decode_summary(decode_basis(plan, basis), saved))
 
 
 def decode_plan(body: dict[str, Any]) -> Plan:
-    formula, design = body["formula"], body["design"]
+    """The plan that the rows were read by."""
+    formula = body["formula"]
+    design = body["design"]
     columns = [
         ColumnType(
-            typed(str, c["name"]), c["kind"], typed(tuple[str, ...], c["order"]), c.get("zone")
+            name=typed(str, column["name"]),
+            kind=column["kind"],
+            order=typed(tuple[str, ...], column["order"]),
+            zone=column.get("zone"),
         )
-        for c in design["columns"]
+        for column in design["columns"]
     ]
     if "matrix" in design:
         names, singles, responses = (
-            tuple(x) if isinstance(x, list) else x for x in design["matrix"]
+            tuple(part) if isinstance(part, list) else part for part in design["matrix"]
         )
-        if len(
-            body.get("basis", {}).get("origin", range(names if isinstance(names, int) else 0))
-        ) < (names if isinstance(names, int) else 0):
+        # A mere count of columns must not be able to ask for more memory than the file holds.
+        origins = body.get("basis", {}).get("origin")
+        if isinstance(names, int) and origins is not None and len(origins) < names:
             raise ValueError("it has fewer columns than it says")
-        return array_plan(
-            names, bool(design["intercept"]), singles, responses, tuple(design["dot"])
-        )
-    if design["from_arrays"]:  # version 1
-        *names, response = (column.name for column in columns)
-        singles = tuple(column.kind == "float32" for column in columns[:-1])
-        return array_plan(
-            tuple(names), bool(design["intercept"]), singles, (response,), tuple(design["dot"])
-        )
-    knots = {name: typed(tuple[float, ...], values) for name, values in design["knots"].items()}
-    dot = typed(tuple[str, ...], design["dot"])
-    return make_plan(parse_formula(formula).expand(dot), columns, knots, dot)
+    elif design["from_arrays"]:  # version 1
+        *predictors, response = columns
+        names = tuple(column.name for column in predictors)
+        singles = tuple(column.kind == "float32" for column in predictors)
+        responses = (response.name,)
+    else:
+        knots = {name: typed(tuple[float, ...], own) for name, own in design["knots"].items()}
+        dot = typed(tuple[str, ...], design["dot"])
+        return make_plan(parse_formula(formula).expand(dot), columns, knots, dot)
+    return array_plan(names, bool(design["intercept"]), singles, responses, tuple(design["dot"]))
 
 
 def decode_basis(plan: Plan, saved: dict[str, Any]) -> Basis:
@@ -175,6 +147,7 @@ def decode_basis(plan: Plan, saved: dict[str, Any]) -> Basis:
 
 
 def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | DeferredSummary | None:
+    """The reverse of `encode_summary`."""
     if saved is None:
         return None
     if "root" in saved:
@@ -195,19 +168,9 @@ def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | Defe
         (a, b): _array(table, 2, size(a), size(b))
         for (a, b), table in zip(table_pairs(plan, crossed), saved["tables"], strict=True)
     }
-    if "dense" in saved:  # version 1
-        dense = _array(saved["dense"], 2, plan.width, plan.width)
-    else:
-        dense, places = np.zeros((2, plan.width, plan.width)), saved["places"]
-        places = (
-            np.flatnonzero(wanted_entries(plan)) if places is None else np.asarray(places, np.intp)
-        )
-        i, j = np.divmod(places, plan.width)
-        for plane, values in zip(dense, _array(saved["triangle"], 2, len(places)), strict=True):
-            plane[i, j] = plane[j, i] = values
     summary = Summary(
         basis,
-        dense,
+        _decode_dense(plan, saved),
         tables,
         _array(saved["slack"], basis.size),
         int(saved["n"]),
@@ -222,6 +185,21 @@ def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | Defe
     return Projected.of(summary, products, summary.error_bound, summary.extended)
 
 
+def _decode_dense(plan: Plan, saved: dict[str, Any]) -> Array:
+    """A summary's symmetric matrix of dense products, from the entries that were kept."""
+    if "dense" in saved:  # version 1
+        return _array(saved["dense"], 2, plan.width, plan.width)
+    if saved["places"] is None:
+        places = np.flatnonzero(wanted_entries(plan))
+    else:
+        places = np.asarray(saved["places"], np.intp)
+    i, j = np.divmod(places, plan.width)
+    dense = np.zeros((2, plan.width, plan.width))
+    for plane, values in zip(dense, _array(saved["triangle"], 2, len(places)), strict=True):
+        plane[i, j] = plane[j, i] = values
+    return dense
+
+
 def decode_selection(body: dict[str, Any]) -> Selection:
     saved = body["selection"]
 
@@ -229,16 +207,17 @@ def decode_selection(body: dict[str, Any]) -> Selection:
         return ARRAY if given is True else given and parse_expression(given)
 
     return Selection(
-        weights(saved["weights"]),
-        weights(saved["frequency"]),
-        saved["where"] and parse_expression(saved["where"]),
-        saved["missing"],
+        weights=weights(saved["weights"]),
+        frequency=weights(saved["frequency"]),
+        where=saved["where"] and parse_expression(saved["where"]),
+        missing=saved["missing"],
         required=typed(tuple[str, ...], saved["required"]),
         singletons=saved.get("singletons", "drop"),
     )
 
 
 def _array(values: Any, *shape: int) -> Array:
+    """The values as float64 of that shape. An empty list stands for an empty array of any shape."""
     array = np.asarray(values, dtype=np.float64)
     if array.shape != shape and (array.size or math.prod(shape)):
         raise ValueError(f"an array has shape {array.shape} in place of {shape}")
@@ -264,6 +243,7 @@ def typed(kind: Any, value: Any) -> Any:
     if kind is float:
         return float(value)
     value = value.item() if isinstance(value, np.generic) else value
-    if value in arguments if origin is typing.Literal else type(value) is kind:
+    is_allowed = value in arguments if origin is typing.Literal else type(value) is kind
+    if is_allowed:
         return value
     raise ValueError(f"{str(value)[:40]!r} is of the wrong type")

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.design import Basis, Plan, RowCounts, Selection
-from lineal.design.labels import as_text
+from lineal.design import Basis, PerRow, Plan, RowCounts, Selection
 from lineal.formula import Expression
 from lineal.history import History
 from lineal.inference import Covariance
 from lineal.kernels import Array
+from lineal.kinds.base import PartWriter
+from lineal.kinds.registry import KINDS
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_extended
 from lineal.messages import Message, Note
-from lineal.model.record import Instrumented, Model
+from lineal.model.record import Model
 from lineal.moments import DeferredSummary, Projected, Summary
 from lineal.solvers import FittedPenalty, PenaltyPath, Solution, SolverInfo
-from lineal.solvers.absorbed import Absorbed
 
 RECORDS = {
     RowCounts: "read excluded weightless dropped missing",
@@ -32,7 +32,8 @@ RECORDS = {
     PenaltyPath: "alphas coef mse se alpha_min alpha_1se folds rule",
 }
 """The key of each of a record's fields, in their order."""
-INSTRUMENT_TESTS = ("strength", "classical", "excluded", "hausman", "hausman_df", "sargan")
+_SPARSE_SHARE = 0.6
+"""A nonzero entry takes three numbers with its place, and otherwise two: sparse pays under 2/3."""
 
 
 class SavedFactors(NamedTuple):
@@ -49,67 +50,54 @@ class SavedFactors(NamedTuple):
 
 
 def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
+    """The whole document. The terms' names are only for a reader, so a pickle leaves them out."""
     solution = model.solution
-    basis, factors = solution.coding.basis, solution.factors
-    factorization = factors if isinstance(factors, Factorization | SavedFactors) else None
     document = {
         "terms": solution.coding.names if with_terms else None,
         "coef": solution.coef,
         "se": None if solution.refusal else model.se,
-        **encode_plan(model.joint_plan, None in solution.coding.references),
+        **encode_plan(model.reading_plan, all_levels=None in solution.coding.references),
         "selection": encode_selection(model.selection),
         "rows": plain(model.row_counts),
-        "basis": encode_basis(basis),
+        "basis": encode_basis(solution.coding.basis),
         "summary": encode_summary(solution.source),
-        "solution": {
-            "residual": solution.residual,
-            "rss": solution.rss,
-            "ess": solution.ess,
-            "n": solution.n,
-            "kept": factorization.kept if factorization else factors and "later",
-            "rank": None if factorization else solution.known_rank,
-            "by_cholesky": bool(factorization and factorization.rounding),
-            "digits": solution.digits,
-            "refusal": plain(solution.refusal),
-            "notes": plain(solution.notes),
-        },
-        "covariance": plain(model.covariance),
+        "solution": _encode_solution(solution),
+        "covariance": _record(Covariance, model.covariance),
         "solver": plain(solution.info),
         "penalty": plain(solution.penalty),
     }
-    if solution.absorbed is not None:
-        document["absorbed"] = _encode_absorbed(solution.absorbed)
-    if model.instrumented is not None:
-        document["instruments"] = _encode_instrumented(model.instrumented)
-    return document
+    writer = PartWriter(
+        estimates=lambda estimates: encode_model(model.sibling(estimates)),
+        basis=encode_basis,
+        summary=encode_summary,
+    )
+    keys = {each.name: each.key for each in KINDS}
+    return document | {keys[kind.name]: kind.encode(writer) for kind in solution.kinds}
 
 
-def _encode_absorbed(absorbed: Absorbed) -> dict[str, Any]:
+def _encode_solution(solution: Solution) -> dict[str, Any]:
+    """A factorization is not saved, but only what makes the same one again from the summary."""
+    factors = solution.factors
+    remaking: dict[str, Any]
+    if isinstance(factors, Factorization | SavedFactors):
+        remaking = {"kept": factors.kept, "rank": None, "by_cholesky": bool(factors.rounding)}
+    else:
+        kept = None if factors is None else "later"
+        remaking = {"kept": kept, "rank": solution.known_rank, "by_cholesky": False}
     return {
-        "levels": [as_text(levels).to_list() for levels in absorbed.levels],
-        "counts": absorbed.counts,
-        "singletons": absorbed.n_singletons,
-        "links": [[*pair, link.first, link.second] for pair, link in absorbed.links.items()],
-        "weights": absorbed.weights,
-        "means": absorbed.means,
-        "null": absorbed.null,
-        "effects": absorbed.effects,
-        "constant": absorbed.constant,
-        "within_ss": absorbed.within_ss,
-    }
-
-
-def _encode_instrumented(instrumented: Instrumented) -> dict[str, Any]:
-    summary = instrumented.summary
-    return {
-        "basis": summary and encode_basis(summary.basis),
-        "summary": encode_summary(summary),
-        "first_stages": [[term, encode_model(m)] for term, m in instrumented.first_stages.items()],
-        "tests": dict(zip(INSTRUMENT_TESTS, instrumented.tests, strict=True)),
+        "residual": solution.residual,
+        "rss": solution.rss,
+        "ess": solution.ess,
+        "n": solution.n,
+        **remaking,
+        "digits": solution.digits,
+        "refusal": plain(solution.refusal),
+        "notes": plain(solution.notes),
     }
 
 
 def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
+    """The formula, and what else it takes to make the same plan from it again."""
     columns = () if plan.matrix else plan.columns
     design: dict[str, Any] = {
         "from_arrays": plan.from_arrays,
@@ -141,31 +129,37 @@ def encode_basis(basis: Basis) -> dict[str, Any]:
 
 def encode_selection(selection: Selection) -> dict[str, Any]:
     """An expression is its text. An array is not kept, and true stands for it."""
-    given = {"weights": selection.weights, "frequency": selection.frequency}
-    texts = {k: v.text if isinstance(v, Expression) else v and True for k, v in given.items()}
-    where = selection.where and selection.where.text
-    texts |= {"singletons": "keep"} if selection.singletons == "keep" else {}
-    return texts | {"where": where, "missing": selection.missing, "required": selection.required}
+
+    def text(given: PerRow) -> str | bool | None:
+        if given is None:
+            return None
+        return given.text if isinstance(given, Expression) else True
+
+    return {
+        "weights": text(selection.weights),
+        "frequency": text(selection.frequency),
+        **({"singletons": "keep"} if selection.singletons == "keep" else {}),
+        "where": text(selection.where),
+        "missing": selection.missing,
+        "required": selection.required,
+    }
 
 
 def encode_summary(source: Summary | DeferredSummary | None) -> dict[str, Any] | None:
     """The smallest of a root, a triangle, and the triangle's nonzero entries with their places."""
     if isinstance(source, DeferredSummary):
         if (root := source.root()) is not None:
-            return dict(
-                zip(("n", "log_weights", "weighted"), source.weighing, strict=True), root=root
-            )
+            n, log_weights, weighted = source.weighing
+            return {"n": n, "log_weights": log_weights, "weighted": weighted, "root": root}
         source = source.summary()
     if source is None:
         return None
     wanted = wanted_entries(source.plan)
     filled = wanted & (source.dense[0] != 0)
-    places = np.flatnonzero(filled) if filled.sum() < 0.6 * wanted.sum() else None
+    is_sparse = filled.sum() < _SPARSE_SHARE * wanted.sum()
     return {
-        "triangle": np.stack(
-            [plane[wanted if places is None else filled] for plane in source.dense]
-        ),
-        "places": places,
+        "triangle": np.stack([plane[filled if is_sparse else wanted] for plane in source.dense]),
+        "places": np.flatnonzero(filled) if is_sparse else None,
         "tables": list(source.tables.values()),
         "slack": source.error_bound,
         "n": source.n,
@@ -186,9 +180,14 @@ def wanted_entries(plan: Plan) -> Array:
 
 def plain(value: Any) -> Any:
     """A record as a dict, and a message as its parts."""
-    if keys := RECORDS.get(type(value)):
-        values = (plain(getattr(value, field.name)) for field in fields(value))
-        return dict(zip(keys.split(), values, strict=True))
+    if type(value) in RECORDS:
+        return _record(type(value), value)
     if isinstance(value, Message):
         return value._plain()
     return list(map(plain, value)) if isinstance(value, tuple) else value
+
+
+def _record(record_type: Any, value: Any) -> dict[str, Any]:
+    """The fields of that type, without any that a subclass adds."""
+    values = (plain(getattr(value, field.name)) for field in fields(record_type))
+    return dict(zip(RECORDS[record_type].split(), values, strict=True))

@@ -22,16 +22,19 @@ FORMAT = "lineal-model"
 MAX_BYTES = 2 * 10**9
 """More than a model of 5,000 columns with robust errors takes."""
 _READABLE = ("coef", "se")
+"""These stay lists of numbers however long they are, for a person or another program to read."""
 _MOST_LISTED = 200
 """A longer array is packed: as text it would take twice the room, and fifty times as long."""
 
 
 def write(document: dict[str, Any], path: PathLike) -> None:
+    """Writes the document with one key to a line. A failure leaves any old file whole."""
     head = {"format": FORMAT, "format_version": VERSION, "written_by": __version__}
     body = {key: _json(value, key in _READABLE) for key, value in document.items()}
     entries = (head | {"checksum": checksum(body)} | body).items()
     lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in entries)
-    if len(text := "{\n" + ",\n".join(lines) + "\n}\n") > MAX_BYTES:
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    if len(text) > MAX_BYTES:
         raise OutputError(
             f"{path} would take {len(text):,} bytes, and a model file holds at most "
             f"{MAX_BYTES:,}. Save fewer fits in each file."
@@ -42,7 +45,7 @@ def write(document: dict[str, Any], path: PathLike) -> None:
 
 def read(path: PathLike, decode: Callable[[dict[str, Any]], T]) -> T:
     """What `decode` makes of the file's document. It may fail in any way on one that is damaged."""
-    document = _read(path)
+    document = _parsed(path)
     version = document.pop("format_version", None)
     if type(version) is int and version > VERSION:
         raise ModelFileError(
@@ -68,7 +71,10 @@ def checksum(body: dict[str, Any]) -> str:
 
 
 def _json(value: Any, listed: bool = False) -> Any:
-    """JSON has no NaN or infinity, so those are the strings ``nan``, ``inf`` and ``-inf``."""
+    """The value as JSON can hold it. A long array is packed, unless it is to be `listed`.
+
+    JSON has no NaN or infinity, so those are the strings ``nan``, ``inf`` and ``-inf``.
+    """
     if isinstance(value, np.ndarray) and value.size > _MOST_LISTED and not listed:
         packed = base64.b64encode(value.astype("<f8", copy=False).tobytes())
         return {"shape": value.shape, "float64": packed.decode()}
@@ -82,17 +88,18 @@ def _json(value: Any, listed: bool = False) -> Any:
 
 
 def _unpacked(value: Any) -> Any:
+    """The value with each packed array made an array again."""
     if not isinstance(value, dict):
         nested = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
         return list(map(_unpacked, value)) if nested else value
     if isinstance(value.get("float64"), str):
-        return (
-            np.frombuffer(base64.b64decode(value["float64"]), "<f8").reshape(value["shape"]).copy()
-        )
+        numbers = np.frombuffer(base64.b64decode(value["float64"]), "<f8")
+        return numbers.reshape(value["shape"]).copy()
     return {key: _unpacked(item) for key, item in value.items()}
 
 
-def _read(path: PathLike) -> dict[str, Any]:
+def _parsed(path: PathLike) -> dict[str, Any]:
+    """The file's JSON, if it says that it is a model file."""
     foreign = ModelFileError(
         f"{path} is not a lineal model file. Give a file written by Fit.save or lineal fit --save."
     )

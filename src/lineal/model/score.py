@@ -32,7 +32,9 @@ class Errors(NamedTuple):
     squared: float = 0.0
     absolute: float = 0.0
     mean: float = 0.0
+    """Of the response."""
     spread: float = 0.0
+    """The response's weighted sum of squares about that."""
 
     @classmethod
     def of(cls, response: Array, residuals: Array, weights: Array) -> "Errors":
@@ -40,13 +42,14 @@ class Errors(NamedTuple):
             return cls()
         weight = float(weights.sum())
         mean = float(response[0] + weights @ (response - response[0]) / weight)
-        sums = (
-            weights @ residuals**2,
-            weights @ abs(residuals),
-            mean,
-            weights @ (response - mean) ** 2,
+        return cls(
+            n=len(weights),
+            weight=weight,
+            squared=float(weights @ residuals**2),
+            absolute=float(weights @ abs(residuals)),
+            mean=mean,
+            spread=float(weights @ (response - mean) ** 2),
         )
-        return cls(len(weights), weight, *map(float, sums))
 
     def plus(self, other: "Errors") -> "Errors":
         """Means and spreads combine as in Chan, Golub and LeVeque (1983)."""
@@ -54,20 +57,21 @@ class Errors(NamedTuple):
             return self if self.n else other
         weight, step = self.weight + other.weight, other.mean - self.mean
         return Errors(
-            self.n + other.n,
-            weight,
-            self.squared + other.squared,
-            self.absolute + other.absolute,
-            self.mean + step * (other.weight / weight),
-            self.spread + other.spread + step * step * self.weight * (other.weight / weight),
+            n=self.n + other.n,
+            weight=weight,
+            squared=self.squared + other.squared,
+            absolute=self.absolute + other.absolute,
+            mean=self.mean + step * (other.weight / weight),
+            spread=self.spread + other.spread + step * step * self.weight * (other.weight / weight),
         )
 
     def score(self, exponent: int) -> Score:
         mse = self.squared / self.weight
         with np.errstate(over="ignore"):
-            sizes = np.ldexp(
-                [mse, mse**0.5, self.absolute / self.weight], [2 * exponent, exponent, exponent]
+            return Score(
+                n=self.n,
+                r2=1 - self.squared / self.spread if self.spread else math.nan,
+                mse=float(np.ldexp(mse, 2 * exponent)),
+                rmse=float(np.ldexp(mse**0.5, exponent)),
+                mae=float(np.ldexp(self.absolute / self.weight, exponent)),
             )
-        return Score(
-            self.n, 1 - self.squared / self.spread if self.spread else math.nan, *sizes.tolist()
-        )

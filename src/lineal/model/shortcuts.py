@@ -13,6 +13,7 @@ import numpy as np
 from lineal.design.tiles import block_cells
 from lineal.formula import nodes
 from lineal.kernels import Array
+from lineal.kinds import level_effects
 from lineal.solvers import Solution
 
 _MOST_CANCELLED = 100
@@ -28,8 +29,9 @@ _FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "sin", "cos", "asi
 
 
 def predict_quickly(solution: Solution, data: Any) -> Array | None:
+    """The predictions for a float64 matrix or a dict of one row; None for anything else."""
     plan = solution.coding.basis.plan
-    if plan.absorbed or plan.splines or math.isnan(solution.coef.sum()):
+    if level_effects(solution).factors or plan.splines or math.isnan(solution.coef.sum()):
         return None
     if plan.from_arrays:
         return _of_matrix(solution, data)
@@ -43,6 +45,7 @@ def predict_quickly(solution: Solution, data: Any) -> Array | None:
 
 
 def _of_matrix(solution: Solution, X: Any) -> Array | None:
+    """X b by one BLAS call, where that loses no digits and hides no missing value."""
     basis = solution.coding.basis
     width = basis.plan.n_predictors
     if type(X) is not np.ndarray or X.shape[1:] != (width,) or X.dtype != np.float64:
@@ -61,6 +64,7 @@ def _of_matrix(solution: Solution, X: Any) -> Array | None:
 
 
 def _of_row(solution: Solution, row: dict[str, Any]) -> float:
+    """z·b in Python's own floats. It raises LookupError for any input that it is not sure of."""
     basis, vector = solution.coding.basis, solution.fitted
     plan = basis.plan
     row = {name: v[0] if type(v) is list and len(v) == 1 else v for name, v in row.items()}
@@ -75,6 +79,8 @@ def _of_row(solution: Solution, row: dict[str, Any]) -> float:
             labels[column.name] = str(value)
     if not plan.predictor_columns or not all(map(math.isfinite, numbers.values())):
         raise LookupError
+
+    # The row's z: the constant, the variables in solved units, the responses as 0, the products.
     z = [1.0]
     for i, variable in enumerate(plan.variables[: plan.n_predictors]):
         assert variable.expression is not None
@@ -96,6 +102,7 @@ def _of_row(solution: Solution, row: dict[str, Any]) -> float:
 
 
 def _value(node: nodes.Node, numbers: dict[str, float]) -> float:
+    """The value of an expression. It raises LookupError for one that is more than arithmetic."""
     match node:
         case nodes.Column(name):
             return numbers[name]

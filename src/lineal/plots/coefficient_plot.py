@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 
 from lineal.design import Coded
 from lineal.drawing.canvas import COLOURS, literal
+from lineal.inference.estimates import CoefficientTable
 from lineal.kernels import Array
 from lineal.messages import number
 from lineal.model import Model
-from lineal.model.estimates import Estimates, estimates
 from lineal.plots.clouds import MUTED, RULE
 
 _MOST_TERMS = 40
@@ -25,7 +25,7 @@ def coefficient_height(model: Model, terms: Sequence[str] | None = None) -> floa
 
 
 def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> list[str]:
-    values, names = estimates(model), model.solution.coding.names
+    values, names = model.estimates.table(), model.solution.coding.names
     asked = None if terms is None else np.array([names.index(term) for term in terms])
     shown, caption = _chosen(values, model.plan.intercept, asked)
     coef, lower, upper = values.coef[shown], values.lower[shown], values.upper[shown]
@@ -94,7 +94,9 @@ def _scales(model: Model) -> Array:
     return scales
 
 
-def _chosen(values: Estimates, intercept: bool, asked: Array | None) -> tuple[Array, list[str]]:
+def _chosen(
+    values: CoefficientTable, intercept: bool, asked: Array | None
+) -> tuple[Array, list[str]]:
     """The terms to draw, in order, and what a reader must know of the rest."""
     shown, caption = np.arange(len(values.coef)), []
     if asked is not None:

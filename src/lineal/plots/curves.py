@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lineal.design import Basis, ColumnType, Labels, Plan, Rows, Selection
+from lineal.design import ColumnType, Labels, Plan, Rows, Selection
 from lineal.design.tiles import level_codes
 from lineal.formula import Expression, as_number
 from lineal.kernels import Array
+from lineal.kinds import level_effects
 from lineal.model import Model, Predictor
+from lineal.solvers import Solution
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +20,7 @@ _STEPS = 300
 
 
 @dataclass(frozen=True)
-class Layout:
+class CurveLayout:
     """The column along the horizontal axis, and the levels that each get a curve."""
 
     column: ColumnType
@@ -30,10 +32,11 @@ class Layout:
     """Whether the group is a Boolean column, which travels as the last key."""
 
     @classmethod
-    def of(cls, basis: Basis) -> "Layout | None":
+    def of(cls, solution: Solution) -> "CurveLayout | None":
         """None unless there is one numeric column, with at most one category or Boolean."""
+        basis = solution.coding.basis
         plan = basis.plan
-        if plan.absorbed:
+        if level_effects(solution).factors:
             return None
         if plan.from_arrays:
             return cls(plan.columns[0], 0) if plan.n_predictors == 1 else None
@@ -121,7 +124,7 @@ class Curve(NamedTuple):
     """Half the width of the 95% confidence band."""
 
 
-def curve(model: Model, layout: Layout, reach: Reach, level: int, band: bool) -> Curve:
+def curve(model: Model, layout: CurveLayout, reach: Reach, level: int, band: bool) -> Curve:
     """The prediction for one level, over that level's own range."""
     low, high = reach.low[level], reach.high[level]
     x = np.linspace(low, high, _STEPS)
@@ -133,7 +136,7 @@ def curve(model: Model, layout: Layout, reach: Reach, level: int, band: bool) ->
     return Curve(x, predicted.values, predicted.margin)
 
 
-def _rows(plan: Plan, layout: Layout, x: Array, level: int, dtype: Any) -> Rows:
+def _rows(plan: Plan, layout: CurveLayout, x: Array, level: int, dtype: Any) -> Rows:
     if plan.from_arrays:
         return Rows((x[:, None],), len(x))
     import polars as pl

@@ -11,7 +11,6 @@ from lineal.design.labels import is_number
 from lineal.drawing.canvas import COLOURS, literal
 from lineal.errors import UnavailableError
 from lineal.model import Model
-from lineal.model.estimates import estimates
 from lineal.moments import Coding
 from lineal.plots.clouds import MUTED
 from lineal.plots.fit_plot import response_name
@@ -35,7 +34,7 @@ def periods(coding: Coding) -> dict[int, Coded]:
 
 def draw_event(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> list[str]:
     """The first such term, or the first that has a coefficient among `terms`."""
-    coding, values = model.solution.coding, estimates(model)
+    coding, values = model.solution.coding, model.estimates.table()
     names = coding.names
     found = [
         (t, factor)

@@ -13,7 +13,7 @@ from lineal.drawing.canvas import COLOURS, literal
 from lineal.kernels import Array
 from lineal.model import Model
 from lineal.plots.clouds import MUTED, RULE, draw_cloud
-from lineal.plots.curves import Curve, Layout, Reach, curve
+from lineal.plots.curves import Curve, CurveLayout, Reach, curve
 from lineal.plots.picturing import Scene
 
 dates: Any = matplotlib.dates  # it has no type annotations
@@ -39,7 +39,7 @@ def is_transformed(plan: Plan) -> bool:
 
 
 def draw_fit(ax: Axes, model: Model, scene: Scene) -> list[str]:
-    layout = Layout.of(model.solution.coding.basis)
+    layout = CurveLayout.of(model.solution)
     if layout is None:
         caption = _draw_observed(ax, model, scene)
     else:
@@ -59,7 +59,7 @@ def _draw_observed(ax: Axes, model: Model, scene: Scene) -> list[str]:
     return ["A perfect fit would put every row on the line.", *caption]
 
 
-def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: Layout) -> list[str]:
+def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: CurveLayout) -> list[str]:
     reach: Reach = scene.sketches["reach"]
     present, kind = np.flatnonzero(reach.counts), layout.column.kind
     place = date_axis(ax, reach.dtype) if kind in ("date", "datetime") else np.asarray
@@ -110,7 +110,7 @@ def add_legend(ax: Axes, handles: list[Any], names: list[str], title: str) -> No
 
 
 def _draw_with_bands(
-    ax: Axes, model: Model, layout: Layout, reach: Reach, colours: list[str], place: Any
+    ax: Axes, model: Model, layout: CurveLayout, reach: Reach, colours: list[str], place: Any
 ) -> str:
     present, handles, banded = np.flatnonzero(reach.counts), [], False
     is_crowded = reach.counts.sum() > 1_000

@@ -92,7 +92,7 @@ def _subject(
         raise UnavailableError(f"There is no {kind} plot. " + reason)
     if kind in ("coefficients", "event"):
         terms = choices.get("terms")
-        return None if terms is None else choose_terms([model], terms, "terms") or None
+        return None if terms is None else choose_terms([model.estimates], terms, "terms") or None
     if data is None:
         raise OptionError(
             f'A fit keeps no rows, so this plot needs them: plot(data, kind="{kind}"). Only '

@@ -11,14 +11,16 @@ import numpy as np
 from lineal.design import Rows, Selection
 from lineal.errors import DataError
 from lineal.fitting.reopening import open_fitted_rows
-from lineal.inference import Check, ResidualPass, statistics
-from lineal.inference.sandwich import FULL_LEVERAGE
+from lineal.inference import ResidualPass, RowCheck, statistics
+from lineal.inference.residual_pass import FULL_LEVERAGE, SAME_RSS
 from lineal.kernels import Array
-from lineal.messages import option
+from lineal.kinds import Feature, offers
+from lineal.kinds import refusal as refusal_by_kind
+from lineal.messages import message_of, option
 from lineal.model import OK, Predictor
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
-from lineal.plots.curves import Layout, Reach
+from lineal.plots.curves import CurveLayout, Reach
 from lineal.plots.sketches import Cloud, Quantiles
 from lineal.solvers import Solution
 
@@ -52,7 +54,7 @@ class Scene:
 
     sketches: dict[str, Any]
     """One for each kind of picture; also ``reach`` for curves and ``leaders`` for leverage."""
-    check: Check
+    check: RowCheck
     unpredicted: int
     """Rows with an unseen level, or that the fit cannot estimate."""
     pinned: int
@@ -75,12 +77,10 @@ def refusal(solution: Solution, kind: str) -> str | None:
         return None
     if solution.refusal is None and statistics.df_resid(solution) <= 0:
         return "There are as many coefficients as rows, so there are no residuals to examine."
-    if solution.rss <= 1e-28 * max(solution.ess, 0):
+    if statistics.is_perfect(solution):
         return "The fit is perfect, so there are no residuals to examine."
-    if kind == "leverage" and solution.coding.basis.plan.is_panel:
-        return "A fit with absorbed effects or instruments does not keep its leverages."
-    if kind == "leverage" and solution.refusal is not None:
-        return "This fit has no leverages. " + solution.refusal
+    if kind == "leverage" and (error := refusal_by_kind(Feature.LEVERAGE_PLOT, solution)):
+        return message_of(error)
     return None
 
 
@@ -88,7 +88,7 @@ def open_rows(
     model: Model, data: Any, weights: Any, kinds: Collection[str], replay: bool = False
 ) -> Feed:
     """The rows, chosen as the fit's were. For `ANY_ROWS`, as far as the data allows that."""
-    layout = Layout.of(model.solution.coding.basis) if "fit" in kinds else None
+    layout = CurveLayout.of(model.solution) if "fit" in kinds else None
     keys = layout.keys if layout else ()
     if not set(kinds) <= set(ANY_ROWS):
         return open_fitted_rows(model, data, weights, keys=keys, replay=replay)
@@ -120,14 +120,14 @@ def open_rows(
 def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | None = None) -> Scene:
     """`purpose` names something that needs the fitted rows, whatever the kinds."""
     solution = model.solution
-    layout = Layout.of(solution.coding.basis) if "fit" in kinds else None
-    step = _Step(model, frozenset(kinds), layout)
+    layout = CurveLayout.of(solution) if "fit" in kinds else None
+    step = _Sketcher(model, frozenset(kinds), layout)
     scene = feed.reduce(step, Scene.plus, numbered="leverage" in kinds)
     if purpose or step.kinds.intersection(FITTED_ROWS):
         # A fit that refuses inference may have no summary to bound the rounding in its RSS.
-        allowed = 1e-6 * solution.rss + 1e-12 * abs(solution.ess)
+        allowed = SAME_RSS * solution.rss + 1e-12 * abs(solution.ess)
         is_near = solution.refusal is not None and abs(scene.check.rss - solution.rss) <= allowed
-        check = Check(scene.check.n, solution.rss) if is_near else scene.check
+        check = RowCheck(scene.check.n, solution.rss) if is_near else scene.check
         check.verify(solution, purpose or "Standardised residuals")
     if not scene.check.n:
         raise DataError(
@@ -137,18 +137,18 @@ def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | Non
             + " gives each row's status."
         )
     unused = feed.row_counts.read - feed.row_counts.used
-    if solution.absorbed and scene.unpredicted == solution.absorbed.n_singletons:
+    if scene.unpredicted == model.level_effects.n_singletons:  # The fit left those out too.
         return replace(scene, unpredicted=0, unused=unused + scene.unpredicted)
     return replace(scene, unused=unused)
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Sketcher:
     """Turns one batch into a `Scene`."""
 
     model: Model
     kinds: frozenset[str]
-    layout: Layout | None
+    layout: CurveLayout | None
 
     def __call__(self, batch: Rows) -> Scene:
         solution, covariance = self.model.solution, self.model.covariance
@@ -176,7 +176,7 @@ class _Step:
             leverage, standardized = _standardized(solution, rows, errors)
             pinned = int(np.isnan(standardized).sum())
             sketches |= self._checks(rows, fitted, leverage, standardized, counts)
-        check = Check(int(counts.sum()), float((counts * errors) @ errors))
+        check = RowCheck(int(counts.sum()), float((counts * errors) @ errors))
         return Scene(sketches, check, batch.count - rows.count, pinned)
 
     def _fit(self, rows: Rows, fitted: Array, y: Array, counts: Array) -> dict[str, Any]:
@@ -207,7 +207,7 @@ def _standardized(solution: Solution, rows: Rows, errors: Array) -> tuple[Array,
 
     A fit without leverages takes h = 0, and the root mean square for σ.
     """
-    if solution.refusal is not None or solution.coding.basis.plan.is_panel or not rows.count:
+    if not offers(Feature.LEVERAGE_PLOT, solution) or not rows.count:
         return np.zeros(rows.count), errors / math.sqrt(solution.rss / solution.n)
     h = np.concatenate([part.leverages for part in ResidualPass.of(solution).tiles(rows)])
     h[h > FULL_LEVERAGE] = np.nan

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,25 +14,38 @@ from lineal.formula import Expression
 from lineal.formula.nodes import Call
 from lineal.inference import statistics
 from lineal.inference.answers.scales import LOG_OF_BASE
-from lineal.messages import advice, listing, number, option
+from lineal.kinds import wording_of
+from lineal.messages import advice, counted, listing, number, option
 from lineal.model import Model
-from lineal.model.estimates import estimates
 from lineal.passes import Feed
 from lineal.plots.fit_plot import is_transformed, response_name
 
 _UNITS = {"date": "day", "text": "day", "datetime": "second", "duration": "second"}
 """What one more of a column is. Text has a slope only as a date."""
-_MOST_COLUMNS, _MOST_LEVELS = 5, 3
+_MOST_COLUMNS = 5
+"""How many columns get a sentence. The table of coefficients has the rest."""
+_MOST_LEVELS = 3
+"""How many levels of one category get a sentence."""
+
+
+class _Logarithm(NamedTuple):
+    """An expression that is the logarithm of something."""
+
+    of: str
+    log_of_base: float
+    """The natural logarithm of its base."""
 
 
 def headline(model: Model) -> str:
-    solution, plan = model.solution, model.plan
-    name, r2 = response_name(plan), statistics.r2(solution)
-    rows = f"{solution.n:,} row{'s' * (solution.n != 1)}"
-    if plan.n_instrumented:
-        terms = listing([term.name for term in plan.terms[: plan.n_instrumented]])
-        return f"The model uses instruments to estimate how {terms} moves {name}, over {rows}."
-    if not plan.terms and not plan.absorbed:
+    """One sentence on what the model does, and how well."""
+    plan = model.plan
+    name = response_name(plan)
+    rows = counted(model.solution.n, "row")
+    effects = model.level_effects
+    r2 = model.statistics.r2
+    if aims := wording_of(model.estimates).aims:
+        return f"The model {aims[-1]} {name}, over {rows}."
+    if not plan.terms and not effects.factors:
         return f"The model has no predictors: it fits one constant to {name}, over {rows}."
     if plan.offsets:
         name += " less its offset"
@@ -41,73 +54,90 @@ def headline(model: Model) -> str:
     if r2 < 0:
         return f"The model predicts {name} worse than a constant would, over {rows}."
     about = "" if plan.has_constant else " (measured about zero, as there is no intercept)"
-    if (within := statistics.r2_within(solution)) is not None:
-        effects = listing([factor.name for factor in plan.absorbed])
-        about = f" with the effects of {effects}"
+    if (within := effects.r2_within) is not None:
+        about = f" with the effects of {listing([factor.name for factor in effects.factors])}"
         about += f", and {_share(within)} of what those leave" if within > 0 else ""
     return f"The model explains {_share(r2)} of the variation in {name}{about}, over {rows}."
 
 
 def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> Iterator[str]:
-    solution, plan = model.solution, model.plan
-    exact = solution.rss <= 1e-28 * max(solution.ess, 0)
-    if not exact:
-        exponent = solution.exponent + solution.coding.basis.weight_exponent // 2
-        miss = float(np.ldexp(math.sqrt(solution.rss / solution.n), exponent))
-        row = "row" if model.selection.weights is None else "row of weight 1"
-        scale = ", on the transformed scale" if is_transformed(plan) else ""
-        yield f"It misses a typical {row} by {number(miss, 3)} (root mean square{scale})."
+    """What follows the headline. `anova` is of type 2, if the fit has one."""
+    is_perfect = statistics.is_perfect(model.solution)
+    if not is_perfect:
+        yield _typical_miss(model)
     if _is_chance(model):
-        yield (
-            f"{response_name(plan)} is always 0 or 1, so the model predicts the chance of a 1, and "
-            "can stray outside 0 to 1. The errors of such a response have unequal variances"
-        ) + (
-            ", so its standard errors should be robust. " + advice("use " + option("vcov", "HC3"))
-            if model.covariance.name == "iid"
-            else ", which the fit's robust standard errors allow for."
-        )
-    if plan.n_instrumented and not exact:
-        yield from _effects(model, feed, range(len(plan.terms)))
-    if exact or anova is None or not plan.terms:
+        yield _about_chances(model)
+    if is_perfect or not model.estimates.has_errors or not model.plan.terms:
         return
-    best = int(np.argmax(anova["sum_sq"][:-1]))
+    if anova is None:  # Nothing ranks the terms, so they come in the formula's order.
+        yield from _effects(model, feed, range(len(model.plan.terms)))
+        return
+    sums = anova["sum_sq"][:-1]
+    solution = model.solution
     total = float(statistics.sum_of_squares(solution, solution.ess + solution.rss))
-    if len(plan.terms) > 1 and 0 < total < math.inf:
-        share = _share(anova["sum_sq"][best] / total)
+    if len(sums) > 1 and 0 < total < math.inf:
+        best = int(np.argmax(sums))
+        share = _share(sums[best] / total)
         name = anova["term"][best]
         yield f"{name} adds the most beyond the other terms: {share} of the variation."
-    yield from _effects(model, feed, np.argsort(anova["sum_sq"][:-1], kind="stable")[::-1])
-    p = estimates(model).p[int(plan.intercept) :]
-    if (tested := int(np.isfinite(p).sum())) > 1:
+    yield from _effects(model, feed, np.argsort(sums, kind="stable")[::-1])
+    yield from _how_many_differ(model)
+
+
+def _typical_miss(model: Model) -> str:
+    solution = model.solution
+    miss = float(np.ldexp(math.sqrt(solution.rss / solution.n), solution.squares_exponent // 2))
+    row = "row" if model.selection.weights is None else "row of weight 1"
+    scale = ", on the transformed scale" if is_transformed(model.plan) else ""
+    return f"It misses a typical {row} by {number(miss, 3)} (root mean square{scale})."
+
+
+def _about_chances(model: Model) -> str:
+    text = (
+        f"{response_name(model.plan)} is always 0 or 1, so the model predicts the chance of a 1, "
+        "and can stray outside 0 to 1. The errors of such a response have unequal variances"
+    )
+    if model.covariance.is_classical:
+        remedy = advice("use " + option("vcov", "HC3"))
+        return f"{text}, so its standard errors should be robust. " + remedy
+    return f"{text}, which the fit's robust standard errors allow for."
+
+
+def _how_many_differ(model: Model) -> Iterator[str]:
+    intercept = model.plan.intercept
+    p = model.estimates.p[int(intercept) :]
+    tested = int(np.isfinite(p).sum())
+    if tested > 1:
         clear = int((p < 0.05).sum())
-        yield (
-            f"{clear:,} of the {tested:,} coefficients{' beside the intercept' * plan.intercept} "
-            f"{'differs' if clear == 1 else 'differ'} clearly from zero (p < 0.05)."
-        )
+        which = "coefficients beside the intercept" if intercept else "coefficients"
+        verb = "differs" if clear == 1 else "differ"
+        yield f"{clear:,} of the {tested:,} {which} {verb} clearly from zero (p < 0.05)."
 
 
 def _share(share: float) -> str:
+    """A percentage that is never rounded to all or nothing."""
     if 0.9995 <= share < 1:
         return "over 99.9%"
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _is_chance(model: Model) -> bool:
+    """Whether the response is always 0 or 1, so that a prediction is a probability."""
     response = model.plan.responses[0]
     return response.kind == "linear" and is_zero_one(model.solution, response.variable)
 
 
-def _logarithm(expression: Expression | None) -> tuple[str, float] | None:
-    """What the expression is the logarithm of, and the natural logarithm of its base."""
+def _logarithm(expression: Expression | None) -> _Logarithm | None:
     call = expression and expression.node
     if not isinstance(call, Call) or call.function not in LOG_OF_BASE:
         return None
     inner = Expression.of_node(call.operand)
     name = inner.column or inner.text
-    return f"1 + {name}" if call.function == "log1p" else name, LOG_OF_BASE[call.function]
+    of = f"1 + {name}" if call.function == "log1p" else name
+    return _Logarithm(of, LOG_OF_BASE[call.function])
 
 
-def _response_logarithm(model: Model) -> tuple[str, float] | None:
+def _response_logarithm(model: Model) -> _Logarithm | None:
     response = model.plan.responses[0]
     is_shifted = response.kind in ("linear", "center")
     return _logarithm(model.plan.variables[response.variable].expression) if is_shifted else None
@@ -118,9 +148,9 @@ def _change(model: Model, *values: float) -> str:
     name = response_name(model.plan)
     if logarithm := _response_logarithm(model):
         with np.errstate(over="ignore"):
-            shares = 100 * np.expm1(np.array(values) * logarithm[1])
+            shares = 100 * np.expm1(np.array(values) * logarithm.log_of_base)
         size, low, high = (f"{number(share, 3)}%" for share in shares)
-        return f"a change of {size} in {logarithm[0]} (95% interval {low} to {high})"
+        return f"a change of {size} in {logarithm.of} (95% interval {low} to {high})"
     if _is_chance(model):
         size, low, high = (number(100 * value, 3) for value in values)
         size, name = f"{size} percentage points", f"the chance that {name} is 1"
@@ -135,7 +165,7 @@ def _effects(model: Model, feed: Feed, ranked: Any) -> Iterator[str]:
     terms_of: dict[str, list[int]] = {}
     for t in ranked:
         for name in question.columns_of(plan.terms[t]):
-            if name not in question.absorbed:
+            if name not in question.grouping_columns:
                 terms_of.setdefault(name, []).append(t)
     names = list(terms_of)[:_MOST_COLUMNS]
     logged = {name: _of_logarithm(model, question, terms_of, name) for name in names}
@@ -159,9 +189,9 @@ def _effects(model: Model, feed: Feed, ranked: Any) -> Iterator[str]:
                 continue
             else:
                 step = f"one more {units[name]} of {name}"
-            lead = (
-                step[0].upper() + step[1:] if is_constant else f"On average over the rows, {step}"
-            )
+            lead = f"On average over the rows, {step}"
+            if is_constant:
+                lead = step[0].upper() + step[1:]
             change = _change(model, row["estimate"], row["lower"], row["upper"])
             yield f"{lead} goes with {change}{others}."
 
@@ -172,22 +202,21 @@ def _of_logarithm(
     """The sentence for a column that enters only as its logarithm, in a term of its own."""
     plan, (t, *more) = model.plan, terms_of[name]
     factor: Any = plan.terms[t].factors[0]
-    is_alone = (
-        not more and len(plan.terms[t].factors) == len(question.averager.users[name].operands) == 1
-    )
+    inputs = question.averager.users[name].inputs
+    is_alone = not more and len(plan.terms[t].factors) == 1 and len(inputs) == 1
     if not is_alone or getattr(factor, "kind", None) not in ("linear", "center"):
         return None
     expression = plan.variables[factor.variable].expression
     if not (own := _logarithm(expression)) or question.columns_of(plan.terms[t]) != [name]:
         return None
-    values, j = estimates(model), model.solution.coding.spans[t].start
-    per_log = np.array([values.coef[j], values.lower[j], values.upper[j]]) / own[1]
+    values, j = model.estimates.table(), model.solution.coding.spans[t].start
+    per_log = np.array([values.coef[j], values.lower[j], values.upper[j]]) / own.log_of_base
     if not np.isfinite(per_log).all():
         return None
     if not (logarithm := _response_logarithm(model)):
-        return f"1% more {own[0]} goes with {_change(model, *per_log * math.log(1.01))}"
-    size, low, high = (number(value, 3) for value in per_log * logarithm[1])
+        return f"1% more {own.of} goes with {_change(model, *per_log * math.log(1.01))}"
+    size, low, high = (number(value, 3) for value in per_log * logarithm.log_of_base)
     return (
-        f"1% more {own[0]} goes with a change of about {size}% in {logarithm[0]}: an elasticity "
+        f"1% more {own.of} goes with a change of about {size}% in {logarithm.of}: an elasticity "
         f"of {size} (95% interval {low} to {high})"
     )

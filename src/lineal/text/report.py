@@ -4,7 +4,6 @@ import base64
 import io
 import math
 import warnings
-from functools import partial
 from typing import Any, NamedTuple
 
 from matplotlib import style
@@ -12,9 +11,10 @@ from matplotlib.figure import Figure
 
 from lineal.errors import OptionError, UnavailableError
 from lineal.fitting.answers.averaged_rows import with_columns
-from lineal.fitting.examining import places
+from lineal.fitting.examining import diagnose_rows, places
 from lineal.inference.anova import anova
-from lineal.inference.diagnostics.diagnosis import Diagnosis, diagnose
+from lineal.inference.diagnostics.diagnosis import Diagnosis
+from lineal.kinds import Feature, refusal
 from lineal.messages import Front, advice, as_keyword, message_of, number, option, p_value, spell
 from lineal.model import Model
 from lineal.output import PathLike, check_output, replacing
@@ -22,7 +22,7 @@ from lineal.plots import kinds as plots
 from lineal.plots import picturing
 from lineal.plots.clouds import INK
 from lineal.plots.coefficient_plot import coefficient_height
-from lineal.plots.curves import Layout
+from lineal.plots.curves import CurveLayout
 from lineal.plots.event_plot import periods
 from lineal.plots.fit_plot import response_name
 from lineal.plots.picturing import Scene
@@ -67,14 +67,15 @@ def write_report(
     solution = model.solution
     of_rows = (*picturing.ANY_ROWS, *picturing.FITTED_ROWS)
     kinds = [kind for kind in of_rows if not picturing.refusal(solution, kind)]
-    sums = anova(solution, 2) if solution.refusal is None and not model.instrumented else None
+    no_anova = refusal(Feature.ANOVA, solution)
+    sums = None if no_anova else anova(solution, 2)
     diagnosis, unchecked = None, picturing.refusal(solution, "qq")
     with picturing.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
         check_output(path, feed.paths)
         scene = picturing.collect(model, feed, kinds, "A report")
         try:
             if not unchecked:
-                diagnosis = diagnose(solution, model.covariance, feed, front, partial(places, feed))
+                diagnosis = diagnose_rows(model, feed, front)
         except UnavailableError as error:
             unchecked = message_of(error)
         lines = places(feed, diagnosis.influential["row"].to_list()) if diagnosis else []
@@ -96,10 +97,8 @@ def write_report(
         anova=_anova_rows(sums) if sums else [],
         anova_omitted=max(len(model.plan.terms) - _MOST_TERMS, 0),
         whole_anova=spell(advice("see " + option("anova", text="anova()") + " for all"), front),
-        is_robust=model.covariance.name != "iid",
-        refusal=spell(
-            solution.refusal or "With instruments, sums of squares do not add up.", front
-        ),
+        is_robust=not model.covariance.is_classical,
+        no_anova=no_anova and spell(message_of(no_anova), front),
         pictures=pictures,
         influential=_influential_rows(diagnosis, lines) if diagnosis else [],
         has_places=bool(lines),
@@ -112,17 +111,24 @@ def _picture(model: Model, scene: Scene, kind: str, front: Front) -> Picture:
     title = plots.title_of(kind)
     if reason := picturing.refusal(model.solution, kind):
         return Picture(title, spell(reason, front))
-    if kind == "fit" and Layout.of(model.solution.coding.basis) is None:
+    if kind == "fit" and CurveLayout.of(model.solution) is None:
         title = "Observed against fitted"
-    height = coefficient_height(model) - 0.5
-    sizes = {"fit": [(7.4, 4.4), (5, 3.9)], "coefficients": [(7.6, height), (5, height)]}
-    sizes["event"] = sizes["fit"]
     sources = []
-    for size in sizes.get(kind, [(5, 3.7)]):
+    for size in _sizes(model, kind):
         figure, ax = plots.sheet(*size)
         caption = plots.draw(ax, model, scene if kind in scene.sketches else None, kind)
         sources.append(_data_url(figure))
     return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), *sources)
+
+
+def _sizes(model: Model, kind: str) -> list[tuple[float, float]]:
+    """In inches. A picture that spans the page is drawn a second time, for a phone."""
+    if kind in ("fit", "event"):
+        return [(7.4, 4.4), (5, 3.9)]
+    if kind == "coefficients":
+        height = coefficient_height(model) - 0.5
+        return [(7.6, height), (5, height)]
+    return [(5, 3.7)]
 
 
 def _data_url(figure: Figure) -> str:
@@ -140,14 +146,17 @@ def _anova_rows(sums: dict[str, list[Any]]) -> list[list[str]]:
         [term, f"{df:,}", _grouped(sum_sq, 5), _grouped(f, 4), p_value(p)]
         for term, df, sum_sq, f, p in zip(*columns, strict=True)
     ]
-    return [*rows[:-1][:_MOST_TERMS], [*rows[-1][:3], "", ""]]
+    *terms, residuals = rows
+    return [*terms[:_MOST_TERMS], [*residuals[:3], "", ""]]  # The residuals have no F and no p.
 
 
 def _grouped(value: float, digits: int) -> str:
+    """A number, with separators and no decimals if it is in the thousands."""
     return f"{value:,.0f}" if 1e3 <= value < 1e12 else number(value, digits)
 
 
 def _influential_rows(diagnosis: Diagnosis, lines: list[str]) -> list[list[str]]:
+    """The cells of each row: its number from 1, its place in a file if known, and its measures."""
     table = diagnosis.influential.select("row", "cooks_d", "residual", "studentized", "leverage")
     return [
         [

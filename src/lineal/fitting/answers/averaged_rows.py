@@ -1,8 +1,7 @@
 """The rows that effects and means are averaged over, and the passes that read them."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,20 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from lineal.design import Labels, Plan, Rows, Selection
+from lineal.design import Basis, Labels, Plan, Rows, Selection
 from lineal.design.screening import screen
 from lineal.design.tiles import level_codes
 from lineal.errors import DataError, OptionError, warn
 from lineal.fitting.options import read_running
 from lineal.fitting.reopening import open_fitted_rows, open_new_rows
 from lineal.formula import Expression
-from lineal.inference.answers.averages import Average, Averager, Sample, variables_of
+from lineal.inference.answers.averages import Average, AveragedBatch, Averager, variables_of
 from lineal.kernels import Array
+from lineal.kinds import LevelEffects
 from lineal.messages import advice, counted, option
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.passes.tables import reopen_table
-from lineal.solvers.absorbed import Absorbed
 
 MOST_NUMBERS = 50_000_000
 """In all the gradients of one answer: groups × estimates × columns."""
@@ -40,33 +39,40 @@ def open_rows(model: Model, data: Any, weights: Any, by: Sequence[str]) -> Feed:
 
     The response, weights and cluster labels only leave rows out, so the data may lack them.
     """
-    plan, own = model.plan, replace(with_columns(model).selection, missing="drop")
+    plan = model.plan
     if data is None:
         raise DataError("This is an average over rows, and a fit keeps none. Give them as data=.")
     if by and plan.from_arrays:
         raise OptionError(option("by") + " needs a fit made from a formula and a table.")
-    own = replace(own, keys=tuple(map(Expression.of_column, by)))
+    keys = tuple(map(Expression.of_column, by))
+    selection = replace(with_columns(model).selection, missing="drop", keys=keys)
     is_tuple = plan.from_arrays and isinstance(data, tuple)
-    is_given = weights is not None or (is_tuple and len(data) == 3)
-    chose_rows = model.row_counts.weightless or "(weights)" in model.row_counts.missing
-    if own.weights == ARRAY and not (is_given or chose_rows):
-        own = replace(own, weights=None)
+    has_weights = weights is not None or (is_tuple and len(data) == 3)
+    weights_chose_rows = model.row_counts.weightless or "(weights)" in model.row_counts.missing
+    if selection.weights == ARRAY and not (has_weights or weights_chose_rows):
+        selection = replace(selection, weights=None)
 
-    def opened(rows: Any, selection: Selection) -> Feed:
-        fitted = replace(model, selection=selection)
-        return open_fitted_rows(fitted, rows, weights, keys=own.keys, replay=True)
-
-    if is_tuple or ARRAY in (own.weights, own.frequency):  # An array is for the fitted rows.
-        return opened(data, own)
+    if is_tuple or ARRAY in (selection.weights, selection.frequency):
+        return _open_as_fitted(model, data, weights, selection)  # An array is for those rows.
     if plan.from_arrays:
-        return open_new_rows(model, data, with_response=False, selection=own)
-    sample = data
+        return open_new_rows(model, data, with_response=False, selection=selection)
     if isinstance(data, Iterator):  # It can be read once, so its first table stands for it.
-        sample = list(itertools.islice(data, 1))
-        data = itertools.chain(sample, data)
-    else:
-        with suppress(DataError):
-            return opened(data, own)
+        first = list(itertools.islice(data, 1))
+        return _open_what_is_there(model, itertools.chain(first, data), first, weights, selection)
+    with suppress(DataError):
+        return _open_as_fitted(model, data, weights, selection)
+    return _open_what_is_there(model, data, data, weights, selection)
+
+
+def _open_as_fitted(model: Model, data: Any, weights: Any, selection: Selection) -> Feed:
+    fitted = replace(model, selection=selection)
+    return open_fitted_rows(fitted, data, weights, keys=selection.keys, replay=True)
+
+
+def _open_what_is_there(
+    model: Model, data: Any, sample: Any, weights: Any, selection: Selection
+) -> Feed:
+    """Opens the data without those columns, beside the predictors, that its `sample` lacks."""
 
     def has(*names: str) -> bool:
         with suppress(DataError):
@@ -75,14 +81,17 @@ def open_rows(model: Model, data: Any, weights: Any, by: Sequence[str]) -> Feed:
                 return True
         return False
 
-    if isinstance(own.weights, Expression) and not has(*own.weights.columns):
-        own = replace(own, weights=None)
-    own = replace(own, required=tuple(filter(has, own.required)))
-    if weights is not None or has(*plan.variables[-1].expression.columns):  # type: ignore[union-attr]
-        return opened(data, own)
+    plan = model.plan
+    if isinstance(selection.weights, Expression) and not has(*selection.weights.columns):
+        selection = replace(selection, weights=None)
+    selection = replace(selection, required=tuple(filter(has, selection.required)))
+    response = plan.variables[-1].expression
+    assert response is not None
+    if weights is not None or has(*response.columns):
+        return _open_as_fitted(model, data, weights, selection)
     columns = tuple(column for column in plan.columns if column.name in plan.predictor_columns)
     predictors = replace(plan, columns=columns, variables=plan.variables[:-1], responses=())
-    return reopen_table(predictors, data, own, read_running(model.threads), replay=True)
+    return reopen_table(predictors, data, selection, read_running(model.threads), replay=True)
 
 
 def schema_of(plan: Plan, feed: Feed) -> dict[str, pl.DataType]:
@@ -97,14 +106,14 @@ def usable(feed: Feed, columns: Sequence[str]) -> Iterator[tuple[Rows, pl.DataFr
     for batch in feed.batches():
         rows, counts = screen(batch, feed.plan, feed.selection)
         total = counts if total is None else total + counts
-        if rows.count:
-            frame = pl.DataFrame(
-                [] if batch.carried is None else map(batch.carried.get_column, columns)
-            )
-            yield (
-                rows,
-                frame if rows.positions is None or not frame.width else frame[rows.positions],
-            )
+        if not rows.count:
+            continue
+        frame = pl.DataFrame(
+            [] if batch.carried is None else map(batch.carried.get_column, columns)
+        )
+        if frame.width and rows.positions is not None:
+            frame = frame[rows.positions]
+        yield rows, frame
     feed.finish(total or feed.row_counts)
 
 
@@ -124,12 +133,27 @@ class Averaged(NamedTuple):
     """For each group, a gradient for each average."""
 
     keys: list[pl.Series]
+    """The groups' labels, in order: a series for each column of ``by``."""
     gradients: Array
     effects: Array
-    """For each group, the average of the absorbed effects."""
+    """For each group, the average of what its rows' `LevelEffects` add."""
+
+
+class _GroupSums(NamedTuple):
+    """The sums over one group's rows so far."""
+
+    n: float
+    gradients: Array
+    effects: float
+
+    def plus(self, other: "_GroupSums") -> "_GroupSums":
+        with np.errstate(invalid="ignore"):
+            gradients = self.gradients + other.gradients
+        return _GroupSums(self.n + other.n, gradients, self.effects + other.effects)
 
 
 def check_size(groups: int, averages: int, columns: int) -> None:
+    """Refuse a question whose gradients would not fit in memory."""
     if groups * averages * columns > MOST_NUMBERS:
         raise OptionError(
             f"This asks for at least {groups * averages:,} estimates from a model of {columns:,} "
@@ -147,68 +171,82 @@ def average(
     feed: Feed,
     averages: Sequence[Average],
     by: Sequence[str],
-    absorbed: Absorbed | None,
+    level_effects: LevelEffects,
 ) -> Averaged:
     """The one pass. Memory follows the groups and the averages, not the rows."""
     basis = averager.basis
     check_size(1, len(averages), basis.size)
-    computed = [
-        o.expression
-        for u in averager.users.values()
-        for o in u.operands
-        if o.spline or not o.expression.column
-    ]
-    computed += [c.expression for c in basis.plan.categories if not c.expression.column]
-    needed = list(dict.fromkeys(name for each in computed for name in each.columns))
-    sums: dict[tuple[Any, ...], Array] = {}
-    counts: dict[tuple[Any, ...], float] = {}
-    effects: dict[tuple[Any, ...], float] = defaultdict(float)
-    unseen, types = 0, []
-    for rows, frame in usable(feed, needed):
-        codes = list(map(level_codes, rows.categories, basis.levels))
-        levels = absorbed.codes(rows) if absorbed else []
-        if any(code.min() < 0 for code in codes + levels):
-            known = np.flatnonzero(np.min(codes + levels, axis=0) >= 0)
-            unseen += rows.count - len(known)
-            if not len(known):
-                continue
-            rows, codes = rows.take(known), [code[known] for code in codes]
-            frame, levels = frame[known] if frame.width else frame, [own[known] for own in levels]
+    sums: dict[tuple[Any, ...], _GroupSums] = {}
+    key_types = []
+    unseen = 0
+    for batch, frame in usable(feed, averager.computed_columns):
+        rows, frame, codes, effects = _of_seen_levels(basis, level_effects, batch, frame)
+        unseen += batch.count - rows.count
+        if not rows.count:
+            continue
         keys = rows.keys[: len(by)]
-        (groups, names), types = grouped(keys), [key.names.dtype for key in keys]
+        key_types = [key.names.dtype for key in keys]
+        groups, names = grouped(keys)
         check_size(len(sums.keys() | names), len(averages), basis.size)
-        sample = Sample(averager, rows, frame, codes, groups, len(names))
-        table = np.stack([sample.sums(each) for each in averages], axis=1)
-        of_effects = np.zeros(len(names))
-        if absorbed is not None and absorbed.effects is not None:
-            own = absorbed.summed(absorbed.effects[:, 0], levels)
-            of_effects = sample.totals(np.where(absorbed.estimable(levels), own, np.nan))
-        for name, count, part, effect in zip(
-            names, sample.totals(), table, of_effects, strict=True
-        ):
-            if count:
-                effects[name] += effect
-                with np.errstate(invalid="ignore"):
-                    sums[name], counts[name] = part + sums.get(name, 0), count + counts.get(name, 0)
+        summing = AveragedBatch(averager, rows, frame, codes, groups, len(names))
+        gradients = np.stack([summing.sums(each) for each in averages], axis=1)
+        of_effects = np.zeros(len(names)) if effects is None else summing.totals(effects)
+        parts = map(_GroupSums, summing.totals(), gradients, of_effects)
+        for name, part in zip(names, parts, strict=True):
+            if part.n:
+                sums[name] = sums[name].plus(part) if name in sums else part
     if not sums:
         raise DataError(
             f"Every usable row of {feed.name} has a level that the fit never saw, so there is "
             "nothing to average."
         )
-    if unseen and unseen != (absorbed and absorbed.n_singletons):  # The fit left those out too.
+    if unseen and unseen != level_effects.n_singletons:  # The fit left those out too.
         warn(
             f"{counted(unseen, 'row has', 'rows have')} a level that the fit never saw. "
             "The averages leave such rows out."
         )
-    orders = {c.name: {level: i for i, level in enumerate(c.order)} for c in basis.plan.columns}
+    ordered = _in_order(sums, by, basis.plan)
+    return Averaged(
+        keys=list(map(pl.Series, by, zip(*ordered, strict=True), key_types)),
+        gradients=np.array([sums[group].gradients / sums[group].n for group in ordered]),
+        effects=np.array([sums[group].effects / sums[group].n for group in ordered]),
+    )
+
+
+def _of_seen_levels(
+    basis: Basis, level_effects: LevelEffects, rows: Rows, frame: pl.DataFrame
+) -> tuple[Rows, pl.DataFrame, list[Array], Array | None]:
+    """The rows whose levels the fit saw, with their columns, level codes and any effects."""
+    codes = list(map(level_codes, rows.categories, basis.levels))
+    masks = [code >= 0 for code in codes if code.min() < 0]
+    effects = None
+    if (found := level_effects.of_rows(rows)) is not None:
+        masks.append(found.is_seen)
+        effects = np.where(found.is_estimable, found.values, np.nan)
+    if all(mask.all() for mask in masks):
+        return rows, frame, codes, effects
+    seen = np.flatnonzero(np.all(masks, axis=0))
+    return (
+        rows.take(seen),
+        frame[seen] if frame.width else frame,
+        [code[seen] for code in codes],
+        None if effects is None else effects[seen],
+    )
+
+
+def _in_order(
+    groups: Iterable[tuple[Any, ...]], by: Sequence[str], plan: Plan
+) -> list[tuple[Any, ...]]:
+    """Sorted by their labels, or by the order that a column's type declares."""
+    declared = {
+        column.name: {level: i for i, level in enumerate(column.order)} for column in plan.columns
+    }
 
     def place(group: tuple[Any, ...]) -> list[tuple[int, Any]]:
-        return [(orders.get(n, {}).get(v, -1), v) for n, v in zip(by, group, strict=True)]
+        pairs = zip(by, group, strict=True)
+        return [(declared.get(name, {}).get(label, -1), label) for name, label in pairs]
 
-    ordered = sorted(sums, key=place)
-    labels = list(map(pl.Series, by, zip(*ordered, strict=True), types))
-    gradients = np.array([sums[group] / counts[group] for group in ordered])
-    return Averaged(labels, gradients, np.array([effects[g] / counts[g] for g in ordered]))
+    return sorted(groups, key=place)
 
 
 def distinct_values(feed: Feed, most: dict[str, int]) -> dict[str, pl.Series]:

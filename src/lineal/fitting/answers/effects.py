@@ -19,6 +19,7 @@ from lineal.inference.answers import estimating
 from lineal.inference.answers.averages import Average, Averager
 from lineal.inference.answers.derivatives import derivative
 from lineal.kernels import Array
+from lineal.kinds import Feature, require
 from lineal.messages import Note, advice, listing, option
 from lineal.model import Model
 from lineal.passes import Feed
@@ -56,6 +57,7 @@ class _Row(NamedTuple):
 def effects(
     model: Model, data: Any, of: Any, by: Any, at: Any, level: Any, weights: Any = None
 ) -> Answer:
+    """The answer of `Fit.effects`, which describes the options."""
     by = read_by(by)
     with averaged_rows.open_rows(model, data, weights, by) as feed:
         return Question(model, feed, by, at, level).effects(of)
@@ -64,6 +66,7 @@ def effects(
 def means(
     model: Model, data: Any, of: Any, by: Any, at: Any, pairs: Any, level: Any, weights: Any = None
 ) -> Answer:
+    """The answer of `Fit.means`, which describes the options."""
     by = read_by(by)
     if not isinstance(pairs, bool | np.bool_):
         raise OptionError(option("pairs", pairs) + " is not True or False.")
@@ -99,7 +102,8 @@ class Question:
         self.averager = Averager(self.basis)
         self.schema = averaged_rows.schema_of(model.plan, feed)
         self.at = settings.read_at(at, self.schema)
-        self.absorbed = {name for each in model.plan.absorbed_labels for name in each.columns}
+        self.grouping_columns = model.level_effects.columns
+        """Those whose levels have effects that are not among the coefficients."""
         self.averages: list[Average] = []
         self.rows: list[_Row] = []
         self.notes: list[Note] = []
@@ -108,6 +112,7 @@ class Question:
         """The columns whose slope leaves out some jumps."""
 
     def effects(self, of: Any) -> Answer:
+        """The slope of each column in `of`, or the difference of each level from the reference."""
         names = self.names(of)
         levels, points = self.levels(names), self._points()
         if fixed := [name for name in levels if name in self.at]:
@@ -134,19 +139,23 @@ class Question:
         return self._answer(adjusted=False)
 
     def means(self, of: Any, pairs: bool) -> Answer:
+        """The average prediction at each level of one column, or with `pairs` their differences."""
         if not isinstance(of, str):
             raise OptionError(option("of") + " takes the name of one column.")
         [name] = self.names(of)
         if name in self.at:
             levels = self._settings(name, self.at.pop(name))
-        elif (levels := self.levels([name]).get(name)) is None:  # type: ignore[assignment]
+        elif found := self.levels([name]):
+            levels = found[name]
+        else:
             raise OptionError(
                 f"{name} is a number, and has no levels. "
                 + advice("give its values in " + option("at", text=f"at={{{name!r}: [1, 2]}}"))
             )
         points, count = self._points(), len(levels)
-        self._refuse_absorbed(() if pairs else self.at)
-        averaged_rows.check_size(len(points), count * (count - 1) // 2 * pairs, self.basis.size)
+        self._require_changeable(() if pairs else self.at)
+        if pairs:
+            averaged_rows.check_size(len(points), math.comb(count, 2), self.basis.size)
         for point, where in enumerate(points):
             added = [
                 (k, self._add(where, each, name if pairs else None)) for k, each in levels.items()
@@ -165,23 +174,21 @@ class Question:
         plan = self.model.plan
         if of is None:
             every = dict.fromkeys(itertools.chain(*map(self.columns_of, plan.terms), self.schema))
-            return [name for name in every if name not in self.absorbed]
+            return [name for name in every if name not in self.grouping_columns]
         terms = {"".join(c.name.split()): c.expression.column or c.name for c in plan.categories}
         names = [
             terms.get("".join(str(name).split())) or settings.find_name(name, self.schema, "of")
             for name in (of if isinstance(of, list | tuple) else [of])
         ]
-        self._refuse_absorbed(names)
+        self._require_changeable(names)
         return names
 
-    def _refuse_absorbed(self, names: Iterable[str]) -> None:
-        for name in self.absorbed.intersection(names):
-            raise UnavailableError(
-                f"{name} is absorbed, so what changing it would do is not estimated, and has no "
-                f"error. See fixed_effects(), or write it as a term, C({name})."
-            )
+    def _require_changeable(self, names: Iterable[str]) -> None:
+        for name in self.grouping_columns.intersection(names):
+            require(Feature.EFFECT_OF_FACTOR, self.model.solution, name)
 
     def columns_of(self, term: PlanTerm) -> list[str]:
+        """The data's columns that a term reads."""
         return list(dict.fromkeys(c for f in term.factors for c in self._expression_of(f).columns))
 
     def _expression_of(self, factor: Any) -> Expression:
@@ -194,7 +201,8 @@ class Question:
 
     def levels(self, names: Sequence[str]) -> dict[str, dict[str, Average]]:
         """For those columns that have levels and no slope, each level's setting."""
-        found, unknown = {}, {}
+        found = {}
+        unknown = {}  # Only the rows can tell. Each is with the most values that it may have.
         for name in names:
             if (c := self._category(name)) is not None:
                 labels = self.basis.levels[c]
@@ -204,7 +212,7 @@ class Question:
                     found[name] = {k: Average(levels={c: i}) for i, k in enumerate(labels)}
                 continue
             dtype, users = self.schema[name], self.averager.users[name]
-            bare = [o.variables[0] for o in users.operands if o.expression.column and not o.spline]
+            bare = [o.variables[0] for o in users.inputs if o.expression.column and not o.spline]
             if dtype == pl.Boolean or (bare and is_zero_one(self.model.solution, bare[0])):
                 found[name] = self._settings(name, (False, True) if dtype == pl.Boolean else (0, 1))
             elif dtype.is_numeric() and not bare:
@@ -230,7 +238,7 @@ class Question:
             return [category.name for category in categories].index(name)
         users = self.averager.users[name]
         own = [c for c in users.categories if categories[c].expression.columns == (name,)]
-        is_alone = not users.operands and len(users.categories) == 1
+        is_alone = not users.inputs and len(users.categories) == 1
         return next(iter(settings.bare_categories(self.basis, name) + own * is_alone), None)
 
     def _reference(self, name: str, labels: list[str]) -> str:
@@ -238,6 +246,7 @@ class Question:
         return labels[0 if c is None else self.model.solution.coding.references[c] or 0]
 
     def _settings(self, name: str, values: Sequence[Any]) -> dict[str, Average]:
+        """For each distinct value, by its label, the average with the column set to it."""
         made = [settings.setting(self.averager, name, v, self.schema[name]) for v in values]
         return {
             as_text(each.values[name])[0] if each.values else value: each
@@ -247,7 +256,7 @@ class Question:
     def _sloped(self, name: str) -> Iterator[bool]:
         """For each part of the model that reads the column's value, whether it has a slope."""
         users, plan = self.averager.users[name], self.model.plan
-        for expression, *_ in users.operands:
+        for expression, *_ in users.inputs:
             empty = pl.DataFrame(schema={each: self.schema[each] for each in expression.columns})
             if expression.column or derivative(expression.node, name, empty) is not None:
                 yield True
@@ -260,6 +269,7 @@ class Question:
         )
 
     def _note_steps(self, name: str) -> None:
+        """Notes a column that moves the prediction by jumps, as in ``floor(x)``."""
         sloped = list(self._sloped(name)) if not self.model.plan.from_arrays else [True]
         if sloped and all(sloped):
             return
@@ -281,49 +291,72 @@ class Question:
         return [_joined(*parts) for parts in itertools.product(*choices)]
 
     def _add(self, where: Average, what: Average, column: str | None, slope: bool = False) -> int:
+        """Asks the pass for one more average, with both settings. Returns its position."""
         column = column if column in self.schema else None
         self.averages.append(replace(_joined(where, what), column=column, slope=slope))
         return len(self.averages) - 1
 
     def _answer(self, adjusted: bool, are_levels: bool = False) -> Answer:
+        """Runs the pass. The estimates `are_levels` of the prediction, or else differences."""
         if not self.rows:
             raise UnavailableError("There is nothing to compare: no predictor varies here.")
-        model, rows = self.model, self.rows
-        keys, averages, effects = averaged_rows.average(
-            self.averager, self.feed, self.averages, self.by, model.solution.absorbed
+        model = self.model
+        averaged = averaged_rows.average(
+            self.averager, self.feed, self.averages, self.by, model.level_effects
         )
-        averaged_rows.check_size(len(averages), len(rows), self.basis.size)
-        gradients = averages[:, [row.plus for row in rows]]
-        differences = [i for i, row in enumerate(rows) if row.minus is not None]
-        with np.errstate(invalid="ignore"):
-            gradients[:, differences] -= averages[:, [rows[i].minus or 0 for i in differences]]
-        gradients = gradients.reshape(-1, self.basis.size)
-        gradients[self._undefined(gradients)] = np.nan
-        values = estimating.of_gradients(model.solution, model.covariance, gradients, self.level)
-        if are_levels and self.absorbed:
-            added = np.ldexp(effects, model.solution.exponent).repeat(len(rows))
-            values = {k: v + (added if k == "estimate" else np.nan) for k, v in values.items()}
-            text = "These means hold the absorbed effects, whose errors are not computed. "
-            remedy = "see the errors of their differences with " + option(
-                "pairs", text="pairs=True"
-            )
-            self.notes.append(Note(text + advice(remedy)))
+        gradients = self._gradients(averaged.gradients)
+        values = estimating.of_gradients(model.estimates, gradients, self.level)
+        if are_levels and self.grouping_columns:
+            values = self._with_level_effects(values, averaged.effects)
+        n_groups = len(averaged.gradients)
         fixed = [self.values_of(name, given) for name, given in self.at.items()]
-        shape = list(map(len, fixed))
         if adjusted:  # Each group and point of `at` is a family of its own.
-            families = values["p"].reshape(len(averages) * math.prod(shape), -1)
+            families = values["p"].reshape(n_groups * math.prod(map(len, fixed)), -1)
             values["p"] = np.concatenate(list(map(estimating.holm, families)))
-        own = np.tile(np.arange(len(rows)), len(averages))
-        points = np.array([row.point for row in rows])[own]
-        front = [key.gather(np.arange(len(key)).repeat(len(rows))) for key in keys]
-        front += map(pl.Series.gather, fixed, np.unravel_index(points, shape) if fixed else ())
         columns = [
-            *(each.alias(each.name + "_key" * (each.name in _RESULTS)) for each in front),
-            pl.Series("column", [row.column for row in rows]).gather(own),
-            pl.Series("level", [row.level for row in rows], pl.String).gather(own),
+            *self._labels(averaged.keys, fixed, n_groups),
             *(pl.Series(name, each, nan_to_null=True) for name, each in values.items()),
         ]
         return Answer(pl.DataFrame(columns), self.notes, self.references)
+
+    def _gradients(self, averages: Array) -> Array:
+        """A gradient for each estimate of each group in turn; NaN for one that has no value."""
+        rows = self.rows
+        averaged_rows.check_size(len(averages), len(rows), self.basis.size)
+        gradients = averages[:, [row.plus for row in rows]]
+        minus = {i: row.minus for i, row in enumerate(rows) if row.minus is not None}
+        with np.errstate(invalid="ignore"):
+            gradients[:, list(minus)] -= averages[:, list(minus.values())]
+        gradients = gradients.reshape(-1, self.basis.size)
+        gradients[self._undefined(gradients)] = np.nan
+        return gradients
+
+    def _with_level_effects(self, values: dict[str, Array], effects: Array) -> dict[str, Array]:
+        """The means with each group's average effect added, which leaves them without errors."""
+        added = np.ldexp(effects, self.model.solution.exponent).repeat(len(self.rows))
+        text = "These means hold the absorbed effects, whose errors are not computed. "
+        remedy = "see the errors of their differences with " + option("pairs", text="pairs=True")
+        self.notes.append(Note(text + advice(remedy)))
+        unknown = np.full(len(added), np.nan)
+        return dict.fromkeys(values, unknown) | {"estimate": values["estimate"] + added}
+
+    def _labels(
+        self, keys: list[pl.Series], fixed: list[pl.Series], n_groups: int
+    ) -> list[pl.Series]:
+        """The columns that say which estimate each line is: ``by``, ``at``, column and level."""
+        rows = self.rows
+        group_of = np.arange(n_groups).repeat(len(rows))
+        row_of = np.tile(np.arange(len(rows)), n_groups)
+        front = [key.gather(group_of) for key in keys]
+        if fixed:
+            points = np.array([row.point for row in rows])[row_of]
+            places = np.unravel_index(points, list(map(len, fixed)))
+            front += map(pl.Series.gather, fixed, places)
+        return [
+            *(each.alias(f"{each.name}_key") if each.name in _RESULTS else each for each in front),
+            pl.Series("column", [row.column for row in rows]).gather(row_of),
+            pl.Series("level", [row.level for row in rows], pl.String).gather(row_of),
+        ]
 
     def values_of(self, name: str, values: Sequence[Any]) -> pl.Series:
         """The different values that a column is set to, in the column's own kind."""
@@ -351,6 +384,7 @@ class Question:
 
 
 def _joined(*settings: Average) -> Average:
+    """One average that makes all these settings."""
     return Average(
         {name: value for each in settings for name, value in each.values.items()},
         {c: level for each in settings for c, level in each.levels.items()},

@@ -65,7 +65,7 @@ def setting(averager: Averager, name: str, value: Any, dtype: pl.DataType) -> Av
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     bare = bare_categories(basis, name)
     is_level = bare and isinstance(value, str) and value in basis.levels[bare[0]]
-    if is_level and not users.operands and len(bare) == len(users.categories):
+    if is_level and not users.inputs and len(bare) == len(users.categories):
         return Average(levels={c: basis.levels[c].index(value) for c in bare})
     typed = _typed(name, value, dtype)
     label = as_text(typed)[0]

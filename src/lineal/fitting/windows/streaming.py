@@ -20,6 +20,7 @@ from lineal.fitting.windows.terms import refuse_learned, terms_of
 from lineal.formula import Expression, parse_formula
 from lineal.kernels import Array
 from lineal.kernels.runs import arranged
+from lineal.kinds import Feature, require
 from lineal.messages import counted, message_of
 from lineal.passes import Feed
 from lineal.passes.tables import open_formula
@@ -95,11 +96,7 @@ def _opened(job: Rolling, data: object, replay: bool, keep: tuple[str, ...]) -> 
             raise FormulaError(
                 "The formula has several responses, and a rolling fit takes one. Make one for each."
             )
-        if feed.plan.is_panel:
-            raise FormulaError(
-                "A window is solved from sums of its rows, which absorbed effects and instruments "
-                "do not fit into. Write a small factor as C(...), or fit each group with by=."
-            )
+        require(Feature.WINDOWS, feed.plan)
         yield feed
 
 

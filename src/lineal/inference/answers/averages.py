@@ -27,7 +27,7 @@ Value = Any
 """An array with an entry for each row, or one number for them all."""
 
 
-class Operand(NamedTuple):
+class ModelInput(NamedTuple):
     """What the rows supply for one variable, or for all the variables of a spline."""
 
     expression: Expression
@@ -35,15 +35,15 @@ class Operand(NamedTuple):
     spline: Spline | None = None
 
 
-def operands(plan: Plan) -> list[Operand]:
+def inputs(plan: Plan) -> list[ModelInput]:
     """Those of the predictors and offsets. A column of an array goes by its term's name."""
     found = [
-        Operand(variable.expression or Expression.of_column(variable.name), range(v, v + 1))
+        ModelInput(variable.expression or Expression.of_column(variable.name), range(v, v + 1))
         for v, variable in enumerate(plan.variables[: plan.n_predictors])
         if variable.expression or plan.from_arrays
     ]
     return found + [
-        Operand(s.expression, range(s.first, s.first + s.size), s) for s in plan.splines
+        ModelInput(s.expression, range(s.first, s.first + s.size), s) for s in plan.splines
     ]
 
 
@@ -63,26 +63,36 @@ class Average:
 class Users(NamedTuple):
     """The parts of a model that read one column."""
 
-    operands: list[Operand]
+    inputs: list[ModelInput]
     categories: list[int]
 
 
 class Averager:
-    """What is worked out once, for all batches."""
+    """Which parts of a model each column moves: what is worked out once, for all batches."""
 
     def __init__(self, basis: Basis) -> None:
-        self.basis, plan = basis, basis.plan
+        self.basis = basis
+        plan = basis.plan
         self.users = {name: Users([], []) for name in plan.predictor_columns}
-        for operand in operands(plan):
+        for operand in inputs(plan):
             for name in operand.expression.columns:
-                self.users[name].operands.append(operand)
+                self.users[name].inputs.append(operand)
         for c, category in enumerate(plan.categories):
             for name in category.expression.columns:
                 self.users[name].categories.append(c)
         self._holding: dict[int, list[int]] = {}
+        """For each variable, the positions of the monomials that hold it."""
         for position, monomial in enumerate(plan.monomials):
             for variable in set(monomial):
                 self._holding.setdefault(variable, []).append(position)
+
+    @property
+    def computed_columns(self) -> list[str]:
+        """The columns that expressions read. A batch needs these beside its variables."""
+        plan = self.basis.plan
+        computed = [o.expression for o in inputs(plan) if o.spline or not o.expression.column]
+        computed += [each.expression for each in plan.categories if not each.expression.column]
+        return list(dict.fromkeys(name for each in computed for name in each.columns))
 
     def moving(self, average: Average) -> Iterator[tuple[tuple[int, ...], int, slice]]:
         """The categories, monomial and basis columns (one to a cell) of each part that counts."""
@@ -91,7 +101,7 @@ class Averager:
             moved, categories = {0}.union(*self._holding.values()), set()
         else:
             users = self.users[average.column]
-            moved = {m for o in users.operands for v in o.variables for m in self._holding[v]}
+            moved = {m for o in users.inputs for v in o.variables for m in self._holding[v]}
             categories = set() if average.slope else set(users.categories)
         for position in moved.difference(range(1 + plan.n_predictors, 1 + len(plan.variables))):
             yield (), position, slice(position, position + 1)
@@ -103,7 +113,7 @@ class Averager:
                     yield block.categories, position, own
 
 
-class Sample:
+class AveragedBatch:
     """One batch of usable rows. A sum that several averages share is computed once.
 
     `frame` has the columns that expressions read, `codes` each category's levels, and `groups`
@@ -158,7 +168,7 @@ class Sample:
         """The variables (as u) and the level codes that the setting changes."""
         basis, users = self.basis, [self.averager.users[name] for name in average.values]
         changed, codes = {}, dict[int, Value](average.levels)
-        for expression, variables, spline in {o for each in users for o in each.operands}:
+        for expression, variables, spline in {o for each in users for o in each.inputs}:
             x = np.asarray(numbers(self._frame_for(expression, average), expression), dtype=float)
             columns = [x] if spline is None else spline_columns(spline, x).T
             for v, column in zip(variables, columns, strict=True):
@@ -173,7 +183,7 @@ class Sample:
         """The derivative of each variable that has one."""
         assert average.column is not None
         slopes: dict[int, Value] = {}
-        for expression, variables, spline in self.averager.users[average.column].operands:
+        for expression, variables, spline in self.averager.users[average.column].inputs:
             frame = self._frame_for(expression, average)
             if (inner := derivative(expression.node, average.column, frame)) is None:
                 continue
@@ -193,6 +203,7 @@ class Sample:
         slope: Value = 1.0,
     ) -> Array:
         """Σ slope × monomial, with a row for each group and a column for each cell."""
+        # What is the same in every row comes out of the sum, and what is left may be shared.
         given = [slope, *(changed[v] for v in monomial if v in changed)]
         arrays = [factor for factor in given if np.ndim(factor)]
         constant = math.prod(factor for factor in given if not np.ndim(factor))
@@ -201,8 +212,11 @@ class Sample:
         free = {c: code for c, code in zip(categories, own, strict=True) if np.ndim(code)}
         if arrays or codes.keys() & free.keys():
             sums = self._grouped(observed, arrays, free)
-        elif (sums := self._shared.get(key := (observed, *free))) is None:  # type: ignore[assignment]
-            sums = self._shared[key] = self._grouped(observed, [], free)
+        else:
+            key = (observed, *free)
+            if key not in self._shared:
+                self._shared[key] = self._grouped(observed, [], free)
+            sums = self._shared[key]
         table = np.zeros((self.n_groups, *(len(self.basis.levels[c]) for c in categories)))
         table[:, *(slice(None) if np.ndim(code) else code for code in own)] = constant * sums
         return table.reshape(self.n_groups, -1)
@@ -210,6 +224,7 @@ class Sample:
     def _grouped(
         self, observed: tuple[int, ...], arrays: list[Array], free: Mapping[int, Array]
     ) -> Array:
+        """Σ of the `observed` variables times the `arrays`, by group and the `free` codes."""
         basis, rows = self.basis, self.rows
         factors = [*arrays, *([] if rows.frequency is None else [rows.frequency])]
         for v in observed:
@@ -241,4 +256,5 @@ class _SparseColumns:
 
 
 def _narrowed(values: Value) -> Value:
+    """One number, where a single row stood for them all."""
     return values[0] if np.ndim(values) and len(values) == 1 else values

@@ -8,7 +8,7 @@ import numpy as np
 from lineal.errors import FormulaError, UnavailableError
 from lineal.formula import Expression, parse_expression
 from lineal.inference import statistics
-from lineal.inference.covariance import Covariance, identified
+from lineal.inference.estimates import Estimates
 from lineal.inference.hypotheses import TermReader
 from lineal.kernels import Array
 from lineal.messages import listing
@@ -28,18 +28,19 @@ class Estimate(Pickled):
     upper: float
 
 
-def tested(estimate: Array, se: Array, df: int, level: float) -> dict[str, Array]:
+def tested(estimate: Array, se: Array, df: Array | float, level: float) -> dict[str, Array]:
     """The fields of `Estimate`, for many at once."""
     with np.errstate(all="ignore"):
-        t, margin = estimate / se, se * statistics.t_quantile(level, df)
-    limits = {"lower": estimate - margin, "upper": estimate + margin}
-    return {"estimate": estimate, "se": se, "t": t, "p": statistics.t_p_values(t, df), **limits}
-
-
-def errors_along(solution: Solution, covariance: Covariance, directions: Array) -> Array:
-    """√(aᵀ meat a) for each column a, which is scaled first so that its square cannot overflow."""
-    units = abs(directions).max(axis=0, initial=0)
-    return np.sqrt(covariance.variances(solution, directions / np.where(units, units, 1))) * units
+        t = estimate / se
+        margin = se * statistics.t_multiples(level, df)
+    return {
+        "estimate": estimate,
+        "se": se,
+        "t": t,
+        "p": statistics.t_p_values(t, df),
+        "lower": estimate - margin,
+        "upper": estimate + margin,
+    }
 
 
 def estimable(solution: Solution, gradients: Array) -> Array:
@@ -48,28 +49,29 @@ def estimable(solution: Solution, gradients: Array) -> Array:
     It has if g is orthogonal to each relation that made a term redundant. A penalty picks one
     solution, and then everything has a value.
     """
-    factorization, summary = solution.factorization, solution.summary
+    factorization = solution.factorization
+    summary = solution.summary
     is_picked = solution.penalty is not None and not np.isnan(solution.coef).any()
     if factorization is None or summary is None or is_picked or factorization.kept.all():
         return np.ones(len(gradients), dtype=bool)
     null = factorization.remainders[~factorization.kept].T
-    rounding = abs(gradients) @ abs(null) * max(1e-10, 10 * summary.plan.precisions.max())
+    rounding = abs(gradients) @ abs(null) * statistics.relation_tolerance(summary.plan)
     # A relation's multipliers are known only as well as its columns, in their root mean square.
-    doubt = (factorization.noise + 1e-13 * summary.norms) @ abs(null) / summary.total_weight**0.5
+    doubt = (factorization.noise + statistics.MULTIPLIER_ROUNDING * summary.norms) @ abs(null)
+    doubt /= summary.total_weight**0.5
     allowed = rounding + 10 * np.outer(abs(gradients).max(axis=1), doubt)
     return np.asarray((abs(gradients @ null) <= allowed).all(axis=1))
 
 
-def of_gradients(
-    solution: Solution, covariance: Covariance, gradients: Array, level: float
-) -> dict[str, Array]:
+def of_gradients(estimates: Estimates, gradients: Array, level: float) -> dict[str, Array]:
     """g·b for each row g in the basis. A fit without standard errors gives the estimates alone."""
-    estimate = np.ldexp(gradients @ solution.fitted, solution.exponent)
-    if solution.refusal is not None:
-        return tested(estimate, np.full(len(estimate), np.nan), 1, level)
+    solution = estimates.solution
+    values = np.ldexp(gradients @ solution.fitted, solution.exponent)
+    if not estimates.has_errors:
+        return tested(values, se=np.full(len(values), np.nan), df=1, level=level)
     directions = (gradients @ statistics.checked_factorization(solution, "errors").orthonormal).T
-    se = np.ldexp(errors_along(solution, covariance, directions), solution.exponent)
-    return tested(estimate, se, covariance.df(solution), level)
+    se = np.ldexp(estimates.errors_along(directions), solution.exponent)
+    return tested(values, se, estimates.df_along(directions), level)
 
 
 def holm(p: Array) -> Array:
@@ -78,35 +80,37 @@ def holm(p: Array) -> Array:
     >>> holm(np.array([0.04, 0.01, np.nan, 0.03])).round(2)
     array([0.06, 0.03,  nan, 0.06])
     """
-    order, adjusted = np.argsort(p)[: np.count_nonzero(~np.isnan(p))], p.copy()
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted = p.copy()
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
 
 
-def estimate(solution: Solution, covariance: Covariance, text: str, level: float) -> Estimate:
-    """f(b), with the variance ∇fᵀ V ∇f."""
+def estimate(estimates: Estimates, text: str, level: float) -> Estimate:
+    """The function f(b) that `text` writes, with the variance ∇fᵀ V ∇f."""
     import polars as pl
 
     from lineal.design.frames import numbers
     from lineal.inference.answers.derivatives import derivative
 
-    factorization, coding = statistics.checked_factorization(solution, "errors"), solution.coding
-    expression, used = _read(text, TermReader(coding))
-    if unknown := [coding.names[j] for j in used.values() if not identified(solution)[j]]:
+    statistics.checked_factorization(estimates.solution, "errors")
+    names, coef = estimates.names, estimates.values
+    expression, used = _read(text, TermReader(estimates.coding))
+    if unknown := [names[j] for j in used.values() if not estimates.identified[j]]:
         raise UnavailableError(
             f"{listing(unknown)} cannot be estimated, and so neither can {text!r}. Name only "
             "terms that have a standard error."
         )
-    frame = pl.DataFrame({mark: [solution.coef[j]] for mark, j in used.items()})
-    value, gradient = numbers(frame, expression), np.zeros(coding.size)
+    frame = pl.DataFrame({mark: [coef[j]] for mark, j in used.items()})
+    value = numbers(frame, expression)
+    gradient = np.zeros(len(coef))
     for mark, j in used.items():
         gradient[j] += np.ravel(derivative(expression.node, mark, frame))[0]
     if not math.isfinite(value[0]) or not np.isfinite(gradient).all():
-        at = listing([f"{coding.names[j]} is {solution.coef[j]:g}" for j in used.values()])
+        at = listing([f"{names[j]} is {coef[j]:g}" for j in used.values()])
         raise UnavailableError(f"{text!r} has no finite value and slope where {at}.")
-    direction = factorization.inverse @ np.ldexp(gradient, coding.coef_exponents)
-    se = errors_along(solution, covariance, direction[:, None])
-    found = tested(value, se, covariance.df(solution), level)
+    direction = estimates.direction_of(gradient)[:, None]
+    found = tested(value, estimates.errors_along(direction), estimates.df_along(direction), level)
     return Estimate(**{name: float(values[0]) for name, values in found.items()})
 
 

@@ -16,10 +16,15 @@ from lineal.design.splines import spline_columns
 from lineal.design.tiles import tiles
 from lineal.errors import DataError
 from lineal.formula import Expression
-from lineal.inference.answers.averages import operands
+from lineal.inference.answers.averages import inputs
 from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
 from lineal.solvers import Solution
+
+_RANGE, _RANGE_AND_MOMENTS = 2, 4
+"""How many entries of a `_profile` to compare."""
+_OUTSIDE_SPAN = 1e-6
+"""A unit column that leaves more than this beside the other model's is not in their span."""
 
 
 def _profile(solution: Solution, v: int) -> Array:
@@ -34,11 +39,15 @@ def _profile(solution: Solution, v: int) -> Array:
 
 
 def _alike(first: Array, second: Array) -> bool:
-    allowed = 1e-9 * (first[1] - first[0]) + 1e-14 * abs(first[:2]).max()
-    return not (abs(first - second)[: 4 if first[0] < first[1] else 2] > allowed).any()
+    """Whether two profiles differ only by rounding. A constant's moments are only rounding."""
+    low, high = first[:_RANGE]
+    allowed = 1e-9 * (high - low) + 1e-14 * max(abs(low), abs(high))
+    compared = _RANGE_AND_MOMENTS if low < high else _RANGE
+    return not (abs(first - second)[:compared] > allowed).any()
 
 
 def same_weights(first: Solution, second: Solution) -> bool:
+    """Whether the weights have the same sum, and the same sum of logarithms."""
     a, b = first.summary, second.summary
     return (
         a is not None
@@ -57,7 +66,7 @@ def same_rows(first: Solution, second: Solution) -> bool:
         return {x.name: v for v, x in own if x.expression or v >= plan.n_predictors}
 
     ours, theirs = named(first), named(second)
-    size = 4 if same_weights(first, second) else 2
+    size = _RANGE_AND_MOMENTS if same_weights(first, second) else _RANGE
     return first.n == second.n and all(
         _alike(_profile(first, ours[name])[:size], _profile(second, theirs[name])[:size])
         for name in ours.keys() & theirs.keys()
@@ -80,11 +89,11 @@ def is_nested(small: Solution, big: Solution, has_constant: bool = False) -> boo
             and inner.intercept <= outer.intercept
             and all(any(_alike(one, other) for other in profiles) for one in ours)
         )
-    if _parts(small) - ({"Intercept"} if has_constant else set()) <= _parts(big) and _offsets(
-        small
-    ) == _offsets(big):
+    available = _parts(big) | ({"Intercept"} if has_constant else set())
+    if _parts(small) <= available and _offsets(small) == _offsets(big):
         return True
-    rows = _MadeUp([small, big], 3 * big.coding.basis.size + 400)
+    # With far more rows than columns, no column lies in the span by chance.
+    rows = _MadeUp([small, big], count=3 * big.coding.basis.size + 400)
     wanted, offset = rows.columns(small, only_kept=True)
     span, other_offset = rows.columns(big, only_kept=False)
     if has_constant:
@@ -92,10 +101,13 @@ def is_nested(small: Solution, big: Solution, has_constant: bool = False) -> boo
     wanted, span = map(_unit_columns, (np.column_stack([wanted, offset - other_offset]), span))
     left = wanted - span @ np.linalg.lstsq(span, wanted, rcond=1e-11)[0]
     # A column that vanishes on the made-up rows has not been put to the test.
-    return bool(np.linalg.norm(left, axis=0).max() < 1e-6 and wanted[:, :-1].any(axis=0).all())
+    return bool(
+        np.linalg.norm(left, axis=0).max() < _OUTSIDE_SPAN and wanted[:, :-1].any(axis=0).all()
+    )
 
 
 def _parts(solution: Solution) -> set[object]:
+    """The model's columns by name, and its splines with their knots."""
     plan = solution.coding.basis.plan
     return {*solution.coding.names, *((spline.name, spline.knots) for spline in plan.splines)}
 
@@ -144,7 +156,7 @@ class _MadeUp:
         """Columns that span the model's, and the sum of its offsets."""
         basis, plan = solution.coding.basis, solution.coding.basis.plan
         values = np.zeros((self.count, plan.n_predictors))
-        for expression, variables, spline in operands(plan):
+        for expression, variables, spline in inputs(plan):
             x = self.numbers[expression]
             values[:, variables] = x[:, None] if spline is None else spline_columns(spline, x)
         labels = tuple(
@@ -158,7 +170,8 @@ class _MadeUp:
 
 
 def _ranges(solution: Solution) -> Iterator[tuple[Expression, float, float]]:
+    """Each expression that the model reads, with its least and greatest fitted values."""
     basis = solution.coding.basis
-    for expression, (v, *_), spline in operands(basis.plan):
+    for expression, (v, *_), spline in inputs(basis.plan):
         ends = spline.knots if spline else (basis.low[v], basis.high[v])
         yield expression, ends[0], ends[-1]

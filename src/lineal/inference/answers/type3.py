@@ -16,10 +16,8 @@ from lineal.solvers import Solution
 
 def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
     """Each term's degrees of freedom and sum of squares, in solved units."""
-    kept, summary = (
-        statistics.checked_factorization(solution, "analysis of variance").kept,
-        solution.summary,
-    )
+    kept = statistics.checked_factorization(solution, "analysis of variance").kept
+    summary = solution.summary
     assert summary is not None
     terms, spans = summary.plan.terms, solution.coding.spans
     if lacking := [
@@ -32,9 +30,12 @@ def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
             "redundant. Use type=2, or merge rare levels."
         )
     coding = _sum_coded(solution.coding)
-    whole, df, sums = factorize(summary, coding), [], []
+    whole = factorize(summary, coding)
+    df = []
+    sums = []
     for span in spans:
         if len(span) == 1 and whole.kept.all():
+            # Wald's form, which needs no factorization of its own.
             column = whole.inverse[:, span.start]
             effects = np.array([column @ whole.effects / np.linalg.norm(column)])
         else:
@@ -48,12 +49,17 @@ def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
 
 def _sum_coded(coding: Coding) -> Coding:
     """Each contrasted level's indicator less the reference's, so that its effects sum to zero."""
-    basis, plan, matrix = coding.basis, coding.basis.plan, coding.matrix
-    moves = [[(0, 1)] for _ in range(matrix.n_rows)]  # for each column: (shift of cell, sign)
+    basis = coding.basis
+    plan = basis.plan
+    matrix = coding.matrix
+    # Each new column is a sum of copies of the old one, each moved to another cell: (shift, sign).
+    moves = [[(0, 1)] for _ in range(matrix.n_rows)]
     for term, span in zip(plan.terms, coding.spans, strict=True):
         if term.block is None:
             continue
-        block, shape = plan.blocks[term.block], basis.shapes[term.block]
+        block = plan.blocks[term.block]
+        shape = basis.shapes[term.block]
+        # How far apart, in the basis, two neighbouring levels of each category lie.
         strides = len(block.monomials) * np.cumprod([1, *shape[:0:-1]])[::-1]
         for j, parts in zip(span, coding.parts(term), strict=True):
             for factor, level in parts:

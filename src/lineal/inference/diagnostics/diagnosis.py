@@ -13,6 +13,7 @@ from lineal.errors import UnavailableError
 from lineal.inference import statistics
 from lineal.inference.anova import vif
 from lineal.inference.covariance import Covariance
+from lineal.inference.covariances import describe
 from lineal.inference.diagnostics import residual_tests as tests
 from lineal.inference.diagnostics.influence import Measures
 from lineal.messages import Front, as_keyword, listing, option, spell
@@ -25,9 +26,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FRAMES = ("collinearity", "influential")
+_STATUSES = ("problem", "minor", "ok")
 _SIGNIFICANT = 0.01
-_UNEQUAL_VARIANCE, _CURVATURE, _CORRELATION, _INFLATION, _COOKS = 0.25, 0.01, 0.1, 10, 0.5
-"""The sizes of effect from which each matters."""
+"""Five checks at this level raise a false alarm about once in twenty fits."""
+# The sizes of effect from which each matters.
+_UNEQUAL_VARIANCE = 0.25
+_CURVATURE = 0.01
+_CORRELATION = 0.1
+_INFLATION = 10
+_COOKS = 0.5
 
 Places = Callable[[Sequence[int]], list[str]]
 """Where in their files some rows are, given their numbers from 0; empty if that is not known."""
@@ -87,15 +94,11 @@ def diagnose(
     import polars as pl
 
     statistics.checked_factorization(solution, "diagnostics")
-    if solution.coding.basis.plan.is_panel:
-        raise UnavailableError(
-            "The residual tests assume an ordinary fit, without absorbed effects or instruments. "
-            "Look at the plot of residuals, and use robust or clustered errors."
-        )
     if not solution.rss:
         raise UnavailableError("The fit is perfect, so there are no residuals to diagnose.")
     sums = tests.collect(solution, passes)
-    spread, order = tests.breusch_pagan(solution, sums), tests.durbin_watson(sums)
+    spread = tests.breusch_pagan(solution, sums)
+    order = tests.durbin_watson(sums)
     curve = tests.reset(solution, sums)
     inflation = pl.DataFrame(
         vif(solution) if solution.coding.basis.plan.terms else None,
@@ -103,16 +106,26 @@ def diagnose(
     ).fill_nan(None)
     influential = pl.DataFrame(dict(zip(("row", *Measures._fields), sums.top, strict=True)))
     influential = influential.cast({"row": pl.Int64}).fill_nan(None)
-    findings = [
-        *([_curvature(curve)] if curve else []),
-        *([_variance(spread, covariance)] if spread else []),
-        _correlation(order, solution.n, covariance),
-        _influence(influential, sums.pinned, places),
-        *([_collinearity(inflation)] if inflation["gvif"].count() > 1 else []),
-    ]
+
+    findings = []
+    if curve:
+        findings.append(_curvature(curve))
+    if spread:
+        findings.append(_variance(spread, covariance))
+    findings.append(_correlation(order, solution.n, covariance))
+    findings.append(_influence(influential, sums.pinned, places))
+    if inflation["gvif"].count() > 1:
+        findings.append(_collinearity(inflation))
     findings = [replace(finding, advice=spell(finding.advice, front)) for finding in findings]
-    findings.sort(key=lambda finding: ("problem", "minor", "ok").index(finding.status))
-    return Diagnosis(tuple(findings), spread, order, curve, inflation, influential)
+    findings.sort(key=lambda finding: _STATUSES.index(finding.status))
+    return Diagnosis(
+        findings=tuple(findings),
+        breusch_pagan=spread,
+        durbin_watson=order,
+        reset=curve,
+        collinearity=inflation,
+        influential=influential,
+    )
 
 
 def _p(value: float) -> str:
@@ -140,7 +153,7 @@ def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
     text = f"The error variance changes with the predictors by about {test.effect:.0%} ({figures})."
     if test.effect < _UNEQUAL_VARIANCE:
         return Finding(topic, "minor", f"{text} That is too little to matter.")
-    if covariance.name != "iid":
+    if not covariance.is_classical:
         text += " The fit's robust errors allow for that; its prediction intervals do not."
         return Finding(topic, "minor", text)
     advice = "Use robust errors (" + option("vcov", "HC3") + "), weights, or log of the response."
@@ -157,13 +170,10 @@ def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Fi
     text = f"Neighbouring rows' residuals have a correlation of {test.effect:.2f} ({figures})."
     if abs(test.effect) < _CORRELATION:
         return Finding(topic, "minor", f"{text} That is too little to matter.")
-    if covariance.name == "newey_west":
-        return Finding(topic, "minor", f"{text} The fit's Newey-West errors allow for that.")
-    if covariance.name == "driscoll_kraay":
-        return Finding(topic, "minor", f"{text} The fit's Driscoll-Kraay errors allow for that.")
-    if covariance.name == "cluster":
-        text += " The fit's clustered errors allow for that only within a cluster."
-        return Finding(topic, "minor", text, "If it crosses clusters, cluster on time as well.")
+    described = describe(covariance)
+    if described.on_serial_correlation:
+        text = f"{text} {described.on_serial_correlation}"
+        return Finding(topic, "minor", text, described.serial_advice)
     advice = (
         "If the rows are in time order, use "
         + option("newey_west", text="NeweyWest(lags)")
@@ -183,7 +193,8 @@ def _influence(top: "pl.DataFrame", pinned: int, places: Places) -> Finding:
             topic, "minor" if pinned else "ok", text, "Merge rare levels." if pinned else ""
         )
     numbers = top.filter(top["cooks_d"] >= _COOKS)["row"].to_list()
-    rows, found = [f"{row + 1:,}" for row in numbers], "; ".join(places(numbers)[:4])
+    rows = [f"{row + 1:,}" for row in numbers]
+    found = "; ".join(places(numbers)[:4])
     text = (
         f"The fit leans on data row{'s' if len(rows) > 1 else ''} {listing(rows)}, counting from "
         f"1{found and f' ({found})'}: the largest Cook's distance is {largest:.2g}.{alone}"

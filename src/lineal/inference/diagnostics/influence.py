@@ -7,8 +7,7 @@ import numpy as np
 
 from lineal.design import Rows
 from lineal.errors import UnavailableError
-from lineal.inference.residual_pass import Check, ResidualPass, ResidualTile
-from lineal.inference.sandwich import FULL_LEVERAGE
+from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualPass, ResidualTile, RowCheck
 from lineal.inference.statistics import checked_rank, df_resid, error_variance
 from lineal.kernels import Array
 from lineal.messages import option
@@ -32,6 +31,7 @@ class Influence:
 
     residual_pass: ResidualPass
     exponent: int
+    """The response's unit is 2 to this power."""
     sigma: float
     df: int
     rank: int
@@ -61,14 +61,22 @@ class Influence:
         free = np.where(pinned, np.nan, 1 - leverage)
         with np.errstate(all="ignore"):
             r = part.residuals * np.sqrt(part.weights / free) / self.sigma
-            squared, odds = r * r, leverage / free
+            squared = r * r
+            odds = leverage / free
             t = r * np.sqrt(((self.df - 1) or np.nan) / np.maximum(self.df - squared, 0))
-            residual = np.ldexp(part.residuals, self.exponent)
-            return Measures(residual, leverage, r, t, squared * odds / self.rank, t * np.sqrt(odds))
+            return Measures(
+                residual=np.ldexp(part.residuals, self.exponent),
+                leverage=leverage,
+                standardized=r,
+                studentized=t,
+                cooks_d=squared * odds / self.rank,
+                dffits=t * np.sqrt(odds),
+            )
 
-    def of_batch(self, rows: Rows) -> tuple[Array, Check]:
+    def of_batch(self, rows: Rows) -> tuple[Array, RowCheck]:
         """The measures as the rows of one array."""
-        table, check = np.empty((len(Measures._fields), rows.count)), Check()
+        table = np.empty((len(Measures._fields), rows.count))
+        check = RowCheck()
         for part in self.residual_pass.tiles(rows):
             for row, measure in zip(table, self.measures(part), strict=True):
                 row[part.tile.window] = measure

@@ -11,14 +11,18 @@ import numpy as np
 from lineal.design import Rows
 from lineal.inference import statistics
 from lineal.inference.diagnostics.influence import Influence, Measures
-from lineal.inference.residual_pass import Check, ResidualTile
-from lineal.inference.sandwich import FULL_LEVERAGE
+from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualTile, RowCheck
 from lineal.kernels import Array
 from lineal.passes import Passes
 from lineal.pickles import Pickled
 from lineal.solvers import Solution
 
 MOST_INFLUENTIAL = 10
+"""How many rows a diagnosis lists."""
+_REAL_DIRECTION = 1e-11
+"""An eigenvalue of a Gram matrix of unit columns that is under this is rounding."""
+_CONSTANT_SQUARES = 1e-12
+"""Squared residuals with a variance under this, against their mean of 1, are all alike."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,11 @@ class Reset(Pickled):
     """The share of the residual sum of squares that they explain."""
 
 
-class Sums(NamedTuple):
-    """e is a weighted residual over σ, and f a standardised fitted value."""
+class ResidualSums(NamedTuple):
+    """All that the tests need of some consecutive rows.
+
+    Here e is a weighted residual over σ, and f a standardised fitted value.
+    """
 
     spread: Array
     """The unweighted Gram matrix of [q, 1, e²]."""
@@ -63,54 +70,69 @@ class Sums(NamedTuple):
     steps: float
     """Σ (eₜ - eₜ₋₁)²."""
     ends: tuple[float, float]
+    """The first e and the last."""
     top: Array
     """The number and measures of the rows with the largest Cook's distances, one to a column."""
     pinned: int
-    check: Check
+    """Rows of leverage 1."""
+    check: RowCheck
 
-    def plus(self, later: "Sums") -> "Sums":
-        return Sums(
-            self.spread + later.spread,
-            self.curve + later.curve,
-            self.steps + later.steps + (later.ends[0] - self.ends[1]) ** 2,
-            (self.ends[0], later.ends[1]),
-            _most_influential(np.hstack([self.top, later.top])),
-            self.pinned + later.pinned,
-            self.check.plus(later.check),
+    def plus(self, later: "ResidualSums") -> "ResidualSums":
+        return ResidualSums(
+            spread=self.spread + later.spread,
+            curve=self.curve + later.curve,
+            steps=self.steps + later.steps + (later.ends[0] - self.ends[1]) ** 2,
+            ends=(self.ends[0], later.ends[1]),
+            top=_most_influential(np.hstack([self.top, later.top])),
+            pinned=self.pinned + later.pinned,
+            check=self.check.plus(later.check),
         )
 
 
-def collect(solution: Solution, passes: Passes) -> Sums:
+def collect(solution: Solution, passes: Passes) -> ResidualSums:
+    """The one pass over the fitted rows."""
     factorization = statistics.checked_factorization(solution, "diagnostics")
-    influence, total = Influence.of(solution), solution.summary.total_weight  # type: ignore[union-attr]
+    assert solution.summary is not None
+    influence = Influence.of(solution)
+    total = solution.summary.total_weight
+    # q times these is the fitted value, less its mean and over its standard deviation.
     slopes = factorization.effects[factorization.kept]
     slopes[: int(solution.coding.basis.plan.intercept)] = 0
     slopes *= math.sqrt(total / solution.ess) if solution.ess else 0
-    root_total, root_n = math.sqrt(total), math.sqrt(solution.n)
+    root_total = math.sqrt(total)
+    root_n = math.sqrt(solution.n)
 
-    def of_tile(part: ResidualTile, numbers: Array) -> Sums:
+    def of_tile(part: ResidualTile, numbers: Array) -> ResidualSums:
         measures = influence.measures(part)
         roots = np.sqrt(part.weights)
-        e, f = part.residuals * roots / influence.sigma, part.q @ slopes
+        e = part.residuals * roots / influence.sigma
+        f = part.q @ slopes
         spread = np.column_stack([part.q * root_total, np.ones(len(e)), e * e]) / root_n
         added = np.column_stack([f * f * roots, f * f * f * roots, e])
-        curve = np.vstack([part.q.T @ (added * np.reshape(roots, (-1, 1))), added.T @ added])
-        top = _most_influential(np.array([numbers, *measures]))
-        pinned = int((measures.leverage > FULL_LEVERAGE).sum())
-        steps = float(np.diff(e) @ np.diff(e))
-        return Sums(spread.T @ spread, curve, steps, (e[0], e[-1]), top, pinned, part.check())
+        return ResidualSums(
+            spread=spread.T @ spread,
+            curve=np.vstack([part.q.T @ (added * np.reshape(roots, (-1, 1))), added.T @ added]),
+            steps=float(np.diff(e) @ np.diff(e)),
+            ends=(e[0], e[-1]),
+            top=_most_influential(np.array([numbers, *measures])),
+            pinned=int((measures.leverage > FULL_LEVERAGE).sum()),
+            check=part.check(),
+        )
 
-    def step(rows: Rows) -> Sums:
+    def step(rows: Rows) -> ResidualSums:
         numbers = rows.source_rows()
         tiles: Iterator[ResidualTile] = influence.residual_pass.tiles(rows)
-        return reduce(Sums.plus, (of_tile(part, numbers[part.tile.window]) for part in tiles))
+        return reduce(
+            ResidualSums.plus, (of_tile(part, numbers[part.tile.window]) for part in tiles)
+        )
 
-    sums = passes.reduce(step, Sums.plus, numbered=True)
+    sums = passes.reduce(step, ResidualSums.plus, numbered=True)
     sums.check.verify(solution, "Diagnostics")
     return sums
 
 
 def _most_influential(table: Array) -> Array:
+    """The columns of a table like `ResidualSums.top` that have the largest Cook's distances."""
     distances = np.nan_to_num(table[1 + Measures._fields.index("cooks_d")], nan=-1)
     if len(distances) > MOST_INFLUENTIAL:
         best = np.sort(np.argpartition(-distances, MOST_INFLUENTIAL)[:MOST_INFLUENTIAL])
@@ -122,18 +144,19 @@ def _explained(gram: Array, products: Array, sizes: Array) -> tuple[float, int]:
     """bᵀ G⁺ b and the rank of G, passing over directions that are rounding against `sizes`."""
     lengths = np.sqrt(np.where(sizes > 0, sizes, 1))
     values, axes = np.linalg.eigh(gram / lengths / lengths[:, None])
-    real = values > 1e-11
+    real = values > _REAL_DIRECTION
     return float(((products / lengths) @ axes[:, real]) ** 2 @ (1 / values[real])), int(real.sum())
 
 
-def breusch_pagan(solution: Solution, sums: Sums) -> BreuschPagan | None:
+def breusch_pagan(solution: Solution, sums: ResidualSums) -> BreuschPagan | None:
+    """None where there are no predictors, or the residuals are all of one size."""
     from scipy.special import chdtrc
 
     means = sums.spread[-2]
     centred = sums.spread - np.outer(means, means)
     explained, df = _explained(centred[:-2, :-2], centred[:-2, -1], sums.spread.diagonal()[:-2])
     total = centred[-1, -1]
-    if not df or total <= 1e-12:
+    if not df or total <= _CONSTANT_SQUARES:
         return None
     statistic = solution.n * explained / total
     # Chance alone explains df / n of the total.
@@ -141,13 +164,14 @@ def breusch_pagan(solution: Solution, sums: Sums) -> BreuschPagan | None:
     return BreuschPagan(float(statistic), df, float(chdtrc(df, statistic)), float(effect))
 
 
-def durbin_watson(sums: Sums) -> DurbinWatson:
+def durbin_watson(sums: ResidualSums) -> DurbinWatson:
     statistic = float(sums.steps / sums.curve[-1, -1])
     return DurbinWatson(statistic, 1 - statistic / 2)
 
 
-def reset(solution: Solution, sums: Sums) -> Reset | None:
+def reset(solution: Solution, sums: ResidualSums) -> Reset | None:
     """None where the powers add nothing, as with one coefficient for each cell."""
+    # The products of f², f³ and e, once the model's own columns are taken out of them.
     left = sums.curve[-3:] - sums.curve[:-3].T @ sums.curve[:-3]
     explained, df1 = _explained(left[:2, :2], left[:2, 2], sums.curve[-3:-1].diagonal())
     df2 = statistics.df_resid(solution) - df1

@@ -21,17 +21,31 @@ from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
 from lineal.messages import counted, listing
 from lineal.moments import Coding, Projected, Summary, code
-from lineal.moments.coding import Part as FactorPart
+from lineal.moments.coding import Part
 from lineal.moments.restricting import Combination, Restriction, restrict
-from lineal.solvers.panel.joint import Joint, Part, at_most, squared_length
+from lineal.solvers import Solution
+from lineal.solvers.panel.joint import ROUNDING, Joint, JointSolution, at_most, squared_length
+
+_RSS_DOUBT = 1e-9
+"""If the RSS may be wrong by more than this share, the fit is repeated in extended precision."""
+
+
+class HausmanSums(NamedTuple):
+    """What adding the first stages' residuals does to the ordinary fit."""
+
+    fall: float
+    """In its RSS."""
+    df: int
+    rss: float
+    """What is left."""
 
 
 class Stages(NamedTuple):
     """Both stages, and what the tests of the instruments need."""
 
-    second: Part
-    first: dict[str, Part]
-    conditional: list[Part]
+    second: JointSolution
+    first: dict[str, JointSolution]
+    conditional: list[JointSolution]
     """For several instrumented columns: the first stage of what the others leave of each."""
     controls: Array
     """An orthonormal basis of the columns that are not instrumented, in the joint basis."""
@@ -39,24 +53,72 @@ class Stages(NamedTuple):
     """The rank that the instruments add to them."""
     sargan: float
     """The residuals' sum of squares that the instruments explain."""
-    hausman: tuple[float, int, float]
-    """The fall in the ordinary fit's RSS, its degrees of freedom, and the RSS that is left."""
+    hausman: HausmanSums
 
 
 class _Projection(NamedTuple):
-    """The model's columns z, a basis Q in the joint columns, Qᵀz, and the projected summary."""
+    """The model's columns z, projected on the instruments and the other terms."""
 
     part: Restriction
+    """z, among the joint columns."""
     basis: Array
+    """Q, in the joint columns."""
     loadings: Array
+    """Qᵀz."""
     summary: Projected
 
 
 def two_stages(joint: Joint, plan: Plan) -> Stages:
-    """`plan` has the instruments among its terms."""
+    """Both stages of a plan that has the instruments among its terms."""
     own = plan.structural
     assert own is not None
     exogenous = _first_stage_plan(plan, parse_formula(plan.formula).expand().responses[0].source)
+    solution, projection = _second_stage(joint, own, exogenous)
+    part, basis, loadings, _ = projection
+    coding = solution.coding
+    projected = solution.factorization
+    assert projected is not None
+
+    # The ordinary fit, with the instrumented columns last, says which columns are redundant.
+    instrumented = np.arange(int(own.intercept), coding.spans[own.n_instrumented - 1].stop)
+    controls = np.setdiff1d(np.arange(coding.size), instrumented)
+    ordinary = factorize(part.summary, coding.select(np.append(controls, instrumented)))
+    instrumented = instrumented[ordinary.kept[len(controls) :]]
+    controls = controls[ordinary.kept[: len(controls)]]
+    n_excluded = basis.shape[1] - len(controls)
+    names = [coding.names[j] for j in instrumented]
+    _check_identified(names, n_excluded, rank_lost=ordinary.rank - projected.rank)
+
+    solution = at_most(solution, ROUNDING * (joint.summary().norms @ abs(basis)))
+    second = joint.finish(solution, part, basis @ (loadings @ projected.orthonormal))
+    # The model's columns, and last its response, in the joint basis.
+    lifted = part.lifted(coding.matrix.dense(part.summary.basis.size).swapaxes(1, 2))
+    hausman = _hausman(joint.summary(), coding, lifted, ordinary, controls, instrumented, basis)
+
+    first = {}
+    conditional = []
+    for j, name in zip(instrumented.tolist(), names, strict=True):
+        response, is_variable = _response(coding, j)
+        column = None if is_variable else Combination(lifted[:, :, j], int(coding.exponents[j]))
+        first[name] = joint.solve(_first_stage_plan(plan, response), column)
+        if len(instrumented) > 1:  # Sanderson and Windmeijer (2016)
+            rest = projected.orthonormal @ projected.inverse[:, j] / projected.variances[j]
+            left_by_others = Combination(part.lifted(dd.promote(rest)), 0)
+            conditional.append(joint.solve(exogenous, left_by_others))
+    explained = loadings @ solution.residual[0]
+    return Stages(
+        second=second,
+        first=first,
+        conditional=conditional,
+        controls=part.lifted(dd.promote(ordinary.orthonormal[:, : len(controls)]))[0],
+        n_excluded=n_excluded,
+        sargan=float(explained @ explained),
+        hausman=hausman,
+    )
+
+
+def _second_stage(joint: Joint, own: Plan, exogenous: Plan) -> tuple[Solution, _Projection]:
+    """Least squares on the projected columns, with the RSS of the real ones."""
     made: list[_Projection] = []
 
     def summarize(extended: bool) -> Summary:
@@ -64,55 +126,23 @@ def two_stages(joint: Joint, plan: Plan) -> Stages:
             made.append(_project(joint.summary(extended), own, exogenous))
         return made[-1].summary
 
-    while True:
+    while True:  # at most twice: the second time, the summary is extended
         solution = joint.least_squares(own, summarize, "2sls")
-        part, basis, loadings, _ = made[-1]
-        real, coding, found = part.summary, solution.coding, solution.factorization
+        projection = made[-1]
+        real = projection.part.summary
         rss = squared_length(real.gram(), solution.residual)
         doubt = float(solution.residual[0] ** 2 @ real.error_bound**2)
-        if doubt <= 1e-9 * rss or real.extended or not summarize(True).extended:
-            break
-    assert found is not None
-    span = range(int(own.intercept), coding.spans[own.n_instrumented - 1].stop)
-    controls = np.setdiff1d(np.arange(coding.size), span)
-    ordinary = factorize(real, coding.select(np.append(controls, span)))
-    controls, columns = (
-        each[kept]
-        for each, kept in zip(
-            (controls, np.array(span, int)), np.split(ordinary.kept, [len(controls)]), strict=True
-        )
-    )
-    n_excluded = basis.shape[1] - len(controls)
-    _check_identified([coding.names[j] for j in columns], n_excluded, ordinary.rank - found.rank)
-
-    solution = replace(solution, rss=rss if rss > 2 * doubt else 0.0)
-    solution = at_most(solution, 1e-16 * (joint.summary().norms @ abs(basis)))
-    second = joint.finish(solution, part, basis @ (loadings @ found.orthonormal))
-    lifted = part.lifted(coding.matrix.dense(real.basis.size).swapaxes(1, 2))
-    explained = loadings @ solution.residual[0]
-    hausman = _hausman(joint.summary(), coding, lifted, ordinary, controls, columns, basis)
-
-    first, conditional = {}, []
-    for j in columns:
-        response, is_variable = _response(coding, j)
-        column = None if is_variable else Combination(lifted[:, :, j], int(coding.exponents[j]))
-        first[coding.names[j]] = joint.solve(_first_stage_plan(plan, response), column)
-        if len(columns) > 1:  # Sanderson and Windmeijer (2016)
-            rest = found.orthonormal @ found.inverse[:, j] / found.variances[j]
-            conditional.append(
-                joint.solve(exogenous, Combination(part.lifted(dd.promote(rest)), 0))
-            )
-    others = part.lifted(dd.promote(ordinary.orthonormal[:, : len(controls)]))[0]
-    return Stages(
-        second, first, conditional, others, n_excluded, float(explained @ explained), hausman
-    )
+        if doubt <= _RSS_DOUBT * rss or real.extended or not summarize(True).extended:
+            return replace(solution, rss=rss if rss > 2 * doubt else 0.0), projection
 
 
 def _project(whole: Summary, own: Plan, exogenous: Plan) -> _Projection:
+    """The columns of the plan `own`, projected on those of `exogenous`. `whole` has both."""
     part, instruments = restrict(whole, own), restrict(whole, exogenous)
     found = factorize(instruments.summary, code(instruments.summary))
     basis = instruments.lifted(dd.promote(found.orthonormal))[0]
-    real, crossed = part.summary, part.matrix.times(whole.gram()).swapaxes(1, 2)
+    real = part.summary
+    crossed = part.matrix.times(whole.gram()).swapaxes(1, 2)
     loadings = dd.Sparse.of(dd.promote(basis.T)).times(crossed)
     products = np.zeros((2, real.basis.size, real.basis.size))
     if found.rank:
@@ -121,7 +151,7 @@ def _project(whole: Summary, own: Plan, exogenous: Plan) -> _Projection:
     y = len(own.variables)
     products[:, y, y] = real.gram()[:, y, y]
     bound = np.maximum(real.error_bound, whole.error_bound @ abs(basis @ loadings[0]))
-    bound += 1e-15 * real.norms
+    bound += 1e-15 * real.norms  # Q itself is only float64.
     return _Projection(part, basis, loadings[0], Projected.of(real, products, bound, real.extended))
 
 
@@ -148,7 +178,7 @@ def _hausman(
     controls: Array,
     columns: Array,
     basis: Array,
-) -> tuple[float, int, float]:
+) -> HausmanSums:
     """Adds the first stages' fitted values to the ordinary fit, which is to add their residuals."""
     shifted = lifted[0][:, columns] * (np.arange(len(basis)) >= whole.plan.has_constant)[:, None]
     fitted = dd.promote(basis @ (basis.T @ (whole.gram()[0] @ shifted)))
@@ -156,13 +186,14 @@ def _hausman(
     rows = np.concatenate([own, fitted, lifted[:, :, -1:]], axis=2).swapaxes(1, 2)
     exponents = np.zeros(rows.shape[1], int)
     if not len(columns) or not abs(fitted[0]).any(axis=0).all():
-        return 0.0, 0, ordinary.rss
+        return HausmanSums(0.0, 0, ordinary.rss)
     found = factorize(whole, Coding(whole.basis, dd.Sparse.of(rows), exponents, coding.response))
     added = found.effects[-len(columns) :]
-    return float(added @ added), int(found.kept[-len(columns) :].sum()), found.rss
+    return HausmanSums(float(added @ added), int(found.kept[-len(columns) :].sum()), found.rss)
 
 
 def _first_stage_plan(plan: Plan, response: str) -> Plan:
+    """The plan of that response on the instruments and the terms that are not instrumented."""
     text = parse_formula(plan.formula).expand(plan.dot).first_stage(response)
     formula = parse_formula(text).expand()
     used, knots = formula.columns, {spline.name: spline.knots for spline in plan.splines}
@@ -180,7 +211,8 @@ def _response(coding: Coding, j: int) -> tuple[str, bool]:
     return f"I({' * '.join(_spelled(coding, part) for part in parts)})", False
 
 
-def _spelled(coding: Coding, part: FactorPart) -> str:
+def _spelled(coding: Coding, part: Part) -> str:
+    """One factor of a column, as an expression that a formula can hold."""
     (factor, i), plan = part, coding.basis.plan
     if isinstance(factor, Coded):
         category, level = plan.categories[factor.category], coding.basis.levels[factor.category][i]

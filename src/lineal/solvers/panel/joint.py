@@ -1,4 +1,8 @@
-"""One summary of every column that a panel's models use, and least squares on a part of it."""
+"""`Joint`: one summary of all the columns that some models use, and least squares on a part of it.
+
+The models are the stages of a fit with instruments, or those of several responses. Any absorbed
+effects are taken out of the summary, and so are solved for only once.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,17 +18,24 @@ from lineal.moments import Summary, rebase
 from lineal.moments.restricting import Combination, Restriction, restrict
 from lineal.passes import Passes, PastRows
 from lineal.solvers import Problem, Solution, SolverInfo
-from lineal.solvers.absorbed import Absorbed
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
+from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.within import Absorber, Within
 
+ROUNDING = 1e-16
+"""The relative error of one float64."""
+_SAFETY = 4
+"""Residuals within so many times their error bound are taken for a perfect fit."""
 
-class Part(NamedTuple):
+
+class JointSolution(NamedTuple):
     """A solution, with its residual and its scores' columns q written in the joint basis."""
 
     solution: Solution
     residual: DoubleDouble
     orthonormal: Array
+    absorbed: Absorbed | None
+    """What this model keeps of any absorbed effects."""
 
 
 class Joint:
@@ -34,7 +45,9 @@ class Joint:
     """
 
     def __init__(self, problem: Problem, within: Within | None = None) -> None:
-        self._problem, self._within, self.absorber = problem, within, None
+        self._problem = problem
+        self._within = within
+        self.absorber: Absorber | None = None
         self._plain: Summary | None = None
         self.passes: Passes = problem.passes
         """The rows, without the singletons."""
@@ -43,6 +56,7 @@ class Joint:
             self.passes = self.absorber.passes
 
     def summary(self, extended: bool = False) -> Summary:
+        """Of all the columns. Once it has been made `extended`, it stays so."""
         if self.absorber is not None:
             self._within = self.absorber.within(extended or self._problem.extended)
         if self._within is not None:
@@ -59,9 +73,10 @@ class Joint:
         return self._within and self._within.absorbed
 
     def restricted(self, plan: Plan) -> Summary:
+        """The summary of just this plan's columns."""
         return restrict(self.summary(), plan).summary
 
-    def solve(self, plan: Plan, response: Combination | None = None) -> Part:
+    def solve(self, plan: Plan, response: Combination | None = None) -> JointSolution:
         """Least squares for a plan whose columns are among these."""
         parts: list[Restriction] = []
 
@@ -84,43 +99,35 @@ class Joint:
         solution = least_squares(Problem(rows, self._problem.extended, summarize), info)
         return with_redundancy_notes(solution)
 
-    def finish(self, solution: Solution, part: Restriction, orthonormal: Array) -> Part:
+    def finish(self, solution: Solution, part: Restriction, orthonormal: Array) -> JointSolution:
         """Adds the effects, and makes the statistics those of the whole model."""
-        summary, absorbed = part.summary, self.absorbed
+        summary = part.summary
+        has_constant = summary.plan.has_constant
         target = solution.coding.residual(np.zeros((2, solution.coding.size)))
-        target[:, 0] *= not summary.plan.has_constant
-        total = squared_length(Summary.gram(summary), target, centred=summary.plan.has_constant)
-        if absorbed is not None:
-            solution = self._with_effects(solution, part, absorbed, target)
+        target[:, 0] *= not has_constant
+        # `Summary.gram` gives the products as they were before any projection.
+        total = squared_length(Summary.gram(summary), target, centred=has_constant)
+        kept = None
+        if self.absorbed is not None:
+            kept = _kept_effects(self.absorbed, solution, part, target)
+            solution = self._counting_effects(solution, summary, kept)
         solution = replace(solution, ess=total - solution.rss)
-        return Part(solution, part.lifted(solution.residual), orthonormal)
+        return JointSolution(solution, part.lifted(solution.residual), orthonormal, kept)
 
-    def _with_effects(
-        self, solution: Solution, part: Restriction, absorbed: Absorbed, target: DoubleDouble
-    ) -> Solution:
-        summary, factorization = part.summary, solution.factorization
-        assert absorbed.means is not None and factorization is not None
-        means, residual = absorbed.means[:, : part.whole.size], solution.residual.copy()
-        constant, residual[:, 0] = float(residual[0, 0]), 0
-        relations = np.vstack([residual[0], factorization.remainders[~factorization.kept]]).T
-        effects = means @ part.lifted(dd.promote(relations))[0]
-        effects[absorbed.span(0)] += relations[0]
-        is_kept = len(absorbed.levels) == 1 and not summary.plan.n_instrumented
-        kept = replace(
-            absorbed,
-            weights=absorbed.weights if is_kept else None,
-            means=means @ part.matrix.dense(part.whole.size)[0].T if is_kept else None,
-            effects=effects,
-            constant=constant,
-            within_ss=squared_length(summary.gram(), target),
-        )
-        rank = factorization.rank + absorbed.rank()
+    def _counting_effects(self, solution: Solution, summary: Summary, kept: Absorbed) -> Solution:
+        """The solution with the effects in its rank, its digits and its record of the solver."""
+        factorization = solution.factorization
+        assert factorization is not None
+        residual = solution.residual.copy()
+        residual[:, 0] = 0  # The effects hold the constant.
+        rank = factorization.rank + kept.rank()
         doubt = abs(residual[0]) @ summary.error_bound
-        rss = 0.0 if summary.n <= rank or solution.rss <= (4 * doubt) ** 2 else solution.rss
-        solution = replace(solution, residual=residual, rss=rss, known_rank=rank, absorbed=kept)
+        is_perfect = summary.n <= rank or solution.rss <= (_SAFETY * doubt) ** 2
+        rss = 0.0 if is_perfect else solution.rss
+        solution = replace(solution, residual=residual, rss=rss, known_rank=rank)
         # Each row is rounded before its effects are taken out, unless that was done exactly.
         lengths = summary.norms if summary.extended and self.absorber else summary.raw_norms
-        solution = at_most(solution, 1e-16 * (lengths[1:] @ abs(factorization.orthonormal[1:])))
+        solution = at_most(solution, ROUNDING * (lengths[1:] @ abs(factorization.orthonormal[1:])))
         return self._reported(solution)
 
     def _reported(self, solution: Solution) -> Solution:
@@ -141,6 +148,30 @@ class Joint:
         )
         notes = (Note(text, warn=True), *solution.notes)
         return replace(solution, info=replace(info, converged=False), notes=notes)
+
+
+def _kept_effects(
+    absorbed: Absorbed, solution: Solution, part: Restriction, target: DoubleDouble
+) -> Absorbed:
+    """From the effects on every joint column, those that one model needs to predict."""
+    summary = part.summary
+    factorization = solution.factorization
+    assert absorbed.means is not None and factorization is not None
+    means = absorbed.means[:, : part.whole.size]
+    # The columns whose effects are kept: the residual, and each redundant term's remainder.
+    relations = np.vstack([solution.residual[0], factorization.remainders[~factorization.kept]]).T
+    relations[0, 0] = 0  # The residual's constant is kept apart, so that it rounds no effect.
+    effects = means @ part.lifted(dd.promote(relations))[0]
+    effects[absorbed.span(0)] += relations[0]
+    can_take_rows = len(absorbed.levels) == 1 and not summary.plan.n_instrumented
+    return replace(
+        absorbed,
+        weights=absorbed.weights if can_take_rows else None,
+        means=means @ part.matrix.dense(part.whole.size)[0].T if can_take_rows else None,
+        effects=effects,
+        constant=float(solution.residual[0, 0]),
+        within_ss=squared_length(summary.gram(), target),
+    )
 
 
 def at_most(solution: Solution, errors: Array) -> Solution:

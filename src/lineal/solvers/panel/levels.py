@@ -20,7 +20,7 @@ from lineal.messages import advice, option
 from lineal.moments import Summary, merge
 from lineal.moments.accumulate import summarize
 from lineal.passes import Passes, PastRows
-from lineal.solvers.absorbed import Absorbed
+from lineal.solvers.panel.effects import Absorbed
 
 if TYPE_CHECKING:
     import polars as pl

@@ -7,7 +7,7 @@ from lineal.design.labels import encode, joined
 from lineal.kernels import DoubleDouble, dd
 from lineal.moments import Projected, merge
 from lineal.moments.rebasing import rebase_bound, rebase_columns
-from lineal.solvers.absorbed import Absorbed
+from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.within import Within, products_of
 
 

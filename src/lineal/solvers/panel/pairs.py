@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from lineal.kernels import Array
 from lineal.kernels.levels import add_pairs, link_columns, list_pairs
-from lineal.solvers.absorbed import Components
+from lineal.solvers.panel.effects import Components
 
 _FEW_LEVELS = 256
 _CHUNK = 16_000_000

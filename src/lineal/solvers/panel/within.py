@@ -19,7 +19,7 @@ from lineal.kernels.cross_products import Packing, cross_products, pack_extended
 from lineal.kernels.levels import add_by_level, level_table, subtract_effects
 from lineal.moments import Projected
 from lineal.passes import Passes
-from lineal.solvers.absorbed import Absorbed
+from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.levels import accumulate, find_levels, meanwhile
 from lineal.solvers.panel.pairs import Pairs
 from lineal.solvers.panel.system import LevelSystem

@@ -4,15 +4,17 @@ import numpy as np
 import polars as pl
 
 from lineal.design.labels import JOINER, as_text
-from lineal.errors import UnavailableError
 from lineal.kernels import Array
+from lineal.kinds.absorbed.kind import AbsorbedKind
+from lineal.kinds.offers import own_kind
 from lineal.solvers import Solution
-from lineal.solvers.absorbed import Absorbed, Components
+from lineal.solvers.panel.effects import Absorbed, Components
 
 
 def fixed_effects(solution: Solution) -> pl.DataFrame:
-    if (absorbed := solution.absorbed) is None or absorbed.effects is None:
-        raise UnavailableError("This fit absorbed no effects. Name them after a bar: y ~ x | firm.")
+    """A row for each level of each factor, in numeric order where the labels are numbers."""
+    absorbed = own_kind(solution, AbsorbedKind).absorbed
+    assert absorbed.effects is not None
     effects = np.ldexp(_normalised(absorbed, absorbed.effects[:, 0].copy()), solution.exponent)
     frames = []
     for f, factor in enumerate(solution.coding.basis.plan.absorbed):
@@ -36,6 +38,7 @@ def fixed_effects(solution: Solution) -> pl.DataFrame:
 
 
 def _link(absorbed: Absorbed, i: int, j: int) -> Components:
+    """The components of two factors, even if they have only one."""
     whole = (np.zeros(len(absorbed.levels[f]), np.int32) for f in (i, j))
     return absorbed.links.get((i, j)) or Components(1, *whole)
 
@@ -54,7 +57,10 @@ def _normalised(absorbed: Absorbed, effects: Array) -> Array:
 
 
 def _component(absorbed: Absorbed, f: int) -> Array:
-    """Of the factor's pair with the most, numbered from the one with the most rows."""
+    """The component of each level of factor f, with the other factor that gives it the most.
+
+    The components are numbered from the one with the most rows.
+    """
     pairs = [pair for pair in absorbed.links if f in pair]
     if not pairs:
         return np.zeros(len(absorbed.levels[f]), np.int64)

@@ -1,4 +1,4 @@
-"""What a table of fits says: its rows, their rounding, and its notes."""
+"""What a table of fits side by side says: its rows, their rounding, and its notes."""
 
 import itertools
 import math
@@ -10,9 +10,11 @@ import numpy as np
 
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference.answers.nesting import same_rows
+from lineal.inference.covariances import describe
+from lineal.kinds import wording_of
 from lineal.messages import did_you_mean, listing, number, option, p_value
 from lineal.model import Model
-from lineal.model.estimates import choose_terms, estimates
+from lineal.model.estimates import choose_terms
 from lineal.text.comparison import Comparison
 from lineal.text.grid import Grid, Row
 
@@ -48,24 +50,18 @@ def statistic(fit: "Fit", name: str) -> Any:
     if name == "n_clusters":
         return min(covariance.clusters, default=None)
     if name == "vcov":
-        kinds = {
-            "iid": "Classical",
-            "cluster": f"Clustered: {', '.join(covariance.columns)}",
-            "newey_west": f"Newey-West ({covariance.lags})",
-        }
-        return (
-            "None" if fit._model.solution.refusal else kinds.get(covariance.name, covariance.name)
-        )
+        return describe(covariance).in_table if fit._model.estimates.has_errors else "None"
     try:
         value = getattr(fit, name, None) if name in _STATISTICS else None
     except UnavailableError:
         return None
-    return None if value != value else value
+    return None if value is None or math.isnan(value) else value
 
 
 def compare(
     fits: Sequence["Fit"],
     titles: Sequence[Any],
+    *,
     keep: Any,
     drop: Any,
     labels: Any,
@@ -73,41 +69,50 @@ def compare(
     stars: Any,
     statistics: Any,
 ) -> Comparison:
+    """The table of `lineal.compare`, which describes the options."""
     if len(fits) > _MOST_FITS:
         raise OptionError(
             f"There are {len(fits):,} fits, and a comparison has room for {_MOST_FITS}. Choose "
             "some, or use table() for them all."
         )
-    if digits is not None and (
-        not isinstance(digits, numbers.Integral) or not 0 <= int(digits) <= 15
-    ):
-        raise OptionError(option("digits", digits) + " is not a whole number from 0 to 15.")
-    places = None if digits is None else int(digits)
-    models, thresholds = [fit._model for fit in fits], _thresholds(stars)
+    places = _read_digits(digits)
+    thresholds = _thresholds(stars)
+    models = [fit._model for fit in fits]
     titles = [", ".join(map(str, t)) if isinstance(t, tuple) else str(t) for t in titles]
-    absorbed = [fit.absorbed for fit in fits]
     label = _labeller(labels, models)
 
-    names = _all_terms(models) if keep is None else choose_terms(models, keep, "keep")
-    dropped = set() if drop is None else set(choose_terms(models, drop, "drop"))
-    names = [name for name in names if name not in dropped]
-    tables = [
-        dict(zip(m.solution.coding.names, np.transpose(estimates(m)), strict=True)) for m in models
-    ]
-    body = [
-        row
-        for name in names
-        for row in _term_rows(label(name), [t.get(name) for t in tables], places, thresholds)
-    ]
-    effects = [
-        (f"{label(factor)} effects", *("Yes" if factor in own else "No" for own in absorbed))
-        for factor in dict.fromkeys(itertools.chain(*absorbed))
-    ]
+    estimates = [model.estimates for model in models]
+    names = _all_terms(models) if keep is None else choose_terms(estimates, keep, "keep")
+    dropped = set() if drop is None else set(choose_terms(estimates, drop, "drop"))
+    tables = [dict(zip(each.names, np.transpose(each.table()), strict=True)) for each in estimates]
+    body: list[Row] = []
+    for name in names:
+        if name not in dropped:
+            cells = [table.get(name) for table in tables]
+            body += _term_rows(label(name), cells, places, thresholds)
+
+    header = [("", *titles)]
     responses = [label(model.plan.responses[0].name) for model in models]
-    header = [("", *titles), *([("Response", *responses)] if responses != titles else [])]
-    sections = (body, effects, list(_foot(fits, statistics)))
-    notes = _notes(models, titles, absorbed, body, thresholds)
+    if responses != titles:
+        header.append(("Response", *responses))
+    sections = (body, list(_effect_rows(models, label)), list(_foot(fits, statistics)))
+    notes = _notes(models, titles, body, thresholds)
     return Comparison(Grid(tuple(header), tuple(map(tuple, filter(None, sections))), tuple(notes)))
+
+
+def _read_digits(digits: Any) -> int | None:
+    if digits is None:
+        return None
+    if not isinstance(digits, numbers.Integral) or not 0 <= int(digits) <= 15:
+        raise OptionError(option("digits", digits) + " is not a whole number from 0 to 15.")
+    return int(digits)
+
+
+def _effect_rows(models: Sequence[Model], label: Callable[[str], str]) -> Iterator[Row]:
+    """For each factor whose effects any fit has, which fits have them."""
+    factors = [[factor.name for factor in model.level_effects.factors] for model in models]
+    for name in dict.fromkeys(itertools.chain(*factors)):
+        yield f"{label(name)} effects", *("Yes" if name in own else "No" for own in factors)
 
 
 def _all_terms(models: Sequence[Model]) -> list[str]:
@@ -117,6 +122,7 @@ def _all_terms(models: Sequence[Model]) -> list[str]:
 
 
 def _thresholds(stars: Any) -> list[float]:
+    """The p-values below which an estimate earns one star, two, and so on."""
     if isinstance(stars, bool | np.bool_ | None):
         return list(_STARS) if stars else []
     given = list(stars) if np.iterable(stars) else [stars]
@@ -142,6 +148,7 @@ def _labeller(labels: Any, models: Sequence[Model]) -> Callable[[str], str]:
 
 
 def _part_label(part: str, labels: Mapping[str, str]) -> str:
+    """The label of one part of a column's name: ``g[b]`` becomes ``Group: b``."""
     factor = next((name for name in labels if part.startswith(f"{name}[")), None)
     if part in labels or factor is None:
         return labels.get(part, part)
@@ -161,7 +168,8 @@ def _term_rows(
             bottom.append("")
             continue
         coef, se, _, p, *_ = cell
-        own = own if own is None or digits is not None else min(most, own + 2)
+        if own is not None and digits is None:
+            own = min(most, own + 2)  # It follows the row, but by at most two needless places.
         top.append(_figure(coef, own) + "*" * sum(p < limit for limit in thresholds))
         bottom.append("" if math.isnan(se) else f"({_figure(se, own)})")
     yield tuple(top)
@@ -174,6 +182,7 @@ def _places(coef: float, se: float, digits: int | None) -> int | None:
     sizes = [size for size in (abs(coef), se) if 0 < size < math.inf]
     if not sizes or (digits is not None and round(max(sizes), digits)):
         return digits or 0
+    # Three digits of the error. Without one, or in a perfect fit, four of the estimate.
     smallest = se if 1e-9 * abs(coef) < se < math.inf else abs(coef) / 10
     places = max(2 - math.floor(math.log10(smallest)), 0)
     return None if places > 8 or max(sizes) >= 1e12 else places
@@ -186,8 +195,9 @@ def _figure(value: float, places: int | None) -> str:
 
 
 def _foot(fits: Sequence["Fit"], statistics: Any) -> Iterator[Row]:
-    is_list = np.iterable(statistics) and not isinstance(statistics, str)
-    for name in _DEFAULT if statistics is None else statistics if is_list else [statistics]:
+    """A row for each statistic. One that was not asked for by name is left out if no fit has it."""
+    names: Any = _DEFAULT if statistics is None else statistics
+    for name in names if np.iterable(names) and not isinstance(names, str) else [names]:
         if not isinstance(name, str) or name not in _STATISTICS:
             raise OptionError(
                 option("statistics")
@@ -201,34 +211,37 @@ def _foot(fits: Sequence["Fit"], statistics: Any) -> Iterator[Row]:
 
 
 def _notes(
-    models: Sequence[Model],
-    titles: Sequence[str],
-    absorbed: Sequence[Any],
-    body: Sequence[Row],
-    thresholds: list[float],
+    models: Sequence[Model], titles: Sequence[str], body: Sequence[Row], thresholds: list[float]
 ) -> Iterator[str]:
-    if any(not row[0] for row in body):
+    """How to read the table, and how its fits differ in ways that its cells do not show."""
+    has_errors = any(not row[0] for row in body)  # A row of errors has no label.
+    if has_errors:
         yield "Standard errors in parentheses."
         if thresholds:
             yield ", ".join(f"{'*' * i} p < {limit:g}" for i, limit in enumerate(thresholds, 1))
-    alike: list[list[int]] = []
+    alike = _by_their_rows(models)
+    if len(alike) > 1:
+        sets = [f"{models[g[0]].solution.n:,} in {listing([titles[i] for i in g])}" for g in alike]
+        yield f"The fits used different rows{': ' + '; '.join(sets) if len(sets) <= 4 else ''}."
+
+    methods = [wording_of(model.estimates).methods for model in models]
+    remarks = {"Weighted": [model.selection.weights is not None for model in models]}
+    for method in sorted(set(itertools.chain(*methods)), reverse=True):
+        remarks[method] = [method in own for own in methods]
+    remarks["R² about zero, with no intercept"] = [not model.plan.has_constant for model in models]
+    for remark, applies in remarks.items():
+        if any(applies):
+            yield f"{remark}: {listing(list(itertools.compress(titles, applies)), 8)}."
+
+
+def _by_their_rows(models: Sequence[Model]) -> list[list[int]]:
+    """The models' positions, in groups that seem to have been fitted to the same rows."""
+    groups: list[list[int]] = []
     for i, model in enumerate(models):
-        for group in alike:
+        for group in groups:
             if all(same_rows(model.solution, models[j].solution) for j in group):
                 group.append(i)
                 break
         else:
-            alike.append([i])
-    if len(alike) > 1:
-        sets = [f"{models[g[0]].solution.n:,} in {listing([titles[i] for i in g])}" for g in alike]
-        yield f"The fits used different rows{': ' + '; '.join(sets) if len(sets) <= 4 else ''}."
-    for kind, own in {
-        "Weighted": [model.selection.weights is not None for model in models],
-        "Two-stage least squares": [model.instrumented is not None for model in models],
-        "Penalised": [model.solution.penalty is not None for model in models],
-        "R² about zero, with no intercept": [
-            not (model.plan.intercept or own) for model, own in zip(models, absorbed, strict=True)
-        ],
-    }.items():
-        if any(own):
-            yield f"{kind}: {listing(list(itertools.compress(titles, own)), 8)}."
+            groups.append([i])
+    return groups

@@ -9,8 +9,10 @@ from lineal.errors import OptionError, UnavailableError, warn
 from lineal.formula import Expression
 from lineal.inference import statistics
 from lineal.inference.answers.nesting import is_nested, same_rows, same_weights
+from lineal.kinds import Feature, require
 from lineal.messages import advice, option
 from lineal.model import Model
+from lineal.solvers import Solution
 
 
 def nested_tests(models: Sequence[Model]) -> dict[str, Any]:
@@ -18,39 +20,37 @@ def nested_tests(models: Sequence[Model]) -> dict[str, Any]:
     solutions = [model.solution for model in models]
     for solution in solutions:
         statistics.checked_factorization(solution, "F tests")
-        statistics.require_ordinary(solution, "F test against another fit")
-    absorbed = [{frozenset(each.parts) for each in model.plan.absorbed} for model in models]
+        require(Feature.ANOVA, solution, "F test against another fit")
     for i, (small, big) in enumerate(itertools.pairwise(models)):
         _check_rows(small, big, f"Fits {i + 1} and {i + 2}")
-        _check_nesting(small, big, absorbed[i], absorbed[i + 1])
-    if any(model.covariance.name != "iid" for model in models):
+        _check_nesting(small, big)
+    if not all(model.covariance.is_classical for model in models):
         warn(
             "These F tests are classical, and ignore the fits' robust errors. For a robust test, "
             "name the added terms in the larger fit's test()."
         )
     df_resid = list(map(statistics.df_resid, solutions))
-    rss = [float(statistics.sum_of_squares(solution, solution.rss)) for solution in solutions]
+    rss = list(map(_rss, solutions))
     variance = rss[-1] / df_resid[-1] if df_resid[-1] > 0 else math.nan
-    df = [a - b for a, b in itertools.pairwise(df_resid)]
-    falls = [
-        max(a - b, 0.0) if d else 0.0 for d, (a, b) in zip(df, itertools.pairwise(rss), strict=True)
-    ]
-    f = [
-        statistics.ratio(s / d, variance) if d else math.nan for s, d in zip(falls, df, strict=True)
-    ]
-    p = [statistics.f_p_value(value, d, df_resid[-1]) for value, d in zip(f, df, strict=True)]
-    return {
-        "formula": [model.plan.formula for model in models],
-        "df_resid": df_resid,
-        "rss": rss,
-        "df": [None, *df],
-        "sum_sq": [None, *falls],
-        "f": [None, *f],
-        "p": [None, *p],
-    }
+    tests: dict[str, list[Any]] = {name: [None] for name in ("df", "sum_sq", "f", "p")}
+    for i in range(1, len(models)):
+        df = df_resid[i - 1] - df_resid[i]
+        fall = max(rss[i - 1] - rss[i], 0.0) if df else 0.0
+        f = statistics.ratio(fall / df, variance) if df else math.nan
+        tests["df"].append(df)
+        tests["sum_sq"].append(fall)
+        tests["f"].append(f)
+        tests["p"].append(statistics.f_p_value(f, df, df_resid[-1]))
+    formulas = [model.plan.formula for model in models]
+    return {"formula": formulas, "df_resid": df_resid, "rss": rss, **tests}
+
+
+def _rss(solution: Solution) -> float:
+    return float(statistics.sum_of_squares(solution, solution.rss))
 
 
 def _check_rows(small: Model, big: Model, which: str) -> None:
+    """Refuse two models, which a message calls `which`, unless they used the same rows."""
     a, b = small.solution, big.solution
     names = [model.plan.responses[0].name for model in (small, big)]
     if names[0] != names[1] and not (small.plan.from_arrays or big.plan.from_arrays):
@@ -64,34 +64,42 @@ def _check_rows(small: Model, big: Model, which: str) -> None:
         )
     if not same_rows(a, b):
         counts = f"{a.n:,} and {b.n:,}" if a.n != b.n else f"{a.n:,} each, with different values"
-        gaps = [
-            f"not is_missing({column.text})"
-            for name in sorted(small.row_counts.missing.keys() ^ big.row_counts.missing.keys())
-            if not name.startswith("(") and (column := Expression.of_column(name))
+        gappy = sorted(small.row_counts.missing.keys() ^ big.row_counts.missing.keys())
+        conditions = [
+            f"not is_missing({Expression.of_column(name).text})"
+            for name in gappy
+            if not name.startswith("(")  # an array, such as "(weights)"
         ]
+        remedy = "fit both to the same data, with the same " + option("where")
+        if conditions:
+            remedy = "fit both with " + option("where", " and ".join(conditions))
         raise UnavailableError(
             f"{which} used different rows ({counts}), and an F test needs the same. "
-            + advice(
-                "fit both with " + option("where", " and ".join(gaps))
-                if gaps
-                else "fit both to the same data, with the same " + option("where")
-            )
+            + advice(remedy)
         )
 
 
-def _is_coarser(inner: set[Any], outer: set[Any]) -> bool:
-    """Whether each absorbed factor is one of the others, or a part of one, as a is of a^b."""
-    return all(any(parts <= theirs for theirs in outer) for parts in inner)
+def _is_special_case(small: Model, big: Model) -> bool:
+    """Whether `big` can give every prediction that `small` can.
+
+    Each factor with effects must be one of the other's, or a part of one, as a is of a^b.
+    """
+    theirs = [set(factor.parts) for factor in big.level_effects.factors]
+    for factor in small.level_effects.factors:
+        if not any(parts.issuperset(factor.parts) for parts in theirs):
+            return False
+    return is_nested(small.solution, big.solution, has_constant=bool(theirs))
 
 
-def _check_nesting(small: Model, big: Model, inner: set[Any], outer: set[Any]) -> None:
+def _check_nesting(small: Model, big: Model) -> None:
+    """Refuse two models unless the first is a special case of the second."""
     a, b = small.solution, big.solution
-    rss = [float(statistics.sum_of_squares(each, each.rss)) for each in (a, b)]
-    slack = 1e-9 * rss[1] + 1e-14 * float(statistics.sum_of_squares(b, b.rss + b.ess))
-    could_be = statistics.df_resid(a) >= statistics.df_resid(b) and rss[0] >= rss[1] - slack
-    if could_be and _is_coarser(inner, outer) and is_nested(a, b, bool(outer)):
+    total = float(statistics.sum_of_squares(b, b.rss + b.ess))
+    rounding = 1e-9 * _rss(b) + 1e-14 * total  # by which an equal RSS may seem smaller
+    could_be = statistics.df_resid(a) >= statistics.df_resid(b) and _rss(a) >= _rss(b) - rounding
+    if could_be and _is_special_case(small, big):
         return
-    if not could_be and _is_coarser(outer, inner) and is_nested(b, a, bool(inner)):
+    if not could_be and _is_special_case(big, small):
         raise OptionError(
             f"{big.plan.formula} is nested in {small.plan.formula}, which comes before it. Give "
             "the fits from the smallest to the largest."

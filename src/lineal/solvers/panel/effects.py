@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+_NULL_SUM = 1e-5
+"""`Absorbed.null` adds up to far less than this in a row that the fit determines, and to about 1
+in any other."""
+
+
 class Components(NamedTuple):
     """The connected components of two factors, whose levels are linked if a row has both."""
 
@@ -27,15 +32,20 @@ class Components(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
-    """An array has a row for each level of each factor in turn, and is in solved units."""
+    """The absorbed factors of some rows. Fields are filled in as the fit finds them.
+
+    Each array has a row for each level of each factor in turn, and is in solved units.
+    """
 
     levels: tuple["pl.Series", ...]
     counts: Array
     """Of rows, each as often as its frequency."""
     n_singletons: int
+    """The rows that were left out for being alone in a level."""
     links: Mapping[tuple[int, int], Components]
     """For the pairs of factors that have more than one component."""
     weights: Array | None = None
+    """The total weight of each level's rows."""
     means: Array | None = None
     """The effects on each basis column but the constant. A fit keeps these, and `weights`, only
     for one factor: they are then means within levels, and let more rows be added."""
@@ -54,9 +64,11 @@ class Absorbed:
         return list(itertools.accumulate(map(len, self.levels), initial=0))
 
     def span(self, factor: int) -> slice:
+        """The rows of an array that belong to one factor."""
         return slice(*self.starts[factor : factor + 2])
 
     def components(self, i: int, j: int) -> int:
+        """How many connected components two factors have, for i < j."""
         return self.links[i, j].number if (i, j) in self.links else 1
 
     def rank(self, factors: Collection[int] | None = None) -> int:
@@ -84,4 +96,6 @@ class Absorbed:
         known = np.ones(len(codes[0]), dtype=bool)
         for (i, j), link in self.links.items():
             known &= link.first[codes[i]] == link.second[codes[j]]
-        return known if self.null is None else known & (abs(self.summed(self.null, codes)) < 1e-5)
+        if self.null is not None:
+            known &= abs(self.summed(self.null, codes)) < _NULL_SUM
+        return known

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from lineal.inference import statistics
-from lineal.inference.covariance import Covariance
+from lineal.inference import Estimates, statistics
+from lineal.inference.wald import SINGULAR
 from lineal.kernels import Array
 from lineal.messages import Note, listing, number
-from lineal.solvers import Solution
 
 WEAK = 10
 """The F below which instruments are called weak (Staiger and Stock 1997)."""
@@ -24,42 +23,65 @@ class InstrumentTests(NamedTuple):
     classical: Array
     """The same under the classical covariance."""
     n_excluded: int
+    """The rank that the instruments add to the other terms."""
     hausman: float
+    """Wu and Hausman's F, which tests that ordinary least squares would have done."""
     hausman_df: int
     sargan: float
+    """n R² of the residuals on the instruments, which tests that those agree."""
 
 
-def excluded_f(solution: Solution, covariance: Covariance, controls: Array) -> float:
+class ReportedTest(NamedTuple):
+    """One row of `Fit.iv_tests`."""
+
+    test: str
+    term: str | None
+    statistic: float
+    df1: int
+    df2: int | None
+    """None for a χ²."""
+    p: float
+
+
+def excluded_f(stage: Estimates, controls: Array) -> float:
     """The Wald F of what a first stage has beyond the `controls`, given as columns in its q."""
-    found = statistics.checked_factorization(solution, "first-stage F")
-    frame = np.linalg.qr(controls, "complete")[0][:, controls.shape[1] :]
-    distance = found.effects[found.kept] @ frame
-    if statistics.df_resid(solution) <= 0 or not solution.rss:
-        return math.inf if statistics.df_resid(solution) > 0 else math.nan
-    sizes, axes = np.linalg.eigh(frame.T @ covariance.times(solution, frame))
-    if not sizes[0] > 1e-12 * sizes[-1]:  # as with no more clusters than instruments
+    solution = stage.solution
+    factorization = statistics.checked_factorization(solution, "first-stage F")
+    if statistics.df_resid(solution) <= 0:
+        return math.nan
+    if not solution.rss:
+        return math.inf
+    directions = np.linalg.qr(controls, "complete").Q[:, controls.shape[1] :]
+    distance = factorization.effects[factorization.kept] @ directions
+    sizes, axes = np.linalg.eigh(directions.T @ stage.covariance.times(solution, directions))
+    if not sizes[0] > SINGULAR * sizes[-1]:  # as with no more clusters than instruments
         return math.nan
     return float((distance @ axes) ** 2 @ (1 / sizes)) / len(distance)
 
 
-def table_of_tests(
+def reported_tests(
     tests: InstrumentTests, first_df: dict[str, int], df_resid: int
-) -> list[tuple[Any, ...]]:
-    """Rows of test, term, statistic, df1, df2 and p. `first_df` has each first stage's df2."""
+) -> list[ReportedTest]:
+    """The tests with their p-values. `first_df` has each first stage's degrees of freedom."""
     from scipy.special import chdtrc
 
-    rows: list[tuple[Any, ...]] = [
-        ("first_stage", term, f, tests.n_excluded, df)
+    def f_test(test: str, term: str | None, f: float, df1: int, df2: int) -> ReportedTest:
+        return ReportedTest(test, term, f, df1, df2, statistics.f_p_value(f, df1, df2))
+
+    rows = [
+        f_test("first_stage", term, f, tests.n_excluded, df)
         for (term, df), f in zip(first_df.items(), tests.strength[:, 0].tolist(), strict=True)
     ]
-    rows.append(("wu_hausman", None, tests.hausman, tests.hausman_df, df_resid - tests.hausman_df))
-    rows = [(*row, statistics.f_p_value(*row[2:])) for row in rows]
+    df = tests.hausman_df
+    rows.append(f_test("wu_hausman", None, tests.hausman, df, df_resid - df))
     if spare := tests.n_excluded - len(first_df):
-        rows.append(("sargan", None, tests.sargan, spare, None, float(chdtrc(spare, tests.sargan))))
+        p = float(chdtrc(spare, tests.sargan))
+        rows.append(ReportedTest("sargan", None, tests.sargan, spare, None, p))
     return rows
 
 
 def weakness_notes(tests: InstrumentTests, terms: list[str]) -> Iterator[Note]:
+    """Warns of the instrumented `terms` whose instruments are weak, or may be."""
     pairs = list(zip(terms, tests.strength[:, 1].tolist(), strict=True))
     kind = "first-stage F" if len(terms) == 1 else "Sanderson-Windmeijer first-stage F"
     if weak := [f"{term} ({number(f, 3)})" for term, f in pairs if f < WEAK]:

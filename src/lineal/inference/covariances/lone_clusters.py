@@ -16,7 +16,10 @@ from lineal.solvers import Solution
 
 _LONE = 0.7
 """One treated cluster among G of equal size has the share 1 - 1/G, and each of two under a half."""
-_MOST_LEVELS, _MOST_COLUMNS = 8, 16
+_MOST_LEVELS = 8
+"""A category with more columns than this is taken for a control, and not a treatment."""
+_MOST_COLUMNS = 16
+"""Each column that is checked adds a sum to the pass."""
 
 
 def treatments(solution: Solution) -> tuple[list[int], Array]:
@@ -25,20 +28,17 @@ def treatments(solution: Solution) -> tuple[list[int], Array]:
     These are made of small categories, and of numbers that start at 0 or have two neighbouring
     values. Testing every column would cost as much as the fit.
     """
-    coding, factorization = solution.coding, solution.factorization
+    coding = solution.coding
+    factorization = solution.factorization
     assert factorization is not None
     low, high = coding.basis.low, coding.basis.high
     switches = (low == 0) | (high == 0) | (high - low == 1)
-    columns = [
-        j
-        for term, span in zip(coding.basis.plan.terms, coding.spans, strict=True)
-        if len(span) <= _MOST_LEVELS
-        and all(
-            f.size == 1 and switches[f.variable] for f in term.factors if isinstance(f, Numeric)
-        )
-        for j in span
-        if factorization.kept[j]
-    ][:_MOST_COLUMNS]
+    columns: list[int] = []
+    for term, span in zip(coding.basis.plan.terms, coding.spans, strict=True):
+        numbers = (factor for factor in term.factors if isinstance(factor, Numeric))
+        if len(span) <= _MOST_LEVELS and all(f.size == 1 and switches[f.variable] for f in numbers):
+            columns += [j for j in span if factorization.kept[j]]
+    columns = columns[:_MOST_COLUMNS]
     return columns, factorization.inverse[:, columns]
 
 

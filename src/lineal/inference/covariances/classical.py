@@ -1,0 +1,21 @@
+"""The covariance for independent errors of equal variance."""
+
+from lineal.inference.covariance import Covariance
+from lineal.inference.covariances.base import Description, Estimator
+
+CLASSICAL = Covariance()
+
+
+class ClassicalErrors(Estimator):
+    """meat = σ² I, which the solution already knows. It is also what a fit without errors holds."""
+
+    needs_rows = False
+
+    def estimate(self, *_: object, **__: object) -> Covariance:
+        return CLASSICAL
+
+    covariance = estimate  # There is nothing to check first, and no pass to prepare.
+
+    @staticmethod
+    def describe(covariance: Covariance) -> Description:
+        return Description(in_summary="classical", in_table="Classical")

@@ -1,0 +1,1 @@
+"""A fit whose factors' effects are taken out first, and never become columns: ``y ~ x | firm``."""

@@ -1,0 +1,143 @@
+"""The residuals and scores of rows less their effects, and what those effects mean for clusters."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lineal.design import Rows
+from lineal.design.labels import as_text, codes_among
+from lineal.design.tiles import Tile
+from lineal.errors import UnavailableError
+from lineal.formula import Expression
+from lineal.inference import ResidualPass
+from lineal.kernels import Array
+from lineal.kernels.levels import add_pairs, level_table
+from lineal.passes import Passes
+from lineal.solvers.panel.effects import Absorbed
+from lineal.solvers.panel.levels import accumulate
+from lineal.solvers.panel.system import LevelSystem
+from lineal.solvers.panel.within import within_tile
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_CELLS = 100_000_000
+"""Clusters times levels, where effects cross the clusters. Each table of them takes 800 MB."""
+_LEAST_LENGTH = 1e-4
+"""The effects on a column are solved to a share of its length, but no finer than on this share of
+the longest: a cluster without residuals would never converge."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithinResiduals(ResidualPass):
+    """Each row loses its levels' effects first. The rows must be coded by those levels."""
+
+    absorbed: Absorbed
+    """With the effects on every column."""
+    system: LevelSystem | None
+    """Finds the effects on other columns. It is None on a worker."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"system": None}  # It is large, and no step of a pass needs it.
+
+    @property
+    def has_cells(self) -> bool:
+        return False  # Less their effects, dummies are columns like any other.
+
+    def columns_and_residuals(self, rows: Rows, tile: Tile) -> tuple[Tile, Array]:
+        within = within_tile(self.absorbed, rows, tile, exactly=self.cancels)
+        return within, within.times(self.residual[0])
+
+    def added_leverage(self, rows: Rows, window: slice) -> Array | float:
+        """For one factor, 1 / the weight of the row's level. Several have no closed form."""
+        assert self.absorbed.weights is not None
+        if len(rows.absorbed) > 1:
+            return 0.0
+        return 1 / self.absorbed.weights[rows.absorbed[0].codes[window]]
+
+    def df_within_clusters(self, passes: Passes, clusters: Sequence[int]) -> int:
+        """Factors that are nested in the clusters cost just one between them, as in fixest."""
+        nested = _nested_factors(self.absorbed, passes, clusters)
+        return max(self.absorbed.rank(nested) - 1, 0)
+
+    def refitted_across_clusters(
+        self, passes: Passes, clusters: "pl.Series", direction: Array, distance: float
+    ) -> Array | None:
+        """The sums of w h by level, times the effects on each cluster's u.
+
+        Effects that lie within the clusters add nothing, since a sign changes all their rows alike.
+        """
+        absorbed = self.absorbed
+        assert absorbed.weights is not None and self.system is not None
+        count = len(clusters)
+        if len(_nested_factors(absorbed, passes, [count])) == len(absorbed.levels):
+            return None
+        n_levels = absorbed.starts[-1]
+        if max(n_levels, count) * count > _MOST_CELLS:
+            raise UnavailableError(
+                f"Effects that cross the clusters need a number for each of {count:,} clusters "
+                f"and {n_levels:,} levels, and the limit is {_MOST_CELLS:,}. With hundreds of "
+                "clusters, test() is as good."
+            )
+        to_h = self.orthonormal @ direction
+
+        def start() -> Array:
+            return np.zeros((2, *level_table(n_levels, count + 1).shape))
+
+        def add(tables: Array, rows: Rows) -> Array:
+            columns = codes_among(rows.keys[0], clusters) + 1  # The system keeps the first column.
+            for part in self.tiles(rows, with_q=False):
+                window = part.tile.window
+                h = part.tile.times(to_h)
+                u = part.residuals + distance * h
+                for table, values in zip(tables, (h, u), strict=True):
+                    weighted = part.weights * values
+                    for labels, first in zip(rows.absorbed, absorbed.starts, strict=False):
+                        add_pairs(labels.codes[window], columns[window], weighted, table[first:])
+            return tables
+
+        of_h, of_u = accumulate(passes, start, add, operator.add)
+        lengths = np.sqrt((1 / absorbed.weights) @ of_u**2)
+        effects, _ = self.system.solve(of_u, np.maximum(lengths, _LEAST_LENGTH * lengths.max()))
+        return of_h[:, 1 : count + 1].T @ effects[:, 1 : count + 1]
+
+
+def _nested_factors(absorbed: Absorbed, passes: Passes, clusters: Sequence[int]) -> list[int]:
+    """The factors each of whose levels lies within one cluster, of one of the rows' first keys.
+
+    A factor made from the clusters' own column is nested, and one with fewer levels than there are
+    clusters is not. The others take a pass.
+    """
+    keys = passes.selection.keys[: len(clusters)]
+    names = {key.column for key in keys if isinstance(key, Expression)} - {None}
+    nested = {
+        f
+        for f, factor in enumerate(passes.plan.absorbed)
+        if any(part.column in names for part in factor.parts)
+    }
+    doubtful = [
+        (f, k)
+        for f, levels in enumerate(absorbed.levels)
+        for k, count in enumerate(clusters)
+        if f not in nested and len(levels) >= count
+    ]
+
+    def step(rows: Rows) -> list[Array]:
+        """For each level, the least hash of its clusters' labels, and of their negatives."""
+        tables = [np.full((2, len(absorbed.levels[f])), np.inf) for f, _ in doubtful]
+        for table, (f, k) in zip(tables, doubtful, strict=True):
+            codes, labels = rows.keys[k]
+            hashes = as_text(labels).hash().to_numpy().astype(float).take(codes)
+            np.minimum.at(table[0], rows.absorbed[f].codes, hashes)
+            np.minimum.at(table[1], rows.absorbed[f].codes, -hashes)
+        return tables
+
+    if doubtful:
+        tables = passes.reduce(step, lambda a, b: list(map(np.minimum, a, b)))
+        for (f, _), (least, negated_greatest) in zip(doubtful, tables, strict=True):
+            if np.array_equal(least, -negated_greatest):
+                nested.add(f)
+    return sorted(nested)

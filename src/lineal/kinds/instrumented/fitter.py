@@ -1,0 +1,68 @@
+"""Fits both stages of a model with instruments, and computes the tests of those."""
+
+import numpy as np
+
+from lineal.design import Plan
+from lineal.inference import Estimates, statistics
+from lineal.inference.covariances import CLASSICAL, Estimator
+from lineal.kernels import Array
+from lineal.kinds.base import Fitter, Outcome
+from lineal.kinds.instrumented.instrument_tests import InstrumentTests, excluded_f
+from lineal.kinds.instrumented.kind import InstrumentedKind
+from lineal.kinds.projection import ProjectionFitter
+from lineal.solvers.panel.instruments import Stages, two_stages
+from lineal.solvers.panel.joint import Joint
+
+
+class TwoStageFitter(Fitter):
+    """Each stage is a model on the joint columns of `inner`, which may have absorbed effects."""
+
+    def __init__(self, inner: Fitter) -> None:
+        if not isinstance(inner, ProjectionFitter):
+            inner = ProjectionFitter(inner.problem, Joint(inner.problem))
+        super().__init__(inner.problem, inner.passes)
+        self._inner = inner
+
+    def fit(self, plan: Plan, estimator: Estimator) -> Outcome:
+        inner = self._inner
+        stages = two_stages(inner.joint, plan)
+        first = {
+            term: inner.finish(solved, estimator).estimates for term, solved in stages.first.items()
+        }
+        conditional = [inner.finish(solved, estimator).estimates for solved in stages.conditional]
+        tests = self._tests(stages, [*first.values(), *conditional])
+        summary = None if plan.absorbed else inner.joint.restricted(plan)
+        # The residuals are not those of the projected columns, so leverage 1 does not make one 0.
+        second = inner.finish(stages.second, estimator, pins_rows=False, can_bootstrap=False)
+        kind = InstrumentedKind(plan, summary, first, tests)
+        return second._replace(estimates=second.estimates.with_kind(kind))
+
+    def _tests(self, stages: Stages, fits: list[Estimates]) -> InstrumentTests:
+        """`fits` are the first stages, and then any conditional ones."""
+        classical = self._strength(stages, [Estimates(fit.solution, CLASSICAL) for fit in fits])
+        is_robust = any(not fit.covariance.is_classical for fit in fits)
+        solution = stages.second.solution
+        fall, df, rss = stages.hausman
+        df_left = statistics.df_resid(solution) - df
+        return InstrumentTests(
+            strength=self._strength(stages, fits) if is_robust else classical,
+            classical=classical,
+            n_excluded=stages.n_excluded,
+            hausman=statistics.ratio(fall * df_left, rss * df) if df and df_left > 0 else np.nan,
+            hausman_df=df,
+            sargan=solution.n * stages.sargan / solution.rss if solution.rss else np.nan,
+        )
+
+    def _strength(self, stages: Stages, fits: list[Estimates]) -> Array:
+        """For each instrumented column, its first-stage F and Sanderson and Windmeijer's.
+
+        With only one such column, those are the same.
+        """
+        controls = self._inner.joint.summary().gram()[0] @ stages.controls
+        solved = [*stages.first.values(), *stages.conditional]
+        pairs = zip(fits, solved, strict=True)
+        f = np.array([excluded_f(fit, own.orthonormal.T @ controls) for fit, own in pairs])
+        count = len(stages.first)
+        # Each other instrumented column uses up one instrument.
+        spare = stages.n_excluded / (stages.n_excluded - count + 1)
+        return np.column_stack([f[:count], f[len(f) - count :] * spare])

@@ -1,0 +1,268 @@
+"""The table of what each kind of model offers, with the reason and the remedy where it does not.
+
+Every refusal of a feature to a kind comes from here, and so does the table in docs/fit.md.
+"""
+
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+from typing import NamedTuple, TypeVar
+
+from lineal.design import Plan
+from lineal.errors import FormulaError, LinealError, OptionError, UnavailableError
+from lineal.inference.statistics import without_errors
+from lineal.kinds.base import Kind
+from lineal.kinds.registry import asked_for, kinds_of
+from lineal.messages import Message, advice, option
+from lineal.solvers import Solution, Solver
+
+K = TypeVar("K", bound=Kind)
+
+
+class Feature(Enum):
+    """Something that not every kind of model can do."""
+
+    ERRORS = auto()
+    LEVERAGE_ERRORS = auto()
+    INTERVALS = auto()
+    LIKELIHOOD = auto()
+    ANOVA = auto()
+    WILD_TEST = auto()
+    INFLUENCE = auto()
+    DIAGNOSTICS = auto()
+    LEVERAGE_PLOT = auto()
+    EFFECT_OF_FACTOR = auto()
+    UPDATE = auto()
+    ANY_SOLVER = auto()
+    WINDOWS = auto()
+    CROSS_VALIDATION = auto()
+
+
+class Lack(NamedTuple):
+    """Why one kind does not offer one feature."""
+
+    message: str
+    """In which ``{what}`` stands for the thing that was asked for."""
+    error: type[LinealError] = UnavailableError
+    applies: Callable[[Plan], bool] = lambda plan: True
+    otherwise: str = "no"
+    """For the docs: where it is offered after all, if the lack does not always apply."""
+
+
+class Offer(NamedTuple):
+    """One row of the table. A kind that it does not name offers the feature."""
+
+    title: str
+    """For the docs."""
+    lacks: Mapping[str, Lack]
+    """By the kind's name. Where a fit has two of these kinds, the first gives the reason."""
+    needs_errors: str | None = None
+    """What to call the feature, if a fit without standard errors lacks it.
+
+    That is every penalised fit, and a fit by a solver that kept no summary. The reason is then
+    the solver's own.
+    """
+
+
+def _for_both(lack: Lack) -> dict[str, Lack]:
+    return {"instrumented": lack, "absorbed": lack}
+
+
+_USE_HC1 = "use " + option("vcov", "HC1") + " for robust errors"
+_NO_LEVERAGES = {
+    "instrumented": Lack(
+        "{what} rests on leverages, which have no one meaning with instruments. " + advice(_USE_HC1)
+    ),
+    "absorbed": Lack(
+        "{what} needs exact leverages, which several absorbed factors do not give. "
+        + advice("absorb only the largest, and write the others as C(...)", _USE_HC1),
+        applies=lambda plan: len(plan.absorbed) > 1,
+        otherwise="one factor",
+    ),
+}
+_NOT_LEAST_SQUARES = Lack(
+    "A fit with instruments has no {what}, since it does not make its residuals' sum of squares "
+    "least. Use test() and iv_tests()."
+)
+
+TABLE = {
+    Feature.ERRORS: Offer(
+        "standard errors, `test`, `estimate`, `vif`", lacks={}, needs_errors="standard errors"
+    ),
+    Feature.LEVERAGE_ERRORS: Offer(
+        "HC2 and HC3", lacks=_NO_LEVERAGES, needs_errors="standard errors, robust or not"
+    ),
+    Feature.INTERVALS: Offer(
+        "intervals for predictions",
+        lacks={
+            "absorbed": Lack(
+                "An interval needs the errors of the absorbed effects, which are not computed. "
+                "Write the factors as terms, C(...), to have one."
+            )
+        },
+        needs_errors="intervals",
+    ),
+    Feature.LIKELIHOOD: Offer(
+        "`loglik`, `aic`, `bic`",
+        lacks={"instrumented": _NOT_LEAST_SQUARES},
+        needs_errors="likelihood",
+    ),
+    Feature.ANOVA: Offer(
+        "`anova`, of one fit or several",
+        lacks={"instrumented": _NOT_LEAST_SQUARES},
+        needs_errors="analysis of variance",
+    ),
+    Feature.WILD_TEST: Offer(
+        "`wild_test`",
+        lacks={
+            "instrumented": Lack(
+                "The wild bootstrap redraws one equation's residuals, and a fit with instruments "
+                "has two. Test the reduced form instead: the response on the instruments and "
+                "other terms."
+            )
+        },
+        needs_errors="hypothesis tests",
+    ),
+    Feature.INFLUENCE: Offer("`influence`", lacks=_NO_LEVERAGES, needs_errors="influence measures"),
+    Feature.DIAGNOSTICS: Offer(
+        "`diagnose`",
+        lacks=_for_both(
+            Lack(
+                "The residual tests assume an ordinary fit, without absorbed effects or "
+                "instruments. Look at the plot of residuals, and use robust or clustered errors."
+            )
+        ),
+        needs_errors="diagnostics",
+    ),
+    Feature.LEVERAGE_PLOT: Offer(
+        "the leverage plot",
+        lacks=_for_both(
+            Lack("A fit with absorbed effects or instruments does not keep its leverages.")
+        ),
+        needs_errors="leverages",
+    ),
+    Feature.EFFECT_OF_FACTOR: Offer(
+        "`effects` and `means` of any column",
+        lacks={
+            "absorbed": Lack(
+                "{what} is absorbed, so what changing it would do is not estimated, and has no "
+                "error. See fixed_effects(), or write it as a term, C({what}).",
+                otherwise="not of an absorbed one",
+            )
+        },
+    ),
+    Feature.UPDATE: Offer(
+        "`update`, `merge`",
+        lacks={
+            "absorbed": Lack(
+                "New rows would change the absorbed effects of the old ones, which are not kept. "
+                "Only a fit with one absorbed factor and no instruments can take more. Fit all "
+                "again.",
+                applies=lambda plan: len(plan.absorbed) > 1 or plan.n_instrumented > 0,
+                otherwise="one factor, and no instruments",
+            )
+        },
+    ),
+    Feature.ANY_SOLVER: Offer(
+        "`penalty=`, or a choice of `solver=`",
+        lacks=_for_both(
+            Lack(
+                "Absorbed effects and instruments are fitted exactly, by projection, so they take "
+                "no penalty and no other solver. "
+                + advice(
+                    "leave out " + option("penalty") + " and " + option("solver"),
+                    "write the effects as terms, C(...)",
+                ),
+                OptionError,
+            )
+        ),
+    ),
+    Feature.WINDOWS: Offer(
+        "`fit_rolling`",
+        lacks=_for_both(
+            Lack(
+                "A window is solved from sums of its rows, which absorbed effects and instruments "
+                "do not fit into. Write a small factor as C(...), or fit each group with by=.",
+                FormulaError,
+            )
+        )
+        | {
+            "penalized": Lack(
+                "The only penalty of a rolling fit is ridge with a given alpha: "
+                + option("ridge", 0.1, text="penalty=lineal.L2(0.1)")
+                + ", say. Cross-validation would let each window see the future.",
+                OptionError,
+                otherwise="ridge with a given alpha",
+            )
+        },
+    ),
+    Feature.CROSS_VALIDATION: Offer(
+        "`cross_validate`",
+        lacks=_for_both(
+            Lack(
+                "Cross-validation judges prediction, which absorbed effects and instruments do not "
+                "aim at, and a fold may hold a whole level. Write the effects as terms, C(...).",
+                FormulaError,
+            )
+        ),
+    ),
+}
+
+_ONLY_WITH = {
+    "absorbed": "This fit absorbed no effects. Name them after a bar: y ~ x | firm.",
+    "instrumented": "This fit has no instruments. Write them as y ~ x | d ~ z.",
+}
+"""What any other fit says, when it is asked for something that only this kind has."""
+
+
+def refusal(
+    feature: Feature, subject: Solution | Plan, what: str = "", solver: Solver | None = None
+) -> LinealError | None:
+    """The error that refuses the feature; None if it is offered.
+
+    The `subject` is a fit, or the plan of one that is yet to be made, perhaps by this `solver`.
+    `what` names the thing asked for, where the feature covers several.
+    """
+    offer = TABLE[feature]
+    if isinstance(subject, Plan):
+        plan = subject
+        names = [each.name for each in asked_for(plan, solver)]
+    elif offer.needs_errors and subject.refusal is not None:
+        return without_errors(subject, offer.needs_errors)
+    else:
+        plan = subject.coding.basis.plan
+        names = [kind.name for kind in kinds_of(subject)]
+    for name, lack in offer.lacks.items():
+        if name in names and lack.applies(plan):
+            return error_of(feature, name, what)
+    return None
+
+
+def offers(feature: Feature, subject: Solution | Plan) -> bool:
+    return refusal(feature, subject) is None
+
+
+def require(
+    feature: Feature, subject: Solution | Plan, what: str = "", solver: Solver | None = None
+) -> None:
+    """Raise the `refusal`, if there is one."""
+    if error := refusal(feature, subject, what, solver):
+        raise error
+
+
+def error_of(feature: Feature, kind: str, what: str = "") -> LinealError:
+    """The error in one cell of the table."""
+    offer = TABLE[feature]
+    lack = offer.lacks[kind]
+    what = what or offer.needs_errors or ""
+    # Part by part, so that the options which the message names stay options.
+    parts = Message(lack.message).parts
+    filled = (part.replace("{what}", what) if isinstance(part, str) else part for part in parts)
+    return lack.error(Message(*filled))
+
+
+def own_kind(solution: Solution, kind: type[K]) -> K:
+    """The fit's kind of that class, for a question that no other kind can answer."""
+    for each in solution.kinds:
+        if isinstance(each, kind):
+            return each
+    raise UnavailableError(_ONLY_WITH[kind.name])
