@@ -21,9 +21,12 @@ from lineal.sources.opening import as_files
 from lineal.sources.options import setting
 
 _KINDS = {"text": "category", "float32": "number"}
-_SHOWN, _COUNTED = 5, 10_000
-"""How many levels are named, and how many are counted."""
+_SHOWN = 5
+"""How many levels are named."""
+_COUNTED = 10_000
+"""How many levels are counted, so that a column of identifiers takes no more memory."""
 _MOST_FAULTS = 50
+"""Each faulty column costs another reading of the data."""
 _SCHEMA = {
     **dict.fromkeys(("name", "kind"), pl.String),
     "missing": pl.Int64,
@@ -57,29 +60,32 @@ def columns(data: Data) -> pl.DataFrame:
                     return _described(source, wanted.unread)
             except ColumnError as error:
                 # One faulty column should not hide the others, so the data is read again without.
-                once = hasattr(data, "__next__") or error.column in wanted.unread
-                if once or len(wanted.unread) == _MOST_FAULTS:
+                cannot_help = hasattr(data, "__next__") or error.column in wanted.unread
+                if cannot_help or len(wanted.unread) == _MOST_FAULTS:
                     raise
                 warn(message_of(error))
                 wanted = replace(wanted, unread=wanted.unread | {error.column})
 
 
 def _described(source: Source, refused: frozenset[str]) -> pl.DataFrame:
-    seen, rows = {name: _Seen() for name in source.schema}, 0
+    """The frame of `columns`, from one pass. The `refused` columns could not be read."""
+    seen = {name: _Seen() for name in source.schema}
+    rows = 0
     for batch in source.batches():
         rows += batch.frame.height
         for column in batch.frame:
             seen[column.name].add(column)
     records = []
     for name, dtype in source.schema.items():
-        kind, order = column_type(name, dtype)[1:3]
-        record = {"name": name, "kind": _KINDS.get(kind, kind), "rows": rows, **source.layout}
+        typed = column_type(name, dtype)
+        kind = _KINDS.get(typed.kind, typed.kind)
+        record = {"name": name, "kind": kind, "rows": rows, **source.layout}
         if name in refused:
             record["kind"] = "refused"
         elif not seen[name].count:
             record |= {"kind": "empty", "missing": rows}
         else:
-            record |= {"missing": rows - seen[name].count, "values": seen[name].text(order)}
+            record |= {"missing": rows - seen[name].count, "values": seen[name].text(typed.order)}
         records.append(record)
     if source.layout.get("header") and 2 * sum(map(is_number, source.schema)) > len(source.schema):
         remedy = (
@@ -108,12 +114,12 @@ class _Seen:
             self.ends = [min(found), max(found)]
 
     def text(self, order: tuple[str, ...]) -> str:
+        """The range, or the first levels, which come in this `order` if their type has one."""
         if not self.levels:
             return " to ".join(number(e, 7) if isinstance(e, float) else str(e) for e in self.ends)
         levels = in_order(self.levels, Category("", Expression.of_column(""), False, order, None))
-        count = (
-            counted(len(levels), "level")
-            if len(levels) <= _COUNTED
-            else f"over {_COUNTED:,} levels"
-        )
-        return f"{count}: {', '.join(levels[:_SHOWN])}{', ...' * (len(levels) > _SHOWN)}"
+        count = counted(len(levels), "level")
+        if len(levels) > _COUNTED:
+            count = f"over {_COUNTED:,} levels"
+        more = ", ..." if len(levels) > _SHOWN else ""
+        return f"{count}: {', '.join(levels[:_SHOWN])}{more}"

@@ -19,6 +19,7 @@ from lineal.output import for_console
 from lineal.pickles import Pickled, is_released, released_model
 from lineal.signatures import Data, Matrix, Path, PerRow
 from lineal.solvers import FittedPenalty, SolverInfo
+from lineal.text.maketables_hooks import MaketablesHooks
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,7 +32,7 @@ Names = str | Sequence[str] | None
 Scale = Literal["model", "original", "mean"]
 
 
-class Fit(Pickled):
+class Fit(Pickled, MaketablesHooks):
     """A fitted model with one response. It is immutable, and holds no training rows.
 
     What needs rows takes them as `data`: anything that `lineal.fit` takes or, for a fit made from
@@ -288,7 +289,7 @@ class Fit(Pickled):
     @property
     def first_stage(self) -> "lineal.Fits":
         """Each instrumented term's fit to the instruments and the other terms."""
-        from lineal.model.collection import of_responses
+        from lineal.manyfits.collection import of_responses
 
         stages = self._instruments().first_stages
         models = dict(enumerate(map(self._model.sibling, stages.values())))
@@ -574,7 +575,7 @@ class Fit(Pickled):
 
     def plot_path(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the coefficients and the cross-validated error against the penalty."""
-        from lineal.plots.path import plot_path
+        from lineal.plots.penalty_path import plot_path
 
         return plot_path(self._model, ax)
 
@@ -590,35 +591,6 @@ class Fit(Pickled):
         from lineal.model.file import write
 
         write(encode_model(self._model), read_path(path))
-
-    # What the package maketables reads
-
-    @property
-    def __maketables_coef_table__(self) -> Any:
-        import pandas as pd
-
-        names = ("b", "se", "t", "p", "ci95l", "ci95u")
-        columns = dict(zip(names, self._model.estimates.table(), strict=True))
-        return pd.DataFrame(columns, index=pd.Index(self.terms, name="Coefficient"))
-
-    @property
-    def __maketables_depvar__(self) -> str:
-        return self._model.plan.responses[0].name
-
-    @property
-    def __maketables_fixef_string__(self) -> str | None:
-        return "+".join(self.absorbed) or None
-
-    @property
-    def __maketables_vcov_info__(self) -> dict[str, Any]:
-        covariance = self._model.covariance
-        return {"vcov_type": covariance.name, "clustervar": "+".join(covariance.columns) or None}
-
-    def __maketables_stat__(self, key: str) -> Any:
-        from lineal.text.model_table import statistic
-
-        ours = {"N": "n", "ll": "loglik", "fvalue": "f", "f_pvalue": "f_p", "rmse": "sigma"}
-        return statistic(self, ours.get(key, key))
 
 
 def announced(model: Model) -> Fit:

@@ -128,4 +128,4 @@ def test_a_response_of_0_and_1_is_noted(tmp_path):
 def test_a_panel_with_instruments_says_what_it_lacks(tmp_path):
     data = DATA.with_columns(d=pl.col("x") + pl.col("z"))
     page = written(lineal.fit("y ~ 1 | w | d ~ x", data), data, tmp_path)
-    assert "With instruments" in words(page, "anova") and "None" not in words(page, "findings")
+    assert "with instruments" in words(page, "anova") and "None" not in words(page, "findings")

@@ -20,6 +20,7 @@ def mend_labels(ax: Axes) -> None:
 
 
 def _mend(text: Text) -> None:
+    """Gives the text the fonts that have its characters, and spells out any that none has."""
     own = _own_characters(text)
     lenders = {_lender(c) for c in text.get_text() if ord(c) not in own and c != "\n"}
     text.set_text(_spelled(text.get_text(), text))
@@ -27,6 +28,7 @@ def _mend(text: Text) -> None:
 
 
 def _spelled(string: str, like: Text) -> str:
+    """The string with an escape for each character that no font has, for text set `like` this."""
     own = _own_characters(like)
     return "".join(
         c if c.isascii() or ord(c) in own or _lender(c) else ascii(c)[1:-1] for c in string
@@ -44,6 +46,7 @@ def _characters(path: str) -> frozenset[int]:
 
 @cache
 def _lender(character: str) -> str | None:
+    """The name of an installed font that has the character, if any has."""
     for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
         # A "last resort" font claims every character, and draws a box for each.
         is_plain = font.style == "normal" and font.weight == 400

@@ -5,14 +5,19 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import AutoLocator, ScalarFormatter
 
+_DIGIT_WIDTH = 0.64
+"""As a share of the font's size."""
+_POINTS_PER_INCH = 72
 
-class _Roomy(AutoLocator):
+
+class _RoomyLocator(AutoLocator):
     """Matplotlib allows each label three letters' height, which six digits and a sign overrun."""
 
     def __call__(self) -> Any:
         axis: Any = self.axis
         inches = axis.axes.bbox.width / axis.axes.figure.dpi
-        letter = 0.64 * axis.get_major_ticks(1)[0].label1.get_fontsize() / 72
+        font_size = axis.get_major_ticks(1)[0].label1.get_fontsize()
+        letter = _DIGIT_WIDTH * font_size / _POINTS_PER_INCH
         formatter = ScalarFormatter()
         formatter.set_axis(axis)
         low, high = axis.get_view_interval()
@@ -20,7 +25,8 @@ class _Roomy(AutoLocator):
             self.set_params(nbins=bins)
             ticks = self.tick_values(low, high)
             longest = max(map(len, formatter.format_ticks(list(ticks))))
-            if (ticks[1] - ticks[0]) / abs(high - low) * inches >= (longest + 2) * letter:
+            spacing = (ticks[1] - ticks[0]) / abs(high - low) * inches
+            if spacing >= (longest + 2) * letter:
                 break
         return ticks
 
@@ -28,4 +34,4 @@ class _Roomy(AutoLocator):
 def space_ticks(ax: Axes) -> None:
     """Thin out a plain numeric horizontal axis until its labels are apart, at any size."""
     if type(ax.xaxis.get_major_locator()) is AutoLocator:
-        ax.xaxis.set_major_locator(_Roomy())
+        ax.xaxis.set_major_locator(_RoomyLocator())

@@ -12,7 +12,7 @@ from lineal.fitting.options import read_running
 from lineal.fitting.reopening import open_fitted_rows
 from lineal.fitting.single import fit_with
 from lineal.kinds import Feature, require
-from lineal.kinds.base import Totals
+from lineal.kinds.base import KeptTotals
 from lineal.kinds.ordinary import SummaryTotals
 from lineal.messages import advice, option
 from lineal.model import Model
@@ -81,7 +81,7 @@ def summary_of(model: Model) -> Summary:
     return model.solution.summary
 
 
-def _totals(model: Model) -> Totals:
+def _totals(model: Model) -> KeptTotals:
     """Those of the model's outermost kind that has its own, or else its summary."""
     solution = model.solution
     for kind in reversed(solution.kinds):

@@ -81,7 +81,8 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
             return [(rows.source_rows(), *influence.of_batch(rows))]
 
         parts = passes.reduce(step, list.__add__, numbered=True)
-    table, check = np.full((len(Measures._fields), passes.row_counts.read), np.nan), RowCheck()
+    table = np.full((len(Measures._fields), passes.row_counts.read), np.nan)
+    check = RowCheck()
     for numbers, measures, counted in parts:
         for column, values in zip(table, measures, strict=True):
             column[numbers] = values

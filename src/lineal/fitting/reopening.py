@@ -98,7 +98,8 @@ def _split(data: Any) -> tuple[tuple[Any, Any], Any]:
 
 
 def _open(model: Model, data: Any, selection: Selection, with_response: bool, replay: bool) -> Feed:
-    plan, running = model.plan, read_running(model.threads)
+    plan = model.plan
+    running = read_running(model.threads)
     if _as_arrays(model, data):
         return reopen_arrays(plan, data if with_response else (data,), selection, running)
     from lineal.passes.tables import reopen_table

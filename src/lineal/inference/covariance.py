@@ -12,7 +12,7 @@ from lineal.solvers import Solution
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """The covariance of the effects on the orthonormal columns q, as an `Estimator` found it.
+    """The covariance of the effects on the orthonormal columns q, as an estimator found it.
 
     In q the bread of every sandwich is the identity. A linear function of the coefficients is
     written as a *direction* a in q, and its variance is aᵀ meat a.

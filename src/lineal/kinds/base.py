@@ -14,7 +14,7 @@ from lineal.design import Basis, Plan, Rows
 from lineal.errors import DataError
 from lineal.formula import AbsorbedFactor
 from lineal.inference import Estimates, ResidualPass
-from lineal.inference.covariances import Estimator
+from lineal.inference.covariances import CovarianceEstimator
 from lineal.kernels import Array
 from lineal.messages import Note
 from lineal.moments import Summary
@@ -48,7 +48,7 @@ class Kind:
         """What fits this kind. `inner` would fit the model without it, and may be built upon."""
         return inner
 
-    def totals(self, solution: Solution) -> "Totals | None":
+    def totals(self, solution: Solution) -> "KeptTotals | None":
         """What more rows can be added to, if that is not the solution's summary."""
         return None
 
@@ -110,11 +110,14 @@ class Fitter(ABC):
         """The rows that it uses, which may be fewer than the problem's."""
 
     @abstractmethod
-    def fit(self, plan: Plan, estimator: Estimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
         """The fit of the problem's plan. A fitter that projects also takes any part of that."""
 
     def with_covariance(
-        self, solution: Solution, estimator: Estimator, residuals: Callable[[], ResidualPass]
+        self,
+        solution: Solution,
+        estimator: CovarianceEstimator,
+        residuals: Callable[[], ResidualPass],
     ) -> Outcome:
         """The last step of any `fit`."""
         _require_distinct_names(solution)
@@ -133,7 +136,7 @@ def _require_distinct_names(solution: Solution) -> None:
         )
 
 
-class Totals(ABC):
+class KeptTotals(ABC):
     """What is left of a fit's rows, in a form to which others can be added."""
 
     rereads = False

@@ -5,8 +5,8 @@ from functools import partial
 
 from lineal.design import Plan
 from lineal.inference import ResidualPass
-from lineal.inference.covariances import Estimator
-from lineal.kinds.base import Fitter, Outcome, Totals
+from lineal.inference.covariances import CovarianceEstimator
+from lineal.kinds.base import Fitter, KeptTotals, Outcome
 from lineal.kinds.offers import Feature, require
 from lineal.kinds.registry import asked_for
 from lineal.linalg.precision import summarize_for_good
@@ -24,12 +24,14 @@ class SolverFitter(Fitter):
         super().__init__(problem, problem.passes)
         self.solver = solver
 
-    def fit(self, plan: Plan, estimator: Estimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
         solution = self.solver.solve(self.problem)
         return self.with_covariance(solution, estimator, partial(ResidualPass.of, solution))
 
 
-def open_fitter(problem: Problem, solver: Solver, estimator: Estimator | None = None) -> Fitter:
+def open_fitter(
+    problem: Problem, solver: Solver, estimator: CovarianceEstimator | None = None
+) -> Fitter:
     """The ordinary fitter, built upon by each kind that is asked for.
 
     A solver or a covariance that one of those does not offer is refused before any row is read.
@@ -47,7 +49,7 @@ def open_fitter(problem: Problem, solver: Solver, estimator: Estimator | None = 
 
 
 @dataclass(frozen=True)
-class SummaryTotals(Totals):
+class SummaryTotals(KeptTotals):
     """The summary of the rows, which is all that least squares or a penalty needs of them."""
 
     summary: Summary

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lineal.design import Plan
 from lineal.inference import ResidualPass
-from lineal.inference.covariances import Estimator
+from lineal.inference.covariances import CovarianceEstimator
 from lineal.inference.residual_pass import residuals_cancel
 from lineal.kinds.base import Fitter, Outcome
 from lineal.solvers import Problem, Solution
@@ -21,10 +21,12 @@ class ProjectionFitter(Fitter):
         super().__init__(problem, joint.passes)
         self.joint = joint
 
-    def fit(self, plan: Plan, estimator: Estimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
         return self.finish(self.joint.solve(plan), estimator)
 
-    def finish(self, solved: JointSolution, estimator: Estimator, **traits: bool) -> Outcome:
+    def finish(
+        self, solved: JointSolution, estimator: CovarianceEstimator, **traits: bool
+    ) -> Outcome:
         """Adds the covariance. `traits` are fields of `ResidualPass` that differ for this model."""
 
         def residuals() -> ResidualPass:

@@ -135,7 +135,8 @@ def decode_plan(body: dict[str, Any]) -> Plan:
 
 
 def decode_basis(plan: Plan, saved: dict[str, Any]) -> Basis:
-    levels, count = typed(tuple[tuple[str, ...], ...], saved["levels"]), len(plan.variables)
+    levels = typed(tuple[tuple[str, ...], ...], saved["levels"])
+    count = len(plan.variables)
     if len(levels) != len(plan.categories) or not all(levels):
         raise ValueError("its levels are not those of its formula")
     origin, exponent, low, high = (
@@ -156,7 +157,8 @@ def decode_summary(basis: Basis, saved: dict[str, Any] | None) -> Summary | Defe
         return DeferredSummary(
             basis, _array(saved["root"], len(saved["root"]), basis.size), weighing
         )
-    plan, crossed = basis.plan, bool(saved["crossed"])
+    plan = basis.plan
+    crossed = bool(saved["crossed"])
     check_size(
         plan, tuple(map(len, basis.levels)), MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS
     )
@@ -226,7 +228,8 @@ def _array(values: Any, *shape: int) -> Array:
 
 def typed(kind: Any, value: Any) -> Any:
     """The plain value as an instance of a record's annotated type."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return None if value is None and type(None) in arguments else typed(arguments[0], value)
     if kind in RECORDS:

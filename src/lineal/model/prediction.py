@@ -167,7 +167,8 @@ def _outside(basis: Basis, rows: Rows) -> Array:
 
 def _sparse_outside(matrix: Any, low: Array, high: Array) -> Array:
     """A row is outside by an entry that it stores, or by a 0 in a column that never had one."""
-    rows, count = matrix.tocoo().row, matrix.shape[0]
+    rows = matrix.tocoo().row
+    count = matrix.shape[0]
     beyond = (matrix.data < low[matrix.indices]) | (matrix.data > high[matrix.indices])
     never_zero = (low > 0) | (high < 0)
     stored = np.bincount(rows, never_zero[matrix.indices], count)

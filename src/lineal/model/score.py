@@ -55,7 +55,8 @@ class Errors(NamedTuple):
         """Means and spreads combine as in Chan, Golub and LeVeque (1983)."""
         if not (self.n and other.n):
             return self if self.n else other
-        weight, step = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
+        step = other.mean - self.mean
         return Errors(
             n=self.n + other.n,
             weight=weight,

@@ -52,7 +52,8 @@ def _of_matrix(solution: Solution, X: Any) -> Array | None:
         return None
     with np.errstate(all="ignore"):
         vector = np.ldexp(solution.fitted[: 1 + width], solution.exponent)
-        slopes, origin = vector[1:] * basis.scale[:width], basis.origin[:width]
+        slopes = vector[1:] * basis.scale[:width]
+        origin = basis.origin[:width]
         if not abs(slopes) @ abs(origin) <= _MOST_CANCELLED * abs(vector).sum():
             return None
         # Down the columns, BLAS may pass over a missing value whose slope is 0.
@@ -65,12 +66,14 @@ def _of_matrix(solution: Solution, X: Any) -> Array | None:
 
 def _of_row(solution: Solution, row: dict[str, Any]) -> float:
     """z·b in Python's own floats. It raises LookupError for any input that it is not sure of."""
-    basis, vector = solution.coding.basis, solution.fitted
+    basis = solution.coding.basis
+    vector = solution.fitted
     plan = basis.plan
     row = {name: v[0] if type(v) is list and len(v) == 1 else v for name, v in row.items()}
     if not all(type(value) in (str, int, float, bool, np.float64) for value in row.values()):
         raise LookupError
-    numbers, labels = {}, {}
+    numbers = {}
+    labels = {}
     for column in plan.columns:
         value: Any = row.get(column.name)
         if column.kind == "number" and isinstance(value, int | float):

@@ -7,12 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lineal.design import Coded
-from lineal.drawing.canvas import COLOURS, literal
+from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
 from lineal.inference.estimates import CoefficientTable
 from lineal.kernels import Array
 from lineal.messages import number
 from lineal.model import Model
-from lineal.plots.clouds import MUTED, RULE
 
 _MOST_TERMS = 40
 _WIDEST_RATIO = 50
@@ -25,26 +24,22 @@ def coefficient_height(model: Model, terms: Sequence[str] | None = None) -> floa
 
 
 def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> list[str]:
-    values, names = model.estimates.table(), model.solution.coding.names
+    """A row for each coefficient, or for those of these names. Returns the caption's sentences."""
+    values = model.estimates.table()
+    names = model.estimates.names
     asked = None if terms is None else np.array([names.index(term) for term in terms])
     shown, caption = _chosen(values, model.plan.intercept, asked)
-    coef, lower, upper = values.coef[shown], values.lower[shown], values.upper[shown]
+    coef = values.coef[shown]
+    lower = values.lower[shown]
+    upper = values.upper[shown]
     has_intervals = bool(np.isfinite(lower).any())
     sizes = np.fmax(abs(coef), np.fmax(abs(lower), abs(upper)))
-    known, units = sizes[sizes > 0], np.ones(len(shown))
+    known = sizes[sizes > 0]
     if has_intervals and len(known) and known.max() / _WIDEST_RATIO > known.min():
-        scales = _scales(model)[shown]
-        for i, own in enumerate(
-            np.split(np.arange(len(shown)), np.flatnonzero(np.diff(scales)) + 1)
-        ):
-            units[own] = np.nan_to_num(sizes[own]).max() or 1
-            if i % 2:
-                ax.axhspan(own[0] - 0.5, own[-1] + 0.5, color=RULE, alpha=0.5, linewidth=0)
-        ax.grid(False)
-        ax.set_xticks([-1, 0, 1], ["negative", "0", "positive"])
-        ax.set(xlim=(-1.1, 1.1), xlabel="Each stripe on its own scale")
+        units = _draw_stripes(ax, sizes, _scales(model)[shown])
         caption.insert(0, "Units differ too much for one axis: compare sizes only within a stripe.")
     else:
+        units = np.ones(len(shown))
         ax.set_xlabel("Coefficient, in each term's own units")
 
     rows = np.arange(len(shown))
@@ -74,6 +69,20 @@ def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None
     return [lead, *caption]
 
 
+def _draw_stripes(ax: Axes, sizes: Array, scales: Array) -> Array:
+    """Gives each run of rows with one scale a stripe. Returns the unit of each row's stripe."""
+    units = np.empty(len(sizes))
+    runs = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(scales)) + 1)
+    for i, run in enumerate(runs):
+        units[run] = np.nan_to_num(sizes[run]).max() or 1
+        if i % 2:
+            ax.axhspan(run[0] - 0.5, run[-1] + 0.5, color=RULE, alpha=0.5, linewidth=0)
+    ax.grid(False)
+    ax.set_xticks([-1, 0, 1], ["negative", "0", "positive"])
+    ax.set(xlim=(-1.1, 1.1), xlabel="Each stripe on its own scale")
+    return units
+
+
 def _in_figures(value: float, margin: float) -> str:
     """The estimate, down to the second digit of its margin."""
     if math.isnan(value):
@@ -98,9 +107,11 @@ def _chosen(
     values: CoefficientTable, intercept: bool, asked: Array | None
 ) -> tuple[Array, list[str]]:
     """The terms to draw, in order, and what a reader must know of the rest."""
-    shown, caption = np.arange(len(values.coef)), []
+    shown = np.arange(len(values.coef))
+    caption = []
     if asked is not None:
-        shown, caption = asked, [f"These are {len(asked):,} of the {len(shown):,} coefficients."]
+        caption.append(f"These are {len(asked):,} of the {len(shown):,} coefficients.")
+        shown = asked
     elif intercept and len(shown) > 1:
         shown = shown[1:]
         caption.append(f"The intercept, {number(values.coef[0], 4)}, is not drawn.")

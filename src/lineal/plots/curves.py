@@ -17,6 +17,16 @@ if TYPE_CHECKING:
     import polars as pl
 
 _STEPS = 300
+_WIDE_RATIO = 30
+"""Over a range with a larger ratio of its ends, log(x) and 1/x bend within the first even step."""
+
+
+def steps_between(low: float, high: float, even: int, geometric: int) -> Array:
+    """Places at which to evaluate a curve: evenly spaced, and over a wide range also in ratio."""
+    steps = np.linspace(low, high, even)
+    if low > 0 and high / _WIDE_RATIO > low:
+        return np.append(steps, np.geomspace(low, high, geometric))
+    return steps
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class CurveLayout:
     """Where `Rows.values` has the column as it is. If nowhere, it travels as the first key."""
     group: str | None = None
     levels: tuple[str, ...] = ("",)
-    flag: bool = False
+    is_boolean: bool = False
     """Whether the group is a Boolean column, which travels as the last key."""
 
     @classmethod
@@ -44,13 +54,17 @@ class CurveLayout:
         expressions += [spline.expression for spline in plan.splines]
         used = {name for expression in expressions if expression for name in expression.columns}
         columns = [column for column in plan.columns if column.name in used]
-        flags = [column.name for column in columns if column.kind == "boolean"]
+        booleans = [column.name for column in columns if column.kind == "boolean"]
         columns = [column for column in columns if column.kind != "boolean"]
-        if len(columns) != 1 or columns[0].kind == "text" or len(flags) + len(plan.categories) > 1:
+        if (
+            len(columns) != 1
+            or columns[0].kind == "text"
+            or len(booleans) + len(plan.categories) > 1
+        ):
             return None
         layout = cls(columns[0], _position(plan, columns[0]))
-        if flags:
-            return replace(layout, group=flags[0], levels=("False", "True"), flag=True)
+        if booleans:
+            return replace(layout, group=booleans[0], levels=("False", "True"), is_boolean=True)
         if plan.categories:
             category = plan.categories[0]
             name = category.expression.column or category.name
@@ -59,8 +73,11 @@ class CurveLayout:
 
     @property
     def keys(self) -> tuple[Expression, ...]:
+        """The columns that the rows must carry as labels, for `x` and `groups` to read."""
         names = [self.column.name] if self.position is None else []
-        return tuple(map(Expression.of_column, names + [self.group or ""] * self.flag))
+        if self.is_boolean and self.group is not None:
+            names.append(self.group)
+        return tuple(map(Expression.of_column, names))
 
     def x(self, rows: Rows) -> Array:
         if self.position is not None:
@@ -73,7 +90,8 @@ class CurveLayout:
         return rows.keys[0].names.dtype if is_time else None
 
     def groups(self, rows: Rows) -> Array:
-        if self.flag:
+        """Each row's position in `levels`."""
+        if self.is_boolean:
             return _numbers(rows.keys[-1]).astype(np.int32)
         if self.group is None:
             return np.zeros(rows.count, dtype=np.int32)
@@ -81,6 +99,7 @@ class CurveLayout:
 
 
 def _position(plan: Plan, column: ColumnType) -> int | None:
+    """The variable that is this column as it stands, if there is one."""
     names = [v.expression and v.expression.column for v in plan.variables[: plan.n_predictors]]
     is_there = column.name in names and column.kind in ("number", "float32") and not plan.splines
     return names.index(column.name) if is_there else None
@@ -104,7 +123,9 @@ class Reach(NamedTuple):
     @classmethod
     def of(cls, x: Array, groups: Array, counts: Array, size: int, dtype: Any) -> "Reach":
         finite = np.isfinite(x)
-        x, groups, counts = x[finite], groups[finite], counts[finite]
+        x = x[finite]
+        groups = groups[finite]
+        counts = counts[finite]
         low, high = np.full(size, np.inf), np.full(size, -np.inf)
         np.minimum.at(low, groups, x)
         np.maximum.at(high, groups, x)
@@ -126,10 +147,7 @@ class Curve(NamedTuple):
 
 def curve(model: Model, layout: CurveLayout, reach: Reach, level: int, band: bool) -> Curve:
     """The prediction for one level, over that level's own range."""
-    low, high = reach.low[level], reach.high[level]
-    x = np.linspace(low, high, _STEPS)
-    if low > 0 and high / 30 > low:  # log(x) and 1/x bend within the first even step
-        x = np.append(x, np.geomspace(low, high, _STEPS))
+    x = steps_between(reach.low[level], reach.high[level], even=_STEPS, geometric=_STEPS)
     x = np.unique(np.rint(x) if layout.column.kind == "date" else x)
     predictor = Predictor(model.solution, model.covariance, interval="confidence" if band else None)
     predicted = predictor(_rows(model.plan, layout, x, level, reach.dtype))
@@ -137,6 +155,7 @@ def curve(model: Model, layout: CurveLayout, reach: Reach, level: int, band: boo
 
 
 def _rows(plan: Plan, layout: CurveLayout, x: Array, level: int, dtype: Any) -> Rows:
+    """Made-up rows at those values of x, all of one level."""
     if plan.from_arrays:
         return Rows((x[:, None],), len(x))
     import polars as pl
@@ -150,7 +169,7 @@ def _rows(plan: Plan, layout: CurveLayout, x: Array, level: int, dtype: Any) -> 
         ticks = 1 if dtype == pl.Date else TICKS_PER_SECOND[dtype.time_unit]
         column = (column * ticks).round().cast(pl.Int64).cast(dtype)
     frame = column.to_frame()
-    if layout.flag:
+    if layout.is_boolean:
         frame = frame.with_columns(pl.lit(bool(level)).alias(layout.group or ""))
     evaluate = FrameEvaluator(replace(plan, categories=()), Selection(), with_response=False)
     (batch,) = evaluate([Batch(frame, 0, str)])

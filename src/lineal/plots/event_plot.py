@@ -1,5 +1,6 @@
 """An event study: the coefficients of an ``i()`` term by period, with the reference marked."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,33 +9,36 @@ from matplotlib.ticker import MaxNLocator
 
 from lineal.design import Coded
 from lineal.design.labels import is_number
-from lineal.drawing.canvas import COLOURS, literal
+from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.errors import UnavailableError
 from lineal.model import Model
 from lineal.moments import Coding
-from lineal.plots.clouds import MUTED
 from lineal.plots.fit_plot import response_name
 
 _FAR = 10
 """A reference this many times the others' range away is a code, such as -1000 for never."""
 
 
+_MOST_TICKS = 8
+
+
 def periods(coding: Coding) -> dict[int, Coded]:
-    """The terms that are written with ``i()``, each with its category."""
+    """The positions of the terms that are written with ``i()``, each with its category."""
     plan = coding.basis.plan
-    return {
-        t: factor
-        for t, term in enumerate(plan.terms)
-        if isinstance(factor := term.factors[0], Coded)
-        and plan.categories[factor.category].omitted is not None
-        and not any(isinstance(other, Coded) for other in term.factors[1:])
-        and len(coding.spans[t]) > 0
-    }
+    found = {}
+    for t, term in enumerate(plan.terms):
+        first, *others = term.factors
+        if isinstance(first, Coded) and plan.categories[first.category].omitted is not None:
+            has_one_category = not any(isinstance(other, Coded) for other in others)
+            if has_one_category and coding.spans[t]:
+                found[t] = first
+    return found
 
 
 def draw_event(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> list[str]:
     """The first such term, or the first that has a coefficient among `terms`."""
-    coding, values = model.solution.coding, model.estimates.table()
+    coding = model.solution.coding
+    values = model.estimates.table()
     names = coding.names
     found = [
         (t, factor)
@@ -45,9 +49,12 @@ def draw_event(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> li
         raise UnavailableError(
             "An event plot draws a term such as i(period, treated, reference=-1). There is none."
         )
-    (t, factor), plan = found[0], model.plan
-    category, levels = plan.categories[factor.category], coding.basis.levels[factor.category]
+    (t, factor) = found[0]
+    plan = model.plan
+    category = plan.categories[factor.category]
+    levels = coding.basis.levels[factor.category]
     columns = np.array(coding.spans[t])
+    # Positions in `levels`: of each coefficient, and of the levels that have none.
     drawn = np.array([parts[0][1] for parts in coding.parts(plan.terms[t])])
     references = np.setdiff1d(np.arange(len(levels)), drawn)
     if all(is_number(level) and level not in ("True", "False") for level in levels):
@@ -56,7 +63,9 @@ def draw_event(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> li
         marked = references[abs(x[references] - x[drawn].mean()) <= reach]
         ax.xaxis.set_major_locator(MaxNLocator(integer=bool((x % 1 == 0).all())))
     else:
-        x, marked, step = np.arange(len(levels), dtype=float), references, -(-len(levels) // 8)
+        x = np.arange(len(levels), dtype=float)
+        marked = references
+        step = math.ceil(len(levels) / _MOST_TICKS)
         ax.set_xticks(x[::step], [literal(level, 12) for level in levels[::step]])
     ax.axhline(0, color=MUTED, linewidth=0.8)
     ax.vlines(x[drawn], values.lower[columns], values.upper[columns], COLOURS[0], linewidth=1.6)

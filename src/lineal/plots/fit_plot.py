@@ -9,16 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from lineal.design import Plan
-from lineal.drawing.canvas import COLOURS, literal
+from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
 from lineal.kernels import Array
 from lineal.model import Model
-from lineal.plots.clouds import MUTED, RULE, draw_cloud
+from lineal.plots.clouds import draw_cloud
 from lineal.plots.curves import Curve, CurveLayout, Reach, curve
-from lineal.plots.picturing import Scene
+from lineal.plots.scenes import Scene
 
 dates: Any = matplotlib.dates  # it has no type annotations
 
 _MOST_CURVES = 60
+_CROWDED = 1_000
+"""Over more points than this, a line needs a halo to be seen."""
 _UNITS = {"date": "days since 1970", "datetime": "seconds since 1970", "duration": "seconds"}
 
 
@@ -29,16 +31,19 @@ def response_name(plan: Plan) -> str:
 
 
 def response_label(plan: Plan) -> str:
+    """For an axis: the response's name, with its unit if it is a time."""
     name = response_name(plan)
     unit = next((_UNITS.get(column.kind) for column in plan.columns if column.name == name), None)
     return literal(name) + (f" ({unit})" if unit else "")
 
 
 def is_transformed(plan: Plan) -> bool:
+    """Whether the response is anything but a column as it stands."""
     return all(column.name != response_name(plan) for column in plan.columns)
 
 
 def draw_fit(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    """Curves through the rows, if the model has a `CurveLayout`. Returns the caption."""
     layout = CurveLayout.of(model.solution)
     if layout is None:
         caption = _draw_observed(ax, model, scene)
@@ -52,7 +57,8 @@ def draw_fit(ax: Axes, model: Model, scene: Scene) -> list[str]:
 def _draw_observed(ax: Axes, model: Model, scene: Scene) -> list[str]:
     cloud = scene.sketches["fit"]
     caption = draw_cloud(ax, cloud)
-    low, high = cloud.box[:2] if cloud.box[0] < cloud.box[1] else cloud.box[2:]
+    box = cloud.box
+    low, high = (box.left, box.right) if box.left < box.right else (box.bottom, box.top)
     ax.plot([low, high], [low, high], color=COLOURS[1], linewidth=1.4, zorder=3)
     name = response_label(model.plan)
     ax.set(xlabel=f"Fitted {name}", ylabel=f"Observed {name}")
@@ -60,31 +66,38 @@ def _draw_observed(ax: Axes, model: Model, scene: Scene) -> list[str]:
 
 
 def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: CurveLayout) -> list[str]:
+    """The rows against the one numeric predictor, with a curve for each level."""
+    cloud = scene.sketches["fit"]
     reach: Reach = scene.sketches["reach"]
-    present, kind = np.flatnonzero(reach.counts), layout.column.kind
+    present = np.flatnonzero(reach.counts)
+    kind = layout.column.kind
     place = date_axis(ax, reach.dtype) if kind in ("date", "datetime") else np.asarray
+    colours = [MUTED] * len(layout.levels)
     if layout.group is not None and len(present) > len(COLOURS):
-        caption = draw_cloud(ax, scene.sketches["fit"], [MUTED] * len(layout.levels), place)
-        largest = np.argsort(-reach.counts, kind="stable")[: min(len(present), _MOST_CURVES)]
-        for level in largest:
-            line = curve(model, layout, reach, int(level), band=False)
-            _draw_line(ax, line._replace(x=place(line.x)), COLOURS[0], linewidth=0.9, alpha=0.6)
-        which = "each" if len(largest) == len(present) else f"the {len(largest)} most common"
-        lead = (
-            f"A line for {which} of the {len(present):,} levels of {layout.group}, without bands."
-        )
+        caption = draw_cloud(ax, cloud, colours, place)
+        lead = _draw_thin_lines(ax, model, layout, reach, place)
     else:
         # A level keeps its colour from one set of rows to the next, where the palette allows.
         order = np.arange(len(layout.levels)) if len(layout.levels) <= len(COLOURS) else present
-        colours = [MUTED] * len(layout.levels)
         for level, colour in zip(order, COLOURS, strict=False):
             colours[level] = colour
-        caption = draw_cloud(ax, scene.sketches["fit"], colours if layout.group else None, place)
+        caption = draw_cloud(ax, cloud, colours if layout.group else None, place)
         lead = _draw_with_bands(ax, model, layout, reach, colours, place)
     unit = " (seconds)" if kind == "duration" else ""
     ax.set(xlabel=literal(layout.column.name) + unit, ylabel=response_label(model.plan))
-    _rein_in(ax, *scene.sketches["fit"].box[2:])
+    _rein_in(ax, cloud.box.bottom, cloud.box.top)
     return [lead, *caption]
+
+
+def _draw_thin_lines(ax: Axes, model: Model, layout: CurveLayout, reach: Reach, place: Any) -> str:
+    """For more levels than there are colours. Returns the caption."""
+    count = np.count_nonzero(reach.counts)
+    largest = np.argsort(-reach.counts, kind="stable")[: min(count, _MOST_CURVES)]
+    for level in largest:
+        line = curve(model, layout, reach, int(level), band=False)
+        _draw_line(ax, line._replace(x=place(line.x)), COLOURS[0], linewidth=0.9, alpha=0.6)
+    which = "each" if len(largest) == count else f"the {len(largest)} most common"
+    return f"A line for {which} of the {count:,} levels of {layout.group}, without bands."
 
 
 def date_axis(ax: Axes, dtype: Any) -> Callable[[Array], Array]:
@@ -112,16 +125,21 @@ def add_legend(ax: Axes, handles: list[Any], names: list[str], title: str) -> No
 def _draw_with_bands(
     ax: Axes, model: Model, layout: CurveLayout, reach: Reach, colours: list[str], place: Any
 ) -> str:
-    present, handles, banded = np.flatnonzero(reach.counts), [], False
-    is_crowded = reach.counts.sum() > 1_000
+    """A curve and its band in each level's colour. Returns the caption."""
+    present = np.flatnonzero(reach.counts)
+    handles = []
+    banded = False
+    is_crowded = reach.counts.sum() > _CROWDED
     halo = [withStroke(linewidth=3.2, foreground=ax.get_facecolor())] if is_crowded else []
     for level in present:
-        line = curve(model, layout, reach, int(level), band=model.solution.refusal is None)
+        line = curve(model, layout, reach, int(level), band=model.estimates.has_errors)
         line = line._replace(x=place(line.x))
         colour = colours[level] if layout.group else COLOURS[1]
         handles.append(_draw_line(ax, line, colour, linewidth=2, path_effects=halo))
         if line.margin is not None and np.isfinite(line.margin).any():
-            low, high, banded = line.y - line.margin, line.y + line.margin, True
+            low = line.y - line.margin
+            high = line.y + line.margin
+            banded = True
             ax.fill_between(line.x, low, high, color=colour, alpha=0.2, linewidth=0, zorder=3)
     if layout.group is not None:
         add_legend(ax, handles, [layout.levels[level] for level in present], layout.group)
@@ -137,7 +155,8 @@ def _draw_line(ax: Axes, line: Curve, colour: str, **style: Any) -> Any:
 
 def _rein_in(ax: Axes, low: float, high: float) -> None:
     """A pole in the curve, or a vast band, must not flatten the data."""
-    (bottom, top), room = ax.get_ylim(), 3 * (high - low)
+    (bottom, top) = ax.get_ylim()
+    room = 3 * (high - low)
     beyond = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
     reaches_data = ((beyond >= low - room) & (beyond <= high + room)).any()
     if room and reaches_data and (bottom < low - room or top > high + room):

@@ -1,5 +1,6 @@
 """The coefficients of many fits, side by side."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,38 +9,44 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from lineal.drawing.canvas import COLOURS, literal
+from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.kernels import Array
-from lineal.model.collection import NO_ROWS, Collection, long_table
-from lineal.plots.clouds import MUTED
+from lineal.manyfits.collection import Collection
+from lineal.manyfits.tables import coefficient_table
+from lineal.model.fit_status import NO_ROWS
 from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
 
 _MOST_NAMED = 40
+"""With more keys than this, their names would not fit along the axis."""
 _MOST_DRAWN = 300
 _ACROSS = 3
+"""Panels in each row."""
 
 
 def plot_keys(
     collection: Collection, asked: Any, level: float, ax: Axes | None, new: NewFigure | None = None
 ) -> Figure:
     """A named row for each of a few keys; for many, the coefficients from least to greatest."""
-    table, keys = long_table(collection, level), collection.keys
+    table = coefficient_table(collection, level)
+    keys = collection.keys
     row = pl.struct(table.columns[: keys.width]).rle_id()
     table = table.select("term", "coef", "lower", "upper", row=row)
     terms, omitted = chosen_terms(
         table["term"].drop_nulls().unique(maintain_order=True).to_list(), asked, ax
     )
-    is_named, across = keys.height <= _MOST_NAMED, min(len(terms), _ACROSS)
-    down, height = -(-len(terms) // across), 0.9 + 0.24 * keys.height if is_named else 3
+    is_named = keys.height <= _MOST_NAMED
+    across = min(len(terms), _ACROSS)
+    down = math.ceil(len(terms) / across)
+    height = 0.9 + 0.24 * keys.height if is_named else 3
     size = max(1.5 + 3 * across, 6), 0.8 + down * height
     figure, axes = term_panels(ax, size, (down, across), new, sharey=True)
     for panel, term in zip(axes, terms, strict=False):
         own = table.filter(pl.col("term") == term, pl.col("coef").is_not_null())
         if is_named:
-            _draw(panel, own, own["row"].to_numpy(), 24, 1.6)
+            _draw(panel, own, own["row"].to_numpy(), is_dense=False)
         else:
             ranks = np.linspace(0, own.height - 1, min(own.height, _MOST_DRAWN)).round().astype(int)
-            _draw(panel, own.sort("coef")[ranks], (ranks + 0.5) / own.height, 4, 0.5)
+            _draw(panel, own.sort("coef")[ranks], (ranks + 0.5) / own.height, is_dense=True)
         panel.set_title(literal(term, 32), loc="left", fontsize="medium")
         panel.locator_params(axis="x", nbins=4)
     for panel in axes[len(terms) :]:
@@ -60,7 +67,8 @@ def plot_keys(
     caption = ["There are no intervals, as these fits have no standard errors."]
     if table["lower"].is_not_null().any():
         caption = [f"Lines are {100 * level:g}% confidence intervals."]
-        caption += ["A point is hollow where that includes zero."] * is_named
+        if is_named:
+            caption.append("A point is hollow where that includes zero.")
     if keys.height > _MOST_DRAWN:
         caption.append(f"Of {keys.height:,} keys, {_MOST_DRAWN} are drawn, evenly spaced by rank.")
     if lacking := np.count_nonzero(collection.statuses >= NO_ROWS):
@@ -69,9 +77,10 @@ def plot_keys(
     return figure
 
 
-def _draw(ax: Axes, table: pl.DataFrame, places: Array, size: float, width: float) -> None:
+def _draw(ax: Axes, table: pl.DataFrame, places: Array, is_dense: bool) -> None:
+    """Each coefficient with its interval, at these heights."""
     coef, lower, upper = (table[name].to_numpy() for name in ("coef", "lower", "upper"))
-    is_dense = size < 10
+    size, width = (4, 0.5) if is_dense else (24, 1.6)
     ax.hlines(places, lower, upper, color=COLOURS[5 if is_dense else 0], linewidth=width)
     fills = np.where((lower <= 0) & (upper >= 0) & (not is_dense), "white", COLOURS[0])
     ax.scatter(

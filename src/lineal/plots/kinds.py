@@ -1,7 +1,6 @@
-"""Pictures of a fit: chooses the kind, reads the rows once, and frames the drawing."""
+"""The kinds of picture of one fit: chooses one, reads the rows for it once, and frames it."""
 
 import re
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,21 +8,27 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lineal.drawing.canvas import literal, panels
+from lineal.drawing.canvas import (
+    add_grid,
+    literal,
+    panels,
+    require_axes,
+    wrapped_caption,
+    write_below,
+)
 from lineal.drawing.lettering import mend_labels
 from lineal.drawing.ticks import space_ticks
 from lineal.errors import OptionError, UnavailableError
-from lineal.messages import did_you_mean, option, printable
+from lineal.messages import counted, did_you_mean, option, printable
 from lineal.model import Model
 from lineal.model.estimates import choose_terms
 from lineal.output import PathLike, check_output, replacing
-from lineal.plots import answer_plots, picturing, residual_plots
+from lineal.plots import answer_plots, residual_plots, scenes
 from lineal.plots.answer_plots import Lines
-from lineal.plots.clouds import MUTED, RULE
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
 from lineal.plots.event_plot import draw_event
 from lineal.plots.fit_plot import draw_fit
-from lineal.plots.picturing import Scene
+from lineal.plots.scenes import Scene
 
 TITLES = {
     "fit": "The fit",
@@ -49,12 +54,17 @@ _CHOICES = {
 """The options that only some kinds take."""
 _KINDS = tuple(TITLES | _CHOICES)
 _SPELLINGS = {
-    spelling: kind
-    for kind in _KINDS
-    for spelling in (kind.replace("_", ""), kind.replace("_", "").removesuffix("s"))
-} | {"fitted": "fit", "resid": "residuals", "coef": "coefficients", "coefs": "coefficients"}
-_SPELLINGS |= dict.fromkeys(("prediction", "predictions"), "means")
-_SPELLINGS["eventstudy"] = "event"
+    **{kind.replace("_", ""): kind for kind in _KINDS},
+    **{kind.replace("_", "").removesuffix("s"): kind for kind in _KINDS},
+    "fitted": "fit",
+    "resid": "residuals",
+    "coef": "coefficients",
+    "coefs": "coefficients",
+    "prediction": "means",
+    "predictions": "means",
+    "eventstudy": "event",
+}
+"""What a user may call each kind, in lower case and without spaces, hyphens or underscores."""
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 
 Subject = Scene | Lines | list[str] | None
@@ -64,12 +74,13 @@ Subject = Scene | Lines | list[str] | None
 def plot(
     model: Model, data: Any, kind: str, ax: Axes | None, weights: Any, choices: Mapping[str, Any]
 ) -> Figure:
+    """The picture of `Fit.plot`. `choices` has the options that only some kinds take."""
     kind = _read_kind(kind)
-    if ax is not None and not isinstance(ax, Axes):
-        raise OptionError(f"ax= must be one Matplotlib Axes, not a {type(ax).__name__}.")
+    require_axes(ax)
     subject = _subject(model, data, kind, weights, choices)
-    is_list = kind == "coefficients"
-    height = 0.6 + coefficient_height(model, subject) if is_list else 4.8  # type: ignore[arg-type]
+    height = 4.8
+    if kind == "coefficients":
+        height = 0.6 + coefficient_height(model, subject if isinstance(subject, list) else None)
     figure, (panel,) = panels(ax, height=height)
     _draw_framed(panel, model, subject, kind)
     return figure
@@ -83,12 +94,15 @@ def _subject(
     choices: Mapping[str, Any],
     path: PathLike | None = None,
 ) -> Subject:
-    """`path` is where the picture will go, which must not be one of the files that are read."""
+    """What the picture will show, read from the rows if it needs them.
+
+    `path` is where the picture will go, which must not be one of the files that are read.
+    """
     for name, value in choices.items():
         if value is not None and name not in _CHOICES.get(kind, ()):
             takers = " or ".join(f'kind="{k}"' for k, names in _CHOICES.items() if name in names)
             raise OptionError(option(name) + f" is for {takers}, not for the {kind} plot.")
-    if reason := picturing.refusal(model.solution, kind):
+    if reason := scenes.refusal(model.solution, kind):
         raise UnavailableError(f"There is no {kind} plot. " + reason)
     if kind in ("coefficients", "event"):
         terms = choices.get("terms")
@@ -100,10 +114,10 @@ def _subject(
         )
     if kind not in _FROM_ROWS:
         return answer_plots.collect(model, data, weights, kind, choices)
-    with picturing.open_rows(model, data, weights, [kind]) as feed:
+    with scenes.open_rows(model, data, weights, [kind]) as feed:
         if path is not None:
             check_output(path, feed.paths)
-        return picturing.collect(model, feed, [kind])
+        return scenes.collect(model, feed, [kind])
 
 
 def title_of(kind: str) -> str:
@@ -137,6 +151,7 @@ def save_figure(figure: Figure, path: PathLike) -> None:
 
 
 def sheet(width: float, height: float) -> tuple[Figure, Axes]:
+    """A figure of that many inches which pyplot does not know, so that it needs no display."""
     figure = Figure((width, height), layout="constrained")
     ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
@@ -145,10 +160,7 @@ def sheet(width: float, height: float) -> tuple[Figure, Axes]:
 
 def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
     """Draw one kind of picture, without a title. Returns its caption, as plain text."""
-    ax.set_axisbelow(True)
-    ax.grid(color=RULE, linewidth=0.7)
-    ax.spines[:].set_color(MUTED)
-    ax.tick_params(color=MUTED, labelsize="small")
+    add_grid(ax)
     if isinstance(subject, Lines):
         caption = answer_plots.draw_lines(ax, subject)
     elif not isinstance(subject, Scene):
@@ -162,26 +174,20 @@ def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
 
 
 def _draw_framed(ax: Axes, model: Model, subject: Subject, kind: str) -> None:
+    """Draws the picture with its title above and its caption below."""
     caption = draw(ax, model, subject, kind)
     if isinstance(subject, Scene):
-        count = subject.check.n
         unused = f", and {subject.unused:,} left out" if subject.unused else ""
-        caption = f"{count:,} row{'s' * (count != 1)}{unused}. {caption}"
+        caption = f"{counted(subject.check.n, 'row')}{unused}. {caption}"
+    if isinstance(subject, Lines):
+        title = subject.title
+    else:
+        title = " ".join(model.plan.formula.split()) if kind == "fit" else title_of(kind)
     # About as many characters as span the axes, which in a caller's grid may be narrow.
-    room = max(int(ax.bbox.width / ax.figure.dpi * (12 if kind == "coefficients" else 17)), 40)
-    title = subject.title if isinstance(subject, Lines) else title_of(kind)
-    title = " ".join(model.plan.formula.split()) if kind == "fit" else title
+    per_inch = 12 if kind == "coefficients" else 17  # The terms' names will take some room.
+    room = max(int(ax.bbox.width / ax.figure.dpi * per_inch), 40)
     ax.set_title(literal(title, max(room * 2 // 3, 30)), loc="left", fontsize="large", pad=10)
-    ax.annotate(
-        "\n".join(literal(line, room) for line in textwrap.wrap(printable(caption), room)),
-        (0, 0),
-        (0, -7),
-        xycoords=("axes fraction", ax.xaxis.label),
-        textcoords="offset points",
-        va="top",
-        fontsize=8,
-        color=MUTED,
-    )
+    write_below(ax, wrapped_caption(printable(caption), room))
     mend_labels(ax)
 
 

@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from lineal.drawing.canvas import COLOURS
+from lineal.drawing.canvas import COLOURS, MUTED
 from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
 from lineal.model import Model
-from lineal.plots.clouds import MUTED, draw_cloud, draw_trend
+from lineal.plots.clouds import draw_cloud, draw_trend
 from lineal.plots.fit_plot import response_label
-from lineal.plots.picturing import Scene
+from lineal.plots.scenes import Scene
 from lineal.plots.sketches import TAIL, Quantiles
 
 
@@ -63,7 +63,8 @@ def draw_leverage(ax: Axes, model: Model, scene: Scene) -> list[str]:
     cloud = scene.sketches["leverage"]
     caption = draw_cloud(ax, cloud)
     ax.axhline(0, color=MUTED, linewidth=0.8, zorder=3)
-    right, (bottom, top) = 1.12 * cloud.box[1] or 1, ax.get_ylim()
+    right = 1.12 * cloud.box.right or 1
+    (bottom, top) = ax.get_ylim()
     room = 0.05 * (top - bottom)
     ax.set(xlim=(0, right), ylim=(bottom - room, top + room))
     ax.set(xlabel="Leverage", ylabel="Standardised residual")

@@ -8,8 +8,37 @@ import numpy as np
 from lineal.kernels import Array
 
 MOST_POINTS = 10_000
+"""Past so many, points overlap into a blot, and shading says more."""
 CELLS = 256
+"""Along each side of the grid: about two pixels each."""
 TAIL = 1_500
+"""How many of the least and of the greatest values are kept exactly."""
+
+
+class Box(NamedTuple):
+    """The least and greatest x, and then y, of some points."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
+
+    @classmethod
+    def around(cls, x: Array, y: Array) -> "Box":
+        return cls(
+            left=float(x.min(initial=np.inf)),
+            right=float(x.max(initial=-np.inf)),
+            bottom=float(y.min(initial=np.inf)),
+            top=float(y.max(initial=-np.inf)),
+        )
+
+    def plus(self, other: "Box") -> "Box":
+        return Box(
+            left=min(self.left, other.left),
+            right=max(self.right, other.right),
+            bottom=min(self.bottom, other.bottom),
+            top=max(self.top, other.top),
+        )
 
 
 class Ruler(NamedTuple):
@@ -47,38 +76,45 @@ class Cloud(NamedTuple):
     """The rows that each point stands for."""
     sums: Array
     """Σ y over those rows."""
-    box: tuple[float, float, float, float]
-    """The least and greatest x, then y, of all rows."""
+    box: Box
+    """Around all the rows."""
     thinned: bool = False
+    """Whether the points now stand for cells."""
 
     @classmethod
     def of(cls, x: Array, y: Array, counts: Array, groups: "Array | None" = None) -> "Cloud":
         groups = np.zeros(len(x), dtype=np.int32) if groups is None else groups
         if not (finite := np.isfinite(x) & np.isfinite(y)).all():
-            x, y, counts, groups = x[finite], y[finite], counts[finite], groups[finite]
-        left, right, bottom, top = (
-            float(end) for v in (x, y) for end in (v.min(initial=np.inf), v.max(initial=-np.inf))
-        )
-        return cls(x, y, groups, counts, counts * y, (left, right, bottom, top))._bounded()
+            x = x[finite]
+            y = y[finite]
+            counts = counts[finite]
+            groups = groups[finite]
+        return cls(x, y, groups, counts, sums=counts * y, box=Box.around(x, y))._bounded()
 
     def plus(self, other: "Cloud") -> "Cloud":
         x, y, groups, counts, sums = map(np.concatenate, zip(self[:5], other[:5], strict=True))
-        a, b = self.box, other.box
-        box = min(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), max(a[3], b[3])
+        box = self.box.plus(other.box)
         return Cloud(x, y, groups, counts, sums, box, self.thinned or other.thinned)._bounded()
 
     def rulers(self, cells: int = CELLS) -> tuple[Ruler, Ruler]:
-        return Ruler.over(*self.box[:2], cells), Ruler.over(*self.box[2:], cells)
+        """The grid's, across and up."""
+        box = self.box
+        return Ruler.over(box.left, box.right, cells), Ruler.over(box.bottom, box.top, cells)
 
     def on_grid(self, cells: int = CELLS) -> "Cloud":
+        """One point for each occupied cell, with the count and sum of all that are in it."""
         across, up = self.rulers(cells)
         cell = up.cell(self.y) * across.size + across.cell(self.x)
-        counts, sums = np.bincount(cell, self.counts), np.bincount(cell, self.sums)
+        counts = np.bincount(cell, self.counts)
+        sums = np.bincount(cell, self.sums)
         chosen = np.zeros(len(counts), dtype=np.intp)
         chosen[cell] = np.arange(len(cell))
-        chosen = chosen[used := counts > 0]
-        x, y, groups = self.x[chosen], self.y[chosen], self.groups[chosen]
-        return Cloud(x, y, groups, counts[used], sums[used], self.box, True)
+        used = counts > 0
+        chosen = chosen[used]
+        x = self.x[chosen]
+        y = self.y[chosen]
+        groups = self.groups[chosen]
+        return Cloud(x, y, groups, counts[used], sums[used], self.box, thinned=True)
 
     def _bounded(self) -> "Cloud":
         return self.on_grid() if self.thinned or len(self.x) > MOST_POINTS else self
@@ -96,11 +132,13 @@ class Quantiles(NamedTuple):
     @classmethod
     def of(cls, values: Array, counts: Array) -> "Quantiles":
         finite = np.isfinite(values)
-        values, counts = values[finite], counts[finite]
+        values = values[finite]
+        counts = counts[finite]
         if len(values) <= 2 * TAIL:
             return cls(values, counts)
         order = np.argpartition(values, (TAIL, len(values) - TAIL))
-        tails, middle = np.append(order[:TAIL], order[-TAIL:]), order[TAIL:-TAIL]
+        tails = np.append(order[:TAIL], order[-TAIL:])
+        middle = order[TAIL:-TAIL]
         bins = np.rint(512 * np.arcsinh(1000 * values[middle])).astype(np.intp)
         bins -= bins.min()
         totals = np.bincount(bins, counts[middle])

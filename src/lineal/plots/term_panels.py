@@ -1,30 +1,36 @@
 """A panel for each term: what the pictures of many fits and of rolling fits share."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lineal.drawing.canvas import literal, panels
+from lineal.drawing.canvas import (
+    MUTED,
+    add_grid,
+    panels,
+    require_axes,
+    wrapped_caption,
+    write_below,
+)
 from lineal.drawing.lettering import mend_labels
 from lineal.errors import OptionError
 from lineal.messages import did_you_mean, listing
-from lineal.plots.clouds import MUTED, RULE
 
 MOST_PANELS = 6
+"""Unless the user names the terms."""
+_CHARACTERS_PER_INCH = 15
 NewFigure = Callable[..., Figure]
 
 
 def chosen_terms(known: Sequence[str], asked: Any, ax: Axes | None) -> tuple[list[str], list[str]]:
     """The terms to draw, and what a reader must know of the rest."""
-    if ax is not None and not isinstance(ax, Axes):
-        raise OptionError(f"ax= must be one Matplotlib Axes, not a {type(ax).__name__}.")
+    require_axes(ax)
     if asked is None:
         slopes = [term for term in known if term != "Intercept"] or list(known)
-        is_crowded = len(known) > (MOST_PANELS if ax is None else 1)
-        terms = slopes[: MOST_PANELS if ax is None else 1] if is_crowded else list(known)
+        room = MOST_PANELS if ax is None else 1
+        terms = slopes[:room] if len(known) > room else list(known)
         rest = [term for term in known if term not in terms]
         return terms, [f"Not drawn: {listing(rest, 4)}."] if rest else []
     terms = [asked] if isinstance(asked, str) else asked
@@ -34,7 +40,8 @@ def chosen_terms(known: Sequence[str], asked: Any, ax: Axes | None) -> tuple[lis
         if term not in known:
             hint = did_you_mean(term, known)
             raise OptionError(f"There is no term {term!r}.{hint} There are {listing(known, 8)}.")
-    if len(terms) > (most := 1 if ax is not None else 4 * MOST_PANELS):
+    most = 4 * MOST_PANELS if ax is None else 1
+    if len(terms) > most:
         raise OptionError(f"terms= names {len(terms)} terms, and there is room for {most}.")
     return list(terms), []
 
@@ -56,24 +63,19 @@ def term_panels(
         figure = new(figsize=size, layout="constrained")
         axes = list(figure.subplots(*grid, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
     for panel in axes:
-        panel.set_axisbelow(True)
-        panel.grid(color=RULE, linewidth=0.7)
+        add_grid(panel)
         panel.spines[["top", "right"]].set_visible(False)
-        panel.spines[:].set_color(MUTED)
-        panel.tick_params(color=MUTED, labelsize="small")
     return figure, axes
 
 
 def finish(axes: Sequence[Axes], caption: Sequence[str], own_figure: bool) -> None:
     """Writes the caption under the panels."""
     figure = axes[0].figure
-    room = max(int((figure if own_figure else axes[0]).bbox.width / figure.dpi * 15), 40)
-    text = "\n".join(literal(line, room) for line in textwrap.wrap(" ".join(caption), room))
-    style: dict[str, Any] = {"fontsize": 8, "color": MUTED}
+    inches = (figure if own_figure else axes[0]).bbox.width / figure.dpi
+    text = wrapped_caption(" ".join(caption), max(int(inches * _CHARACTERS_PER_INCH), 40))
     if own_figure:
-        figure.supxlabel(text, x=0.01, ha="left", **style)
+        figure.supxlabel(text, x=0.01, ha="left", fontsize=8, color=MUTED)
     else:
-        below = ("axes fraction", axes[0].xaxis.label)
-        axes[0].annotate(text, (0, 0), (0, -7), below, "offset points", va="top", **style)
+        write_below(axes[0], text)
     for panel in axes:
         mend_labels(panel)

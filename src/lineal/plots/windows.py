@@ -8,16 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from lineal.drawing.canvas import COLOURS, literal
+from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.model.collection import t_quantiles
-from lineal.plots.clouds import MUTED
+from lineal.manyfits.holders.interface import t_quantiles
 from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
 from lineal.sources import Wanted, open_source
 
 MOST_GROUPS = 6
 _MOST_POINTS = 2_000
+"""More than a panel has pixels across."""
+_WILD = 8
+"""A range this many times that of the middle 90% of the values is not drawn whole."""
 
 
 def plot_windows(
@@ -29,33 +31,25 @@ def plot_windows(
     ax: Axes | None,
     new: NewFigure | None = None,
 ) -> Figure:
-    columns = windows.columns if isinstance(windows, pl.DataFrame) else []
-    known = [
-        name[5:] for name in columns if name.startswith("coef_") and f"se_{name[5:]}" in columns
-    ]
-    if not known or "n" not in columns:
-        raise OptionError("This draws the frame that fit_rolling returns, with all its columns.")
+    """A panel for each term that is `asked` for, with a line for each group."""
+    known = _terms_in(windows)
     terms, omitted = chosen_terms(known, asked, ax)
-    time = (
-        pl.int_range(windows.height, eager=True).alias("row")
-        if order is None
-        else _per_row(windows, order, "order")
-    )
+    if order is None:
+        time = pl.int_range(windows.height, eager=True).alias("row")
+    else:
+        time = _per_row(windows, order, "order")
     group = pl.zeros(windows.height, eager=True) if by is None else _per_row(windows, by, "by")
     if not (time.dtype.is_numeric() or time.dtype in (pl.Date, pl.Datetime, pl.Duration)):
         raise DataError(f"order= needs numbers or dates, and these have the type {time.dtype}.")
     groups = group.drop_nulls().unique(maintain_order=True)
-    lines = []
+    lines = []  # For each group, its rows in time order.
     for i in range(min(len(groups), MOST_GROUPS)):
         rows = ((group == groups[i : i + 1]) & time.is_not_null()).arg_true()
-        lines.append(
-            rows.sort()
-            if order is None
-            else pl.select(pl.lit(rows).sort_by(time[rows], maintain_order=True)).to_series()
-        )
+        lines.append(pl.select(pl.lit(rows).sort_by(time[rows], maintain_order=True)).to_series())
     label = literal(time.name)
     if time.dtype == pl.Duration:
-        time, label = time.dt.total_seconds(fractional=True), f"{label} (seconds)"
+        time = time.dt.total_seconds(fractional=True)
+        label += " (seconds)"
     elif time.dtype == pl.Datetime:
         time = time.dt.replace_time_zone(None)
 
@@ -66,7 +60,8 @@ def plot_windows(
         rank = sum(own[f"coef_{term}"].is_not_null().to_numpy().astype(int) for term in known)
         multiple = t_quantiles(level, own["n"].to_numpy() - rank)
         for panel, term in zip(axes, terms, strict=True):
-            coef, margin = own[f"coef_{term}"].to_numpy(), own[f"se_{term}"].to_numpy() * multiple
+            coef = own[f"coef_{term}"].to_numpy()
+            margin = own[f"se_{term}"].to_numpy() * multiple
             has_bands |= bool(np.isfinite(margin).any())
             _draw(panel, time[rows].to_numpy(), coef, margin, colour, literal(str(name), 24))
     for panel, term in zip(axes, terms, strict=True):
@@ -85,16 +80,28 @@ def plot_windows(
         axes[0].legend(title=literal(group.name, 24), fontsize="small", frameon=False, **place)
 
     caption = ["Each estimate is drawn where its window ends."]
-    caption += [
-        f"Bands are {100 * level:g}% confidence intervals for each window alone."
-    ] * has_bands
-    caption += ["Some extreme values lie off the scale."] * is_cut
-    caption += [f"Only the first {MOST_GROUPS} groups are drawn."] * (len(groups) > MOST_GROUPS)
+    if has_bands:
+        caption.append(f"Bands are {100 * level:g}% confidence intervals for each window alone.")
+    if is_cut:
+        caption.append("Some extreme values lie off the scale.")
+    if len(groups) > MOST_GROUPS:
+        caption.append(f"Only the first {MOST_GROUPS} groups are drawn.")
     finish(axes, [*caption, *omitted], ax is None)
     return figure
 
 
+def _terms_in(windows: Any) -> list[str]:
+    """The terms that have a coefficient and an error in the frame of a rolling fit."""
+    columns = windows.columns if isinstance(windows, pl.DataFrame) else []
+    terms = [name.removeprefix("coef_") for name in columns if name.startswith("coef_")]
+    terms = [term for term in terms if f"se_{term}" in columns]
+    if not terms or "n" not in columns:
+        raise OptionError("This draws the frame that fit_rolling returns, with all its columns.")
+    return terms
+
+
 def _per_row(windows: pl.DataFrame, given: Any, role: str) -> pl.Series:
+    """The option `role` as a series: a column of the frame, or a value for each of its rows."""
     if isinstance(given, str):
         if given not in windows.columns:
             raise OptionError(
@@ -114,10 +121,8 @@ def _draw(ax: Axes, time: Array, coef: Array, margin: Array, colour: str, label:
     if len(time) > 2 * _MOST_POINTS:
         edges = np.linspace(0, len(time), _MOST_POINTS, endpoint=False).astype(int)
         least, most = np.fmin.reduceat, np.fmax.reduceat
-        time, coef = (
-            time[edges].repeat(2),
-            np.column_stack([least(coef, edges), most(coef, edges)]).ravel(),
-        )
+        time = time[edges].repeat(2)
+        coef = np.column_stack([least(coef, edges), most(coef, edges)]).ravel()
         lower, upper = least(lower, edges).repeat(2), most(upper, edges).repeat(2)
     ax.fill_between(time, lower, upper, color=colour, alpha=0.18, linewidth=0)
     known = np.isfinite(coef)
@@ -134,7 +139,7 @@ def _fit_to_most(ax: Axes) -> bool:
     if not len(values := values[np.isfinite(values)]):
         return False
     low, high = np.quantile(values, [0.05, 0.95])
-    if not 0 < 8 * (high - low) < np.ptp(values):
+    if not 0 < _WILD * (high - low) < np.ptp(values):
         return False
     ax.set_ylim(max(values.min(), 2 * low - high), min(values.max(), 2 * high - low))
     return True

@@ -127,7 +127,8 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
 
 def _rows(model: Model) -> str:
     """Where every row that was read went."""
-    row_counts, where = model.row_counts, model.selection.where
+    row_counts = model.row_counts
+    where = model.selection.where
     alone = model.level_effects.n_singletons
     parts = [f"{row_counts.used - alone:,} used"]
     if model.selection.frequency is not None:

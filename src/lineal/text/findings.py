@@ -153,7 +153,8 @@ def _change(model: Model, *values: float) -> str:
         return f"a change of {size} in {logarithm.of} (95% interval {low} to {high})"
     if _is_chance(model):
         size, low, high = (number(100 * value, 3) for value in values)
-        size, name = f"{size} percentage points", f"the chance that {name} is 1"
+        size = f"{size} percentage points"
+        name = f"the chance that {name} is 1"
     else:
         size, low, high = (number(value, 4) for value in values)
     return f"a change of {size} in {name} (95% interval {low} to {high})"
@@ -161,7 +162,8 @@ def _change(model: Model, *values: float) -> str:
 
 def _effects(model: Model, feed: Feed, ranked: Any) -> Iterator[str]:
     """What goes with a change in each of the columns whose terms explain the most."""
-    plan, question = model.plan, Question(model, feed)
+    plan = model.plan
+    question = Question(model, feed)
     terms_of: dict[str, list[int]] = {}
     for t in ranked:
         for name in question.columns_of(plan.terms[t]):
@@ -170,11 +172,14 @@ def _effects(model: Model, feed: Feed, ranked: Any) -> Iterator[str]:
     names = list(terms_of)[:_MOST_COLUMNS]
     logged = {name: _of_logarithm(model, question, terms_of, name) for name in names}
     others = ", other terms being equal" if len(plan.predictor_columns) > 1 else ""
-    rows, references, stepped = [], {}, set()
+    rows = []
+    references = {}
+    stepped = set()
     with suppress(OptionError, UnavailableError):  # too many levels to put in words
         answer = question.effects([name for name in names if not logged[name]])
         rows = answer.frame.drop_nulls("lower").sort(-abs(pl.col("estimate"))).to_dicts()
-        references, stepped = answer.references, question.stepped
+        references = answer.references
+        stepped = question.stepped
     units = {column.name: _UNITS.get(column.kind, "unit") for column in plan.columns}
     for name in names:
         if logged[name]:
@@ -200,7 +205,8 @@ def _of_logarithm(
     model: Model, question: Question, terms_of: dict[str, list[int]], name: str
 ) -> str | None:
     """The sentence for a column that enters only as its logarithm, in a term of its own."""
-    plan, (t, *more) = model.plan, terms_of[name]
+    plan = model.plan
+    (t, *more) = terms_of[name]
     factor: Any = plan.terms[t].factors[0]
     inputs = question.averager.users[name].inputs
     is_alone = not more and len(plan.terms[t].factors) == 1 and len(inputs) == 1
@@ -209,7 +215,8 @@ def _of_logarithm(
     expression = plan.variables[factor.variable].expression
     if not (own := _logarithm(expression)) or question.columns_of(plan.terms[t]) != [name]:
         return None
-    values, j = model.estimates.table(), model.solution.coding.spans[t].start
+    values = model.estimates.table()
+    j = model.solution.coding.spans[t].start
     per_log = np.array([values.coef[j], values.lower[j], values.upper[j]]) / own.log_of_base
     if not np.isfinite(per_log).all():
         return None

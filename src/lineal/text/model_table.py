@@ -161,7 +161,8 @@ def _term_rows(
     """The estimates, and under them their errors. A row keeps to one number of places if it can."""
     places = [None if cell is None else _places(cell[0], cell[1], digits) for cell in cells]
     most = max((each for each in places if each is not None), default=0)
-    top, bottom = [label], [""]
+    top = [label]
+    bottom = [""]
     for cell, own in zip(cells, places, strict=True):
         if cell is None or math.isnan(cell[0]):
             top.append("" if cell is None else "redundant")

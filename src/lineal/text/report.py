@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from lineal.drawing.canvas import INK
 from lineal.errors import OptionError, UnavailableError
 from lineal.fitting.answers.averaged_rows import with_columns
 from lineal.fitting.examining import diagnose_rows, places
@@ -19,13 +20,12 @@ from lineal.messages import Front, advice, as_keyword, message_of, number, optio
 from lineal.model import Model
 from lineal.output import PathLike, check_output, replacing
 from lineal.plots import kinds as plots
-from lineal.plots import picturing
-from lineal.plots.clouds import INK
+from lineal.plots import scenes
 from lineal.plots.coefficient_plot import coefficient_height
 from lineal.plots.curves import CurveLayout
 from lineal.plots.event_plot import periods
 from lineal.plots.fit_plot import response_name
-from lineal.plots.picturing import Scene
+from lineal.plots.scenes import Scene
 from lineal.text import findings
 from lineal.text.digest import digest
 from lineal.text.pages import render
@@ -65,14 +65,15 @@ def write_report(
     if data is None:
         raise OptionError("A fit keeps no rows, so the report needs them: report(data, path).")
     solution = model.solution
-    of_rows = (*picturing.ANY_ROWS, *picturing.FITTED_ROWS)
-    kinds = [kind for kind in of_rows if not picturing.refusal(solution, kind)]
+    of_rows = (*scenes.ANY_ROWS, *scenes.FITTED_ROWS)
+    kinds = [kind for kind in of_rows if not scenes.refusal(solution, kind)]
     no_anova = refusal(Feature.ANOVA, solution)
     sums = None if no_anova else anova(solution, 2)
-    diagnosis, unchecked = None, picturing.refusal(solution, "qq")
-    with picturing.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
+    diagnosis = None
+    unchecked = scenes.refusal(solution, "qq")
+    with scenes.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
         check_output(path, feed.paths)
-        scene = picturing.collect(model, feed, kinds, "A report")
+        scene = scenes.collect(model, feed, kinds, "A report")
         try:
             if not unchecked:
                 diagnosis = diagnose_rows(model, feed, front)
@@ -109,7 +110,7 @@ def write_report(
 
 def _picture(model: Model, scene: Scene, kind: str, front: Front) -> Picture:
     title = plots.title_of(kind)
-    if reason := picturing.refusal(model.solution, kind):
+    if reason := scenes.refusal(model.solution, kind):
         return Picture(title, spell(reason, front))
     if kind == "fit" and CurveLayout.of(model.solution) is None:
         title = "Observed against fitted"

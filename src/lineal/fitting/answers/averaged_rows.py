@@ -121,9 +121,11 @@ def grouped(keys: Sequence[Labels]) -> tuple[Any, list[tuple[Any, ...]]]:
     """Each row's group, and each group's labels. Some groups may have no row."""
     if not keys:
         return 0, [()]
-    codes, names = keys[0].codes, [(name,) for name in keys[0].names]
+    codes = keys[0].codes
+    names = [(name,) for name in keys[0].names]
     for key in keys[1:]:
-        size, labels = len(key.names), key.names.to_list()
+        size = len(key.names)
+        labels = key.names.to_list()
         pairs, codes = np.unique(codes.astype(np.int64) * size + key.codes, return_inverse=True)
         names = [(*names[pair // size], labels[pair % size]) for pair in pairs.tolist()]
     return codes, names
@@ -274,7 +276,8 @@ def ranges(feed: Feed, name: str, n_keys: int) -> dict[tuple[Any, ...], tuple[An
     for rows, frame in usable(feed, [name]):
         if not frame.width:
             frame = pl.DataFrame([variables_of(rows)[feed.plan.predictor_columns.index(name)]])
-        x, (groups, names) = frame.to_series().alias("x"), grouped(rows.keys[:n_keys])
+        x = frame.to_series().alias("x")
+        (groups, names) = grouped(rows.keys[:n_keys])
         if not (x.dtype.is_numeric() or x.dtype.is_temporal()):
             raise OptionError(
                 f"{name} holds text, which has no range. "

@@ -97,7 +97,10 @@ class Question:
     def __init__(
         self, model: Model, feed: Feed, by: Sequence[str] = (), at: Any = None, level: Any = 0.95
     ) -> None:
-        self.model, self.feed, self.by, self.level = model, feed, by, read_level(level)
+        self.model = model
+        self.feed = feed
+        self.by = by
+        self.level = read_level(level)
         self.basis = model.solution.coding.basis
         self.averager = Averager(self.basis)
         self.schema = averaged_rows.schema_of(model.plan, feed)
@@ -114,7 +117,8 @@ class Question:
     def effects(self, of: Any) -> Answer:
         """The slope of each column in `of`, or the difference of each level from the reference."""
         names = self.names(of)
-        levels, points = self.levels(names), self._points()
+        levels = self.levels(names)
+        points = self._points()
         if fixed := [name for name in levels if name in self.at]:
             if of is not None:
                 raise OptionError(
@@ -152,7 +156,8 @@ class Question:
                 f"{name} is a number, and has no levels. "
                 + advice("give its values in " + option("at", text=f"at={{{name!r}: [1, 2]}}"))
             )
-        points, count = self._points(), len(levels)
+        points = self._points()
+        count = len(levels)
         self._require_changeable(() if pairs else self.at)
         if pairs:
             averaged_rows.check_size(len(points), math.comb(count, 2), self.basis.size)
@@ -211,7 +216,8 @@ class Question:
                 else:
                     found[name] = {k: Average(levels={c: i}) for i, k in enumerate(labels)}
                 continue
-            dtype, users = self.schema[name], self.averager.users[name]
+            dtype = self.schema[name]
+            users = self.averager.users[name]
             bare = [o.variables[0] for o in users.inputs if o.expression.column and not o.spline]
             if dtype == pl.Boolean or (bare and is_zero_one(self.model.solution, bare[0])):
                 found[name] = self._settings(name, (False, True) if dtype == pl.Boolean else (0, 1))
@@ -255,7 +261,8 @@ class Question:
 
     def _sloped(self, name: str) -> Iterator[bool]:
         """For each part of the model that reads the column's value, whether it has a slope."""
-        users, plan = self.averager.users[name], self.model.plan
+        users = self.averager.users[name]
+        plan = self.model.plan
         for expression, *_ in users.inputs:
             empty = pl.DataFrame(schema={each: self.schema[each] for each in expression.columns})
             if expression.column or derivative(expression.node, name, empty) is not None:

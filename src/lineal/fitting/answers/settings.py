@@ -61,7 +61,8 @@ def bare_categories(basis: Basis, name: str) -> list[int]:
 
 def setting(averager: Averager, name: str, value: Any, dtype: pl.DataType) -> Average:
     """Every row with this value in the column."""
-    basis, users = averager.basis, averager.users[name]
+    basis = averager.basis
+    users = averager.users[name]
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     bare = bare_categories(basis, name)
     is_level = bare and isinstance(value, str) and value in basis.levels[bare[0]]
@@ -110,7 +111,8 @@ def _typed(name: str, value: Any, dtype: pl.DataType) -> pl.Series:
 def _moment(name: str, value: Any, dtype: pl.DataType) -> pl.Series:
     """A time without a zone is read in the column's."""
     moment = dt.datetime.fromisoformat(str(value))
-    column, zone = pl.Series(name, [moment]), getattr(dtype, "time_zone", None)
+    column = pl.Series(name, [moment])
+    zone = getattr(dtype, "time_zone", None)
     if moment.tzinfo and zone:
         return column.dt.convert_time_zone(zone)
     return column.cast(pl.Date) if dtype == pl.Date else column.dt.replace_time_zone(zone)

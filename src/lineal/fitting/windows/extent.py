@@ -4,6 +4,7 @@ import datetime as dt
 import numbers
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,26 @@ from lineal.kernels import Array
 from lineal.messages import advice, option
 
 _DAY = 86_400
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "mo": 31 * _DAY, "s": 1, "m": 60, "h": 3600} | {
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "ms": 1e-3,
+    "mo": 31 * _DAY,
+    "s": 1,
+    "m": 60,
+    "h": 3600,
     "d": _DAY,
     "w": 7 * _DAY,
     "q": 92 * _DAY,
     "y": 366 * _DAY,
 }
+"""The longest that each unit of a span can be. ``ms`` and ``mo`` must be tried before ``m``."""
 _PART = rf"([0-9]{{1,18}})({'|'.join(_SECONDS)})"
 _ALL = 2**62
+"""The rows of a window that has no limit."""
+_LONGEST_SECONDS = 9e9
+"""About 280 years, which is as many nanoseconds as an int64 holds."""
+_LEAST_INT64 = -9.2e18
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class Extent:
 
     rows: int = _ALL
     span: str | None = None
+    """In Polars' spelling: ``30d``, ``1y6mo``, or ``5i`` for a column of numbers."""
     min_rows: int | None = None
 
     @property
@@ -56,7 +70,7 @@ class Extent:
             time = column.to_physical()
             return dict.fromkeys(("time", "since", "spent") if self.span else ("time",), time)
         if self.span.endswith("i") != dtype.is_numeric() or dtype == pl.Enum:
-            examples = ("5i",) if dtype.is_numeric() else ("30d",) * dtype.is_temporal()
+            examples = ["5i"] if dtype.is_numeric() else ["30d"] if dtype.is_temporal() else []
             raise DataError(
                 option("window", self.span)
                 + f" does not suit {column.name!r}, which has the type {dtype}. "
@@ -66,15 +80,18 @@ class Extent:
                 )
             )
         if not dtype.is_numeric():
-            return self._moments(column)
-        time, length = (
-            column.cast(pl.Float64 if dtype.is_float() else pl.Int64),
-            int(self.span[:-1]),
-        )
-        since = (time if dtype.is_float() else time.clip(length - 2**63)) - length
+            return self._calendar_times(column)
+        length = int(self.span[:-1])
+        if dtype.is_float():
+            time = column.cast(pl.Float64)
+            since = time - length
+        else:
+            time = column.cast(pl.Int64)
+            since = time.clip(length - 2**63) - length  # without wrapping around
         return {"time": time, "since": since, "spent": since}
 
-    def _moments(self, column: pl.Series) -> dict[str, pl.Series]:
+    def _calendar_times(self, column: pl.Series) -> dict[str, pl.Series]:
+        """`times`, for a column of dates, times or durations."""
         assert self.span is not None
         parts = re.findall(_PART, self.span)
         units = {unit for _, unit in parts}
@@ -85,14 +102,15 @@ class Extent:
                 + " in days."
             )
         unit: Any = getattr(column.dtype, "time_unit", "ns" if column.dtype == pl.Time else "us")
-        if column.dtype != pl.Datetime:
-            column = (column if column.dtype == pl.Date else column.to_physical()).cast(
-                pl.Datetime(unit)
-            )
-        time, seconds = column.to_physical(), sum(int(n) * _SECONDS[each] for n, each in parts)
+        if column.dtype == pl.Date:
+            column = column.cast(pl.Datetime(unit))
+        elif column.dtype != pl.Datetime:
+            column = column.to_physical().cast(pl.Datetime(unit))
+        time = column.to_physical()
+        seconds = sum(int(n) * _SECONDS[each] for n, each in parts)
         earliest: Any = time.min() or 0
         # Polars would wrap around without a word.
-        if seconds > 9e9 or earliest - seconds / _SECONDS[unit] < -9.2e18:
+        if seconds > _LONGEST_SECONDS or earliest - seconds / _SECONDS[unit] < _LEAST_INT64:
             raise OptionError(
                 option("window", self.span)
                 + " is too long: a span is at most 280 years. For all rows so far, give "
@@ -100,12 +118,9 @@ class Extent:
                 + "."
             )
         since = column.dt.offset_by("-" + self.span).to_physical()
-        uneven = any(_SECONDS[each] >= _DAY for each in units)
-        return {
-            "time": time,
-            "since": since,
-            "spent": since - int(uneven * 2 * _DAY / _SECONDS[unit]),
-        }
+        is_uneven = any(_SECONDS[each] >= _DAY for each in units)
+        slack = int(2 * _DAY / _SECONDS[unit]) if is_uneven else 0
+        return {"time": time, "since": since, "spent": since - slack}
 
     def bounds(self, groups: Array, time: Array | None, since: Array | None) -> tuple[Array, Array]:
         """Where each distinct window starts and ends, among rows sorted by group and time.
@@ -116,17 +131,21 @@ class Extent:
             ends = np.arange(1, groups[-1] + 1)
             starts = groups[:-1].repeat(np.diff(groups))
             return np.maximum(starts, ends - self.rows, out=starts), ends
+        # Rows of one time share a window, which ends with the last of them.
         is_last = np.append(time[1:] != time[:-1], True)
         is_last[groups[1:] - 1] = True
         ends = np.flatnonzero(is_last) + 1
-        starts, limits, edges = np.empty_like(ends), since[ends - 1], groups.tolist()
-        windows = ends.searchsorted(groups, "right").tolist()
-        for first, last, a, b in zip(edges, edges[1:], windows, windows[1:], strict=False):
+        starts = np.empty_like(ends)
+        limits = since[ends - 1]
+        rows_of_groups = pairwise(groups.tolist())
+        windows_of_groups = pairwise(ends.searchsorted(groups, "right").tolist())
+        for (first, last), (a, b) in zip(rows_of_groups, windows_of_groups, strict=True):
             starts[a:b] = first + time[first:last].searchsorted(limits[a:b], "right")
         return np.minimum(starts, np.append(0, ends[:-1])), ends  # however short, it holds its ties
 
 
 def read_extent(window: Any, min_rows: Any, ordered: bool) -> Extent:
+    """The options ``window`` and ``min_rows``, checked. `ordered` says that ``order`` was given."""
     if min_rows is not None and not _is_count(min_rows):
         raise OptionError(option("min_rows", min_rows) + " is not a count. Give 1 or more.")
     least = None if min_rows is None else min(int(min_rows), _ALL)
@@ -140,11 +159,7 @@ def read_extent(window: Any, min_rows: Any, ordered: bool) -> Extent:
         return Extent(min(int(window), _ALL - 1), min_rows=least)
     if isinstance(window, dt.timedelta) and window > dt.timedelta(0):
         window = f"{window // dt.timedelta(microseconds=1)}us"
-    if not (
-        isinstance(window, str)
-        and re.fullmatch(rf"({_PART})+|[0-9]{{1,18}}i", window)
-        and re.search("[1-9]", window)
-    ):
+    if not _is_span(window):
         raise OptionError(
             option("window", window)
             + " is not a window. Give a number of rows, such as "
@@ -163,6 +178,12 @@ def read_extent(window: Any, min_rows: Any, ordered: bool) -> Extent:
             + "."
         )
     return Extent(span=window, min_rows=least)
+
+
+def _is_span(value: Any) -> bool:
+    """Whether it is a span's text, and longer than nothing."""
+    is_spelled = isinstance(value, str) and re.fullmatch(rf"({_PART})+|[0-9]{{1,18}}i", value)
+    return bool(is_spelled and re.search("[1-9]", value))
 
 
 def _is_count(value: Any) -> bool:

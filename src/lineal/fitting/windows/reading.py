@@ -20,7 +20,7 @@ KEPT = "kept "
 """Starts the name of an input column that is handed on."""
 
 
-class Reader:
+class WindowReader:
     """Each batch becomes a frame, with the same numbering of groups and levels in every pass.
 
     Its columns are the variables ``x0``, ``x1``, ...; the categories ``c0``, ...; ``weight``, which
@@ -43,7 +43,9 @@ class Reader:
         """The rows without a key or a time."""
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        total, self.placeless = RowCounts(), 0
+        """One pass. If no row is usable, it ends with the reason why the first was refused."""
+        total = RowCounts()
+        self.placeless = 0
         for batch in self._feed.batches():
             weights, refused, counts = self._screened(batch)
             total += counts
@@ -62,11 +64,15 @@ class Reader:
         for c, (numbering, names) in enumerate(zip(self._labels, levels, strict=True)):
             position = {name: i for i, name in enumerate(names)}
             found = [position.get(name, -1) for name in numbering.names.to_list()]
+            # The code -1, for a missing label, takes the last entry.
             codes.append(np.array([*found, -1], dtype=np.int32)[frame[f"c{c}"].to_numpy()])
         return codes
 
     def _screened(self, batch: Evaluated) -> tuple[Array, Array, RowCounts]:
-        plan, selection, count = self._feed.plan, self._feed.selection, batch.rows.count
+        """Each row's weight, whether `fit` would refuse it, and where the rows went."""
+        plan = self._feed.plan
+        selection = self._feed.selection
+        count = batch.rows.count
         refused = np.zeros(count, dtype=bool)
         try:
             rows, counts = screen(batch, plan, selection)
@@ -76,13 +82,13 @@ class Reader:
             passing = np.where(refused, 0.0, 1 if batch.condition is None else batch.condition)
             rows, counts = screen(batch._replace(condition=passing), plan, selection)
         weights = np.zeros(count, dtype=bool if rows.weights is None else np.float64)
-        weights[slice(None) if rows.positions is None else rows.positions] = (
-            1 if rows.weights is None else rows.weights
-        )
+        usable = slice(None) if rows.positions is None else rows.positions
+        weights[usable] = 1 if rows.weights is None else rows.weights
         return weights, refused, counts
 
     def _frame(self, batch: Evaluated, weights: Array, refused: Array) -> pl.DataFrame:
-        rows, times = batch.rows, self._times(batch)
+        rows = batch.rows
+        times = self._times(batch)
         groups = np.zeros(rows.count, dtype=np.int32)
         if rows.keys:
             codes, numbers = self._grouping.add(rows.keys)
@@ -91,7 +97,8 @@ class Reader:
             groups[times["time"].is_null().to_numpy()] = -1
             times = {name: column.fill_null(0) for name, column in times.items()}
         if (placeless := groups < 0).any():
-            weights[placeless], refused[placeless] = 0, False
+            weights[placeless] = 0
+            refused[placeless] = False
             wanted = True if batch.condition is None else batch.condition != 0
             self.placeless += int(np.count_nonzero(placeless & wanted))
         columns: dict[str, Array] = {
@@ -102,9 +109,9 @@ class Reader:
             self._used[c].update(text.gather(np.flatnonzero(np.bincount(codes[weights > 0]))))
             columns[f"c{c}"] = np.append(self._labels[c].numbers(text), -1).astype(np.int32)[codes]
         columns |= {"weight": weights, "refused": refused, "group": groups}
-        kept = {
-            KEPT + name: batch.carried[name] for name in self._keep if batch.carried is not None
-        }
+        kept = {}
+        if batch.carried is not None:
+            kept = {KEPT + name: batch.carried[name] for name in self._keep}
         return pl.DataFrame({**columns, **times, **kept})
 
     def _times(self, batch: Evaluated) -> dict[str, pl.Series]:

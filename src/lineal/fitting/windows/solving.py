@@ -11,11 +11,10 @@ from lineal.design import Labels, RowCounts, Rows, Selection
 from lineal.errors import LinealError
 from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
-from lineal.fitting.windows.terms import Terms
-from lineal.inference import statistics
+from lineal.fitting.windows.terms import WindowTerms
 from lineal.kernels import Array, dd
 from lineal.kernels.windows import Scaling, Series, Solved, Windows, solve_windows
-from lineal.model import collection
+from lineal.model import fit_status
 from lineal.model.prediction import Predictor
 from lineal.passes import PastRows, Running
 from lineal.solvers import Problem
@@ -23,10 +22,16 @@ from lineal.solvers.penalized.penalties import L2
 
 STATUSES = ("ok", "aliased", "no_residual_df", "too_few_rows", "refused")
 OK, ALIASED, NO_RESIDUAL_DF, TOO_FEW_ROWS, REFUSED = range(len(STATUSES))
-assert STATUSES[:TOO_FEW_ROWS] == collection.STATUSES[:TOO_FEW_ROWS]
+assert STATUSES[:TOO_FEW_ROWS] == fit_status.STATUSES[:TOO_FEW_ROWS]
 
 
-class Sorted(NamedTuple):
+_FARTHEST_EXPONENT = 600
+"""Past units of 2 to this power a result might overflow, so each window is left to `fit`."""
+_LEAST_FLOAT = 5e-324
+"""A weight that underflows becomes this, so that its row still counts."""
+
+
+class SortedRows(NamedTuple):
     """Rows in the windows' order."""
 
     values: list[Array]
@@ -37,7 +42,7 @@ class Sorted(NamedTuple):
     refused: Array
 
 
-class Answers(NamedTuple):
+class WindowAnswers(NamedTuple):
     """For each window, apart from `forecast`, which is for each row."""
 
     n: Array
@@ -51,13 +56,16 @@ class Answers(NamedTuple):
 class WindowSolver:
     """Fits one set of windows after another, and keeps the first error that refused one."""
 
-    terms: Terms
+    terms: WindowTerms
     options: Options
     penalty: L2 | None
     least: int
+    """The usable rows that a window needs."""
     refusal: LinealError | None = None
 
-    def __call__(self, rows: Sorted, starts: Array, ends: Array, aheads: Array) -> Answers:
+    def __call__(
+        self, rows: SortedRows, starts: Array, ends: Array, aheads: Array
+    ) -> WindowAnswers:
         """Window i is fitted to rows ``starts[i]:ends[i]``, and forecasts ``ends[i]:aheads[i]``."""
 
         def count(marked: Array) -> Array:
@@ -96,7 +104,7 @@ class WindowSolver:
             solved.table[: len(terms.names)][skipped.T] = np.nan
             self._blank_new_levels(rows, windows, present, solved.forecast)
         solved.forecast[np.isinf(solved.forecast)] = np.nan
-        return Answers(n, solved.table, status, solved.forecast)
+        return WindowAnswers(n, solved.table, status, solved.forecast)
 
     def _refuse_without_reference(self, present: list[Array], status: Array) -> list[int]:
         """Marks as refused the windows that lack a reference level which the formula names.
@@ -114,64 +122,80 @@ class WindowSolver:
                 spared += lacking[:1].tolist()
         return spared
 
-    def _together(self, rows: Sorted, windows: Windows) -> Solved:
-        plan, columns = self.terms.coding.basis.plan, self.terms.columns
+    def _together(self, rows: SortedRows, windows: Windows) -> Solved:
+        """The kernel's answers for all the windows, from variables scaled to about 1."""
+        plan = self.terms.coding.basis.plan
+        columns = self.terms.columns
         *predictors, target = rows.values
         indicators = [(rows.codes[c] == i).astype(np.float64) for c, i in self.terms.indicators]
-        weights, rest, heavy = None, None, 0
         with np.errstate(all="ignore"):  # what overflows is left in doubt
+            rounded_off = None
             if plan.offsets:
                 offset = dd.total(dd.promote(np.array([predictors[v] for v in plan.offsets])))
-                target, rest = dd.add(dd.promote(target), -offset)
+                target, rounded_off = dd.add(dd.promote(target), -offset)
             values = [*predictors, *indicators, target]
+            # The last exponent is for the -1 that pads a column's factors.
             exponents = np.array([_typical_exponent(x) for x in values] + [0])
             scales = np.ldexp(1.0, -exponents[:-1])
-            if rows.weights.dtype == bool:
-                weights = None if rows.weights.all() else rows.weights.astype(np.float64)
-            else:
-                heavy = _typical_exponent(rows.weights) // 2
-                weights = np.maximum(
-                    np.ldexp(rows.weights, -2 * heavy), (rows.weights > 0) * 5e-324
-                )
-            powers = exponents[columns.factors].sum(axis=1)
-            units = np.append(powers[-1] - powers[:-1], powers[-1] + heavy)
-            if abs(units).max() > 600:
+            weights, weight_exponent = _scaled_weights(rows.weights)
+            of_columns = exponents[columns.factors].sum(axis=1)
+            of_target = of_columns[-1]
+            units = np.append(of_target - of_columns[:-1], of_target + weight_exponent // 2)
+            if abs(units).max() > _FARTHEST_EXPONENT:
                 windows = windows._replace(counts=np.zeros(len(windows.counts)))
-            alpha = None if self.penalty is None else np.full(len(powers), self.penalty.alpha)
-            standardize = bool(self.penalty and self.penalty.standardize)
-            ridge = alpha if alpha is None or standardize else np.ldexp(alpha, -2 * powers)
-            series = Series(values, None if rest is None else rest * scales[-1], weights)
-            scaling = Scaling(scales, np.ldexp(1.0, units), ridge, standardize)
+            rest = None if rounded_off is None else rounded_off * scales[-1]
+            scaling = Scaling(
+                scales=scales,
+                units=np.ldexp(1.0, units),
+                ridge=self._ridge(of_columns),
+                standardize=bool(self.penalty and self.penalty.standardize),
+            )
+            series = Series(values, rest, weights)
             solved = solve_windows(series, windows, columns, scaling, self.options.running.threads)
             if plan.offsets:
                 solved.forecast[:] += offset[0]
         return solved
 
-    def _alone(self, rows: Sorted, windows: Windows, w: int, solved: Solved) -> int:
+    def _ridge(self, exponents: Array) -> Array | None:
+        """The penalty on each column, once that is divided by 2 to its exponent."""
+        if self.penalty is None:
+            return None
+        alphas = np.full(len(exponents), self.penalty.alpha)
+        return alphas if self.penalty.standardize else np.ldexp(alphas, -2 * exponents)
+
+    def _alone(self, rows: SortedRows, windows: Windows, w: int, solved: Solved) -> int:
         """Puts the ordinary fit to one window in place of what was solved. Returns its status."""
-        start, end, ahead = windows.starts[w], windows.ends[w], windows.aheads[w]
+        start = windows.starts[w]
+        end = windows.ends[w]
+        ahead = windows.aheads[w]
         usable = np.flatnonzero(rows.weights[start:end]) + start
-        own = self._take(rows, slice(start, end) if len(usable) == end - start else usable, True)
-        plan, names = self.terms.coding.basis.plan, self.terms.names
+        at_rows = slice(start, end) if len(usable) == end - start else usable
+        own = self._take(rows, at_rows, to_fit=True)
+        plan = self.terms.coding.basis.plan
         passes = PastRows(plan, Selection(), Running(1), RowCounts(own.count), lambda: iter([own]))
         column = solved.table[:, w]
-        column[:], solved.forecast[end:ahead] = np.nan, np.nan
+        column[:] = np.nan
+        solved.forecast[end:ahead] = np.nan
         try:
             model = fit_model(Problem(passes, extended=True), self.options.solver)
         except LinealError as error:
             self.refusal = self.refusal or type(error)(*error.args)
             return REFUSED
-        solution = model.solution
-        at = np.array([names.index(name) for name in solution.coding.names])
-        column[at], column[-2] = solution.coef, statistics.r2(solution)
-        if self.penalty is None:
-            column[at + len(names)], column[-1] = model.se, statistics.sigma(solution)
+        names = self.terms.names
+        at = np.array([names.index(name) for name in model.estimates.names])
+        column[at] = model.estimates.values
+        column[-2] = model.statistics.r2
+        if model.estimates.has_errors:
+            column[at + len(names)] = model.se
+            column[-1] = model.statistics.sigma
         if ahead > end:
-            following = self._take(rows, slice(end, ahead), False)
-            solved.forecast[end:ahead] = Predictor(solution, model.covariance)(following).values
-        return collection.status_of(model)
+            following = self._take(rows, slice(end, ahead), to_fit=False)
+            predictor = Predictor(model.solution, model.covariance)
+            solved.forecast[end:ahead] = predictor(following).values
+        return fit_status.status_of(model)
 
-    def _take(self, rows: Sorted, at: Array | slice, to_fit: bool) -> Rows:
+    def _take(self, rows: SortedRows, at: Array | slice, to_fit: bool) -> Rows:
+        """Some of the rows. Only those that are `to_fit` have their response and weights."""
         levels = map(pl.Series, self.terms.levels)
         labels = tuple(Labels(codes[at], next(levels)) for codes in rows.codes)
         weights = rows.weights[at]
@@ -181,12 +205,21 @@ class WindowSolver:
 
     @staticmethod
     def _blank_new_levels(
-        rows: Sorted, windows: Windows, present: list[Array], forecast: Array
+        rows: SortedRows, windows: Windows, present: list[Array], forecast: Array
     ) -> None:
+        """Takes away the forecast of each row whose level its window lacks."""
         at = np.flatnonzero(~np.isnan(forecast))
         owners = windows.ends.searchsorted(at, "right") - 1
         for codes, has in zip(rows.codes, present, strict=True):
             forecast[at[(codes[at] < 0) | ~has[owners, codes[at]]]] = np.nan
+
+
+def _scaled_weights(weights: Array) -> tuple[Array | None, int]:
+    """The weights over 2 to an even power that brings them to about 1, and that power."""
+    if weights.dtype == bool:
+        return None if weights.all() else weights.astype(np.float64), 0
+    exponent = _typical_exponent(weights) // 2 * 2
+    return np.maximum(np.ldexp(weights, -exponent), (weights > 0) * _LEAST_FLOAT), exponent
 
 
 def _typical_exponent(values: Array) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,8 +13,14 @@ from lineal.errors import FormulaError, warn
 from lineal.fitting.options import Options, read_key
 from lineal.fitting.windows.extent import Extent
 from lineal.fitting.windows.ordering import ALL_AT_ONCE, Survey, sorting, survey_of
-from lineal.fitting.windows.reading import KEPT, Reader
-from lineal.fitting.windows.solving import REFUSED, STATUSES, Sorted, WindowSolver
+from lineal.fitting.windows.reading import KEPT, WindowReader
+from lineal.fitting.windows.solving import (
+    REFUSED,
+    STATUSES,
+    SortedRows,
+    WindowAnswers,
+    WindowSolver,
+)
 from lineal.fitting.windows.terms import refuse_learned, terms_of
 from lineal.formula import Expression, parse_formula
 from lineal.kernels import Array
@@ -27,6 +32,7 @@ from lineal.passes.tables import open_formula
 from lineal.solvers.penalized.penalties import L2
 
 _ROWS_FOR_THREADS = 100_000
+"""With fewer rows, starting threads costs more than it saves."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Rolling:
     formula: str
     extent: Extent
     order: Expression | None
+    """What becomes `Selection.order`."""
     by: Sequence[str]
     options: Options
     penalty: L2 | None
@@ -50,7 +57,7 @@ def rolling_frames(
     where each group ends. With `streaming` that is a pass of its own; without, the rows are kept.
     """
     with _opened(job, data, streaming, keep) as feed:
-        reader = Reader(feed, job.extent, keep)
+        reader = WindowReader(feed, job.extent, keep)
         plan = feed.plan
         ties_share = bool(job.extent.span)  # A span holds all the rows of its last time.
         frames: Iterable[pl.DataFrame] = reader.frames()
@@ -64,7 +71,8 @@ def rolling_frames(
             survey = survey_of(reader.frames(), ties_share)
         terms = terms_of(plan, reader.levels(), job.penalty is not None)
         solver = WindowSolver(terms, job.options, job.penalty, job.extent.least(len(terms.names)))
-        pool, refused = _Pool(job.extent, reader, solver, survey), 0
+        pool = _Pool(job.extent, reader, solver, survey)
+        refused = 0
         for part, count in pool.answers(frames):
             refused += count
             yield part
@@ -84,6 +92,7 @@ def rolling_frames(
 
 @contextmanager
 def _opened(job: Rolling, data: object, replay: bool, keep: tuple[str, ...]) -> Iterator[Feed]:
+    """The data, opened for a formula that a window can fit."""
     parsed = parse_formula(job.formula)
     refuse_learned(parsed.expand(["."] * parsed.has_dot))
     keys = tuple(map(read_key, job.by))
@@ -104,11 +113,18 @@ class _Pool:
     """The rows in hand, in the input's order: some that were answered, then those that wait."""
 
     def __init__(
-        self, extent: Extent, reader: Reader, solver: WindowSolver, survey: Survey
+        self, extent: Extent, reader: WindowReader, solver: WindowSolver, survey: Survey
     ) -> None:
-        self._extent, self._reader, self._solver, self._survey = extent, reader, solver, survey
+        self._extent = extent
+        self._reader = reader
+        self._solver = solver
+        self._survey = survey
         self._frames: list[pl.DataFrame] = []
-        self._held = self._waiting = self._answered = 0
+        self._held = 0
+        """Rows in hand that have been answered, and that later windows need."""
+        self._waiting = 0
+        self._answered = 0
+        """All the rows that have been answered, in hand or not."""
 
     def answers(self, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, int]]:
         """Each part of the result, and how many of its rows are refused."""
@@ -123,8 +139,10 @@ class _Pool:
             yield self._answer(self._waiting, more=False)
 
     def _answer(self, count: int, more: bool) -> tuple[pl.DataFrame, int]:
+        """The result for the first `count` rows that wait. `more` says that others will follow."""
         frame = pl.concat(self._frames, how="vertical_relaxed", rechunk=True)
-        self._frames, due = [], slice(self._held, self._held + count)
+        self._frames = []
+        due = slice(self._held, self._held + count)
         places, groups = sorting(frame)
 
         def column(name: str) -> Array:
@@ -132,65 +150,68 @@ class _Pool:
 
         time, since = (column(name) if self._extent.span else None for name in ("time", "since"))
         starts, ends = self._extent.bounds(groups, time, since)
+        # A window forecasts the rows up to the end of the next, if its group has a next.
         aheads = np.append(ends[1:], 0)
         aheads[ends.searchsorted(groups[1:])] = groups[1:]
+        # For each row that is due: its place among the sorted rows, and its window.
         rows: Array | slice = due if places is None else places[due]
         owners = rows
         if len(ends) < frame.height:
             owners = np.arange(len(ends)).repeat(np.diff(ends, prepend=0))[rows]
         if more:
             self._hold(frame, due.stop, places, groups)
-        if count < frame.height:  # solve only these rows' windows, and those that forecast them
-            wanted: Any
-            if isinstance(owners, slice):
-                wanted = slice(max(owners.start - 1, 0), owners.stop)
-                owners = slice(owners.start - wanted.start, None)
-            else:
-                wanted = np.zeros(len(ends), dtype=bool)
-                wanted[owners] = True
-                wanted[:-1] |= wanted[1:] & (aheads > ends)[:-1]
-                owners = (wanted.cumsum() - 1)[owners]
-            starts, ends, aheads = starts[wanted], ends[wanted], aheads[wanted]
+        if count < frame.height:
+            wanted, owners = _wanted_windows(owners, ends, aheads)
+            starts = starts[wanted]
+            ends = ends[wanted]
+            aheads = aheads[wanted]
 
         terms = self._solver.terms
-        values = [column(f"x{i}") for i in range(len(terms.coding.basis.plan.variables))]
-        codes = [arranged(each, places) for each in self._reader.codes(frame, terms.levels)]
-        found = self._solver(
-            Sorted(values, codes, column("weight"), column("refused")), starts, ends, aheads
+        in_order = SortedRows(
+            values=[column(f"x{i}") for i in range(len(terms.coding.basis.plan.variables))],
+            codes=[arranged(each, places) for each in self._reader.codes(frame, terms.levels)],
+            weights=column("weight"),
+            refused=column("refused"),
         )
-        self._waiting, self._answered = self._waiting - count, self._answered + count
+        found = self._solver(in_order, starts, ends, aheads)
+        self._waiting -= count
+        self._answered += count
 
-        names = [*(f"{kind}_{t}" for kind in ("coef", "se") for t in terms.names), "r2", "sigma"]
-
-        def series(name: str, values: Array, at: Array | slice) -> pl.Series:
-            return pl.Series(
-                name, values[at] if isinstance(at, slice) else values.take(at), nan_to_null=True
-            )
-
-        status, threads = found.status[owners], self._solver.options.running.threads
-        with ThreadPoolExecutor(threads) as pool:  # shuffling the rows back waits on memory
-            each: Any = pool.map if threads > 1 and count > _ROWS_FOR_THREADS else map
-            numbers = each(series, ["n", *names], [found.n, *found.table], itertools.repeat(owners))
-            result = [
-                *(
-                    c[due].alias(c.name.removeprefix(KEPT))
-                    for c in frame
-                    if c.name.startswith(KEPT)
-                ),
-                *numbers,
-                series("forecast", found.forecast, rows),
-                pl.Series("status", STATUSES).gather(status),
-            ]
+        status = found.status[owners]
+        kept = (each for each in frame if each.name.startswith(KEPT))
+        result = [
+            *(each[due].alias(each.name.removeprefix(KEPT)) for each in kept),
+            *self._numbers(found, owners, count),
+            _series("forecast", found.forecast, rows),
+            pl.Series("status", STATUSES).gather(status),
+        ]
         return pl.DataFrame(result), int(np.count_nonzero(status == REFUSED))
+
+    def _numbers(self, found: WindowAnswers, owners: Array | slice, count: int) -> list[pl.Series]:
+        """The columns from ``n`` to ``sigma``, in which each of `count` rows has its window's."""
+        terms = self._solver.terms.names
+        names = [
+            "n",
+            *(f"{kind}_{term}" for kind in ("coef", "se") for term in terms),
+            "r2",
+            "sigma",
+        ]
+        arguments = names, [found.n, *found.table], itertools.repeat(owners)
+        threads = self._solver.options.running.threads
+        if threads == 1 or count <= _ROWS_FOR_THREADS:
+            return list(map(_series, *arguments))
+        with ThreadPoolExecutor(threads) as pool:  # Shuffling the rows back waits on memory.
+            return list(pool.map(_series, *arguments))
 
     def _hold(self, frame: pl.DataFrame, answered: int, places: Array | None, edges: Array) -> None:
         """Keeps the rows that wait, and those that the windows and forecasts to come may need."""
-        waits, groups = np.arange(frame.height) >= answered, frame["group"].to_numpy()
-        waits, groups = arranged(waits, places), arranged(groups, places)[edges[:-1]]
-        is_open, last_rows = groups >= 0, self._survey.last_rows
+        waits = arranged(np.arange(frame.height) >= answered, places)
+        groups = arranged(frame["group"].to_numpy(), places)[edges[:-1]]
+        is_open = groups >= 0  # whether more of the group's rows are to be answered
+        last_rows = self._survey.last_rows
         if last_rows is not None and len(last_rows):
             is_open &= last_rows[groups] >= self._answered + answered - self._held
-        # Within a group, the rows that were answered come first.
+        # Within a group, the rows that were answered come first. `needed` is its first to keep.
         firsts, ends = edges[:-1], edges[1:]
         needed = ends - np.add.reduceat(waits, firsts, dtype=np.int64)
         if self._extent.span is None:
@@ -201,8 +222,26 @@ class _Pool:
                 own = time[firsts[i] : needed[i]]
                 untied = firsts[i] + max(own.searchsorted(own[-1]) - 1, 0)
                 needed[i] = firsts[i] + own.searchsorted(spent[untied])
-        kept = np.tile([False, True], len(firsts)).repeat(
-            np.column_stack([needed - firsts, ends - needed]).ravel()
-        )
+        dropped_then_kept = np.column_stack([needed - firsts, ends - needed]).ravel()
+        kept = np.tile([False, True], len(firsts)).repeat(dropped_then_kept)
         kept = kept if places is None else kept[places]
-        self._frames, self._held = [frame.filter(kept)], int(np.count_nonzero(kept[:answered]))
+        self._frames = [frame.filter(kept)]
+        self._held = int(np.count_nonzero(kept[:answered]))
+
+
+def _wanted_windows(
+    owners: Array | slice, ends: Array, aheads: Array
+) -> tuple[Array | slice, Array | slice]:
+    """The windows of some rows and those that forecast them; and each row's, among just these."""
+    if isinstance(owners, slice):
+        first = max(owners.start - 1, 0)
+        return slice(first, owners.stop), slice(owners.start - first, None)
+    wanted = np.zeros(len(ends), dtype=bool)
+    wanted[owners] = True
+    wanted[:-1] |= wanted[1:] & (aheads > ends)[:-1]
+    return wanted, (wanted.cumsum() - 1)[owners]
+
+
+def _series(name: str, values: Array, at: Array | slice) -> pl.Series:
+    chosen = values[at] if isinstance(at, slice) else values.take(at)
+    return pl.Series(name, chosen, nan_to_null=True)

@@ -19,6 +19,11 @@ MAX_TERMS = 200
 """Each term adds two numbers to every row of the result, and the work grows as their cube."""
 
 
+_SURELY_REDUNDANT = 0.7
+"""The share of the rank rule's limit under which the kernel may decide alone: it measures a
+remainder a little differently from `fit`."""
+
+
 def refuse_learned(formula: Formula) -> None:
     """Refuse a term whose values in one row depend on the other rows."""
     for factor in (*formula.responses, *(f for term in formula.terms for f in term.factors)):
@@ -35,8 +40,8 @@ def refuse_learned(formula: Formula) -> None:
         )
 
 
-class Terms(NamedTuple):
-    """The kernel's variables are the plan's predictors, then `indicators`, then the target."""
+class WindowTerms(NamedTuple):
+    """The model's columns. The kernel's variables are the predictors, `indicators`, the target."""
 
     names: tuple[str, ...]
     levels: Levels
@@ -51,7 +56,8 @@ class Terms(NamedTuple):
 
         Where the first level is absent, the first that is present becomes the reference.
         """
-        plan, references = self.coding.basis.plan, self.coding.references
+        plan = self.coding.basis.plan
+        references = self.coding.references
         skipped = np.zeros((len(present[0]), len(self.names)), dtype=bool)
         firsts = [has.argmax(axis=1) for has in present]
         columns = (parts for term in plan.terms for parts in self.coding.parts(term))
@@ -60,19 +66,20 @@ class Terms(NamedTuple):
                 if isinstance(factor, Coded):
                     c = factor.category
                     skipped[:, j] |= ~present[c][:, level]
-                    if not (
-                        factor.all_levels or references[c] is None or plan.categories[c].reference
-                    ):
+                    is_contrasted = not factor.all_levels and references[c] is not None
+                    if is_contrasted and not plan.categories[c].reference:
                         skipped[:, j] |= firsts[c] == level
         return skipped
 
 
-def terms_of(plan: Plan, levels: Levels, penalized: bool) -> Terms:
+def terms_of(plan: Plan, levels: Levels, penalized: bool) -> WindowTerms:
+    """The columns for all the `levels` of the data. A penalised fit has a dummy for every one."""
     if max((len(plan.terms), *map(len, levels))) > MAX_TERMS + 1:
         raise _too_many()
     coding = code(summarize(plan, _every_level(plan, levels), extended=True), all_levels=penalized)
     if coding.size > MAX_TERMS:
         raise _too_many()
+    # Each column is a product of variables, among which a level's indicator is one.
     indicators: dict[tuple[int, int], int] = {}
     monomials: list[Monomial] = [()]
     for parts in (parts for term in plan.terms for parts in coding.parts(term)):
@@ -90,14 +97,14 @@ def terms_of(plan: Plan, levels: Levels, penalized: bool) -> Terms:
     # The rank rule allows a power or product far less rounding than its unshifted size suggests.
     is_crude = any(len(found) > 1 and not shifted.issuperset(found) for found in numeric)
     columns = Columns(
-        padded(monomials),
-        np.isin(np.arange(target + 1), list(shifted)),
-        _steps(monomials, shifted),
-        np.array([plan.precisions[found].max(initial=TAU) for found in numeric]),
-        plan.intercept,
-        0.0 if is_crude else 0.7,
+        factors=padded(monomials),
+        shifted=np.isin(np.arange(target + 1), list(shifted)),
+        steps=_steps(monomials, shifted),
+        precisions=np.array([plan.precisions[found].max(initial=TAU) for found in numeric]),
+        intercept=plan.intercept,
+        below=0.0 if is_crude else _SURELY_REDUNDANT,
     )
-    return Terms(coding.names, levels, list(indicators), columns, coding)
+    return WindowTerms(coding.names, levels, list(indicators), columns, coding)
 
 
 def _every_level(plan: Plan, levels: Levels) -> Rows:

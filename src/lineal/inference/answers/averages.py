@@ -98,7 +98,8 @@ class Averager:
         """The categories, monomial and basis columns (one to a cell) of each part that counts."""
         plan = self.basis.plan
         if average.column is None:
-            moved, categories = {0}.union(*self._holding.values()), set()
+            moved = {0}.union(*self._holding.values())
+            categories = set()
         else:
             users = self.users[average.column]
             moved = {m for o in users.inputs for v in o.variables for m in self._holding[v]}
@@ -106,7 +107,8 @@ class Averager:
         for position in moved.difference(range(1 + plan.n_predictors, 1 + len(plan.variables))):
             yield (), position, slice(position, position + 1)
         for b, block in enumerate(plan.blocks):
-            span, whole = self.basis.span(b), categories.intersection(block.categories)
+            span = self.basis.span(b)
+            whole = categories.intersection(block.categories)
             for i, position in enumerate(block.monomials):
                 if whole or position in moved:
                     own = slice(span.start + i, span.stop, len(block.monomials))
@@ -129,8 +131,13 @@ class AveragedBatch:
         groups: Value = 0,
         n_groups: int = 1,
     ) -> None:
-        self.averager, self.basis, self.rows, self.frame = averager, averager.basis, rows, frame
-        self.codes, self.groups, self.n_groups = codes, groups, n_groups
+        self.averager = averager
+        self.basis = averager.basis
+        self.rows = rows
+        self.frame = frame
+        self.codes = codes
+        self.groups = groups
+        self.n_groups = n_groups
         self._variables = variables_of(rows)
         self._shared: dict[Any, Array] = {}
 
@@ -140,7 +147,8 @@ class AveragedBatch:
 
     def sums(self, average: Average) -> Array:
         """A row of Σ z or Σ ∂z/∂column for each group; NaN if the setting makes z undefined."""
-        plan, table = self.basis.plan, np.zeros((self.n_groups, self.basis.size))
+        plan = self.basis.plan
+        table = np.zeros((self.n_groups, self.basis.size))
         with np.errstate(all="ignore"):
             changed, codes = self._set(average)
             if any(np.min(code) < 0 for code in codes.values()):
@@ -166,8 +174,10 @@ class AveragedBatch:
 
     def _set(self, average: Average) -> tuple[dict[int, Value], dict[int, Value]]:
         """The variables (as u) and the level codes that the setting changes."""
-        basis, users = self.basis, [self.averager.users[name] for name in average.values]
-        changed, codes = {}, dict[int, Value](average.levels)
+        basis = self.basis
+        users = [self.averager.users[name] for name in average.values]
+        changed = {}
+        codes = dict[int, Value](average.levels)
         for expression, variables, spline in {o for each in users for o in each.inputs}:
             x = np.asarray(numbers(self._frame_for(expression, average), expression), dtype=float)
             columns = [x] if spline is None else spline_columns(spline, x).T
@@ -225,13 +235,15 @@ class AveragedBatch:
         self, observed: tuple[int, ...], arrays: list[Array], free: Mapping[int, Array]
     ) -> Array:
         """Σ of the `observed` variables times the `arrays`, by group and the `free` codes."""
-        basis, rows = self.basis, self.rows
+        basis = self.basis
+        rows = self.rows
         factors = [*arrays, *([] if rows.frequency is None else [rows.frequency])]
         for v in observed:
             u = np.subtract(self._variables[v], basis.origin[v], dtype=np.float64)
             factors.append(np.multiply(u, basis.scale[v], out=u))
         product = reduce(np.multiply, factors) if factors else None
-        index, shape = self.groups, [self.n_groups]
+        index = self.groups
+        shape = [self.n_groups]
         for c, code in free.items():
             shape.append(len(basis.levels[c]))
             index = index * np.intp(shape[-1]) + code

@@ -113,7 +113,8 @@ def _of_clip(slopes: list[Slope], x: Array, lower: Array, upper: Array) -> Slope
     if all(slope is None for slope in slopes):
         return None
     own, of_lower, of_upper = map(_or_zero, slopes)
-    above, below = np.heaviside(x - lower, 0.5), np.heaviside(upper - np.maximum(x, lower), 0.5)
+    above = np.heaviside(x - lower, 0.5)
+    below = np.heaviside(upper - np.maximum(x, lower), 0.5)
     return below * (above * own + (1 - above) * of_lower) + (1 - below) * of_upper
 
 
@@ -121,7 +122,8 @@ def spline_slopes(spline: Spline, values: Array) -> Array:
     """The derivative of each of the spline's columns. A natural one is straight past its ends."""
     from scipy.interpolate import BSpline
 
-    degree, knots = spline.degree, np.pad(spline.knots, spline.degree, mode="edge")
+    degree = spline.degree
+    knots = np.pad(spline.knots, spline.degree, mode="edge")
     # A spline is fixed by its values at the means of `degree` neighbouring knots (de Boor 1978).
     sites = np.lib.stride_tricks.sliding_window_view(knots[1:-1], degree).mean(axis=1)
     collocation = BSpline(knots, np.eye(len(sites)), degree)(sites)

@@ -21,7 +21,8 @@ from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
 from lineal.solvers import Solution
 
-_RANGE, _RANGE_AND_MOMENTS = 2, 4
+_RANGE = 2
+_RANGE_AND_MOMENTS = 4
 """How many entries of a `_profile` to compare."""
 _OUTSIDE_SPAN = 1e-6
 """A unit column that leaves more than this beside the other model's is not in their span."""
@@ -29,7 +30,8 @@ _OUTSIDE_SPAN = 1e-6
 
 def _profile(solution: Solution, v: int) -> Array:
     """A variable's least and greatest values and, with a summary, its mean and spread."""
-    basis, summary = solution.coding.basis, solution.summary
+    basis = solution.coding.basis
+    summary = solution.summary
     mean = spread = math.nan
     if summary is not None:
         centre, squares = summary.dense[0, [0, 1 + v], 1 + v] / summary.total_weight
@@ -79,7 +81,8 @@ def is_nested(small: Solution, big: Solution, has_constant: bool = False) -> boo
     Both are evaluated on made-up rows, so that ``x`` is found inside ``poly(x, 2)``, ``bs(x)`` or
     ``C(x)``. `has_constant` says that `big` has one beside its own columns.
     """
-    inner, outer = small.coding.basis.plan, big.coding.basis.plan
+    inner = small.coding.basis.plan
+    outer = big.coding.basis.plan
     if inner.from_arrays or outer.from_arrays:
         profiles = np.array([_profile(big, v) for v in range(outer.n_predictors)])
         ours = (_profile(small, v) for v in range(inner.n_predictors))
@@ -130,7 +133,8 @@ class _MadeUp:
     """
 
     def __init__(self, solutions: list[Solution], count: int) -> None:
-        self.count, self.random = count, np.random.default_rng(0)
+        self.count = count
+        self.random = np.random.default_rng(0)
         self.labels: dict[Expression, pl.Series] = {}
         self.numbers: dict[Expression, Array] = {}
         for basis in (solution.coding.basis for solution in solutions):
@@ -154,7 +158,8 @@ class _MadeUp:
 
     def columns(self, solution: Solution, only_kept: bool) -> tuple[Array, Array]:
         """Columns that span the model's, and the sum of its offsets."""
-        basis, plan = solution.coding.basis, solution.coding.basis.plan
+        basis = solution.coding.basis
+        plan = solution.coding.basis.plan
         values = np.zeros((self.count, plan.n_predictors))
         for expression, variables, spline in inputs(plan):
             x = self.numbers[expression]

@@ -45,10 +45,13 @@ class Undoing:
                 if isinstance(step, str):
                     values = _INVERSES[step](values + LOG_OF_BASE.get(step, 0) * sd * sd / 2)
                 else:
-                    values, sd = step[0] + step[1] * values, step[1] * sd
+                    shift, factor = step
+                    values = shift + factor * values
+                    sd = factor * sd
         return values
 
     def limits(self, limits: Sequence[Array], sd: Array | float = 0.0) -> tuple[Array, Array]:
+        """The lower and the upper limit, which change places if the way back falls."""
         ends = self(limits[0], sd), self(limits[1], sd)
         return np.minimum(*ends), np.maximum(*ends)
 
@@ -60,10 +63,11 @@ def undoing(expression: Expression, *first: Step) -> Undoing | None:
     >>> undoing(parse_expression("100 * log10(y + 1)"))(np.array([200.0]))
     array([99.])
     """
-    steps, node = list(first), expression.node
+    steps = list(first)
+    node = expression.node
     while peeled := _peeled(node):
-        steps.append(peeled[0])
-        node = peeled[1]
+        step, node = peeled
+        steps.append(step)
     found = Undoing(tuple(steps), Expression.of_node(node))
     is_combined = isinstance(node, Chain) and len(found.original.columns) > 1
     return found if found.original.column is not None or is_combined else None
@@ -76,30 +80,42 @@ def _peeled(node: Node) -> tuple[Step, Node] | None:
             return function, operand
         case Negation(operand):
             return (0, -1), operand
-        case Chain(Level.SUM | Level.PRODUCT as level, operands, operators):
-            signs = ("+" if level == Level.SUM else "*", *operators)
-            shift, factor, inner = 0.0, 1.0, []
-            for sign, operand in zip(signs, operands, strict=True):
-                if next(column_uses(operand), None) and sign in ("+", "-", "*"):
-                    inner.append(operand)
-                    factor *= -1 if sign == "-" else 1
-                elif not isinstance(operand, Constant) or sign in ("//", "%"):
-                    return None
-                elif sign in "+-":
-                    shift += float(operand.value) * (1 if sign == "+" else -1)
-                elif operand.value:
-                    factor *= float(operand.value) ** (1 if sign == "*" else -1)
-                else:
-                    return None
-            return ((-shift / factor, 1 / factor), inner[0]) if len(inner) == 1 else None
+        case Chain(Level.SUM, operands, operators):
+            return _peeled_line(("+", *operators), operands)
+        case Chain(Level.PRODUCT, operands, operators):
+            return _peeled_line(("*", *operators), operands)
     return None
+
+
+def _peeled_line(signs: Sequence[str], operands: Sequence[Node]) -> tuple[Step, Node] | None:
+    """`_peeled`, for a sum or product that is shift + factor × its one operand with a column."""
+    shift = 0.0
+    factor = 1.0
+    inner = []
+    for sign, operand in zip(signs, operands, strict=True):
+        if next(column_uses(operand), None) and sign in ("+", "-", "*"):
+            inner.append(operand)
+            factor *= -1 if sign == "-" else 1
+        elif not isinstance(operand, Constant) or sign in ("//", "%"):
+            return None
+        elif sign in "+-":
+            shift += float(operand.value) * (1 if sign == "+" else -1)
+        elif operand.value:
+            factor *= float(operand.value) ** (1 if sign == "*" else -1)
+        else:
+            return None  # times or over 0
+    if len(inner) != 1:
+        return None
+    return (-shift / factor, 1 / factor), inner[0]
 
 
 def of_response(solution: Solution) -> Undoing | None:
     """The way back from the response as it was fitted, ``center`` and ``scale`` included."""
-    coding, basis = solution.coding, solution.coding.basis
+    coding = solution.coding
+    basis = solution.coding.basis
     response = basis.plan.responses[0]
-    v, first = response.variable, []
+    v = response.variable
+    first = []
     if response.kind != "linear":
         assert coding.polynomials is not None
         line = coding.polynomials[response][0]  # in u = (y - origin) × scale
@@ -113,7 +129,8 @@ def for_scale(solution: Solution, scale: str) -> Undoing | None:
     """What ``scale=`` asks for, or None where that leaves the predictions as they are."""
     if scale == "model":
         return None
-    found, name = of_response(solution), solution.coding.basis.plan.responses[0].name
+    found = of_response(solution)
+    name = solution.coding.basis.plan.responses[0].name
     if found is None:
         raise UnavailableError(
             option("scale", scale)

@@ -19,7 +19,8 @@ def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
     kept = statistics.checked_factorization(solution, "analysis of variance").kept
     summary = solution.summary
     assert summary is not None
-    terms, spans = summary.plan.terms, solution.coding.spans
+    terms = summary.plan.terms
+    spans = solution.coding.spans
     if lacking := [
         term.name
         for term, span in zip(terms, spans, strict=True)

@@ -1,4 +1,4 @@
-"""`Estimator`: what every way of estimating a covariance offers."""
+"""`CovarianceEstimator`: what every way of estimating a covariance offers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -30,7 +30,7 @@ class Description(NamedTuple):
     """What to do about the part that it does not allow for."""
 
 
-class Estimator(ABC):
+class CovarianceEstimator(ABC):
     """One value of ``vcov=``: what it needs of the rows, its formula, and its words."""
 
     labels: tuple[Any, ...] = ()

@@ -4,7 +4,7 @@ from functools import cache
 from importlib import import_module
 
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances.base import Description, Estimator
+from lineal.inference.covariances.base import CovarianceEstimator, Description
 from lineal.inference.vcov import Cluster, DriscollKraay, NeweyWest, Vcov
 
 _CLASSES = {
@@ -23,19 +23,21 @@ _NAMES = {Cluster: "cluster", NeweyWest: "newey_west", DriscollKraay: "driscoll_
 
 
 @cache
-def estimator_named(name: str) -> type[Estimator]:
+def estimator_named(name: str) -> type[CovarianceEstimator]:
     if name not in _CLASSES:
         raise ValueError(f"there is no covariance {name!r}")
     module, class_name = _CLASSES[name]
     return getattr(import_module(f"lineal.inference.covariances.{module}"), class_name)
 
 
-def estimator_for(vcov: Vcov) -> Estimator:
+def estimator_for(vcov: Vcov) -> CovarianceEstimator:
     """The estimator that a checked ``vcov=`` asks for."""
     if isinstance(vcov, str):
         return estimator_named(vcov)(vcov)
-    (name,) = (name for option, name in _NAMES.items() if isinstance(vcov, option))
-    return estimator_named(name)(vcov)
+    for option, name in _NAMES.items():
+        if isinstance(vcov, option):
+            return estimator_named(name)(vcov)
+    raise LookupError(f"No estimator is listed for {vcov!r}.")
 
 
 def describe(covariance: Covariance) -> Description:

@@ -1,12 +1,12 @@
 """The covariance for independent errors of equal variance."""
 
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances.base import Description, Estimator
+from lineal.inference.covariances.base import CovarianceEstimator, Description
 
 CLASSICAL = Covariance()
 
 
-class ClassicalErrors(Estimator):
+class ClassicalErrors(CovarianceEstimator):
     """meat = σ² I, which the solution already knows. It is also what a fit without errors holds."""
 
     needs_rows = False

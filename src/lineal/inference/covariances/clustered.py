@@ -8,7 +8,7 @@ import numpy as np
 from lineal.design.labelled_sums import LabelledSums, compacted
 from lineal.errors import DataError
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances.base import Description, Estimator, corrected
+from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
 from lineal.inference.covariances.classical import CLASSICAL
 from lineal.inference.covariances.lone_clusters import lone_cluster_notes, treatments
 from lineal.inference.covariances.score_sums import score_sums
@@ -27,7 +27,7 @@ _VANISHING = 1e-6
 """A clustered error under this share of the classical one is only the rounding of 0."""
 
 
-class ClusteredErrors(Estimator):
+class ClusteredErrors(CovarianceEstimator):
     """meat = G / (G - 1) (n - 1) / df Σ s sᵀ over the G clusters' score sums s.
 
     Two-way is V(a) + V(b) - V(a and b) (Cameron, Gelbach and Miller 2011).

@@ -6,7 +6,7 @@ import numpy as np
 
 from lineal.errors import DataError, OptionError
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances.base import Description, Estimator, corrected
+from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
 from lineal.inference.covariances.score_sums import score_sums
 from lineal.inference.residual_pass import ResidualPass
 from lineal.inference.statistics import df_resid, ratio
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class DriscollKraayErrors(Estimator):
+class DriscollKraayErrors(CovarianceEstimator):
     """Newey-West on the T periods' score sums, times T / (T - 1) (n - 1) / df.
 
     Driscoll and Kraay (1998). Periods are neighbours if no other lies between them. Only the

@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal.design import Rows
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances.base import Description, Estimator, corrected
+from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
 from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualPass, ResidualTile, RowCheck
 from lineal.inference.statistics import df_resid, ratio
 from lineal.messages import Note, counted
@@ -32,7 +32,7 @@ class _Meat(NamedTuple):
         )
 
 
-class HeteroskedasticErrors(Estimator):
+class HeteroskedasticErrors(CovarianceEstimator):
     """meat = Σ (w e)² q qᵀ / (1 - h)ᵏ, with k = 1 for HC2 and 2 for HC3; HC1 is n / df times HC0.
 
     MacKinnon and White (1985). A row of leverage 1 has no residual, and adds nothing.

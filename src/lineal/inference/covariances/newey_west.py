@@ -6,7 +6,7 @@ import numpy as np
 
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances.base import Description, Estimator, corrected
+from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
 from lineal.inference.residual_pass import ResidualPass, RowCheck
 from lineal.inference.statistics import df_resid, ratio
 from lineal.kernels import Array
@@ -15,7 +15,7 @@ from lineal.passes import Passes
 from lineal.solvers import Solution
 
 
-class NeweyWestErrors(Estimator):
+class NeweyWestErrors(CovarianceEstimator):
     """meat = Σⱼ (1 - abs(j) / (L + 1)) Σₜ sₜ sₜ₋ⱼᵀ, times n / df (Newey and West 1987).
 
     That equals Σₜ mₜ mₜᵀ / (L + 1), where mₜ is the sum of L + 1 consecutive scores, so the cost

@@ -133,7 +133,8 @@ def _p(value: float) -> str:
 
 
 def _curvature(test: tests.Reset) -> Finding:
-    topic, figures = "Curvature", f"RESET {_p(test.p)}"
+    topic = "Curvature"
+    figures = f"RESET {_p(test.p)}"
     if test.p >= _SIGNIFICANT:
         return Finding(topic, "ok", f"No clear sign that the model misses a curve ({figures}).")
     share = f"{test.effect:.1%}" if test.effect >= 0.001 else "under 0.1%"
@@ -147,7 +148,8 @@ def _curvature(test: tests.Reset) -> Finding:
 
 
 def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
-    topic, figures = "Unequal variance", f"Breusch-Pagan {_p(test.p)}"
+    topic = "Unequal variance"
+    figures = f"Breusch-Pagan {_p(test.p)}"
     if test.p >= _SIGNIFICANT:
         return Finding(topic, "ok", f"No clear sign that the errors' spread varies ({figures}).")
     text = f"The error variance changes with the predictors by about {test.effect:.0%} ({figures})."
@@ -161,7 +163,8 @@ def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
 
 
 def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Finding:
-    topic, figures = "Serial correlation", f"Durbin-Watson {test.statistic:.2f}"
+    topic = "Serial correlation"
+    figures = f"Durbin-Watson {test.statistic:.2f}"
     # Without serial correlation the estimate is near 0, with a standard error of 1 / √n.
     if math.erfc(abs(test.effect) * math.sqrt(n / 2)) >= _SIGNIFICANT:
         return Finding(
@@ -185,7 +188,8 @@ def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Fi
 
 
 def _influence(top: "pl.DataFrame", pinned: int, places: Places) -> Finding:
-    topic, largest = "Influential rows", top["cooks_d"][0] or 0.0
+    topic = "Influential rows"
+    largest = top["cooks_d"][0] or 0.0
     alone = f" {pinned:,} of the rows fit themselves exactly (leverage 1)." if pinned else ""
     if largest < _COOKS:
         text = f"No row moves the fit much: the largest Cook's distance is {largest:.2g}.{alone}"

@@ -136,7 +136,8 @@ def _most_influential(table: Array) -> Array:
     distances = np.nan_to_num(table[1 + Measures._fields.index("cooks_d")], nan=-1)
     if len(distances) > MOST_INFLUENTIAL:
         best = np.sort(np.argpartition(-distances, MOST_INFLUENTIAL)[:MOST_INFLUENTIAL])
-        table, distances = table[:, best], distances[best]
+        table = table[:, best]
+        distances = distances[best]
     return table[:, np.argsort(-distances, kind="stable")]
 
 

@@ -18,7 +18,8 @@ def fixed_effects(solution: Solution) -> pl.DataFrame:
     effects = np.ldexp(_normalised(absorbed, absorbed.effects[:, 0].copy()), solution.exponent)
     frames = []
     for f, factor in enumerate(solution.coding.basis.plan.absorbed):
-        own, labels = absorbed.span(f), as_text(absorbed.levels[f])
+        own = absorbed.span(f)
+        labels = as_text(absorbed.levels[f])
         frame = pl.DataFrame(
             {
                 "factor": factor.name,
@@ -47,7 +48,8 @@ def _normalised(absorbed: Absorbed, effects: Array) -> Array:
     """Each later factor averages 0 over the rows of each component that it has with an earlier."""
     for j in reversed(range(1, len(absorbed.levels))):
         i = max(range(j), key=lambda i: absorbed.components(i, j))
-        link, own = _link(absorbed, i, j), absorbed.span(j)
+        link = _link(absorbed, i, j)
+        own = absorbed.span(j)
         counts = absorbed.counts[own]
         means = np.bincount(link.second, counts * effects[own]) / np.bincount(link.second, counts)
         effects[own] -= means[link.second]

@@ -8,12 +8,12 @@ from lineal.kinds.absorbed import saving
 from lineal.kinds.base import (
     Document,
     Fitter,
+    KeptTotals,
     Kind,
     LevelEffects,
     PartReader,
     PartWriter,
     RowEffects,
-    Totals,
     Wording,
 )
 from lineal.messages import counted
@@ -35,7 +35,7 @@ class AbsorbedKind(Kind):
 
         return AbsorbingFitter(inner.problem)
 
-    def totals(self, solution: Solution) -> Totals:
+    def totals(self, solution: Solution) -> KeptTotals:
         from lineal.kinds.absorbed.totals import WithinTotals
 
         return WithinTotals.of(solution, self.absorbed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from lineal.design import Plan
 from lineal.errors import UnavailableError
 from lineal.kinds.absorbed.fitter import AbsorbingFitter
-from lineal.kinds.base import Fitter, Totals
+from lineal.kinds.base import Fitter, KeptTotals
 from lineal.messages import advice, counted, option
 from lineal.moments import Projected
 from lineal.passes import Passes
@@ -17,7 +17,7 @@ from lineal.solvers.panel.within import Absorber, Within
 
 
 @dataclass(frozen=True)
-class WithinTotals(Totals):
+class WithinTotals(KeptTotals):
     """The products within the levels, with each level's weight and means."""
 
     rereads = True

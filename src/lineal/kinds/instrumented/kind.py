@@ -7,7 +7,16 @@ from lineal.design import Plan
 from lineal.formula import parse_formula
 from lineal.inference import Estimates, statistics
 from lineal.inference.covariances import CLASSICAL
-from lineal.kinds.base import Document, Fitter, Kind, Line, PartReader, PartWriter, Totals, Wording
+from lineal.kinds.base import (
+    Document,
+    Fitter,
+    KeptTotals,
+    Kind,
+    Line,
+    PartReader,
+    PartWriter,
+    Wording,
+)
 from lineal.kinds.instrumented.instrument_tests import (
     InstrumentTests,
     ReportedTest,
@@ -57,7 +66,7 @@ class InstrumentedKind(Kind):
 
         return TwoStageFitter(inner)
 
-    def totals(self, solution: Solution) -> Totals | None:
+    def totals(self, solution: Solution) -> KeptTotals | None:
         return None if self.summary is None else SummaryTotals(self.summary)
 
     def reading_plan(self, plan: Plan) -> Plan:

@@ -138,7 +138,8 @@ def _second_stage(joint: Joint, own: Plan, exogenous: Plan) -> tuple[Solution, _
 
 def _project(whole: Summary, own: Plan, exogenous: Plan) -> _Projection:
     """The columns of the plan `own`, projected on those of `exogenous`. `whole` has both."""
-    part, instruments = restrict(whole, own), restrict(whole, exogenous)
+    part = restrict(whole, own)
+    instruments = restrict(whole, exogenous)
     found = factorize(instruments.summary, code(instruments.summary))
     basis = instruments.lifted(dd.promote(found.orthonormal))[0]
     real = part.summary
@@ -196,7 +197,8 @@ def _first_stage_plan(plan: Plan, response: str) -> Plan:
     """The plan of that response on the instruments and the terms that are not instrumented."""
     text = parse_formula(plan.formula).expand(plan.dot).first_stage(response)
     formula = parse_formula(text).expand()
-    used, knots = formula.columns, {spline.name: spline.knots for spline in plan.splines}
+    used = formula.columns
+    knots = {spline.name: spline.knots for spline in plan.splines}
     return make_plan(formula, [column for column in plan.columns if column.name in used], knots)
 
 
@@ -213,9 +215,11 @@ def _response(coding: Coding, j: int) -> tuple[str, bool]:
 
 def _spelled(coding: Coding, part: Part) -> str:
     """One factor of a column, as an expression that a formula can hold."""
-    (factor, i), plan = part, coding.basis.plan
+    (factor, i) = part
+    plan = coding.basis.plan
     if isinstance(factor, Coded):
-        category, level = plan.categories[factor.category], coding.basis.levels[factor.category][i]
+        category = plan.categories[factor.category]
+        level = coding.basis.levels[factor.category][i]
         value = level if category.by_value and is_number(level) else spell_value(level)
         return f"(({category.expression.text}) == {value})"
     expression = plan.variables[factor.variable].expression

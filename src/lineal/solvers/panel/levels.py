@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _ROWS_FOR_A_THREAD = 100_000
+"""With fewer rows, starting a thread costs more than it saves."""
 _Found = tuple[list[Pending], Summary]
+"""Of some rows: each factor's levels with their counts, and the summary."""
 
 
 def accumulate(
@@ -81,7 +83,7 @@ def find_levels(
     parts, summary = passes.reduce(step, plus)
     factors = list(map(settled, parts))
     counts = np.concatenate([each.sums[:, 0] for each in factors]).astype(np.int64)
-    absorbed = Absorbed(tuple(each.labels[0] for each in factors), counts, 0, {})
+    absorbed = Absorbed(tuple(each.labels[0] for each in factors), counts, n_singletons=0, links={})
     if passes.selection.singletons == "drop" and (counts == 1).any():
         absorbed = _without_singletons(absorbed, passes, known)
     if not absorbed.counts.all():
@@ -89,16 +91,26 @@ def find_levels(
         levels = tuple(own.filter(used[absorbed.span(f)]) for f, own in enumerate(absorbed.levels))
         absorbed = replace(absorbed, levels=levels, counts=absorbed.counts[used])
     coded = _coded(passes, absorbed)
-    return absorbed, coded, coded.reduce(summary_of, merge) if absorbed.n_singletons else summary
+    if absorbed.n_singletons:
+        summary = coded.reduce(summary_of, merge)
+    return absorbed, coded, summary
 
 
 def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | None") -> Absorbed:
-    starts, counts = absorbed.starts, absorbed.counts.copy()
+    """The counts once the singletons are gone, and any rows that their going leaves alone."""
+    starts = absorbed.starts
+    counts = absorbed.counts.copy()
+
+    def start() -> Array:
+        return np.zeros((len(absorbed.levels), len(counts)), np.int64)
 
     def add(partners: Array, rows: Rows) -> Array:
-        codes = [
-            own + np.int64(start) for own, start in zip(absorbed.codes(rows), starts, strict=False)
-        ]
+        """For each level and factor, sums the numbers of the levels that its rows have there.
+
+        Once a level has one row left, those sums are that row's levels, so no row need be kept.
+        """
+        pairs = zip(absorbed.codes(rows), starts, strict=False)
+        codes = [own + np.int64(first) for own, first in pairs]
         for own in codes:
             for column, other in zip(partners, codes, strict=True):
                 np.add.at(column, own, other)
@@ -110,10 +122,8 @@ def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | 
             alone &= codes_among(Labels(np.arange(len(counts)), absorbed.levels[0]), known) < 0
         counts[alone] = 0
     else:
-        start: Callable[[], Array] = partial(
-            np.zeros, (len(absorbed.levels), len(counts)), np.int64
-        )
-        peel(counts, np.ascontiguousarray(accumulate(passes, start, add, operator.add).T))
+        partners = accumulate(passes, start, add, operator.add)
+        peel(counts, np.ascontiguousarray(partners.T))
     if not counts.any():
         raise SingletonsOnlyError(
             "Every row is alone in a level of an absorbed factor, or comes to be once the others "
@@ -134,12 +144,14 @@ class SingletonsOnlyError(DataError):
 
 
 def _coded(passes: Passes, absorbed: Absorbed) -> Passes:
+    """The rows whose levels all stayed, with their labels numbered as those levels are."""
+
     def recode(rows: Rows) -> Rows:
         codes = absorbed.codes(rows)
         rows = replace(rows, absorbed=tuple(map(Labels, codes, absorbed.levels)))
         if all(own.min() >= 0 for own in codes):
             return rows
-        return rows.take(np.flatnonzero(np.bitwise_or.reduce(codes) >= 0))
+        return rows.take(np.flatnonzero(np.bitwise_or.reduce(codes) >= 0))  # if none is -1
 
     coded = passes.mapped(recode)
     if passes.n_rows is None:

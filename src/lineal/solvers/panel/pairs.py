@@ -12,6 +12,11 @@ from lineal.kernels.levels import add_pairs, link_columns, list_pairs
 from lineal.solvers.panel.effects import Components
 
 _FEW_LEVELS = 256
+"""Against a factor with more levels, a dense row costs more than a sparse one."""
+_SMALL_MATRIX = 100_000
+"""A matrix with so few cells is dense however empty it is."""
+_GLANCE = 1_000
+"""How many levels are looked at for one that links all the others."""
 _CHUNK = 16_000_000
 """Entries of which a copy in float64 is kept. Past that, a quarter as many are copied at a time."""
 
@@ -26,22 +31,20 @@ class Pairs:
     def __init__(self, counts: Sequence[Array], weighted: bool) -> None:
         """`counts` has, for each factor, the rows in each level."""
         self.sizes = sizes = list(map(len, counts))
-        n, fullest = int(counts[0].sum()), [int(own.max()) for own in counts]
-        self._types = [
-            np.float64 if weighted or most >> 32 else np.uint32 if most >> 8 else np.uint8
-            for most in fullest
-        ]
+        n = int(counts[0].sum())
+        self._types = [_entry_type(int(own.max()), weighted) for own in counts]
         self.order = sorted(range(len(sizes)), key=lambda f: -sizes[f])
         """The factors, from the most levels to the fewest."""
         self._dense: dict[tuple[int, int], Array] = {}
         self._sparse: dict[tuple[int, int], list[Any]] = {}
         for a, b in itertools.combinations(self.order, 2):
-            if sizes[b] <= _FEW_LEVELS and sizes[a] * sizes[b] <= max(2 * n, 100_000):
+            if sizes[b] <= _FEW_LEVELS and sizes[a] * sizes[b] <= max(2 * n, _SMALL_MATRIX):
                 self._dense[a, b] = np.zeros((sizes[a], sizes[b]), self._types[a])
             else:
                 self._sparse[a, b] = []
 
     def add(self, codes: Sequence[Array], weights: Array | None) -> None:
+        """Adds some rows in place. `codes` has their levels in each factor."""
         for (a, b), matrix in self._dense.items():
             add_pairs(codes[a], codes[b], weights, matrix)
         for (a, b), parts in self._sparse.items():
@@ -69,17 +72,27 @@ class Pairs:
         for a, b in itertools.combinations(self.order, 2):
             matrix = self[a, b]
             is_dense = isinstance(matrix, np.ndarray)
-            if is_dense and matrix[:1000].all(axis=1).any():  # one level meets all the others
+            if is_dense and matrix[:_GLANCE].all(axis=1).any():  # one level meets all the others
                 continue
             of_b = link_columns(csr_array(_meetings(matrix)) if is_dense else matrix)
-            if count := int(of_b.max()):
-                of_a = of_b[
-                    matrix.argmax(axis=1) if is_dense else matrix.indices[matrix.indptr[:-1]]
-                ]
-                links[min(a, b), max(a, b)] = Components(
-                    count + 1, *(of_a, of_b)[:: 1 if a < b else -1]
-                )
+            count = int(of_b.max()) + 1
+            if count == 1:
+                continue
+            # A level of a is in the component of any level of b that it meets.
+            met = matrix.argmax(axis=1) if is_dense else matrix.indices[matrix.indptr[:-1]]
+            of_a = of_b[met]
+            if a < b:
+                links[a, b] = Components(count, of_a, of_b)
+            else:
+                links[b, a] = Components(count, of_b, of_a)
         return links
+
+
+def _entry_type(fullest: int, weighted: bool) -> type:
+    """The smallest type for a pair's total, if no level has more than `fullest` rows."""
+    if weighted or fullest >= 2**32:
+        return np.float64
+    return np.uint32 if fullest >= 2**8 else np.uint8
 
 
 def _push(parts: list[Any], matrix: Any) -> None:

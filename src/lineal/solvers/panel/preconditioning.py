@@ -10,15 +10,21 @@ from lineal.kernels import Array
 
 _SHIFT = 1e-10
 """Added to the diagonal, as a share of it. The iteration then corrects for it."""
-_MOST_FILL, _MOST_WORK = 5e7, 1e11
+_MOST_FILL = 5e7
+"""Entries in a sparse factorisation: about 600 MB."""
+_MOST_WORK = 1e11
+"""Operations to make one."""
+_NULL = 1e-12
+"""An eigenvalue of the scaled matrix that is under this is the rounding of 0."""
 
 
 def dense_inverse(matrix: Array, weights: Array) -> Array:
     """The pseudo-inverse. The levels' `weights` set the size of the matrix's rounding."""
     scales = 1 / np.sqrt(weights)
     values, vectors = np.linalg.eigh(matrix * scales * scales[:, None])
-    vectors = vectors[:, values > 1e-12] * scales[:, None]
-    return vectors / values[values > 1e-12] @ vectors.T
+    real = values > _NULL
+    vectors = vectors[:, real] * scales[:, None]
+    return vectors / values[real] @ vectors.T
 
 
 def sparse_inverse(
@@ -33,12 +39,15 @@ def sparse_inverse(
     from scipy.sparse import csgraph, linalg
 
     used = diagonal > 0
-    upper, what = sparse.csr_array(upper)[used][:, used], "a sparse factorisation"
+    upper = sparse.csr_array(upper)[used][:, used]
+    what = "a sparse factorisation"
     shifted = sparse.diags_array(diagonal[used] * (1 + _SHIFT))
     if not used.any():
         return np.zeros_like, what
     if not _stays_sparse(sparse.csr_matrix(upper + upper.T + shifted)):
-        upper, factor_of, what = upper.tocoo(), factor_of[used], "a spanning tree"
+        upper = upper.tocoo()
+        factor_of = factor_of[used]
+        what = "a spanning tree"
         upper.data[factor_of[upper.row] != factor_of[upper.col]] = 0
         upper.eliminate_zeros()
         upper = sparse.csr_array(csgraph.minimum_spanning_tree(_narrow(upper)))
@@ -64,7 +73,6 @@ def _stays_sparse(matrix: Any) -> bool:
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     places = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
-    widths = (places - np.minimum.reduceat(places[matrix.indices], matrix.indptr[:-1])).astype(
-        float
-    )
+    leftmost = np.minimum.reduceat(places[matrix.indices], matrix.indptr[:-1])
+    widths = (places - leftmost).astype(float)
     return bool(widths.sum() <= _MOST_FILL and widths @ widths <= _MOST_WORK)

@@ -32,6 +32,7 @@ MAX_CELLS = 1_000_000_000
 _SMALL = 2_000_000
 """Rows times squared columns up to which the effects are always refined."""
 _MOST_ROUNDS = 5
+"""Of refining the effects. One or two are usual."""
 
 
 class Within(NamedTuple):
@@ -47,7 +48,8 @@ def within_tile(absorbed: Absorbed, rows: Rows, tile: Tile, exactly: bool = Fals
     `exactly` also makes up for the rounding of the tile's own numbers.
     """
     assert absorbed.means is not None
-    z, low = np.asfortranarray(tile.dense()), None
+    z = np.asfortranarray(tile.dense())
+    low = None
     if exactly:
         values = side_by_side([array[tile.window] for array in rows.values])
         high, lower = pack_extended(values, tile.basis.packing)
@@ -72,81 +74,101 @@ class Absorber:
     """Absorbs the effects from some rows, as precisely as it is asked to."""
 
     def __init__(self, passes: Passes, known: "pl.Series | None" = None) -> None:
+        """Finds the levels and the effects on every column. `known` is as for `find_levels`."""
         absorbed, self.passes, self._raw = find_levels(passes, known)
-        basis, sizes = self._raw.basis, list(map(len, absorbed.levels))
-        if sum(sizes) * basis.size > MAX_CELLS:
+        n_levels = absorbed.starts[-1]
+        n_columns = self._raw.basis.size
+        if n_levels * n_columns > MAX_CELLS:
             raise DataError(
-                f"The effects have {sum(sizes):,} levels and the model {basis.size:,} columns, and "
+                f"The effects have {n_levels:,} levels and the model {n_columns:,} columns, and "
                 f"their product is limited to {MAX_CELLS:,}. Move categories to after the '|'."
             )
-        selection, starts = passes.selection, absorbed.starts
-        counts = np.split(absorbed.counts, starts[1:-1])
-        threads = passes.running.threads
-        weighted = selection.weights is not None or selection.frequency is not None
-
-        def start() -> tuple[Array, Pairs]:
-            return level_table(sum(sizes), basis.size), Pairs(counts, weighted)
-
-        def add(total: tuple[Array, Pairs], rows: Rows) -> tuple[Array, Pairs]:
-            codes = [labels.codes for labels in rows.absorbed]
-            weights = None if rows.weights is None else rows.weights * basis.packing.weight_scale
-            with meanwhile(partial(total[1].add, codes, weights), rows, threads):
-                for tile in tiles(basis, rows, basis.size - basis.plan.width):
-                    own = [each[tile.window] for each in codes]
-                    add_by_level(tile.dense(), tile.weights, own, starts, total[0])
-            return total
-
-        sums, pairs = accumulate(
-            self.passes, start, add, lambda a, b: (a[0] + b[0], a[1].plus(b[1]))
-        )
-        weights = sums[:, 0].copy()
-        self.system = LevelSystem(pairs, starts, weights, threads)
+        sums, pairs = self._sum_by_level(absorbed)
+        weights = sums[:, 0].copy()  # The first column is the constant.
+        self.system = LevelSystem(pairs, absorbed.starts, weights, passes.running.threads)
         means, self._errors = self._solve(sums, self._raw.norms)
-        null = means[:, 0].copy() if len(sizes) > 2 and self.system.converged else None
+        # The constant needs no effects, so the system returns `Absorbed.null` in its place.
+        has_null = len(absorbed.levels) > 2 and self.system.converged
+        null = means[:, 0].copy() if has_null else None
         means[:, 0] = 0
         self._absorbed = replace(
             absorbed, links=pairs.links(), weights=weights, means=means, null=null
         )
         self._found: Within | None = None
 
+    def _sum_by_level(self, absorbed: Absorbed) -> tuple[Array, Pairs]:
+        """The pass for each column's weighted sum in each level, and the pairs of levels."""
+        basis = self._raw.basis
+        starts = absorbed.starts
+        counts = np.split(absorbed.counts, starts[1:-1])
+        threads = self.passes.running.threads
+        selection = self.passes.selection
+        weighted = selection.weights is not None or selection.frequency is not None
+
+        def start() -> tuple[Array, Pairs]:
+            return level_table(starts[-1], basis.size), Pairs(counts, weighted)
+
+        def add(total: tuple[Array, Pairs], rows: Rows) -> tuple[Array, Pairs]:
+            sums, pairs = total
+            codes = [labels.codes for labels in rows.absorbed]
+            weights = None if rows.weights is None else rows.weights * basis.packing.weight_scale
+            with meanwhile(partial(pairs.add, codes, weights), rows, threads):
+                for tile in tiles(basis, rows, basis.size - basis.plan.width):
+                    own = [each[tile.window] for each in codes]
+                    add_by_level(tile.dense(), tile.weights, own, starts, sums)
+            return total
+
+        return accumulate(self.passes, start, add, lambda a, b: (a[0] + b[0], a[1].plus(b[1])))
+
     def within(self, extended: bool) -> Within:
         """If `extended`, the products are in double-double, and the effects are refined."""
         if self._found is not None and (self._found.summary.extended or not extended):
             return self._found
-        raw, errors = self._raw, self._errors
+        raw = self._raw
+        errors = self._errors
         extended = extended or raw.n * raw.basis.size**2 <= _SMALL
         for _ in range(_MOST_ROUNDS):
-            products, sums = self._pass(extended)
-            norms, absorbed = np.sqrt(products[0].diagonal()), self._absorbed
+            products, sums = self._within_products(extended)
+            norms = np.sqrt(products[0].diagonal())
+            absorbed = self._absorbed
             if not extended:
                 break
             # What the columns still sum to within levels shows the error, and corrects it.
             correction, unsolved = self._solve(sums, norms)
             errors = np.sqrt(abs(np.einsum("ij,ij->j", correction, sums)))[: len(norms)] + unsolved
-            if (errors <= 1e-14 * norms + 3e-16 * raw.norms)[1:].all() or not self.system.converged:
+            # Either 14 digits of what is left, or as near as float64 can hold the effects.
+            is_enough = (errors <= 1e-14 * norms + 3e-16 * raw.norms)[1:].all()
+            if is_enough or not self.system.converged:
                 break
             correction[:, 0] = 0
             correction += absorbed.means
             self._absorbed = replace(absorbed, means=correction)
-        bound = (
-            norms * rounding(extended) ** 0.5 + errors + (1e-16 if extended else 1e-13) * raw.norms
-        )
+        # The rounding of the products, the error in the effects, and that of subtracting them.
+        of_subtracting = (1e-16 if extended else 1e-13) * raw.norms
+        bound = norms * rounding(extended) ** 0.5 + errors + of_subtracting
         bound[0] = 0
         self._found = Within(Projected.of(raw, products, bound, extended), absorbed)
         return self._found
 
     def _solve(self, sums: Array, norms: Array) -> tuple[Array, Array]:
+        """The effects that have these sums by level, and each column's error.
+
+        The table of sums may have spare columns, which pad its rows for the kernels.
+        """
         spare = sums.shape[1] - len(norms)
         effects, errors = self.system.solve(sums, np.pad(norms, (0, spare), "edge"))
         return effects, errors[: len(norms)]
 
-    def _pass(self, extended: bool) -> tuple[DoubleDouble, Array]:
+    def _within_products(self, extended: bool) -> tuple[DoubleDouble, Array]:
         """The products of the columns less their effects and, if `extended`, their level sums."""
-        basis, absorbed, threads = self._raw.basis, self._absorbed, self.passes.running.threads
-        size, starts = basis.size, absorbed.starts
+        basis = self._raw.basis
+        absorbed = self._absorbed
+        threads = self.passes.running.threads
+        size = basis.size
+        starts = absorbed.starts
 
         def start() -> tuple[DoubleDouble, Array]:
-            return np.zeros((2, size, size)), level_table(starts[-1] * extended, size)
+            return np.zeros((2, size, size)), level_table(starts[-1] if extended else 0, size)
 
         def add(total: tuple[DoubleDouble, Array], rows: Rows) -> tuple[DoubleDouble, Array]:
             products, sums = total

@@ -25,9 +25,11 @@ from lineal.plots.sketches import Cloud, Quantiles
 from lineal.solvers import Solution
 
 ANY_ROWS = ("fit", "residuals")
+"""The kinds of picture that can be drawn of new rows too."""
 FITTED_ROWS = ("qq", "scale_location", "leverage")
 """These standardise each residual by its leverage, which only a fitted row has."""
 _NAMED = 3
+"""How many of the most influential rows the leverage plot numbers."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,10 @@ def open_rows(
 
 
 def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | None = None) -> Scene:
-    """`purpose` names something that needs the fitted rows, whatever the kinds."""
+    """The scene for these kinds of picture, from one pass.
+
+    `purpose` names something that needs the fitted rows, whatever the kinds.
+    """
     solution = model.solution
     layout = CurveLayout.of(solution) if "fit" in kinds else None
     step = _Sketcher(model, frozenset(kinds), layout)
@@ -154,13 +159,17 @@ class _Sketcher:
         solution, covariance = self.model.solution, self.model.covariance
         basis = solution.coding.basis
         predicted = Predictor(solution, covariance)(batch)
-        rows, fitted = batch, predicted.values
+        rows = batch
+        fitted = predicted.values
         residuals = Predictor(solution, covariance, residuals=True)(batch).values
         if predicted.status.any():
             known = np.flatnonzero(predicted.status == OK)
-            rows, fitted, residuals = batch.take(known), fitted[known], residuals[known]
+            rows = batch.take(known)
+            fitted = fitted[known]
+            residuals = residuals[known]
         counts = np.ones(rows.count) if rows.frequency is None else rows.frequency
         weights = counts if rows.weights is None else rows.weights
+        # √w e of one repeat of each row, in solved units.
         errors = np.ldexp(residuals, -solution.exponent)
         errors *= np.sqrt(weights * basis.packing.weight_scale / counts)
 
@@ -180,15 +189,18 @@ class _Sketcher:
         return Scene(sketches, check, batch.count - rows.count, pinned)
 
     def _fit(self, rows: Rows, fitted: Array, y: Array, counts: Array) -> dict[str, Any]:
+        """The sketches for the picture of the fit."""
         if (layout := self.layout) is None:
             return {"fit": Cloud.of(fitted, y, counts)}
-        x, groups = layout.x(rows), layout.groups(rows)
+        x = layout.x(rows)
+        groups = layout.groups(rows)
         reach = Reach.of(x, groups, counts, len(layout.levels), layout.dtype(rows))
         return {"fit": Cloud.of(x, y, counts, groups), "reach": reach}
 
     def _checks(
         self, rows: Rows, fitted: Array, h: Array, r: Array, counts: Array
     ) -> dict[str, Any]:
+        """The sketches that need each row's leverage h and standardised residual r."""
         sketches: dict[str, Any] = {}
         if "qq" in self.kinds:
             sketches["qq"] = Quantiles.of(r, counts)

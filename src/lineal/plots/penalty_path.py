@@ -11,6 +11,7 @@ from lineal.model import Model
 from lineal.solvers import PenaltyPath
 
 _NAMED = 6
+"""The palette has this many colours before its black and its grey."""
 _ERROR_COLOUR = COLOURS[6]
 
 
@@ -23,7 +24,8 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
             + option("penalty", text='penalty=lineal.L1("cv"), or L2 or L1L2')
             + "."
         )
-    path, (figure, axes) = penalty.path, panels(ax, 2)
+    path = penalty.path
+    (figure, axes) = panels(ax, 2)
     left, right = axes if ax is None else (ax, ax.twinx())
     first = int(model.plan.intercept)
     _draw_coefficients(left, path, model.solution.coding.names[first:], first)
@@ -34,17 +36,22 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
         left.axvline(penalty.alpha, color=COLOURS[7], linewidth=1, linestyle="--")
         left.set_title("Coefficients")
         right.set_title(f"Error of {path.folds:,}-fold cross-validation")
-    shown = [panel.get_legend_handles_labels()[0] for panel in (left, right)]
-    if ax is not None:
-        for panel in (left, right):  # room above the lines
-            low, high = panel.get_ylim()
-            panel.set_ylim(low, high + 0.4 * (high - low))
-        right.legend(handles=shown[0] + shown[1], fontsize="small", loc="upper left", ncols=2)
-    else:
         right.legend(fontsize="small", loc="upper left")
-        if shown[0]:
+        if left.get_legend_handles_labels()[0]:
             left.legend(fontsize="small", loc="upper right")
+    else:
+        _add_shared_legend(left, right)
     return figure
+
+
+def _add_shared_legend(left: Axes, right: Axes) -> None:
+    """One legend for two axes that lie over each other, in room made above their lines."""
+    handles = []
+    for panel in (left, right):
+        handles += panel.get_legend_handles_labels()[0]
+        low, high = panel.get_ylim()
+        panel.set_ylim(low, high + 0.4 * (high - low))
+    right.legend(handles=handles, fontsize="small", loc="upper left", ncols=2)
 
 
 def _draw_coefficients(ax: Axes, path: PenaltyPath, names: tuple[str, ...], first: int) -> None:
