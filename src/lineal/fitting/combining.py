@@ -14,6 +14,7 @@ from lineal.fitting.single import fit_with
 from lineal.kinds import Feature, require
 from lineal.kinds.base import KeptTotals
 from lineal.kinds.ordinary import SummaryTotals
+from lineal.kinds.registry import model_plan
 from lineal.messages import advice, option
 from lineal.model import Model
 from lineal.moments import Summary
@@ -144,6 +145,6 @@ def _shape(plan: Plan) -> tuple[Any, ...]:
         categories,
         times,
         plan.absorbed,
-        plan.structural and plan.structural.terms,
+        model_plan(plan).terms,
         plan.n_instrumented,
     )

@@ -37,7 +37,10 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """Computes predictions, or with `residuals` the response less those."""
+    """Computes predictions, or with `residuals` the response less those.
+
+    An `interval` at this `level` is for the mean of such rows, or for one new observation.
+    """
 
     solution: Solution
     covariance: Covariance

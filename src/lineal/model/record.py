@@ -64,6 +64,7 @@ class Model:
 
     @property
     def instrumented(self) -> Kind | None:
+        """Its kind of that name, if it has instruments."""
         return next((kind for kind in self.solution.kinds if kind.name == "instrumented"), None)
 
     @cached_property

@@ -27,6 +27,9 @@ from lineal.solvers import Solution
 
 _MOST_LEVELS = 200
 """Of a text column that is only compared, as in ``I(g == "a")``, whose levels no fit keeps."""
+_ROUNDING = 1e-12
+"""Of a variance that is at most 1/4."""
+
 _RESULTS = ("column", "level", "estimate", "se", "t", "p", "lower", "upper")
 
 
@@ -48,6 +51,7 @@ class _Row(NamedTuple):
     """One estimate: the average at position `plus`, less that at `minus`."""
 
     point: int
+    """Which combination of the values in ``at`` it is for."""
     column: str
     level: str | None
     plus: int
@@ -75,7 +79,10 @@ def means(
 
 
 def read_by(by: Any) -> list[str]:
-    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    """The option ``by`` as a list of distinct names."""
+    if by is None:
+        return []
+    names = list(by) if isinstance(by, list | tuple) else [by]
     if not all(isinstance(name, str) for name in names):
         raise OptionError(option("by") + " takes the name of a column, or a list of names.")
     return list(dict.fromkeys(names))
@@ -88,7 +95,8 @@ def is_zero_one(solution: Solution, v: int) -> bool:
         return False
     centre, squares = summary.dense[0, [0, 1 + v], 1 + v] / summary.total_weight
     mean = basis.origin[v] + centre / basis.scale[v]
-    return bool(mean * (1 - mean) - (squares - centre**2) / basis.scale[v] ** 2 < 1e-12)
+    variance = (squares - centre**2) / basis.scale[v] ** 2
+    return bool(mean * (1 - mean) - variance < _ROUNDING)
 
 
 class Question:
@@ -244,8 +252,10 @@ class Question:
             return [category.name for category in categories].index(name)
         users = self.averager.users[name]
         own = [c for c in users.categories if categories[c].expression.columns == (name,)]
-        is_alone = not users.inputs and len(users.categories) == 1
-        return next(iter(settings.bare_categories(self.basis, name) + own * is_alone), None)
+        if bare := settings.bare_categories(self.basis, name):
+            return bare[0]
+        is_only_use = not users.inputs and len(users.categories) == 1
+        return own[0] if own and is_only_use else None
 
     def _reference(self, name: str, labels: list[str]) -> str:
         c = self._category(name)
@@ -269,11 +279,9 @@ class Question:
                 yield True
             elif _reads_value(expression.node, name):
                 yield False
-        yield from (
-            False
-            for c in users.categories
-            if _reads_value(plan.categories[c].expression.node, name)
-        )
+        for c in users.categories:
+            if _reads_value(plan.categories[c].expression.node, name):
+                yield False
 
     def _note_steps(self, name: str) -> None:
         """Notes a column that moves the prediction by jumps, as in ``floor(x)``."""

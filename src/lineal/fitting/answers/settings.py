@@ -23,8 +23,10 @@ def find_name(name: Any, known: Iterable[str], role: str) -> str:
     """The model's spelling of a column that the option `role` names."""
     names = list(known)
     alike = [each for each in names if fold(each) == fold(str(name))]
-    if name in names or len(alike) == 1:
-        return name if name in names else alike[0]
+    if name in names:
+        return name
+    if len(alike) == 1:
+        return alike[0]
     raise OptionError(
         option(role) + f" names {quote(name)}, which is not a column that the model predicts from."
         f"{did_you_mean(str(name), names)} It uses "
@@ -67,6 +69,7 @@ def setting(averager: Averager, name: str, value: Any, dtype: pl.DataType) -> Av
     bare = bare_categories(basis, name)
     is_level = bare and isinstance(value, str) and value in basis.levels[bare[0]]
     if is_level and not users.inputs and len(bare) == len(users.categories):
+        # Nothing is computed from the column, so its value is not needed: only its level.
         return Average(levels={c: basis.levels[c].index(value) for c in bare})
     typed = _typed(name, value, dtype)
     label = as_text(typed)[0]
@@ -81,31 +84,43 @@ def setting(averager: Averager, name: str, value: Any, dtype: pl.DataType) -> Av
 def _typed(name: str, value: Any, dtype: pl.DataType) -> pl.Series:
     """One value in the column's own kind. Text is read as that kind, for the command line."""
     try:
-        if value is None or value != value:
-            raise ValueError(value)
-        if dtype == pl.Boolean:
-            return pl.Series(name, [_TRUTHS[label_of(value).lower()]])
-        if dtype in (pl.Date, pl.Datetime):
-            return _moment(name, value, dtype)
-        if dtype == pl.Duration:
-            span = value if isinstance(value, dt.timedelta) else dt.timedelta(seconds=float(value))
-            return pl.Series(name, [span])
-        if not dtype.is_numeric():
-            return pl.Series(name, [label_of(value)]).cast(dtype)
-        if not isinstance(value, Real | str) or not math.isfinite(number := float(value)):
-            raise ValueError(value)
-        if dtype.is_integer() and number.is_integer() and abs(number) < 2**63:
-            return pl.Series(name, [int(str(value)) if str(value).isdigit() else int(number)])
-        return pl.Series(name, [number], pl.Float32 if dtype == pl.Float32 else pl.Float64)
+        return _converted(name, value, dtype)
     except (ValueError, TypeError, KeyError, OverflowError, pl.exceptions.PolarsError):
-        kinds = {pl.Boolean: "true or false", pl.Date: "a date", pl.Datetime: "a date and time"}
-        kind = (
-            "a finite number" if dtype.is_numeric() or dtype == pl.Duration else "one of its labels"
-        )
         raise OptionError(
             option("at") + f" gives {quote(name)} the value {quote(value)}, but it must be "
-            f"{next((text for each, text in kinds.items() if dtype == each), kind)}."
+            f"{_expected(dtype)}."
         ) from None
+
+
+def _converted(name: str, value: Any, dtype: pl.DataType) -> pl.Series:
+    if value is None or value != value:  # NaN and NaT differ from themselves.
+        raise ValueError(value)
+    if dtype == pl.Boolean:
+        return pl.Series(name, [_TRUTHS[label_of(value).lower()]])
+    if dtype in (pl.Date, pl.Datetime):
+        return _moment(name, value, dtype)
+    if dtype == pl.Duration:
+        span = value if isinstance(value, dt.timedelta) else dt.timedelta(seconds=float(value))
+        return pl.Series(name, [span])
+    if not dtype.is_numeric():
+        return pl.Series(name, [label_of(value)]).cast(dtype)
+    if not isinstance(value, Real | str) or not math.isfinite(number := float(value)):
+        raise ValueError(value)
+    if dtype.is_integer() and number.is_integer() and abs(number) < 2**63:
+        # By its digits where it has them, since a float would round a long identifier.
+        return pl.Series(name, [int(str(value)) if str(value).isdigit() else int(number)])
+    return pl.Series(name, [number], pl.Float32 if dtype == pl.Float32 else pl.Float64)
+
+
+def _expected(dtype: pl.DataType) -> str:
+    """What a value of this type is, for a message."""
+    if dtype == pl.Boolean:
+        return "true or false"
+    if dtype == pl.Date:
+        return "a date"
+    if dtype == pl.Datetime:
+        return "a date and time"
+    return "a finite number" if dtype.is_numeric() or dtype == pl.Duration else "one of its labels"
 
 
 def _moment(name: str, value: Any, dtype: pl.DataType) -> pl.Series:

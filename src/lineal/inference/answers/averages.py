@@ -60,7 +60,7 @@ class Average:
     slope: bool = False
 
 
-class Users(NamedTuple):
+class ColumnUsers(NamedTuple):
     """The parts of a model that read one column."""
 
     inputs: list[ModelInput]
@@ -73,7 +73,7 @@ class Averager:
     def __init__(self, basis: Basis) -> None:
         self.basis = basis
         plan = basis.plan
-        self.users = {name: Users([], []) for name in plan.predictor_columns}
+        self.users = {name: ColumnUsers([], []) for name in plan.predictor_columns}
         for operand in inputs(plan):
             for name in operand.expression.columns:
                 self.users[name].inputs.append(operand)
@@ -116,7 +116,7 @@ class Averager:
 
 
 class AveragedBatch:
-    """One batch of usable rows. A sum that several averages share is computed once.
+    """One batch of usable rows, to be summed under settings. A sum that several share is made once.
 
     `frame` has the columns that expressions read, `codes` each category's levels, and `groups`
     each row's group, from 0 to `n_groups`.
@@ -261,6 +261,8 @@ def variables_of(rows: Rows) -> Any:
 
 @dataclass
 class _SparseColumns:
+    """Gives a sparse matrix's columns by position, as a list of arrays would."""
+
     matrix: Any
 
     def __getitem__(self, j: Any) -> Array:

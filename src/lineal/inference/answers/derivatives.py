@@ -100,6 +100,7 @@ def _chained(inner: Slope, outer: Callable[[], Any]) -> Slope:
 
 
 def _sum(*slopes: Slope) -> Slope:
+    """None if no part has a slope."""
     present = [slope for slope in slopes if slope is not None]
     return sum(present[1:], present[0]) if present else None
 
