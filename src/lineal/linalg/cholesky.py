@@ -36,7 +36,7 @@ class Cholesky:
         if not len(matrix):
             self.least = 1.0
             return
-        if not self.lengths.all():
+        if not min(self.lengths.tolist()):
             return
         self._unit = matrix / self.lengths
         self._unit /= self.lengths[:, None]
@@ -47,7 +47,7 @@ class Cholesky:
         self._upper = lower.T
         # LAPACK's estimate can miss a direction that the smallest pivot shows.
         estimate = lapack.dpocon(self._upper, 1.0)[0]
-        self.least = float(min(estimate, lower.diagonal().min() ** 2))
+        self.least = min(float(estimate), min(lower.diagonal().tolist()) ** 2)
 
     def solve(self, right: Array) -> Array:
         """The solution for a vector, or for each row of a matrix."""
@@ -59,10 +59,14 @@ class Cholesky:
         elif len(right) <= _FEW_RIGHT_SIDES:
             solved = np.array([self._solve_vector(row) for row in scaled])
         elif len(right) > len(self.lengths):
-            solved = scaled @ np.linalg.inv(self._unit)
+            solved = scaled @ self.unit_inverse()
         else:
             solved = np.linalg.solve(self._unit, scaled.T).T
         return solved / self.lengths
+
+    def unit_inverse(self) -> Array:
+        """The inverse of the scaled matrix."""
+        return np.linalg.inv(self._unit)
 
     def _solve_vector(self, right: Array) -> Array:
         return blas.dtrsv(self._upper, blas.dtrsv(self._upper, right, trans=1))

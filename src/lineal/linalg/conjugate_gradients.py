@@ -54,8 +54,8 @@ class ConjugateGradients:
         self._residual -= self._image
         before = self.squares
         self._measure()
-        is_moving = length > 0
-        self.carried = is_moving * self.squares / np.where(is_moving, before, 1.0)
+        is_finished = length <= 0
+        self.carried = (length > 0) * self.squares / (before + is_finished)
 
     def _measure(self) -> None:
         self._preconditioned = self._precondition(self._residual)

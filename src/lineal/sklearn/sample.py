@@ -73,7 +73,7 @@ class Sample:
             coefficients_only=True,
         )
         # A copy, since a cycle through this sample would keep the user's arrays alive.
-        own = replace(self)
+        own = Sample(self.X, self.y, self.weights, self.intercept, self.names, self.threads)
         return ArrayTask(shape, own._problem, own._held_rows)
 
     def _problem(self) -> Problem:

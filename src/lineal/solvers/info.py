@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from lineal.history import History
 from lineal.pickles import Pickled
 
+_NO_STEPS = History()
+
 
 @dataclass(frozen=True, eq=False)
 class SolverInfo(Pickled):
@@ -14,4 +16,4 @@ class SolverInfo(Pickled):
     reason: str
     converged: bool = True
     iterations: int = 0
-    history: History = field(default_factory=History, repr=False)
+    history: History = field(default=_NO_STEPS, repr=False)

@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array, DoubleDouble, dd
+from lineal.kernels.relative_error import Evidence, Intercept
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_extended
 from lineal.linalg.rank import is_decided
 from lineal.moments import Coding, Summary
-from lineal.solvers.check import ENOUGH, Evidence, Intercept, digits_of, relative_error
+from lineal.solvers.check import ENOUGH, digits_of
 from lineal.solvers.direct.redundancy import Norm, Redundancy, centred_lengths
 
 _STEEPEST = 10
 """Past 2 to this power in a relation, a short column's coefficient is a difference that cancels."""
-_WIDEST_UNITS = 400
-"""Units further apart than 2 to this power count as that far, so that no ratio overflows."""
+_WIDEST_UNITS = 480
+"""Units past 2 to this power count as that large, so that no ratio of two overflows."""
 
 
 class Shortest(NamedTuple):
@@ -84,16 +85,15 @@ def _checked(
     if first:
         root = math.sqrt(summary.total_weight)
         means = coding.matrix.times(summary.sums)[0, 1:-1] / root
-        offsets = means / np.where(lengths > 0, lengths, np.inf)
-        intercept = Intercept(coef[0] * root, offsets, errors[0] * root, follows_slopes=False)
-    exponents = coding.exponents[first:-1]
+        intercept = Intercept(coef[0] * root, means, errors[0] * root, follows_slopes=False)
     evidence = Evidence(
-        effects=coef[first:] * lengths,
-        errors=errors[first:] * lengths,
-        lengths=np.ldexp(lengths, np.maximum(exponents - exponents.max(initial=0), -_WIDEST_UNITS)),
+        slopes=coef[first:],
+        errors=errors[first:],
+        lengths=lengths,
+        units=np.ldexp(1.0, -coding.exponents[first:-1].clip(-_WIDEST_UNITS, _WIDEST_UNITS)),
         residual=math.sqrt(max(factorization.rss - 2 * doubt**2, 0)),
         target=target,
         rows=summary.n,
         intercept=intercept,
     )
-    return Shortest(coef, residual, float(digits_of(relative_error(evidence))))
+    return Shortest(coef, residual, float(digits_of(evidence)))

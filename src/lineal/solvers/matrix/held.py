@@ -20,8 +20,6 @@ _FAR = 10.0
 """A column is centred in a copy if its mean square is this many times its variance."""
 _MODERATE = 1e60
 """Products of squares stay within float64 for sizes between this and its reciprocal."""
-_NO_SPREAD = 1e-7
-"""A spread below this share of a column's size is lost in taking it from the mean square."""
 _SPREAD_ROUNDING = 2.0**-48
 """The relative error of a standard deviation in float64."""
 
@@ -99,6 +97,17 @@ class HeldOperator(Operator):
     @cached_property
     def _uncentred_product(self) -> Callable[[Array], Array]:
         return normal_product(self.matrix, self.threads)
+
+    def row_product(self) -> Callable[[Array], Array]:
+        """The function from a centred v to XXᵀv, for a sparse X."""
+        uncentred = normal_product(self.matrix.T, self.threads)
+
+        def product(vector: Array) -> Array:
+            image = uncentred(vector)
+            image -= dot(self.root, image) * self.root
+            return image
+
+        return product
 
     def gradient(self, coef: Array, response: int | None) -> Gradient:
         residuals = -self.matvec(coef) if coef.any() else np.zeros(self.n)
@@ -222,8 +231,10 @@ def hold(
     is_idle = sizes == 0
     scale = 1.0 - is_idle
     with np.errstate(all="ignore"):
+        scale_rounding = 0.0
         if standardize:
-            scale /= np.where(spreads > _NO_SPREAD * sizes, spreads, sizes + is_idle)
+            deviations, scale_rounding = _deviations(matrix, weights)
+            scale /= np.where(deviations > 0, deviations, sizes + is_idle)
         if standardize or rows.weights is not None or squares[is_idle].any():
             matrix = _scaled(matrix, np.sqrt(weights), scale, in_place=matrix is not rows.values[0])
         centres = (of_columns.origin + of_columns.mean) * intercept
@@ -244,7 +255,7 @@ def hold(
             has_intercept=intercept,
             is_moderate=is_moderate,
             threads=threads,
-            scale_rounding=_SPREAD_ROUNDING * standardize,
+            scale_rounding=scale_rounding,
         )
 
 
@@ -269,6 +280,15 @@ def _near_zero(matrix: Any, weights: Array, intercept: bool) -> tuple[Any, Measu
             matrix.data -= origin[matrix.indices]
         sums, squares = column_sums(matrix, weights)[2:4]
     return matrix, Measures(origin, sums / n, low, high), squares / n
+
+
+def _deviations(matrix: Any, weights: Array) -> tuple[Array, float]:
+    """Each column's standard deviation, or 0 if it is constant; and their relative error."""
+    _, measures, squares = _near_zero(matrix, weights, intercept=True)
+    variances = squares - measures.mean**2
+    varies = variances > (CONSTANT * measures.origin) ** 2
+    cancellation = (squares[varies] / variances[varies]).max(initial=1)
+    return np.sqrt(abs(variances)) * varies, _SPREAD_ROUNDING * float(cancellation)
 
 
 def _targets(responses: Array, weights: Array, intercept: bool) -> tuple[Array, Measures]:

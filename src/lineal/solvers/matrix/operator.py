@@ -90,10 +90,6 @@ class Operator(ABC):
     def blocks(self) -> Iterator[Block]:
         """The rows as they were read, with no centring or scaling."""
 
-    def unscaled(self, lengths: Array) -> Array:
-        """Lengths of its columns, in the units that the columns had before `scale`."""
-        return lengths / (self.scale + (self.scale == 0))
-
     def take(self, columns: Array) -> Array:
         """Some columns, as a dense matrix."""
         choice = np.zeros((len(self.norms), len(columns)))

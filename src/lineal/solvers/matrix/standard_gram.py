@@ -8,19 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lineal.kernels import Array, DoubleDouble, dd
+from lineal.kernels import standardize as kernel
 from lineal.linalg.rank import data_noise
 from lineal.moments import Coding, Summary, code
 from lineal.solvers import in_user_units
-from lineal.solvers.check import EPSILON, Evidence, Intercept
+from lineal.solvers.check import EPSILON
 
 _HEAVIEST = 300
 """A penalty past 2 to this power leaves a coefficient no effect on the others."""
-_LEAST_VARIANCE = 1e-3
-"""Centring in float64 costs too many digits of a variance below this share of the mean square."""
-_CLEAR_OF_ROUNDING = 1e4
-"""A spread of fewer times the data's own rounding is for the rank rule to judge."""
-_WIDEST_UNITS = 400
-"""Units further apart than 2 to this power count as that far, so that no ratio overflows."""
+_WIDEST_UNITS = 480
+"""Units past 2 to this power count as that large, so that no ratio of two overflows."""
 
 
 class Strengths(NamedTuple):
@@ -88,39 +85,15 @@ class StandardGram:
             excess=np.maximum(l2_powers - _HEAVIEST, 0) * (ridge > 0),
         )
 
-    def evidence(
-        self,
-        theta: Array,
-        errors: Array,
-        l1: Array | None,
-        l2: Array,
-        mean_square: Any,
-        intercept: Intercept,
-    ) -> Evidence:
-        """What the check needs, from θ and its errors. For several targets, a row for each.
+    def lengths(self, l2: Array) -> Array:
+        """Each column's root mean square, with the ridge as an extra row."""
+        return np.sqrt(self.matrix.diagonal() + l2)
 
-        The `intercept` is in the target's units here, with `means` as its offsets.
-        """
-        root = math.sqrt(self.summary.n)
-        lengths = np.sqrt(self.matrix.diagonal() + l2)
+    @property
+    def slope_units(self) -> Array:
+        """What turns each θ into the user's units, but for the target's own unit."""
         exponents = self.exponents[: self.size]
-        widest = exponents.max(initial=0)
-        divisors = lengths + (lengths == 0)
-        scaled = intercept._replace(
-            effect=intercept.effect * root,
-            offsets=intercept.offsets / divisors,
-            rounding=intercept.rounding * root,
-        )
-        return Evidence(
-            effects=theta * (lengths * root),
-            errors=errors * (lengths * root),
-            lengths=np.ldexp(lengths, np.maximum(exponents - widest, -_WIDEST_UNITS)),
-            residual=np.sqrt(abs(mean_square)) * root,
-            target=np.sqrt(self.totals if theta.ndim > 1 else self.totals[0]) * root,
-            rows=self.summary.n,
-            intercept=scaled if self.first else None,
-            thresholds=None if l1 is None else l1 / divisors * root,
-        )
+        return np.ldexp(1.0, -np.minimum(np.maximum(exponents, -_WIDEST_UNITS), _WIDEST_UNITS))
 
     @cached_property
     def coding(self) -> Coding:
@@ -205,40 +178,30 @@ def plain_standard_gram(summary: Summary) -> StandardGram | None:
     basis, plan = summary.basis, summary.plan
     if not plan.is_plain:
         return None
-    width, weight, sums = plan.n_predictors, summary.total_weight, summary.dense[0]
-    shifted_means = sums[0, 1:] / weight
-    squares = sums.diagonal()[1:] / weight
-    variances = squares - shifted_means**2
-    origins = basis.origin * basis.scale
-    means = origins + shifted_means
-    is_live = basis.low < basis.high
-    least = _LEAST_VARIANCE * squares + (_CLEAR_OF_ROUNDING * plan.precisions * origins) ** 2
-    if (is_live & (variances <= least)).any():
+    width = plan.n_predictors
+    found = kernel.standardize(
+        summary.dense[0],
+        origins=basis.origin * basis.scale,
+        low=basis.low,
+        high=basis.high,
+        precisions=plan.precisions,
+        error_bound=summary.error_bound,
+        intercept=plan.intercept,
+        width=width,
+    )
+    if found is None:
         return None
-    if not plan.intercept:
-        variances = variances + means**2
-        squares = squares + means**2
-        is_live = is_live | (basis.low != 0)
-
-    shifts = np.frexp(np.sqrt(abs(variances)) * is_live)[1]
-    scale = np.ldexp(1.0 * is_live, -shifts)
-    products = np.multiply.outer(-sums[0, 1:], shifted_means[:width])
-    products += sums[1:, 1 : 1 + width]
-    if not plan.intercept:
-        products += np.multiply.outer(means * weight, means[:width])
-    products *= scale[:, None] / weight
-    products *= scale[:width]
-    exponents = basis.exponent + shifts
+    exponents = basis.exponent + found.shifts
     return StandardGram(
         summary=summary,
-        matrix=products[:width],
-        cross=products[width:],
-        totals=(variances * scale**2)[width:],
-        means=np.ldexp(means, -shifts) * plan.intercept,
-        is_live=is_live,
-        shifts=shifts,
+        matrix=found.products[:width],
+        cross=found.products[width:],
+        totals=found.squares[width:],
+        means=found.means,
+        is_live=found.is_live,
+        shifts=found.shifts,
         exponents=exponents,
-        rounding=np.sqrt(summary.error_bound[1:] ** 2 / weight + 2 * EPSILON * squares) * scale,
+        rounding=found.rounding,
         units=np.ones(width),
         unit_exponents=exponents[:width],
     )

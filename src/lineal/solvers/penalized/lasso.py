@@ -124,7 +124,7 @@ class _SignSearch:
     def _search_again(self) -> None:
         """Moves to what float64 finds from here, once the large effects are peeled off."""
         gram, theta, l2 = self._gram, self._theta, self._l2
-        lengths = np.sqrt(gram.matrix.diagonal() + l2)
+        lengths = gram.lengths(l2)
         left = left_after_peeling(theta[0], lengths, math.sqrt(abs(self._mean_square)))
         fixed = dd.add(theta, dd.promote(-left)) * (left != theta[0])
         slope, total = gram.slope(fixed)

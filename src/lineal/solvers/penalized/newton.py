@@ -8,8 +8,9 @@ import numpy as np
 
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.kernels.gram_schmidt import gram_schmidt
+from lineal.kernels.relative_error import Evidence, Intercept
 from lineal.linalg.cholesky import Cholesky
-from lineal.solvers.check import EPSILON, Intercept, digits_of, relative_error
+from lineal.solvers.check import EPSILON, digits_of
 from lineal.solvers.matrix.standard_gram import StandardGram
 
 LEAST_FOR_FLOAT64 = 1e-12
@@ -142,9 +143,18 @@ class Doubt(NamedTuple):
         level = gram.means[-1] - means @ theta[0]
         level = max(abs(level) - EPSILON * (abs(means) @ abs(theta[0])), 0)
         intercept = Intercept(level, means, of_level, follows_slopes=False)
-        mean_square = max(mean_square - 2 * self.of_residual**2, 0)
-        evidence = gram.evidence(theta[0], errors, l1, l2, mean_square, intercept)
-        return float(digits_of(relative_error(evidence)))
+        evidence = Evidence(
+            slopes=theta[0],
+            errors=errors,
+            lengths=gram.lengths(l2),
+            units=gram.slope_units,
+            residual=math.sqrt(max(mean_square - 2 * self.of_residual**2, 0)),
+            target=math.sqrt(gram.totals[0]),
+            rows=gram.summary.n,
+            intercept=intercept if gram.first else None,
+            l1=l1,
+        )
+        return float(digits_of(evidence))
 
 
 def _error_from(moves: Array) -> Array:

@@ -7,7 +7,6 @@ Friedman, Hastie and Tibshirani (2010). The intercept is not penalised.
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -141,7 +140,9 @@ class PenaltySpec(NamedTuple):
         return FittedPenalty(alpha, self.l1_ratio, self.standardize, path, self.positive)
 
     def fitted_at(self, alphas: Array) -> list[FittedPenalty]:
-        return list(map(cache(self.fitted), alphas.tolist()))
+        each = alphas.tolist()
+        records = {alpha: self.fitted(alpha) for alpha in set(each)}
+        return [records[alpha] for alpha in each]
 
 
 def _is_number(value: Any) -> bool:

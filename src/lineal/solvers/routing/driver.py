@@ -46,7 +46,7 @@ class Goal(NamedTuple):
 
     @property
     def aim(self) -> Aim:
-        strongest = 0.0 if self.alphas is None else self.alphas.max()
+        strongest = 0.0 if self.alphas is None else max(self.alphas.tolist())
         return Aim.RIDGE if self.spec.has_closed_form(strongest) else Aim.LASSO
 
     def penalties(self) -> list[FittedPenalty]:

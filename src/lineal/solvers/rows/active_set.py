@@ -203,6 +203,6 @@ class _ActiveSet:
         """The best that the search can find, of which nothing is claimed."""
         self._search()
         gradient = self._operator.gradient(self._coef[0], self._response)
-        found = Checked(self._coef, gradient, 0.0, 0.0, 0.0, error=1.0, extended=False)
+        found = Checked(self._coef, gradient, 0.0, 0.0, 0.0, digits=0.0, extended=False)
         pulls = gradient.descent[0]
         return self._answer(found, pulls, np.zeros(len(pulls)))

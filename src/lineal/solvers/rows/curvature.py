@@ -21,8 +21,10 @@ class Curvature(Protocol):
     """A bound on √(A⁻¹)ⱼⱼ for each column."""
     null: Array
     """Columns that X sends to 0; none if A is not singular. They need not span all that it does."""
-    steps: int
-    """The iterations that it has spent."""
+
+    @property
+    def steps(self) -> int:
+        """The iterations that it has spent."""
 
     def distance(self, descent: Array) -> float:
         """A bound on the distance from the minimum, given the negative gradient."""

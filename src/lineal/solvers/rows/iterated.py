@@ -10,10 +10,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
 
 from lineal.kernels import Array
-from lineal.linalg.conjugate_gradients import ConjugateGradients, dot, length_of
+from lineal.linalg.conjugate_gradients import length_of
+from lineal.linalg.lanczos import FLATTEST, RECOVERED, Iteration
 from lineal.solvers.check import EPSILON
 from lineal.solvers.matrix.operator import Operator
 from lineal.solvers.rows.elimination import Elimination, eliminate, outlying_columns
@@ -22,21 +22,17 @@ _UNEVEN = 30.0
 """Scaling the columns costs steps if they are alike, and pays where squares differ by this."""
 _TOO_UNEVEN = 1e10
 """Without scaling, columns whose squares differ by more would hide one another."""
-_STRONG_RIDGE = 1e-3
+STRONG_RIDGE = 1e-3
 """A ridge of this share of the columns' squares bounds the least eigenvalue well enough alone."""
-_RECOVERED = 1e-4
-"""The error to which a planted answer is found. It is also the chance of missing a direction."""
 _PLANTED_FALL = 1e-10
 """A residual that falls this far before the planted answer is found suggests a singular X."""
-_DEEPEST_FALL = 1e-13
+_DEEPEST_FALL = 3e-14
 """How far one run takes the residual. Rounding makes the rest of the way a job for refinement."""
-_FLATTEST = 1e-13
-"""A curvature below this share of the columns' squares is lost in the rounding of XᵀX."""
 _DOMINANT = 1e3
 """While the eliminated columns' gradient is this many times the rest, the rest is mostly noise."""
 _NEGLIGIBLE = 1e-12
 """The share of a null vector below which an eliminated column has no part in it."""
-_MOST_STEPS = 20_000
+MOST_STEPS = 20_000
 
 
 class IteratedCurvature:
@@ -56,30 +52,32 @@ class IteratedCurvature:
         self._lengths = np.sqrt(operator.norms**2 + ridges)
         self._is_iterated = operator.norms > 0
         self._is_iterated[elimination.columns] = False
-        self._is_partial = not self._is_iterated.all()
         squares = self._lengths[self._is_iterated] ** 2
         self._weights = np.zeros(len(ridges))
         """The preconditioner: the reciprocal of each column's square, or of the greatest."""
         self._weights[self._is_iterated] = 1 / (squares if scaled else squares.max(initial=1))
-        self._normal_product = operator.normal_product() if len(squares) else None
-        self._most_steps = min(10 * len(squares) + 100, _MOST_STEPS)
+        most_steps = min(10 * len(squares) + 100, MOST_STEPS)
+        self._iteration = Iteration(self._reduced_product(), self._weights, most_steps)
         self._shortening = np.zeros((len(ridges), 0))
         self.null = np.zeros((len(ridges), elimination.null.shape[1]))
         self.null[elimination.columns] = elimination.null
-        self.steps = 0
         self._set_least(float((ridges * self._weights)[self._is_iterated].min(initial=1)))
+
+    @property
+    def steps(self) -> int:
+        return self._iteration.steps
 
     def distance(self, descent: Array) -> float:
         along, rest = self._split(descent)
-        return math.sqrt(along @ along + dot(rest, rest * self._weights) / self._least)
+        return math.sqrt(along @ along + self._iteration.squares(rest) / self._least)
 
     def step(self, descent: Array, tolerance: float) -> Array:
         along, rest = self._split(descent)
-        size = math.sqrt(dot(rest, rest * self._weights))
+        size = math.sqrt(self._iteration.squares(rest))
         goal = max(tolerance * self._least**0.5, _DEEPEST_FALL * size)
         move = np.zeros(len(descent))
         if size > goal and length_of(along) * self._least**0.5 < _DOMINANT * size:
-            move = self._run(rest, lambda run: run.squares <= goal**2, self._least / 4)[0].answer
+            move = self._iteration.solve(rest, goal**2, flat=self._least / 4)
         move = self._completed(move, along)
         if self._shortening.size:
             move -= self._shortening @ (move @ self._shortening)
@@ -87,20 +85,19 @@ class IteratedCurvature:
 
     def prove(self, may_be_singular: bool) -> bool:
         """Finds a bound on the least eigenvalue that is not 0. False if there is none to trust."""
-        if self._least >= _STRONG_RIDGE:
+        if self._least >= STRONG_RIDGE:
             return True
         ridge_bound = self._least
         if self._has_ridge and np.count_nonzero(self._is_iterated) >= self._operator.n:
-            return ridge_bound > _FLATTEST  # The ridge is then the least eigenvalue.
-        noise = np.random.default_rng(0).standard_normal(len(self._weights))
-        planted = noise * np.sqrt(self._weights)
+            return ridge_bound > FLATTEST  # The ridge is then the least eigenvalue.
+        planted = self._iteration.planted()
         missed = self._recover(planted, 0.0 if self._has_ridge else _PLANTED_FALL)
         if missed is None:
             self._set_least(max(self._least, ridge_bound))
             return True
         if self._has_ridge:
             self._set_least(ridge_bound)
-            return ridge_bound > _FLATTEST
+            return ridge_bound > FLATTEST
         if (null := self._null_part(missed)) is not None:
             if null.any():
                 self.null = np.column_stack([self.null, null])
@@ -125,14 +122,14 @@ class IteratedCurvature:
         if vectors:
             units = np.transpose([vector / length_of(vector) for vector in vectors])
             basis, sizes, _ = np.linalg.svd(units, full_matrices=False)
-            self._shortening = basis[:, sizes > _RECOVERED**2] * units.any(axis=1, keepdims=True)
+            self._shortening = basis[:, sizes > RECOVERED**2] * units.any(axis=1, keepdims=True)
         return True
 
     def _set_least(self, least: float) -> None:
         """Takes a bound on the least eigenvalue under the preconditioner, and so the spreads."""
         self._least = least
         to_coef, products = self._elimination.to_coef, self._elimination.products
-        self.spreads = np.sqrt(self._weights / max(least, _FLATTEST))
+        self.spreads = np.sqrt(self._weights / max(least, FLATTEST))
         passed_on = np.square(to_coef @ (products * self.spreads)).sum(axis=1)
         self.spreads[self._elimination.columns] = np.sqrt(
             np.square(to_coef).sum(axis=1) + passed_on
@@ -150,51 +147,31 @@ class IteratedCurvature:
         move[self._elimination.columns] = self._elimination.to_coef @ (along - taken)
         return move
 
-    def _product(self, vector: Array) -> Array:
-        assert self._normal_product is not None
-        image = self._normal_product(vector)
-        if len(products := self._elimination.products):
-            image -= np.einsum("k,kj", np.einsum("kj,j", products, vector), products)
-        if self._has_ridge:
-            image += self._ridges * vector
-        return image * self._is_iterated if self._is_partial else image
+    def _reduced_product(self) -> Callable[[Array], Array]:
+        """The function that multiplies by A - CᵀC, among the iterated columns."""
+        is_iterated, eliminated = self._is_iterated, self._elimination.products
+        if not is_iterated.any():
+            return np.zeros_like
+        normal_product = self._operator.normal_product()
+        ridges = self._ridges if self._has_ridge else None
+        others = np.flatnonzero(~is_iterated)
 
-    def _run(
-        self, right: Array, is_done: Callable[[ConjugateGradients], bool], flat: float
-    ) -> tuple[ConjugateGradients, "_Lanczos"]:
-        """Iterates until it is done, or meets a direction whose curvature is below `flat`."""
-        run = ConjugateGradients(self._product, lambda residual: residual * self._weights, right)
-        record = _Lanczos()
-        squared_length = 0.0  # of the direction, as the preconditioner measures it
-        for _ in range(self._most_steps):
-            if not run.squares or is_done(run):
-                break
-            squared_length = run.squares + run.carried**2 * squared_length
-            curvature = run.turn()
-            if not curvature > flat * squared_length:
-                break
-            length = run.squares / curvature
-            run.move(length)
-            record.add(length, run.carried)
-            self.steps += 1
-        return run, record
+        def product(vector: Array) -> Array:
+            image = normal_product(vector)
+            if len(eliminated):
+                image -= np.einsum("k,kj", np.einsum("kj,j", eliminated, vector), eliminated)
+            if ridges is not None:
+                image += ridges * vector
+            image[others] = 0
+            return image
+
+        return product
 
     def _recover(self, planted: Array, fall: float) -> Array | None:
-        """Solves for a known answer until the residual has fallen so far. What it missed, if any.
-
-        The least eigenvalue that the steps revealed becomes the bound.
-        """
-        right = self._product(planted)
-        goal = fall**2 * dot(right, right * self._weights)
-        units = np.divide(1, np.sqrt(self._weights), np.zeros(len(right)), where=self._is_iterated)
-
-        def is_recovered(run: ConjugateGradients) -> bool:
-            return length_of((planted - run.answer) * units) <= _RECOVERED
-
-        run, record = self._run(right, lambda r: r.squares <= goal or is_recovered(r), _FLATTEST)
-        # The least of the steps' eigenvalues nears the matrix's from above.
-        self._set_least(record.least_eigenvalue() / 2)
-        return None if is_recovered(run) else planted - run.answer
+        """What the iteration misses of a known answer. The least eigenvalue met is the bound."""
+        missed, least = self._iteration.recover(planted, fall)
+        self._set_least(least)
+        return missed
 
     def _null_part(self, vector: Array) -> Array | None:
         """The part of a vector that X sends to 0, within the data's rounding; None if it stalls."""
@@ -216,29 +193,6 @@ class IteratedCurvature:
         eliminated = self._elimination.columns
         null[eliminated] *= abs(null[eliminated]) > _NEGLIGIBLE * size * self.spreads[eliminated]
         return null
-
-
-class _Lanczos:
-    """The tridiagonal matrix that a run's steps imply, whose eigenvalues near the true ones."""
-
-    def __init__(self) -> None:
-        self._lengths: list[float] = []
-        self._carried: list[float] = []
-
-    def add(self, length: float, carried: float) -> None:
-        self._lengths.append(length)
-        self._carried.append(carried)
-
-    def least_eigenvalue(self) -> float:
-        """Saad, Iterative Methods for Sparse Linear Systems, section 6.7.3. With no steps, 1."""
-        if not self._lengths:
-            return 1.0
-        inverses = 1 / np.array(self._lengths)
-        carried = np.array(self._carried[:-1])
-        diagonal = inverses + np.append(0.0, carried * inverses[:-1])
-        beside = np.sqrt(carried) * inverses[:-1]
-        least = eigvalsh_tridiagonal(diagonal, beside, select="i", select_range=(0, 0))[0]
-        return max(float(least), _FLATTEST)
 
 
 def iterated_curvature(

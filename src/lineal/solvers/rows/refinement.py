@@ -12,15 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array, DoubleDouble, dd
+from lineal.kernels.relative_error import Evidence, Intercept
 from lineal.linalg.conjugate_gradients import dot, length_of
-from lineal.solvers.check import ENOUGH, EPSILON, Evidence, Intercept, digits_of, relative_error
+from lineal.solvers.check import ENOUGH, EPSILON, digits_of
 from lineal.solvers.matrix.operator import Gradient, Operator
 from lineal.solvers.rows.curvature import Curvature
 
 ROUNDING = 4 * EPSILON
 """The error of a product with X in float64, as a share of the lengths that enter it."""
 _EXTENDED_ROUNDING = 2.0**-100
-_AIM = 10.0**-ENOUGH / 8
+_AIM = 10.0**-ENOUGH / 4
 """The relative error that a step aims for, so that the next check is passed."""
 _LEAST_GAIN = 2.0
 """A round that does not shorten the distance by this factor has stalled."""
@@ -75,13 +76,8 @@ class Checked(NamedTuple):
     """The further distance that rounding may hide."""
     noise: float
     """The rounding of the gradient, for a column of length 1."""
-    error: float
-    """The greatest relative error of a coefficient."""
+    digits: float
     extended: bool
-
-    @property
-    def digits(self) -> float:
-        return float(digits_of(self.error))
 
 
 def check(
@@ -114,29 +110,32 @@ def check(
     if operator.has_intercept:
         level = gradient.intercept * operator.total_weight**0.5
         of_level = of_residuals + unit * (abs(level) + dot(abs(offsets), abs(coef[0])))
-        intercept = Intercept(level, offsets / np.where(lengths > 0, lengths, 1), of_level)
+        intercept = Intercept(level, offsets, of_level)
     evidence = Evidence(
-        effects=coef[0] * lengths,
-        errors=errors * lengths,
-        lengths=operator.unscaled(lengths),
+        slopes=coef[0],
+        errors=errors,
+        lengths=lengths,
+        units=operator.scale,
         residual=residual,
         target=target,
         rows=operator.n,
         intercept=intercept,
-        thresholds=None if objective.pull is None else abs(objective.pull) / lengths,
+        l1=None if objective.pull is None else abs(objective.pull),
     )
-    error = float(relative_error(evidence))
+    digits = float(digits_of(evidence))
     is_ordinary = objective.ordinary and not curvature.null.size and operator.n > len(lengths) + 1
     if is_ordinary or objective.mixed:
         # No sum of the coefficients is off by more standard errors than the distance over sigma.
         doubt = np.array([distance + rounding])
-        of_any_sum = Evidence(np.zeros(1), doubt, np.ones(1), residual, target, operator.n)
-        in_errors = float(relative_error(of_any_sum))
+        one = np.ones(1)
+        in_errors = float(
+            digits_of(Evidence(0 * one, doubt, one, one, residual, target, operator.n))
+        )
         if objective.mixed:
-            error = max(error, in_errors)
+            digits = min(digits, in_errors)
         if is_ordinary:
-            error = min(error, in_errors)
-    return Checked(coef, gradient, distance, rounding, of_residuals, error, extended)
+            digits = max(digits, in_errors)
+    return Checked(coef, gradient, distance, rounding, of_residuals, digits, extended)
 
 
 def _drift(null: Array, coef: Array) -> Array | float:
@@ -168,7 +167,7 @@ def refine(
             continue
         tolerance = found.rounding / 2
         if not exhaustive:
-            tolerance = max(tolerance, found.distance * _AIM / found.error)
+            tolerance = max(tolerance, found.distance * _AIM * 10**found.digits)
         step = curvature.step(found.gradient.descent[0], tolerance)
         coef, last = dd.add(found.coef, dd.promote(step)), found.distance
     return found

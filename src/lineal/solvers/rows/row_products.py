@@ -3,14 +3,16 @@
 The answer is b = Xᵀa, where (XXᵀ + λI) a = y. That takes O(n²p), where a summary takes O(np² + p³).
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lineal.kernels import Array
+from lineal.kernels.relative_error import Evidence, Intercept
 from lineal.linalg.cholesky import Cholesky
 from lineal.linalg.conjugate_gradients import dot
-from lineal.solvers.check import ENOUGH, Evidence, Intercept, digits_of, relative_error
+from lineal.solvers.check import ENOUGH, digits_of
 from lineal.solvers.matrix.held import HeldOperator
 from lineal.solvers.rows.answers import RowAnswers
 from lineal.solvers.rows.refinement import ROUNDING
@@ -27,68 +29,78 @@ def by_row_products(operator: HeldOperator, ridge: float, responses: Array) -> R
     least = cholesky.least * squares.min()
     if not least > _LEAST_CONDITION * squares.sum() / operator.n**0.5:
         return None
+    answers = by_duals(operator, ridge, responses, cholesky.solve, least)
+    return answers if ridge else answers._replace(rank=operator.n - operator.has_intercept)
+
+
+def by_duals(
+    operator: HeldOperator,
+    ridge: float,
+    responses: Array,
+    solve: Callable[[Array], Array],
+    least: float,
+) -> RowAnswers:
+    """The checked answers, from a way to `solve` with XXᵀ + λI for each row of a matrix.
+
+    `least` bounds the least eigenvalue of that matrix.
+    """
     targets = operator.targets[:, responses]
-    dual = cholesky.solve(targets.T).T
+    dual = solve(targets.T).T
     slopes = operator.rmatvec(dual)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         residuals = targets - operator.matvec(slopes)
         misses = residuals - ridge * dual
-        answers = _checked(operator, ridge, responses, _Proposal(slopes, dual, residuals), least)
+        proposal = _Proposal(slopes, dual, residuals, misses)
+        answers = _checked(operator, ridge, responses, proposal, least)
         if answers.digits.min() >= ENOUGH or not rounds_left:
             break
-        change = cholesky.solve(misses.T).T
+        change = solve(misses.T).T
         dual = dual + change
         slopes = slopes + operator.rmatvec(change)
-    return answers if ridge else answers._replace(rank=operator.n - operator.has_intercept)
+    return answers
 
 
 class _Proposal(NamedTuple):
-    """b, a and y - Xb, with a column for each response."""
+    """b, a, y - Xb and y - Xb - λa, with a column for each response."""
 
     slopes: Array
     dual: Array
     residuals: Array
+    misses: Array
 
 
 def _checked(
     operator: HeldOperator, ridge: float, responses: Array, proposal: _Proposal, least: float
 ) -> RowAnswers:
-    """The check. With m = y - Xb - λa, the gradient is Xᵀm, and the error Xᵀ(XXᵀ + λI)⁻¹m.
-
-    `least` bounds the least eigenvalue of XXᵀ + λI.
-    """
+    """The check. With the misses m, the gradient is Xᵀm, and the error Xᵀ(XXᵀ + λI)⁻¹m."""
     slopes = np.ascontiguousarray(proposal.slopes.T)
-    lengths = np.sqrt(operator.norms**2 + ridge)
-    effects = slopes * lengths
+    norms = operator.norms
+    squares = norms * norms + ridge
     targets = operator.target_norms[responses]
     rss = dot(proposal.residuals, proposal.residuals)
-    misses = proposal.residuals - ridge * proposal.dual
-    rounding = ROUNDING * (targets + np.sqrt(np.einsum("kj,kj->k", effects, effects)))
-    doubt = np.sqrt(dot(misses, misses)) + rounding
-
-    spreads = np.minimum(operator.norms / least, least**-0.5)
+    rounding = ROUNDING * (targets + np.sqrt(np.einsum("kj,kj,j->k", slopes, slopes, squares)))
+    doubt = np.sqrt(dot(proposal.misses, proposal.misses)) + rounding
+    errors = np.multiply.outer(doubt, np.minimum(norms / least, least**-0.5))
     # Forming b = Xᵀa is rounded too, partly in directions that the residuals do not show.
-    of_dual = ROUNDING * np.sqrt(dot(proposal.dual, proposal.dual))
-    errors = np.stack([doubt, of_dual], axis=1) @ ([spreads, operator.norms] * lengths)
-
-    if operator.scale_rounding and ridge:
-        # Each column's own error of scale pulls at its slope, and the ridge bounds the effect.
-        errors += 2 * operator.scale_rounding * np.outer(np.linalg.norm(slopes, axis=1), lengths)
+    errors += np.multiply.outer(ROUNDING * np.sqrt(dot(proposal.dual, proposal.dual)), norms)
+    if operator.scale_rounding:  # Each column's own error of scale pulls at its slope.
+        errors += 2 * operator.scale_rounding * np.linalg.norm(slopes, axis=1, keepdims=True)
 
     intercepts = operator.intercepts(slopes, responses, proposal.residuals)
     intercept = None
     if operator.has_intercept:
-        offsets = operator.centres * operator.scale * operator.n**0.5
+        means = operator.centres * operator.scale * operator.n**0.5
         levels = intercepts * operator.n**0.5
-        of_level = rounding + ROUNDING * (abs(levels) + abs(slopes) @ abs(offsets))
-        intercept = Intercept(levels, offsets / np.where(lengths > 0, lengths, 1), of_level)
+        of_terms = np.einsum("kj,j", abs(slopes), abs(means))
+        intercept = Intercept(levels, means, rounding + ROUNDING * (abs(levels) + of_terms))
     evidence = Evidence(
-        effects=effects,
+        slopes=slopes,
         errors=errors,
-        lengths=operator.unscaled(lengths),
+        lengths=np.sqrt(squares),
+        units=operator.scale,
         residual=np.sqrt(rss),
         target=targets,
         rows=operator.n,
         intercept=intercept,
     )
-    return RowAnswers(slopes, intercepts, rss, digits_of(relative_error(evidence)))
+    return RowAnswers(slopes, intercepts, rss, digits_of(evidence))

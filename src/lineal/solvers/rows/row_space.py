@@ -11,10 +11,11 @@ import numpy as np
 from scipy import linalg
 
 from lineal.kernels import Array, DoubleDouble, dd
+from lineal.kernels.relative_error import Evidence, Intercept
 from lineal.linalg.conjugate_gradients import dot, length_of
 from lineal.linalg.graded_qr import graded_qr
 from lineal.linalg.rank import TAU
-from lineal.solvers.check import EPSILON, Evidence, Intercept, digits_of, relative_error
+from lineal.solvers.check import EPSILON, digits_of
 from lineal.solvers.matrix.held import HeldOperator
 from lineal.solvers.rows.answers import RowAnswers
 
@@ -73,7 +74,6 @@ class RowSpace:
         roots = np.sqrt(operator.weights)
         lengths = np.sqrt(operator.norms**2 + ridge)
         offsets = operator.centres * operator.scale * operator.n**0.5
-        offsets /= np.where(lengths > 0, lengths, 1)
         leaks = self._leak * system.spreads() if self._leak else 0.0
         coef = np.zeros((2, len(lengths)))
         dual = np.zeros((2, operator.n))
@@ -93,29 +93,30 @@ class RowSpace:
 
             residual = length_of(residuals[0] * roots)
             errors = np.zeros(len(lengths))
-            errors[live] = (_CAUTION * abs(step) + leaks * residual) * lengths[live]
+            errors[live] = _CAUTION * abs(step) + leaks * residual
             if ridge:  # Each column's own error of scale pulls at its slope.
-                errors += 2 * operator.scale_rounding * length_of(coef[0]) * lengths
+                errors += 2 * operator.scale_rounding * length_of(coef[0])
             intercept = Intercept(level[0, 0] * operator.n**0.5, offsets)
             evidence = Evidence(
-                effects=coef[0] * lengths,
+                slopes=coef[0],
                 errors=errors,
-                lengths=operator.unscaled(lengths),
+                lengths=lengths,
+                units=operator.scale,
                 residual=residual,
                 target=operator.target_norms[response],
                 rows=operator.n,
                 intercept=intercept if operator.has_intercept else None,
             )
-            error = float(relative_error(evidence))
+            digits = digits_of(evidence)
             size = length_of(step * lengths[live])
             is_last = round_number == _MOST_ROUNDS - 1
             # The first steps of the two unknowns undo each other's rounding.
-            if round_number >= 3 and (error <= EPSILON or size > last / 2 or is_last):
+            if round_number >= 3 and (digits >= 15 or size > last / 2 or is_last):
                 break
             coef[:, live] = dd.add(coef[:, live], dd.promote(step))
             dual = self._centred(dd.add(dual, dd.promote(dual_step / roots)))
             last = size
-        return RowAnswers(coef[:1], level[0], np.array([residual**2]), digits_of(np.array([error])))
+        return RowAnswers(coef[:1], level[0], np.array([residual**2]), np.array([digits]))
 
     def _centred(self, values: DoubleDouble) -> DoubleDouble:
         """The values less their weighted mean, if there is an intercept."""
