@@ -16,6 +16,7 @@ from lineal.fitting.groups import read_by
 from lineal.fitting.options import Options, read_key, read_level, read_options, read_path
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
 from lineal.kernels import Array
+from lineal.kinds.registry import asked_for
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.file import decode_collection, encode_collection
 from lineal.manyfits.group_splines import refuse_unplaced_knots
@@ -265,7 +266,7 @@ def fit_groups(
             raise FormulaError(
                 "The formula has several responses, and fit_groups takes one. Call it for each."
             )
-        from_sums = _needs_only_sums(options) and not feed.plan.is_panel
+        from_sums = _needs_only_sums(options) and not asked_for(feed.plan, chosen.solver)
         collection, n_keyless = fit_each_group(feed, chosen, columns, from_sums=from_sums)
     if n_keyless:
         rows = counted(n_keyless, "row has", "rows have")

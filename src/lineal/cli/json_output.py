@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ def fit_object(fit: "Fit", level: float = DEFAULT_LEVEL) -> dict[str, Any]:
     members = {name: member(name) for name in _MEMBERS}
     if fit.absorbed:
         members |= {name: member(name) for name in _MEMBERS_OF_ABSORBED}
-    if fit._model.instrumented:
+    with suppress(UnavailableError):
         members["iv_tests"] = fit.iv_tests().to_dicts()
     members["notes"] = fit.notes
     return members

@@ -9,9 +9,10 @@ from lineal.design import Plan
 from lineal.design.planning import make_plan
 from lineal.fitting.combining import summary_problem
 from lineal.fitting.options import Options
-from lineal.fitting.single import fit_model
+from lineal.fitting.single import checked_fitter, fit_model, fit_with
 from lineal.formula import parse_formula
 from lineal.formula.tokens import Tokens
+from lineal.kinds.registry import asked_for
 from lineal.manyfits.collection import Collection, of_responses
 from lineal.manyfits.holders.interface import Holder
 from lineal.manyfits.holders.joint_responses import JointResponses
@@ -92,20 +93,18 @@ def _ridge_alpha(solver: Solver) -> float | None:
 
 
 def _fit_each(joint: Problem, options: Options, names: Sequence[str]) -> list[Model]:
-    """Each response by the ordinary solver. They share the joint summary, and so its passes."""
+    """Each response as `fit` would. They share the joint summary, and so its passes."""
     if joint.plan.from_arrays:
         plans = list(map(joint.plan.with_response, names))
     else:
         plans = list(_formula_plans(joint.plan))
-    if joint.plan.is_panel:
-        from lineal.fitting import panels
-
-        shared = panels.open_joint(joint, options.solver, options.vcov)
-        return [panels.fit_panel(shared, plan, options.vcov) for plan in plans]
+    if asked_for(joint.plan, options.solver):  # a kind's fitter does its work on the rows once
+        fitter = checked_fitter(joint, options.solver, options.vcov)
+        return [fit_with(fitter, plan, options.vcov) for plan in plans]
     models = []
     for index, plan in enumerate(plans):
         model = fit_model(joint.for_response(index, plan), options.solver, options.vcov)
-        models.append(model if plan.from_arrays else requiring(model, joint.plan))
+        models.append(requiring(model, joint.plan))
     return models
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lineal.fitting.predicting.request import Scale
-from lineal.inference.statistics import checked_factorization, sigma
+from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
 from lineal.model import Model
 from lineal.model.prediction import Interval
@@ -65,4 +65,4 @@ def rescaling_of(model: Model, scale: Scale) -> Rescaling:
     if scale == "original" or undo is None or not undo.functions:
         return Rescaling(undo)
     checked_factorization(model.solution, "error variance, which the mean's correction needs")
-    return Rescaling(undo, sigma(model.solution))
+    return Rescaling(undo, model.statistics.sigma)

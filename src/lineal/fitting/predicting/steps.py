@@ -9,7 +9,6 @@ from lineal.design import Rows, Selection
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.rescaling import Rescaling, rescaling_of
 from lineal.fitting.reopening import open_new_rows
-from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
 from lineal.model import Model
 from lineal.model.prediction import MISSING, OK, Predicted, Predictor
@@ -72,8 +71,6 @@ class ModelStep:
             level=request.level,
             with_range=request.with_range,
         )
-        if request.interval:
-            checked_factorization(model.solution, "intervals")
         self.rescaling = rescaling_of(model, request.scale)
 
     def open(self, data: Any, selection: Selection) -> Feed:
