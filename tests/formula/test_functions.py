@@ -170,3 +170,14 @@ def test_saved_models_and_pickles(tmp_path):
     for copy in (lineal.load(tmp_path / "m"), pickle.loads(pickle.dumps(fit))):
         assert copy.terms == fit.terms
         assert copy.predict(data) == pytest.approx(fit.predict(data), rel=1e-14)
+
+
+@pytest.mark.parametrize("never", ["inf", "Inf"])
+def test_infinity_is_a_reference_level(never, tmp_path):
+    rel = [-2.0, -1, 0, np.inf] * 3
+    data = pl.DataFrame({"rel": rel, "y": [3, 1, 6, 1] * 3})
+    (path := tmp_path / "a.csv").write_text(data.write_csv().replace("inf", never))
+    for source in (data, path):
+        fit = lineal.fit("y ~ i(rel, ref=[-1, inf])", source)
+        assert fit.coefficients == pytest.approx({"Intercept": 1, "rel[-2]": 2, "rel[0]": 5})
+        assert len(lineal.fit("y ~ i(rel, ref=inf)", source).terms) == 4

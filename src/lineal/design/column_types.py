@@ -6,6 +6,9 @@ import polars as pl
 
 from lineal.design.labels import as_text
 from lineal.design.plan import ColumnKind, ColumnType
+from lineal.formula.stored import Stored, StoredTime, ValueLabels
+from lineal.sources.base import stored_behind
+from lineal.sources.parsing import spans
 from lineal.sources.times import in_zone
 
 _KINDS: dict[Any, ColumnKind] = {
@@ -18,16 +21,53 @@ _KINDS: dict[Any, ColumnKind] = {
     pl.Categorical: "text",
     pl.Enum: "text",
 }
+NUMBERS = ("number", "float32")
+"""The kinds of column that hold plain numbers."""
 
 
 def column_type(name: str, dtype: pl.DataType) -> ColumnType:
     """What a model records of a column of this Polars type."""
+    order = tuple(dtype.categories) if isinstance(dtype, pl.Enum) else ()
+    stored = stored_behind(dtype)
+    codes = stored.codes if isinstance(stored, ValueLabels) and stored.labels == order else ()
     return ColumnType(
         name=name,
         kind=_KINDS.get(dtype.base_type(), "number"),
-        order=tuple(dtype.categories) if isinstance(dtype, pl.Enum) else (),
+        order=order,
         zone=(dtype.time_zone or "") if isinstance(dtype, pl.Datetime) else None,
+        codes=codes,
     )
+
+
+def answers_by_codes(fitted: ColumnType, dtype: pl.DataType) -> bool:
+    """Whether a source's column of this type can stand for the fitted one, through stored numbers.
+
+    Numbers can stand for labels whose codes are known, and a stored time for its numbers.
+    """
+    if fitted.codes:
+        return dtype.is_numeric()
+    return fitted.kind in NUMBERS and isinstance(stored_behind(dtype), StoredTime)
+
+
+def as_stored_numbers(column: pl.Series, stored: Stored) -> pl.Series:
+    """Labels or times as the numbers behind them. A column of numbers is left as it is."""
+    if column.dtype.is_numeric() or (isinstance(stored, ValueLabels) and not stored.are_numbers):
+        return column
+    if isinstance(stored, StoredTime) and column.dtype == pl.String:  # a duration, as a label
+        column = spans.readings(column)["value"].alias(column.name)
+    return stored.numbers(column)
+
+
+def as_labels(column: pl.Series, fitted: ValueLabels) -> pl.Series:
+    """A mixture of labels and codes as labels, in the fitted order. Any others follow those."""
+    if column.dtype == pl.Enum(fitted.labels):
+        return column
+    if column.dtype == pl.Boolean:
+        column = column.cast(pl.Int8)
+    text = as_text(column.fill_nan(None) if column.dtype.is_float() else column)
+    levels = {each: fitted.level(each, column.name) for each in text.drop_nulls().unique().sort()}
+    dtype = pl.Enum(list(dict.fromkeys([*fitted.labels, *levels.values()])))
+    return text.replace(levels).cast(dtype).alias(column.name)
 
 
 def blank_type(fitted: ColumnType) -> Any:

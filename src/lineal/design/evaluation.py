@@ -4,12 +4,17 @@ Each function takes `days`: the columns that held dates when the model was fitte
 are counted in days, as dates are, and not in seconds.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
+from lineal.design.column_types import as_stored_numbers
 from lineal.errors import DataError
 from lineal.formula import Expression, as_number
+from lineal.formula.binding import bind
+from lineal.formula.nodes import StoredColumn
+from lineal.formula.stored import Stored
 from lineal.kernels import Array
 
 _IN_PLACE = frozenset((pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8)) | frozenset(
@@ -24,9 +29,28 @@ class _InDays(pl.Datetime):
     in_days = True
 
 
+class Scope(NamedTuple):
+    """A frame, with what is known of how its columns count."""
+
+    frame: pl.DataFrame
+    """The rows."""
+    days: Collection[str]
+    """The columns that held dates when the model was fitted."""
+    stored: Mapping[str, Stored]
+    """The numbers behind the labels and times of Stata, SPSS or SAS."""
+
+    def numbers(self, expression: Expression) -> Array:
+        return numbers(self.frame, bind(expression, self.stored), self.days)
+
+    def series(self, expression: Expression) -> pl.Series:
+        return series(self.frame, bind(expression, self.stored), self.days)
+
+
 def numbers(frame: pl.DataFrame, expression: Expression, days: Collection[str] = ()) -> Array:
     """The expression's values, NaN where missing. A plain numeric column is not copied."""
     column = series(frame, expression, days)
+    if isinstance(expression.node, StoredColumn) and column.dtype == pl.Enum:
+        column = as_stored_numbers(column, expression.node.stored)
     needs_nan = column.has_nulls() and not column.dtype.is_float()
     if column.dtype.base_type() in _IN_PLACE and not needs_nan:
         return column.to_numpy()

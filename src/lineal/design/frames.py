@@ -1,14 +1,22 @@
 """Evaluates a plan on batches of typed columns."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
 
-from lineal.design.column_types import as_fitted, blank_type, column_type
+from lineal.design.column_types import (
+    NUMBERS,
+    as_fitted,
+    as_labels,
+    as_stored_numbers,
+    blank_type,
+    column_type,
+)
 from lineal.design.evaluation import (
+    Scope,
     condition_values,
     is_missing,
     numbers,
@@ -19,7 +27,12 @@ from lineal.design.plan import ColumnType, Plan
 from lineal.design.rows import Evaluated, Labels, Rows
 from lineal.design.selection import PerRow, Selection
 from lineal.design.splines import spline_columns
+from lineal.design.watch import Watch
+from lineal.errors import UnavailableError
 from lineal.formula import Expression
+from lineal.formula.binding import bind
+from lineal.formula.nodes import ROW, column_uses
+from lineal.formula.stored import Stored, StoredTime
 from lineal.kernels import Array
 from lineal.sources import Batch
 
@@ -42,20 +55,43 @@ class FrameEvaluator:
     """False for new rows, which are only to be predicted."""
     blank: frozenset[str] = frozenset()
     """Columns without any value, whose type says nothing. They take the type that was fitted."""
-    adapted: tuple[ColumnType, ...] = ()
-    """The fitted types of the columns that may now have another type or zone."""
+    adapted: tuple[ColumnType, ...] | None = None
+    """The fitted types of the columns that may now have another type or zone.
 
-    def __call__(self, batches: Iterable[Batch], start: int = 0) -> Iterator[Evaluated]:
-        """Evaluate the batches, which follow `start` other rows of the source."""
+    None for a plan that is being fitted for the first time, whose rows are then watched.
+    """
+    _watched: list[bool] = field(default_factory=list, init=False, compare=False, repr=False)
+    """Has an entry once a pass has been watched, so that later ones repeat no warning."""
+
+    def __call__(self, batches: Iterable[Batch], start: int | None = None) -> Iterator[Evaluated]:
+        """Evaluate all of a source's batches; or with `start`, a part that follows so many rows."""
+        if start is not None and self._counts_rows:
+            raise UnavailableError(
+                "row() needs each row's place in the whole data, which a partition of a Dask frame "
+                "does not know. Add the rows' numbers as a column, or give lineal the files."
+            )
+        is_new_fit = self.adapted is None and self.with_response and not self.plan.from_arrays
+        is_watched = is_new_fit and start is None and not self._watched
+        watch = Watch(self.plan, self.selection) if is_watched else None
         spline_width = sum(spline.size for spline in self.plan.splines)
-        end = start
+        before = end = start or 0
         for batch in batches:
-            end = start + batch.start + batch.frame.height
+            end = before + batch.start + batch.frame.height
             self.selection.check_length(end, complete=False)
+            if watch:
+                watch.add(batch)
             step = _SPLINE_CELLS // spline_width if spline_width else batch.frame.height or 1
             for offset in range(0, batch.frame.height, step):
-                yield self._evaluate(batch, offset, step, start + batch.start + offset)
+                yield self._evaluate(batch, offset, step, before + batch.start + offset)
         self.selection.check_length(end)
+        if watch:
+            self._watched.append(True)
+            watch.finish()
+
+    @cached_property
+    def _counts_rows(self) -> bool:
+        expressions = (*self.plan.expressions, *self.selection.expressions())
+        return any(expression.counts_rows for expression in expressions)
 
     def _evaluate(self, batch: Batch, offset: int, size: int, start: int) -> Evaluated:
         """`size` rows of the batch from `offset`, which follow `start` rows of the source."""
@@ -65,29 +101,37 @@ class FrameEvaluator:
         carried = None
         if selection.carried:
             carried = pl.DataFrame(list(map(frame.get_column, selection.carried)))
-        frame = self._in_fitted_types(frame)
-        days = [column.name for column in self.adapted if column.kind == "date"]
+        if self._counts_rows:
+            numbered = pl.int_range(window.start + 1, window.stop + 1, eager=True)
+            frame = frame.with_columns(numbered.alias(ROW))
+        as_read = frame
+        frame = self._in_fitted_types(frame, batch.stored)
+        scope = Scope(
+            frame,
+            days=[column.name for column in self.adapted or () if column.kind == "date"],
+            stored=_for_terms({**batch.stored, **plan.value_labels}),
+        )
 
         @cache  # A column is often both absorbed and clustered on.
         def labels(expression: Expression) -> Labels:
-            values = series(frame, expression, days)
-            if expression.column in days and values.dtype == pl.Datetime:
+            values = scope.series(expression)
+            if expression.column in scope.days and values.dtype == pl.Datetime:
                 values = values.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
             return encode(values)
 
         def weights(given: PerRow) -> Array | None:
             if isinstance(given, Expression):
-                return np.ascontiguousarray(numbers(frame, given, days), dtype=np.float64)
+                return np.ascontiguousarray(scope.numbers(given), dtype=np.float64)
             return None if given is None else given[window]
 
         def key(given: PerRow) -> Labels:
             if isinstance(given, Expression):
-                return encode(series(frame, given)) if days else labels(given)
+                return encode(series(frame, given)) if scope.days else labels(given)
             return encode(given[window])
 
-        condition = self._condition(frame, days)
+        condition = self._condition(scope, as_read, batch.stored)
         rows = Rows(
-            values=tuple(self._variables(frame, days)),
+            values=tuple(self._variables(scope)),
             count=frame.height,
             categories=tuple(labels(category.expression) for category in plan.categories),
             weights=weights(selection.weights),
@@ -99,63 +143,106 @@ class FrameEvaluator:
         return Evaluated(
             rows=rows,
             condition=condition,
-            gaps=lambda positions: self._gaps(frame, window, positions),
+            gaps=lambda positions: self._gaps(scope, window, positions),
             locate=lambda row: batch.locate(offset + row),
             progress=batch.progress,
             carried=carried,
         )
 
-    def _in_fitted_types(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def _in_fitted_types(self, frame: pl.DataFrame, stored: Mapping[str, Stored]) -> pl.DataFrame:
+        """The frame with each of the plan's columns in the type that the plan knows."""
         for column in self.plan.columns if self.blank else ():
             if column.name in self.blank:
                 frame = frame.with_columns(pl.lit(None, blank_type(column)).alias(column.name))
-        for column in self.adapted:
+        for name, labels in self.plan.value_labels.items():
+            if name in frame.columns:
+                frame = frame.with_columns(as_labels(frame[name], labels))
+        for column in self.adapted or ():
             frame = frame.with_columns(as_fitted(frame[column.name], column).alias(column.name))
+        for column in self.plan.columns if stored else ():
+            behind = stored.get(column.name)
+            if behind and column.kind in NUMBERS and not self._takes_any_date(column.name, behind):
+                frame = frame.with_columns(as_stored_numbers(frame[column.name], behind))
         return frame
 
-    def _condition(self, frame: pl.DataFrame, days: Collection[str]) -> Array | None:
+    def _takes_any_date(self, name: str, stored: Stored) -> bool:
+        """Whether the column holds true dates that only ``date()`` reads, which takes them too."""
+        if not isinstance(stored, StoredTime) or stored.periods:
+            return False
+        expressions = self.plan.expressions
+        uses = sum(used == name for each in expressions for used, _ in column_uses(each.node))
+        return 0 < uses == sum(each.date_columns.count(name) for each in expressions)
+
+    def _condition(
+        self, scope: Scope, as_read: pl.DataFrame, stored: Mapping[str, Stored]
+    ) -> Array | None:
         """`Evaluated.condition`. It is undecided for a wanted row that lacks a required column."""
-        where = self.selection.where
-        condition = condition_values(frame, where, days) if where else None
+        condition = None
+        if where := self.selection.where:
+            # Where the plan takes labels or dates for their numbers, a condition may name either.
+            both = [name for name in stored if scope.frame[name].dtype.is_numeric()]
+            frame = scope.frame.with_columns(map(as_read.get_column, both)) if both else scope.frame
+            known: Mapping[str, Stored] = {**stored, **self.plan.value_labels}
+            if known and not _is_on_stored_dates(where, frame, known):
+                known = scope.stored
+            condition = condition_values(frame, bind(where, known), scope.days)
         for name in self.selection.required:
             passing = 1 if condition is None else condition
-            condition = np.where(is_missing(frame[name]) & (passing != 0), np.nan, passing)
+            condition = np.where(is_missing(scope.frame[name]) & (passing != 0), np.nan, passing)
         return condition
 
-    def _gaps(self, frame: pl.DataFrame, window: slice, positions: Array) -> Mapping[str, Array]:
+    def _gaps(self, scope: Scope, window: slice, positions: Array) -> Mapping[str, Array]:
         """For each input, which of the rows at these positions lack it."""
         selection = self.selection
         names = [column.name for column in self.plan.columns] + list(selection.required)
         names += [name for expression in selection.expressions() for name in expression.columns]
-        some = pl.DataFrame([frame[name].gather(positions) for name in dict.fromkeys(names)])
+        names += [ROW] if self._counts_rows else []
+        some = pl.DataFrame([scope.frame[name].gather(positions) for name in dict.fromkeys(names)])
         masks = {column.name: is_missing(column) for column in some}
-        for name, matters in self._gaps_that_matter(some).items():
+        for name, matters in self._gaps_that_matter(scope._replace(frame=some)).items():
             masks[name] = masks[name] & matters
         for name, array in selection.arrays().items():
             masks[f"({name})"] = is_missing(pl.Series(array[window]).gather(positions))
         return masks
 
-    def _gaps_that_matter(self, frame: pl.DataFrame) -> dict[str, Array]:
+    def _gaps_that_matter(self, scope: Scope) -> dict[str, Array]:
         """For columns read only with ``is_missing`` or ``ifelse``: where that gives no value."""
         found: dict[str, Array] = {}
         expressions = [*self.plan.expressions, *self.selection.expressions()]
         lenient = [e for e in expressions if e.functions & {"is_missing", "ifelse"}]
         strict = {name for e in set(expressions).difference(lenient) for name in e.columns}
         for expression in lenient:
-            lacking = is_missing(series(frame, expression))
+            lacking = is_missing(scope.series(expression))
             for name in set(expression.columns).difference(strict, self.selection.required):
                 found[name] = found.get(name, False) | lacking
         return found
 
-    def _variables(self, frame: pl.DataFrame, days: Collection[str]) -> Iterator[Array]:
+    def _variables(self, scope: Scope) -> Iterator[Array]:
         """The values of the plan's variables. Those of a spline come as one matrix."""
         splines = {spline.first: spline for spline in self.plan.splines}
         count = len(self.plan.variables) if self.with_response else self.plan.n_predictors
         for i, variable in enumerate(self.plan.variables[:count]):
             if self.plan.from_arrays:
-                yield numbers(frame, Expression.of_column(variable.name))
+                yield scope.numbers(Expression.of_column(variable.name))
             elif variable.expression is not None:
-                yield numbers(frame, variable.expression, days)
+                yield scope.numbers(variable.expression)
             elif i in splines:
-                values = numbers(frame, splines[i].expression, days).astype(np.float64)
+                values = scope.numbers(splines[i].expression).astype(np.float64)
                 yield spline_columns(splines[i], values)
+
+
+def _for_terms(stored: dict[str, Stored]) -> dict[str, Stored]:
+    """The same, but with every date counted from 1970 in arithmetic, like any other."""
+    return {
+        name: replace(each, in_arithmetic=False) if isinstance(each, StoredTime) else each
+        for name, each in stored.items()
+    }
+
+
+def _is_on_stored_dates(
+    where: Expression, frame: pl.DataFrame, stored: Mapping[str, Stored]
+) -> bool:
+    """Whether all the dates in a condition count by their stored numbers, and so alike."""
+    times = [stored.get(name) for name in where.columns if frame[name].dtype.is_temporal()]
+    are_stored = all(isinstance(each, StoredTime) and each.in_arithmetic for each in times)
+    return are_stored and "date" not in where.functions

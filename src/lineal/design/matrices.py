@@ -24,6 +24,7 @@ from lineal.design.plan import Plan
 from lineal.design.rows import Evaluated, Rows
 from lineal.design.selection import Selection
 from lineal.errors import DataError
+from lineal.formula.nodes import ROW
 from lineal.kernels import Array
 from lineal.messages import did_you_mean
 
@@ -149,6 +150,8 @@ class Matrices:
                 j -= self.plan.n_predictors
             column = array.reshape(rows.count, -1)[:, [j]]
             columns[name] = (column.toarray() if is_sparse(column) else column)[:, 0]
+        if self.selection.where.counts_rows:
+            columns[ROW] = rows.source_rows() + 1
         return condition_values(pl.DataFrame(columns, height=rows.count), self.selection.where)
 
 

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from lineal.formula import AbsorbedFactor, Expression
+from lineal.formula.stored import Code, ValueLabels
 from lineal.kernels import Array
 
 MAX_COLUMNS = 5_000
@@ -45,6 +46,12 @@ class ColumnType(NamedTuple):
     """The levels of an ordered categorical type."""
     zone: str | None = None
     """The time zone of datetimes: empty if they had none, and None if that is not known."""
+    codes: tuple[Code, ...] = ()
+    """For a labelled column of Stata, SPSS or SAS, the code of each level in `order`."""
+
+    @property
+    def value_labels(self) -> ValueLabels | None:
+        return ValueLabels(self.order, self.codes) if self.codes else None
 
 
 class Variable(NamedTuple):
@@ -95,6 +102,8 @@ class Category(NamedTuple):
     """The level that the formula names as the reference, if any."""
     omitted: tuple[str, ...] | None = None
     """For ``i()``: the levels that it was told to leave out."""
+    codes: tuple[Code, ...] = ()
+    """For a labelled column, the code of each level in `order`."""
 
 
 class Numeric(NamedTuple):
@@ -196,6 +205,12 @@ class Plan:
     def absorbed_labels(self) -> list[Expression]:
         """The expressions that the absorbed factors are made of."""
         return [part for factor in self.absorbed for part in factor.parts]
+
+    @cached_property
+    def value_labels(self) -> dict[str, ValueLabels]:
+        """For each labelled column of Stata, SPSS or SAS that it reads, the labels and codes."""
+        columns = () if self.from_arrays else self.columns
+        return {c.name: labels for c in columns if (labels := c.value_labels)}
 
     @cached_property
     def monomials(self) -> tuple[Monomial, ...]:

@@ -20,7 +20,9 @@ from lineal.design.plan import (
 )
 from lineal.errors import DataError, FormulaError
 from lineal.formula import Expression, Factor, Formula, Term, full_dummies
+from lineal.formula.binding import bind
 from lineal.formula.nodes import intervals, is_label
+from lineal.formula.stored import spell_code
 
 
 def make_plan(
@@ -32,6 +34,7 @@ def make_plan(
     """The plan for a formula. `knots` has each ``bs``'s inner knots, between its two ends."""
     if not (formula.terms or formula.intercept or formula.absorbed):
         raise FormulaError("The formula has no terms and no intercept. Add a term right of '~'.")
+    columns = _with_coded_responses(formula, columns)
     if formula.instruments:
         # The rows are summed once for the terms and the instruments together.
         own = replace(formula, instruments=())
@@ -86,6 +89,7 @@ class _Planner:
         self, columns: Sequence[ColumnType], knots: Mapping[str, tuple[float, ...]]
     ) -> None:
         self.types = {column.name: column for column in columns}
+        self.value_labels = {c.name: labels for c in columns if (labels := c.value_labels)}
         self.knots = knots
         self.variables: list[Variable] = []
         self.categories: dict[Category, int] = {}
@@ -132,13 +136,19 @@ class _Planner:
         expression = factor.expression
         omitted = factor.omitted
         column = expression.column
+        labels = self.value_labels.get(column or "")
+
+        def level(value: str | float | bool) -> str:
+            return labels.level(value, column or "") if labels else spell_code(value)
+
         category = Category(
             name=factor.name if omitted is None else column or expression.text,
-            expression=expression,
+            expression=bind(expression, self.value_labels),
             by_value=not self.is_text(expression),
             order=intervals(expression.node) if column is None else self.types[column].order,
-            reference=None if factor.reference is None else _level(factor.reference),
-            omitted=None if omitted is None else tuple(map(_level, omitted)),
+            reference=None if factor.reference is None else level(factor.reference),
+            omitted=None if omitted is None else tuple(map(level, omitted)),
+            codes=labels.codes if labels else (),
         )
         return self.categories.setdefault(category, len(self.categories))
 
@@ -179,13 +189,20 @@ class _Planner:
     def _new_variable(self, expression: Expression) -> int:
         bare = () if expression.column is None else (expression.column,)
         single = any(self.types[c].kind == "float32" for c in (*bare, *expression.numeric_columns))
-        self.variables.append(Variable(expression.column or expression.text, expression, single))
+        name = expression.column or expression.text
+        self.variables.append(Variable(name, bind(expression, self.value_labels), single))
         return len(self.variables) - 1
 
 
-def _level(value: str | float | bool) -> str:
-    """A level that the formula names, as the data's labels spell it: 1.0 is 1."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _with_coded_responses(formula: Formula, columns: Sequence[ColumnType]) -> list[ColumnType]:
+    """The columns, with each labelled one that is a response taken for its codes."""
+    responses = {response.expression.column for response in formula.responses}
+
+    def is_coded(column: ColumnType) -> bool:
+        labels = column.value_labels
+        return column.name in responses and labels is not None and labels.are_numbers
+
+    return [ColumnType(c.name, "number") if is_coded(c) else c for c in columns]
 
 
 def _polynomial(factor: Factor, variable: int) -> Numeric:

@@ -206,6 +206,11 @@ class _ExpressionParser:
             return column
         if name == "I":
             return self.parenthesis(name)
+        if name == "row":
+            tokens.take()
+            if not tokens.accept(")"):
+                raise tokens.error("row() takes no argument.", tokens.current.start)
+            return nodes.RowNumber()
         if name not in FUNCTIONS:
             raise self.unknown_function(token)
         self.angles += name in TRIGONOMETRIC

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 from lineal.formula.arithmetic import read_expression
 from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import (
+    ROW,
     Call,
     Column,
     Constant,
     Level,
     Node,
+    RowNumber,
     calls,
     children,
     column_uses,
@@ -68,6 +70,11 @@ class Expression:
         return frozenset(call.function for call in calls(self.node))
 
     @cached_property
+    def counts_rows(self) -> bool:
+        """Whether it calls ``row()``."""
+        return any(isinstance(node, RowNumber) for node in walk(self.node))
+
+    @cached_property
     def date_columns(self) -> tuple[str, ...]:
         """Each column that is given to ``date()``, as often as it is."""
         operands = (call.operand for call in calls(self.node) if call.function == "date")
@@ -75,8 +82,11 @@ class Expression:
 
     @cached_property
     def compared_columns(self) -> frozenset[str]:
-        """The columns that are compared, or read by the calendar or the clock."""
-        return frozenset(
+        """The columns that are compared, or read by the calendar or the clock.
+
+        `ROW` is among them if it calls ``row()``, which tells a source that its order matters.
+        """
+        compared = frozenset(
             child.name
             for node in walk(self.node)
             if level_of(node) == Level.COMPARISON
@@ -84,6 +94,7 @@ class Expression:
             for child in children(node)
             if isinstance(child, Column)
         )
+        return compared | {ROW} if self.counts_rows else compared
 
     def to_polars(self, schema: "Mapping[str, pl.DataType]") -> "pl.Expr":
         """Columns, conditions, labels and dates in their own types; anything else as Float64."""

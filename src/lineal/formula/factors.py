@@ -128,7 +128,9 @@ def _read_call(tokens: Tokens) -> _Call:
         if option in options:
             raise tokens.error(f"{option} is given twice.", token.start)
         is_list = name.text == "i" and tokens.current.text in ("[", "(")
-        options[option] = read_values(tokens) if is_list else _read_option(tokens, option)
+        options[option] = (
+            read_values(tokens, infinite=True) if is_list else _read_option(tokens, option)
+        )
     tokens.close(opening)
     return _Call(
         tokens=tokens,
@@ -145,7 +147,7 @@ def _read_option(tokens: Tokens, option: str) -> _Option:
     if option == "knots":
         return read_values(tokens)
     if option != "reference" or tokens.following.text != "(" or not tokens.accept("Treatment"):
-        return read_value(tokens)
+        return read_value(tokens, infinite=option in ("reference", "ref"))
     opening = tokens.take()
     if tokens.accept("reference") and not tokens.accept("="):
         raise tokens.unexpected("'='")

@@ -11,7 +11,7 @@ IN_NUMPY = (
     *("asinh", "floor", "round", "clip"),
 )
 """Functions of numbers, which may be written with ``np.``."""
-FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS)
+FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS, "row")
 """Those that may stand anywhere in an expression."""
 TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset", "i")
 """Those that make a term, and so cannot stand inside another function."""
@@ -32,6 +32,7 @@ _MEANT = {
     **dict.fromkeys(("is.na", "isna", "isnan", "isnull", "is_null"), "is_missing"),
     **dict.fromkeys(("where", "if_else", "iif"), "ifelse"),
     **dict.fromkeys(("as.date", "to_datetime", "to_date"), "date"),
+    **dict.fromkeys(("row_number", "rownum"), "row"),
     "ln": "log",
     "sqr": "sqrt",
     "standardize": "scale",

@@ -6,6 +6,7 @@ from enum import IntEnum
 from itertools import pairwise
 
 from lineal.formula.functions import IN_NUMPY
+from lineal.formula.stored import Stored
 
 Value = str | bool | int | float
 
@@ -29,6 +30,22 @@ class Column:
     """A column's name."""
 
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class StoredColumn(Column):
+    """A column of labels or dates that also answers to the numbers behind them."""
+
+    stored: Stored
+
+
+@dataclass(frozen=True, slots=True)
+class RowNumber:
+    """``row()``: the row's position in the data, from 1, before any row is left out."""
+
+
+ROW = "\x1frow()"
+"""The name under which a frame holds its rows' numbers. No user's column has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +103,7 @@ class Chain:
     """One between each two operands."""
 
 
-Node = Column | Constant | Call | Negation | Not | Membership | Chain
+Node = Column | Constant | RowNumber | Call | Negation | Not | Membership | Chain
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -95,7 +112,7 @@ def children(node: Node) -> tuple[Node, ...]:
         return node.operands
     if isinstance(node, Call):
         return node.operand, *node.arguments
-    return () if isinstance(node, Column | Constant) else (node.operand,)
+    return () if isinstance(node, Column | Constant | RowNumber) else (node.operand,)
 
 
 def level_of(node: Node) -> Level:

@@ -36,6 +36,8 @@ def spell(node: Node, least: int = Level.OR, in_angle: bool = False) -> str:
             return "`pi`" if in_angle and name == "pi" else spell_name(name)
         case nodes.Constant(value):
             text = "pi" if in_angle and value == math.pi else spell_value(value)
+        case nodes.RowNumber():
+            return "row()"
         case nodes.Call(function):
             text = f"{function}({_arguments(node, in_angle or function in TRIGONOMETRIC)})"
         case nodes.Negation(operand):

@@ -137,7 +137,8 @@ class Tokens:
         char = self.text[position]
         if char in "`'\"":
             return self.error(f"this {char} is never closed.", position)
-        return self.error(f"unexpected character {char!r}. {_BACKTICKS}", position)
+        hint = " For Stata's a#b write a:b, and for a##b write a*b." if char == "#" else ""
+        return self.error(f"unexpected character {char!r}. {_BACKTICKS}{hint}", position)
 
     def take(self) -> Token:
         """Move on by one token, and return the one that was current."""

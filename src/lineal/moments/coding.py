@@ -19,7 +19,7 @@ from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.moments.coding_matrix import MatrixBuilder, RoundedRow
 from lineal.moments.polynomials import Polynomial, factor_polynomials
-from lineal.moments.references import reference_level, refuse_identifiers
+from lineal.moments.references import as_spelled, reference_level, refuse_identifiers
 from lineal.moments.summary import Summary
 
 Part = tuple[Numeric | Coded, int]
@@ -209,9 +209,10 @@ def _choices(
     if isinstance(factor, Numeric):
         return range(factor.size)
     skipped = None if factor.all_levels else references[factor.category]
-    omitted = basis.plan.categories[factor.category].omitted or ()
-    levels = enumerate(basis.levels[factor.category])
-    return [i for i, level in levels if i != skipped and level not in omitted]
+    levels = basis.levels[factor.category]
+    named = basis.plan.categories[factor.category].omitted or ()
+    omitted = {as_spelled(level, levels) for level in named}
+    return [i for i, level in enumerate(levels) if i != skipped and level not in omitted]
 
 
 def _product(polynomials: Sequence[Polynomial]) -> Polynomial:

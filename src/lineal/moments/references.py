@@ -1,5 +1,7 @@
 """Chooses each category's reference level, or refuses a category that cannot be coded."""
 
+from collections.abc import Sequence
+
 from lineal.design import Basis
 from lineal.design.lookalikes import lookalike
 from lineal.errors import DataError
@@ -12,11 +14,19 @@ _IDENTIFIER_ROWS = 10
 """A category is an identifier if its levels are over that share of at least so many rows."""
 
 
+def as_spelled(level: str, levels: Sequence[str]) -> str:
+    """A level that the formula names, as the data spells it: R writes ``inf`` as ``Inf``."""
+    if level not in ("inf", "-inf") or level in levels:
+        return level
+    return next((each for each in levels if each.lower() in (level, level + "inity")), level)
+
+
 def reference_level(basis: Basis, index: int) -> int:
     """The position, among its levels, of the reference of the category with this index."""
     category = basis.plan.categories[index]
     levels = basis.levels[index]
     named = category.omitted or (levels[0] if category.reference is None else category.reference,)
+    named = tuple(as_spelled(level, levels) for level in named)
     for level in named:
         if level not in levels:
             shown = ", ".join(map(repr, levels[:_LEVELS_SHOWN]))

@@ -1,13 +1,15 @@
 """What every source of rows looks like to the rest of lineal."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.formula.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Wanted:
     """Known to be faulty, and to be delivered as text or as missing rather than refused."""
     at_once: bool = False
     """Whether a table in memory should come as one batch."""
+    optional: tuple[str, ...] = ()
+    """Further columns, which are delivered only if the table has them."""
 
 
 class ColumnError(DataError):
@@ -58,6 +62,8 @@ class Batch:
     """Names a row of `frame` for a message: ``sales.csv, line 12`` or ``row 11``."""
     progress: float | None = None
     """The share of the source that has been read after this batch, where that is known."""
+    stored: Mapping[str, Stored] = field(default_factory=dict)
+    """For each column of labels or times from Stata, SPSS or SAS, the numbers behind it."""
 
 
 class Source(ABC):
@@ -90,3 +96,15 @@ class Source(ABC):
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+
+def with_stored(dtype: pl.DataType, stored: Stored) -> pl.DataType:
+    """An equal type for a source's `schema`, from which `stored_behind` gives these back."""
+    marked = copy.copy(dtype)
+    vars(marked)["stored"] = stored
+    return marked
+
+
+def stored_behind(dtype: pl.DataType) -> Stored | None:
+    """The numbers behind a column of this type in a source's `schema`, if it has any."""
+    return getattr(dtype, "stored", None)

@@ -1,5 +1,6 @@
 """Chooses the reader for whatever was given as data."""
 
+import inspect
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -9,11 +10,12 @@ from typing import Any
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.formula.nodes import ROW
 from lineal.sources.base import Source, Wanted
 from lineal.sources.files.unpack import need_pyarrow
 from lineal.sources.forking import require_threads
 from lineal.sources.memory.columns import library
-from lineal.sources.memory.iterables import not_data, read_tables
+from lineal.sources.memory.iterables import is_database, not_data, read_tables
 from lineal.sources.memory.lazy import may_reorder
 from lineal.sources.memory.tables import as_table
 from lineal.sources.memory.unchanging import unchanging
@@ -56,10 +58,16 @@ def open_source(
         with _own_query():
             once = may_reorder(data)
         return _repeatable(lambda: _read_query(data, wanted), wanted, once=once, replay=replay)
+    if is_database(data):
+        raise not_data(data)
     if callable(data) and not isinstance(data, Iterator):
-        return _repeatable(
-            lambda: _read_result(data(), wanted), wanted, once=ordered, replay=replay
-        )
+        if _needs_arguments(data):
+            raise DataError(
+                "The function that was given as data needs arguments. Give one that needs none, "
+                "such as lambda: load(path), or give its result."
+            )
+        once = ordered or ROW in wanted.compared
+        return _repeatable(lambda: _read_result(data(), wanted), wanted, once=once, replay=replay)
     data = _as_batches(data)
     if not isinstance(data, Iterable) or library(data) in ("polars", "pandas"):
         raise not_data(data)
@@ -72,6 +80,16 @@ def as_files(data: Any) -> Any:
     """A path, or a list of them, as `Files`. Anything else is left as it is."""
     items = data if isinstance(data, list | tuple) and data else [data]
     return read(data) if all(isinstance(item, str | os.PathLike) for item in items) else data
+
+
+def _needs_arguments(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return True
+    except ValueError:  # Some built-in functions do not say what they take.
+        pass
+    return False
 
 
 def _as_batches(data: Any) -> Any:

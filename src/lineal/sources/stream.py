@@ -9,8 +9,9 @@ from weakref import WeakSet
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.formula.stored import Stored
 from lineal.row_cache import RowCache
-from lineal.sources.base import Batch, Source, Wanted
+from lineal.sources.base import Batch, Source, Wanted, with_stored
 from lineal.sources.conforming import conform
 from lineal.sources.kinds import is_blank
 from lineal.sources.regroup import batch_rows, regroup
@@ -59,6 +60,7 @@ class Stream(Source):
     def _look_ahead(self) -> Iterator[Batch]:
         """Settle the schema, and return the pieces of the first pass that are not in the cache."""
         self.schema = {}
+        self._stored: dict[str, Stored] = {}
         self._origins: dict[str, Callable[[int], str]] = {}
         """For each column that has shown a value, how to name the rows of the piece that had it."""
         # Only a table or a file is sure to start again from its first row, and costs no disk.
@@ -90,6 +92,9 @@ class Stream(Source):
             if not is_blank(column):
                 self.schema[name] = column.dtype
                 self._origins[name] = piece.locate
+                if name in piece.stored:
+                    self._stored[name] = piece.stored[name]
+                    self.schema[name] = with_stored(column.dtype, piece.stored[name])
             elif self.schema.get(name, pl.Null) == pl.Null:
                 self.schema[name] = column.dtype
 
@@ -105,7 +110,7 @@ class Stream(Source):
             batches = regroup(batches, batch_rows(len(self.schema)), self._labels)
         start = 0
         for batch in batches:
-            yield replace(batch, start=start)
+            yield replace(batch, start=start, stored=self._stored)
             start += batch.frame.height
 
     def _pieces(self) -> Iterator[Batch]:

@@ -10,8 +10,9 @@ import polars as pl
 from lineal.errors import DataError
 from lineal.formula.compiling.compiled import Compiled
 from lineal.formula.compiling.numbers import TICKS_PER_SECOND, as_number
-from lineal.formula.nodes import Constant, Value
+from lineal.formula.nodes import Constant, StoredColumn, Value
 from lineal.formula.spelling import spell
+from lineal.formula.stored import ValueLabels, spell_code
 from lineal.formula.tokens import shorten
 
 _OPERATORS = {
@@ -71,6 +72,8 @@ def _number(operand: Compiled) -> pl.Expr:
 
 def _against_operand(left: Compiled, right: Compiled, ordered: bool) -> tuple[pl.Expr, pl.Expr]:
     """Two operands in one type. They are `ordered` if they are compared by size."""
+    if left.kind != right.kind and "a number" in (left.kind, right.kind):
+        left, right = left.by_stored_numbers(), right.by_stored_numbers()
     if left.kind != right.kind:
         raise _mismatch(left, right.label, right.kind)
     if left.kind == "a date":
@@ -94,6 +97,8 @@ def _against_values(
     operand: Compiled, values: Sequence[Value], ordered: bool
 ) -> tuple[pl.Expr, pl.Series]:
     """An operand and some literal values in one type, in which they compare exactly."""
+    if isinstance(operand.node, StoredColumn):
+        operand, values = _resolved(operand, values, ordered)
     if operand.dtype == pl.Duration:
         seconds = list(map(_clock, values))
         if seconds and None not in seconds:
@@ -125,6 +130,29 @@ def _against_values(
         rounded = numbers.cast(pl.Float32).cast(pl.Float64)
         numbers = numbers.zip_with(numbers == numbers.floor(), rounded)
     return _number(operand), numbers
+
+
+def _resolved(
+    operand: Compiled, values: Sequence[Value], ordered: bool
+) -> tuple[Compiled, Sequence[Value]]:
+    """Both sides of a comparison with a column that has numbers stored behind it.
+
+    A value that is a label stays one. Any other number is a code, or a date's stored number.
+    """
+    assert isinstance(operand.node, StoredColumn)
+    stored = operand.node.stored
+    are_numbers = not any(isinstance(value, str) for value in values)
+    if not isinstance(stored, ValueLabels):
+        # A duration has always been compared in seconds.
+        is_raw = are_numbers and operand.dtype != pl.Duration
+        return operand.by_stored_numbers() if is_raw else operand, values
+    if operand.kind != "text":  # It was read as its codes.
+        code_of: dict[Value, Value] = dict(zip(stored.labels, stored.codes, strict=True))
+        return operand, [code_of.get(value, value) for value in values]
+    is_label = any(spell_code(value) in stored.labels for value in values)
+    if ordered and are_numbers and stored.are_numbers and not is_label:
+        return operand.by_stored_numbers(), values
+    return operand, [stored.level(value, operand.node.name) for value in values]
 
 
 def _clock(value: Value) -> float | None:

@@ -16,6 +16,7 @@ from lineal.formula.compiling.dates import as_date, date_part
 from lineal.formula.compiling.numbers import as_number, divide, in_numpy
 from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import Level, Node
+from lineal.formula.stored import StoredTime
 from lineal.messages import did_you_mean
 
 _Schema = Mapping[str, pl.DataType]
@@ -38,7 +39,7 @@ _RUN = 16
 def compile_tree(root: Node, schema: _Schema) -> pl.Expr:
     """An expression with one value for each row."""
     expr = _compile(root, schema).expr
-    is_constant = next(nodes.column_uses(root), None) is None
+    is_constant = not any(isinstance(n, nodes.Column | nodes.RowNumber) for n in nodes.walk(root))
     return pl.repeat(expr, pl.len()) if is_constant else expr
 
 
@@ -48,6 +49,13 @@ def _compile(node: Node, schema: _Schema) -> Compiled:
             if name not in schema:
                 raise DataError(f"There is no column {name!r}.{did_you_mean(name, schema)}")
             return Compiled(node, _column(name), schema[name])
+        case nodes.RowNumber():
+            if nodes.ROW not in schema:
+                raise DataError(
+                    "row() has no value here, away from the rows of the data. Add the rows' "
+                    "numbers to the data as a column, and use that."
+                )
+            return Compiled(node, pl.col(nodes.ROW), pl.Int64())
         case nodes.Constant(str(text)):
             return Compiled(node, pl.lit(text), pl.String())
         case nodes.Constant(bool(truth)):
@@ -162,6 +170,9 @@ def _fold(join: _Binary, items: list[pl.Expr]) -> pl.Expr:
 
 def _number(operand: Compiled) -> pl.Expr:
     """The operand as Float64. Text is refused."""
+    stored = operand.stored
+    if not isinstance(stored, StoredTime) or stored.in_arithmetic:
+        operand = operand.by_stored_numbers()
     if operand.kind == "text":
         what = operand.label
         if isinstance(operand.node, nodes.Column):

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lineal.messages import option
 from lineal.sources.base import Batch, ColumnError, Wanted
 from lineal.sources.files.totals import LabelledRow
 from lineal.sources.files.unpack import Opened
@@ -29,6 +30,8 @@ _NUMERAL = re.compile(r"\W*[0-9][0-9\W]*(?:[eE]\W?[0-9]+)?")
 _COMMENT = re.compile(r"#|//|%")
 _LONGEST_FOOTER = 50
 """How many rows of notes or totals may follow a table."""
+_LONGEST_HEADER = 10
+"""How many rows of questions, units or ids may follow the row of names."""
 
 
 class CellTable:
@@ -103,7 +106,8 @@ class CellTable:
             columns = [column.convert(cells.to_series(i), locate) for i, column in self._columns]
         except ColumnError as error:
             if error.row is not None and self._is_sheet:
-                error.args = (self._explained(cells, locate, error.row) or error.args[0],)
+                message = self._explained(cells, locate, error.row) or error.args[0]
+                error.args = (message + self._header_advice(cells, lines, error.row),)
             raise
         frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=cells.height)
         if self._is_sheet and cells.height:
@@ -145,6 +149,20 @@ class CellTable:
         if self._rows + row and _SUMMARY.match(values[0]):
             return f"{start} looks like a total." + _stop_after(self._rows + row)
         return None
+
+    def _header_advice(self, cells: pl.DataFrame, lines: Lines, row: int) -> str:
+        """For a fault in the first rows, if they have no number: how to read them as a header."""
+        if self._rows or self._file.options.header is False:
+            return ""
+        top = range(min(cells.height, _LONGEST_HEADER + 1))
+        first_data = next((i for i in top if _has_number(cells, i)), 0)
+        if row >= first_data or cells.width < 2:
+            return ""
+        last = int(lines[first_data - 1])
+        names = option("names", ",".join(self._names), text=f"names={self._names!r} in lineal.read")
+        return f" If the header goes on to line {last}, set " + (
+            setting("header", last) + " and " + names + "."
+        )
 
     def _table_end(self, cells: pl.DataFrame, lines: Lines, row: int) -> int | None:
         """How many rows are above the run without numbers that ends at `row`.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 from lineal.errors import DataError
@@ -55,6 +56,8 @@ class TableLayout:
     """Rows between the header and the data, which have text above columns of numbers."""
     separator: str = ","
     """What divides the fields of delimited text."""
+    is_below_notes: bool = False
+    """Whether rows that could have been the header were passed over as notes."""
 
     @property
     def alike(self) -> int:
@@ -95,6 +98,11 @@ def find_header(rows: list[Row], file: Opened, separator: str = ",") -> TableLay
     if best is None:
         return None
     header, names, found = best
+    # With no names to look for, a note that is as wide as the table would pass for its header.
+    is_free = options.header is True and not file.wanted.columns and not file.wanted.optional
+    lower = _below_notes(header, uncommented) if is_free else None
+    if lower is not None:
+        header, names = lower, lower.cells
     below = [row for row in possible_data if row.first_line > header.last_line]
     units = _unit_rows(below, options.na or ())
     return TableLayout(
@@ -104,6 +112,7 @@ def find_header(rows: list[Row], file: Opened, separator: str = ",") -> TableLay
         found=found,
         header=header,
         units=units,
+        is_below_notes=lower is not None,
         separator=separator,
     )
 
@@ -155,6 +164,38 @@ def _likeliest_header(
         if best_merit == perfect:
             break
     return best
+
+
+def _below_notes(first: Row, rows: list[Row]) -> Row | None:
+    """The true header, if the `first` row that could be one is only a note above it.
+
+    The header then stands on the longest run of rows that have numbers. It has none itself, is as
+    wide as they are, and something sets the notes apart from it.
+    """
+    rows = [row for row in rows if row.first_line >= first.first_line]
+    runs = [list(run) for has, run in groupby(rows, key=_has_number) if has]
+    if not runs:
+        return None
+    data = max(runs, key=len)
+    width = max(len(row.cells) for row in data)
+    header = None
+    for row in reversed(rows[: rows.index(data[0])]):
+        is_adjacent = header is None or row.last_line + 1 == header.first_line
+        is_note = len(row.cells) < width or row.cells[0].endswith(":") or _has_number(row)
+        if is_note or not is_adjacent:
+            break
+        header = row
+    if header is None or header is first:
+        return None
+    # Above a second table, or above a row with a gap in its numbers, stands a table of its own.
+    above = rows[1 : rows.index(header)]
+    n_data = sum(_has_number(row) and not row.cells[0].endswith(":") for row in above)
+    is_table = len(first.cells) >= width and n_data > 0 and not first.cells[0].endswith(":")
+    return None if is_table else header
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(NUMBER.fullmatch, row.cells))
 
 
 def _uncommented(
@@ -224,6 +265,12 @@ def select(layout: TableLayout, file: Opened, name: str) -> dict[str, int]:
         hint = " If it has more columns, say what divides them with " + setting("separator") + "."
     positions = match(file.wanted, layout.names, name, hint)
     file.layout.setdefault("header", layout.header.first_line if layout.header else 0)
+    if layout.header and layout.is_below_notes:
+        file.note(
+            f"Line {layout.header.first_line} of {name} was taken for the header, and the lines "
+            "above it for notes. If the header is another line, give it with "
+            + (setting("header") + ".")
+        )
     for row in layout.units:
         file.note(
             f"Line {row.first_line} of {name} has text above columns of numbers, so it was taken "

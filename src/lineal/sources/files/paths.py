@@ -3,14 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from lineal.errors import DataError
+from lineal.errors import DataError, warn
 from lineal.messages import did_you_mean
 from lineal.row_cache import copy_to_disk
-from lineal.sources.files.folders import folder_parts, natural
+from lineal.sources.files.folders import folder_files, is_litter, natural
+from lineal.sources.files.lakes import lake_holding
 from lineal.sources.files.unpack import Copy, is_pipe, open_bytes
 from lineal.sources.options import Files
 
@@ -45,19 +46,34 @@ def _expand(pattern: str) -> list[str]:
         )
     path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
     if os.path.isdir(path):
-        return list(folder_parts(path))
+        return _outside_lakes(list(folder_files(path)))
     if path == "-" or os.path.exists(path):
         return [path]
     if "\0" not in path and re.search(r"[*?[]", path):
         found = [each for each in glob.glob(path, recursive=True) if not os.path.isdir(each)]
-        # Excel keeps a lock file named ~$book.xlsx beside an open workbook.
-        found = [each for each in found if not os.path.basename(each).startswith("~$")]
+        found = [each for each in found if not is_litter(os.path.basename(each))]
         if not found:
             raise DataError(f"No file matches {pattern!r}. Check the folder and the pattern.")
-        return sorted(found, key=natural)
+        return _outside_lakes(sorted(found, key=natural))
     try:
         nearby = os.listdir(os.path.dirname(path) or ".")
     except (OSError, ValueError):
         nearby = []
     hint = did_you_mean(os.path.basename(path)[:200], nearby[:10_000]) or " Check the path."
     raise DataError(f"There is no file {pattern!r:.300}.{hint}")
+
+
+def _outside_lakes(paths: list[str]) -> list[str]:
+    """The files that a folder or a glob gave, unless they belong to a table with stale ones."""
+    if lake := lake_holding(paths):
+        raise lake.refusal()
+    return paths
+
+
+def warn_of_lake(paths: Sequence[str]) -> None:
+    """Warn of a list of a lake's files: its log may have given them, but so may a shell's glob."""
+    if len(paths) > 1 and (lake := lake_holding(paths)):
+        warn(
+            f"{lake.description}. Unless its log gave these files, they may hold old and new rows "
+            f"together. {lake.remedy}"
+        )

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import fields, replace
 from itertools import islice
@@ -16,9 +16,10 @@ from lineal.sources.files.ahead import read_ahead
 from lineal.sources.files.columnar import read_columnar
 from lineal.sources.files.delimited import read_delimited
 from lineal.sources.files.excel import read_excel
-from lineal.sources.files.folders import Partitions
 from lineal.sources.files.jsonl import read_jsonl
-from lineal.sources.files.paths import expand
+from lineal.sources.files.label_survey import LabelSurvey
+from lineal.sources.files.partitions import Partitions
+from lineal.sources.files.paths import expand, warn_of_lake
 from lineal.sources.files.statistical import read_statistical
 from lineal.sources.files.totals import Totals
 from lineal.sources.files.unpack import Opened, display, is_pipe, unpack
@@ -56,6 +57,7 @@ _READERS = {
 def open_files(options: Files, wanted: Wanted, replay: bool) -> Source:
     """The files as one source."""
     paths = expand(options.paths)
+    warn_of_lake(options.paths)
     name = display(paths[0])
     if len(paths) > 1:
         name += f" and {counted(len(paths) - 1, 'more file')}"
@@ -80,6 +82,7 @@ class _FileSet:
         self._paths = paths
         self._partitions = Partitions(paths, wanted, options)
         self._options = self._partitions.options
+        self._survey = LabelSurvey(self._others)
         self.layout: dict[str, str | int] = {}
         self._stamps = {path: _stamp(path) for path in paths}
         self._notes: dict[str, None] = {}
@@ -142,6 +145,7 @@ class _FileSet:
             note=note,
             totals=totals,
             layout=self.layout if number == 0 else {},
+            survey=self._survey,
         ) as file:
             format = _READERS[file.format]
             if len(self._paths) == 1:  # Among several, an option may be meant for the others.
@@ -157,6 +161,21 @@ class _FileSet:
                     if not room and not format.counts_rows:
                         break
             totals.finish(note)
+
+    def _others(self, name: str) -> Iterator[Opened]:
+        """Every file but the one that has this name, opened in turn. A pipe cannot be spared."""
+        for number, path in enumerate(self._paths):
+            if display(path) != name and not is_pipe(path):
+                with unpack(
+                    path,
+                    wanted=self._partitions.wanted(number),
+                    options=self._options,
+                    note=self._notes.setdefault,
+                    totals=Totals(),
+                    layout={},
+                    survey=self._survey,
+                ) as file:
+                    yield file
 
     def _warn(self) -> None:
         """Warn from the caller's thread, and only once however many passes there are."""

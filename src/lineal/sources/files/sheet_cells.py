@@ -9,6 +9,7 @@ import polars as pl
 from lineal.sources.files.layout import TableLayout
 from lineal.sources.files.unpack import Opened
 from lineal.sources.parsing.numerals import marks_shown
+from lineal.sources.parsing.spans import clock_text
 from lineal.sources.parsing.style import Style
 
 _MILLISECONDS_PER_DAY = 86_400_000
@@ -76,12 +77,7 @@ def _with_times(written: pl.Series, book: Any, sheet: str, column: int, skip: in
     if first.selected_columns[0].dtype != "duration" and not (ticks < _MILLISECONDS_PER_DAY).any():
         return written
 
-    clocks = pl.Series([None if each is None else _clock(each) for each in ticks], dtype=pl.String)
+    clocks = pl.Series(
+        [None if each is None else clock_text(each) for each in ticks], dtype=pl.String
+    )
     return clocks.zip_with(ticks.is_not_null(), written).alias(written.name)
-
-
-def _clock(milliseconds: int) -> str:
-    sign = "-" if milliseconds < 0 else ""
-    minutes, rest = divmod(abs(milliseconds), 60_000)
-    hours, minutes = divmod(minutes, 60)
-    return f"{sign}{hours:02}:{minutes:02}:{rest / 1000:06.3f}".removesuffix(".000")

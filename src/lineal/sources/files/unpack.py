@@ -9,19 +9,21 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from lineal.errors import DataError, LinealError, UnavailableError
 from lineal.row_cache import copy_to_disk
 from lineal.sources.base import Wanted
+from lineal.sources.files.folders import is_litter
 from lineal.sources.files.formats import find_format
 from lineal.sources.files.totals import Totals
 from lineal.sources.options import Files
 
+if TYPE_CHECKING:
+    from lineal.sources.files.label_survey import LabelSurvey
+
 _PEEK = 272
 """Enough bytes for any signature. That of tar comes last, at 257."""
-_CLUTTER = re.compile(r"/$|__MACOSX/|(?:^|/)(?:\.[^/]*|Thumbs\.db|desktop\.ini)$")
-"""Folders, and what an operating system leaves in them."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Opened:
     """Watches its rows for a total at the end."""
     layout: dict[str, str | int]
     """Takes what the reader chose: see `Source.layout`."""
+    survey: "LabelSurvey"
+    """The value labels of all the files that are read with it."""
 
 
 class Copy(str):
@@ -139,6 +143,7 @@ def unpack(
     note: Callable[[str], None],
     totals: Totals,
     layout: dict[str, str | int],
+    survey: "LabelSurvey",
 ) -> Iterator[Opened]:
     """Open a file, and tell its format from its first bytes or its name."""
     name = display(path)
@@ -170,6 +175,7 @@ def unpack(
             note=note,
             totals=totals,
             layout=layout,
+            survey=survey,
         )
 
 
@@ -182,6 +188,12 @@ def _peek(stream: IO[bytes], name: str) -> tuple[bytes, IO[bytes]]:
     """The first bytes, and a stream that still starts with them."""
     head = stream.read(_PEEK)
     return head, io.BufferedReader(_Rewound(head, stream, name))
+
+
+def _is_clutter(member: str) -> bool:
+    """Whether a member of a zip file is a folder, or something that a system left in one."""
+    name = member.rpartition("/")[2]
+    return not name or name.startswith(".") or "__MACOSX/" in member or is_litter(name)
 
 
 def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> Any:
@@ -201,7 +213,7 @@ def _decompress(head: bytes, stream: IO[bytes], path: str, stack: ExitStack) -> 
         return pyarrow.CompressedInputStream(stream, "zstd")
     if path.lower().endswith((".zip", ".npz")):
         archive = stack.enter_context(zipfile.ZipFile(path))
-        members = [m for m in archive.namelist() if not _CLUTTER.search(m)]
+        members = [m for m in archive.namelist() if not _is_clutter(m)]
         if len(members) != 1:
             raise DataError(f"{path} holds {len(members)} files, not one. Unzip it first.")
         return archive.open(members[0])

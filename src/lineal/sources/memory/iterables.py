@@ -22,7 +22,8 @@ def read_tables(
 ) -> Pieces:
     """The rows of a table, a lazy frame, or an iterable of them, `numbered` in messages."""
     single = isinstance(data, pl.LazyFrame) or as_table(data, Wanted(()), name) is not None
-    if not single and (isinstance(data, str | bytes) or not isinstance(data, Iterable)):
+    is_iterable = isinstance(data, Iterable) and not isinstance(data, str | bytes)
+    if not single and (not is_iterable or is_database(data)):
         raise not_data(data)
     rows = 0
     first: tuple[list[str], str] | None = None  # the first table's columns, and its name
@@ -58,8 +59,19 @@ def read_tables(
         yield from read_tables(data.schema.empty_table(), wanted, name)
 
 
+def is_database(data: object) -> bool:
+    """Whether this is a connection or a cursor of the DB-API, or an engine of SQLAlchemy."""
+    is_handle = any(hasattr(type(data), name) for name in ("cursor", "executemany", "dispose"))
+    return is_handle or type(data).__module__.startswith("sqlalchemy.")
+
+
 def not_data(data: object) -> DataError:
     """The error for an object that is no kind of data."""
+    if is_database(data):
+        return DataError(
+            f"A database's {type(data).__name__} is not a table. Run a query on the connection, "
+            'and give its result: polars.read_database("select * from sales", connection).'
+        )
     return DataError(
         f"A {type(data).__name__} cannot be used as data. Give a path, a Polars, pandas or Arrow "
         "table, a dict of columns, or an iterator of tables; for a bare matrix, use "

@@ -37,3 +37,11 @@ def readings(text: pl.Series) -> pl.DataFrame:
         value=pl.when(found).then(ticks).cast(pl.Duration("us")),
         certain=pl.col("seconds").is_not_null() | half.is_not_null(),
     )
+
+
+def clock_text(milliseconds: int) -> str:
+    """A duration as ``26:30:00``, with any fraction of a second."""
+    sign = "-" if milliseconds < 0 else ""
+    minutes, rest = divmod(abs(milliseconds), 60_000)
+    hours, minutes = divmod(minutes, 60)
+    return f"{sign}{hours:02}:{minutes:02}:{rest / 1000:06.3f}".removesuffix(".000")
