@@ -15,7 +15,7 @@ from lineal.fitting.revisiting import revisited
 from lineal.inference import Cluster, RowCheck
 from lineal.inference.covariances.base import GIVEN_LABELS
 from lineal.inference.diagnostics import diagnosis
-from lineal.inference.diagnostics.influence import Influence, Measures
+from lineal.inference.diagnostics.influence import Influence, InfluenceMeasures
 from lineal.kernels import Array
 from lineal.kinds import Feature, require
 from lineal.messages import Front, advice, as_keyword, option
@@ -81,7 +81,7 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
             return [(rows.source_rows(), *influence.of_batch(rows))]
 
         parts = passes.reduce(step, list.__add__, numbered=True)
-    table = np.full((len(Measures._fields), passes.row_counts.read), np.nan)
+    table = np.full((len(InfluenceMeasures._fields), passes.row_counts.read), np.nan)
     check = RowCheck()
     for numbers, measures, counted in parts:
         for column, values in zip(table, measures, strict=True):
@@ -92,7 +92,7 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
             f"This is not the whole of the data that was fitted: {cause}. The measures mean "
             "something only for rows that were in the fit."
         )
-    columns = zip(Measures._fields, table, strict=True)
+    columns = zip(InfluenceMeasures._fields, table, strict=True)
     return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns])
 
 

@@ -131,8 +131,10 @@ def read_path(path: Any) -> str | os.PathLike[str]:
 
 def given_indexes(weights: Any, frequency: Any = None, vcov: Vcov = "iid") -> Indexes:
     """The indexes of the options that were given as pandas series."""
-    clusters = (("the clusters", labels) for labels in estimator_for(vcov).labels)
-    return indexes_of([("the weights", weights), ("the frequency", frequency), *clusters])
+    given = [("the weights", weights), ("the frequency", frequency)]
+    for labels in estimator_for(vcov).labels:
+        given.append(("the clusters", labels))
+    return indexes_of(given)
 
 
 def label_keys(vcov: Vcov) -> tuple[PerRow, ...]:

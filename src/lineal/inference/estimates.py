@@ -77,6 +77,7 @@ class Estimates:
 
     @cached_property
     def se(self) -> Array:
+        """The standard errors, in the user's units; NaN for a coefficient that has none."""
         if self.saved_se is not None:
             return self.saved_se
         solution = self.solution

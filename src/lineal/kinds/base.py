@@ -93,7 +93,7 @@ class Kind:
         raise NotImplementedError
 
 
-class Outcome(NamedTuple):
+class FitterResult(NamedTuple):
     """What a `Fitter` found."""
 
     estimates: Estimates
@@ -110,7 +110,7 @@ class Fitter(ABC):
         """The rows that it uses, which may be fewer than the problem's."""
 
     @abstractmethod
-    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> FitterResult:
         """The fit of the problem's plan. A fitter that projects also takes any part of that."""
 
     def with_covariance(
@@ -118,11 +118,11 @@ class Fitter(ABC):
         solution: Solution,
         estimator: CovarianceEstimator,
         residuals: Callable[[], ResidualPass],
-    ) -> Outcome:
+    ) -> FitterResult:
         """The last step of any `fit`."""
         _require_distinct_names(solution)
         covariance = estimator.covariance(solution, self.passes, residuals)
-        return Outcome(Estimates(solution, covariance), residuals)
+        return FitterResult(Estimates(solution, covariance), residuals)
 
 
 def _require_distinct_names(solution: Solution) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from lineal.design import Plan
 from lineal.inference import ResidualPass
 from lineal.inference.covariances import CovarianceEstimator
-from lineal.kinds.base import Fitter, KeptTotals, Outcome
+from lineal.kinds.base import Fitter, FitterResult, KeptTotals
 from lineal.kinds.offers import Feature, require
 from lineal.kinds.registry import asked_for
 from lineal.linalg.precision import summarize_for_good
@@ -24,7 +24,7 @@ class SolverFitter(Fitter):
         super().__init__(problem, problem.passes)
         self.solver = solver
 
-    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> FitterResult:
         solution = self.solver.solve(self.problem)
         return self.with_covariance(solution, estimator, partial(ResidualPass.of, solution))
 

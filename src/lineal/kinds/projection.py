@@ -6,7 +6,7 @@ from lineal.design import Plan
 from lineal.inference import ResidualPass
 from lineal.inference.covariances import CovarianceEstimator
 from lineal.inference.residual_pass import residuals_cancel
-from lineal.kinds.base import Fitter, Outcome
+from lineal.kinds.base import Fitter, FitterResult
 from lineal.solvers import Problem, Solution
 from lineal.solvers.panel.joint import Joint, JointSolution
 
@@ -21,12 +21,12 @@ class ProjectionFitter(Fitter):
         super().__init__(problem, joint.passes)
         self.joint = joint
 
-    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> FitterResult:
         return self.finish(self.joint.solve(plan), estimator)
 
     def finish(
         self, solved: JointSolution, estimator: CovarianceEstimator, **traits: bool
-    ) -> Outcome:
+    ) -> FitterResult:
         """Adds the covariance. `traits` are fields of `ResidualPass` that differ for this model."""
 
         def residuals() -> ResidualPass:

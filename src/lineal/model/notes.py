@@ -22,10 +22,11 @@ _UNITS = {
 """For each kind of time: what its number counts, and what a slope on it is per."""
 
 
-def notes_on(solution: Solution) -> Iterator[Note]:
-    yield from _level_notes(solution)
-    yield from _unit_notes(solution.coding.basis.plan)
-    yield from _perfection_notes(solution)
+def notes_on(solution: Solution) -> list[Note]:
+    plan = solution.coding.basis.plan
+    if plan.from_arrays:  # They have no levels and no times.
+        return list(_perfection_notes(solution))
+    return [*_level_notes(solution), *_unit_notes(plan), *_perfection_notes(solution)]
 
 
 def _level_notes(solution: Solution) -> Iterator[Note]:
@@ -70,8 +71,6 @@ def _meaning(label: str) -> str:
 
 def _unit_notes(plan: Plan) -> Iterator[Note]:
     """Says what a time counts, since that is the unit of its coefficient."""
-    if plan.from_arrays:
-        return
     times = {column.name: column.kind for column in plan.columns if column.kind in _UNITS}
     parts: list[Variable | Spline] = [*plan.variables, *plan.splines]
     used_as_numbers: dict[str, str] = {}

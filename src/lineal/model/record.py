@@ -71,12 +71,10 @@ class Model:
     def notes(self) -> tuple[Note, ...]:
         """The solver's, the covariance's, each kind's, and those on the data."""
         solution = self.solution
-        return (
-            *solution.notes,
-            *self.covariance.notes,
-            *(note for kind in solution.kinds for note in kind.notes()),
-            *notes_on(solution),
-        )
+        notes = [*solution.notes, *self.covariance.notes]
+        for kind in solution.kinds:
+            notes += kind.notes()
+        return (*notes, *notes_on(solution))
 
     def sibling(self, estimates: Estimates) -> "Model":
         """The model of other estimates from the same rows, such as a first stage."""

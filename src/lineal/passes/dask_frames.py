@@ -142,6 +142,7 @@ class DaskFeed(Feed):
         return list(itertools.accumulate(lengths, initial=0))
 
     def run(self, job: Reduction[T]) -> T:
+        """A task for each partition, and a tree of tasks that combine their results in order."""
         # As one node of the graph, the work goes to each worker once, not once for each partition.
         work = _Work(
             self._source.wanted, self._source.schema, self._evaluator, job.step, job.combine

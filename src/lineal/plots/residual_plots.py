@@ -60,6 +60,7 @@ def draw_scale_location(ax: Axes, model: Model, scene: Scene) -> list[str]:
 
 
 def draw_leverage(ax: Axes, model: Model, scene: Scene) -> list[str]:
+    """Each row's residual against its leverage, with a contour of Cook's distance."""
     cloud = scene.sketches["leverage"]
     caption = draw_cloud(ax, cloud)
     ax.axhline(0, color=MUTED, linewidth=0.8, zorder=3)

@@ -42,16 +42,9 @@ def plot_windows(
     if not (time.dtype.is_numeric() or time.dtype in (pl.Date, pl.Datetime, pl.Duration)):
         raise DataError(f"order= needs numbers or dates, and these have the type {time.dtype}.")
     groups = group.drop_nulls().unique(maintain_order=True)
-    lines = []  # For each group, its rows in time order.
-    for i in range(min(len(groups), MOST_GROUPS)):
-        rows = ((group == groups[i : i + 1]) & time.is_not_null()).arg_true()
-        lines.append(pl.select(pl.lit(rows).sort_by(time[rows], maintain_order=True)).to_series())
-    label = literal(time.name)
-    if time.dtype == pl.Duration:
-        time = time.dt.total_seconds(fractional=True)
-        label += " (seconds)"
-    elif time.dtype == pl.Datetime:
-        time = time.dt.replace_time_zone(None)
+    drawn = range(min(len(groups), MOST_GROUPS))
+    lines = [_in_time_order(group == groups[i : i + 1], time) for i in drawn]
+    time, label = _for_axis(time)
 
     figure, axes = term_panels(ax, (8, 1.2 + 1.9 * len(terms)), (len(terms), 1), new, sharex=True)
     has_bands = is_cut = False
@@ -88,6 +81,22 @@ def plot_windows(
         caption.append(f"Only the first {MOST_GROUPS} groups are drawn.")
     finish(axes, [*caption, *omitted], ax is None)
     return figure
+
+
+def _in_time_order(chosen: pl.Series, time: pl.Series) -> pl.Series:
+    """The positions of the chosen rows that have a time, from the earliest."""
+    rows = (chosen & time.is_not_null()).arg_true()
+    return pl.select(pl.lit(rows).sort_by(time[rows], maintain_order=True)).to_series()
+
+
+def _for_axis(time: pl.Series) -> tuple[pl.Series, str]:
+    """The times in a type that Matplotlib draws as they read, and the axis's label."""
+    label = literal(time.name)
+    if time.dtype == pl.Duration:
+        return time.dt.total_seconds(fractional=True), f"{label} (seconds)"
+    if time.dtype == pl.Datetime:
+        return time.dt.replace_time_zone(None), label
+    return time, label
 
 
 def _terms_in(windows: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""Measures how far a model's predictions are from the responses of some rows."""
+"""InfluenceMeasures how far a model's predictions are from the responses of some rows."""
 
 from typing import Any
 

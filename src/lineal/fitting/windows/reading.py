@@ -87,6 +87,7 @@ class WindowReader:
         return weights, refused, counts
 
     def _frame(self, batch: Evaluated, weights: Array, refused: Array) -> pl.DataFrame:
+        """The batch with the columns that the class describes."""
         rows = batch.rows
         times = self._times(batch)
         groups = np.zeros(rows.count, dtype=np.int32)

@@ -33,11 +33,17 @@ def estimator_named(name: str) -> type[CovarianceEstimator]:
 def estimator_for(vcov: Vcov) -> CovarianceEstimator:
     """The estimator that a checked ``vcov=`` asks for."""
     if isinstance(vcov, str):
-        return estimator_named(vcov)(vcov)
+        return _without_settings(vcov)
     for option, name in _NAMES.items():
         if isinstance(vcov, option):
             return estimator_named(name)(vcov)
     raise LookupError(f"No estimator is listed for {vcov!r}.")
+
+
+@cache
+def _without_settings(name: str) -> CovarianceEstimator:
+    """An estimator holds nothing but its option, so every fit can share one of these."""
+    return estimator_named(name)(name)
 
 
 def describe(covariance: Covariance) -> Description:

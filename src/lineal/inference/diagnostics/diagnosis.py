@@ -15,7 +15,7 @@ from lineal.inference.anova import vif
 from lineal.inference.covariance import Covariance
 from lineal.inference.covariances import describe
 from lineal.inference.diagnostics import residual_tests as tests
-from lineal.inference.diagnostics.influence import Measures
+from lineal.inference.diagnostics.influence import InfluenceMeasures
 from lineal.messages import Front, as_keyword, listing, option, spell
 from lineal.output import for_console
 from lineal.passes import Passes
@@ -104,7 +104,9 @@ def diagnose(
         vif(solution) if solution.coding.basis.plan.terms else None,
         schema={"term": pl.String, "gvif": pl.Float64, "df": pl.Int64, "gvif_adj": pl.Float64},
     ).fill_nan(None)
-    influential = pl.DataFrame(dict(zip(("row", *Measures._fields), sums.top, strict=True)))
+    influential = pl.DataFrame(
+        dict(zip(("row", *InfluenceMeasures._fields), sums.top, strict=True))
+    )
     influential = influential.cast({"row": pl.Int64}).fill_nan(None)
 
     findings = []
@@ -163,6 +165,7 @@ def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
 
 
 def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Finding:
+    """The finding on neighbouring rows, which is minor if the fit's covariance allows for it."""
     topic = "Serial correlation"
     figures = f"Durbin-Watson {test.statistic:.2f}"
     # Without serial correlation the estimate is near 0, with a standard error of 1 / √n.
@@ -188,6 +191,7 @@ def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Fi
 
 
 def _influence(top: "pl.DataFrame", pinned: int, places: Places) -> Finding:
+    """The finding on the `top` rows by Cook's distance, and the `pinned` ones of leverage 1."""
     topic = "Influential rows"
     largest = top["cooks_d"][0] or 0.0
     alone = f" {pinned:,} of the rows fit themselves exactly (leverage 1)." if pinned else ""

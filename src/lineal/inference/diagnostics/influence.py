@@ -14,7 +14,7 @@ from lineal.messages import option
 from lineal.solvers import Solution
 
 
-class Measures(NamedTuple):
+class InfluenceMeasures(NamedTuple):
     """The influence measures of some rows, as R defines them."""
 
     residual: Array
@@ -27,7 +27,7 @@ class Measures(NamedTuple):
 
 @dataclass(frozen=True)
 class Influence:
-    """What turns a tile of residuals into `Measures`. It is small enough to send to a worker."""
+    """What measures the influence of a tile's rows. It is small enough to send to a worker."""
 
     residual_pass: ResidualPass
     exponent: int
@@ -43,7 +43,7 @@ class Influence:
         residual_pass = residual_pass or ResidualPass.of(solution)
         return cls(residual_pass, solution.exponent, sigma, df_resid(solution), rank)
 
-    def measures(self, part: ResidualTile) -> Measures:
+    def measures(self, part: ResidualTile) -> InfluenceMeasures:
         """r = √w e / (σ √(1 - h)), and from it the rest. They are NaN for a row of leverage 1.
 
         Leaving a row out turns r into t = r √((df - 1) / (df - r²)). Cook's distance is
@@ -64,7 +64,7 @@ class Influence:
             squared = r * r
             odds = leverage / free
             t = r * np.sqrt(((self.df - 1) or np.nan) / np.maximum(self.df - squared, 0))
-            return Measures(
+            return InfluenceMeasures(
                 residual=np.ldexp(part.residuals, self.exponent),
                 leverage=leverage,
                 standardized=r,
@@ -75,7 +75,7 @@ class Influence:
 
     def of_batch(self, rows: Rows) -> tuple[Array, RowCheck]:
         """The measures as the rows of one array."""
-        table = np.empty((len(Measures._fields), rows.count))
+        table = np.empty((len(InfluenceMeasures._fields), rows.count))
         check = RowCheck()
         for part in self.residual_pass.tiles(rows):
             for row, measure in zip(table, self.measures(part), strict=True):

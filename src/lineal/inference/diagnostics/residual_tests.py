@@ -10,7 +10,7 @@ import numpy as np
 
 from lineal.design import Rows
 from lineal.inference import statistics
-from lineal.inference.diagnostics.influence import Influence, Measures
+from lineal.inference.diagnostics.influence import Influence, InfluenceMeasures
 from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualTile, RowCheck
 from lineal.kernels import Array
 from lineal.passes import Passes
@@ -133,7 +133,7 @@ def collect(solution: Solution, passes: Passes) -> ResidualSums:
 
 def _most_influential(table: Array) -> Array:
     """The columns of a table like `ResidualSums.top` that have the largest Cook's distances."""
-    distances = np.nan_to_num(table[1 + Measures._fields.index("cooks_d")], nan=-1)
+    distances = np.nan_to_num(table[1 + InfluenceMeasures._fields.index("cooks_d")], nan=-1)
     if len(distances) > MOST_INFLUENTIAL:
         best = np.sort(np.argpartition(-distances, MOST_INFLUENTIAL)[:MOST_INFLUENTIAL])
         table = table[:, best]

@@ -6,7 +6,7 @@ from lineal.design import Plan
 from lineal.inference import Estimates, statistics
 from lineal.inference.covariances import CLASSICAL, CovarianceEstimator
 from lineal.kernels import Array
-from lineal.kinds.base import Fitter, Outcome
+from lineal.kinds.base import Fitter, FitterResult
 from lineal.kinds.instrumented.instrument_tests import InstrumentTests, excluded_f
 from lineal.kinds.instrumented.kind import InstrumentedKind
 from lineal.kinds.projection import ProjectionFitter
@@ -23,7 +23,7 @@ class TwoStageFitter(Fitter):
         super().__init__(inner.problem, inner.passes)
         self._inner = inner
 
-    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> Outcome:
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> FitterResult:
         inner = self._inner
         stages = two_stages(inner.joint, plan)
         first = {
