@@ -8,7 +8,7 @@ from lineal.design import PerRow, Plan, RowCounts, Selection
 from lineal.formula import Expression
 from lineal.inference import Covariance, Estimates
 from lineal.kernels import Array
-from lineal.kinds import Kind, LevelEffects, level_effects, statistics_of
+from lineal.kinds import LevelEffects, level_effects, statistics_of
 from lineal.messages import Note
 from lineal.model.notes import notes_on
 from lineal.solvers import Solution
@@ -61,11 +61,6 @@ class Model:
     @property
     def level_effects(self) -> LevelEffects:
         return level_effects(self.solution)
-
-    @property
-    def instrumented(self) -> Kind | None:
-        """Its kind of that name, if it has instruments."""
-        return next((kind for kind in self.solution.kinds if kind.name == "instrumented"), None)
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
