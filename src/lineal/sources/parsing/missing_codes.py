@@ -25,6 +25,8 @@ _FAR_IF_ALONE = 5
 """How many times the range of the other values a code must lie from them."""
 _FEWEST_REPEATS = 3
 """How often a code that is not nines must occur."""
+_SAMPLE = 50
+"""About how many of a block's values show where most of them lie."""
 
 
 class MissingCodes:
@@ -44,20 +46,20 @@ class MissingCodes:
         self._blocks += 1
         if self._others > _ALL_EXAMINED and self._blocks % _ONE_BLOCK_IN:
             return
-        tries = 2  # Or a column of negative whole numbers would be taken apart one by one.
+        sample = values.gather_every(1 + len(values) // _SAMPLE).drop_nulls().to_list()
+        tries = 2  # Or a long tail of whole numbers would be taken apart one by one.
         while (low := values.min()) is not None:
             ends: tuple[float, float] = low, values.max()  # type: ignore[assignment]
             code = next((end for end in ends if _is_nines(end)), None)
             if code is None and tries:
-                code = next((end for end in ends if _OTHER_CODES.fullmatch(_spelled(end))), None)
+                code = next((end for end in ends if _may_be_code(end, sample)), None)
                 tries -= 1
             if code is None:
                 self._low = min(self._low, ends[0])
                 self._high = max(self._high, ends[1])
                 self._others += values.count()
                 if len(self._distinct) < _VARIED:
-                    step = 1 + len(values) // (5 * _VARIED)
-                    self._distinct.update(values.gather_every(step).drop_nulls().to_list())
+                    self._distinct.update(v for v in sample if v not in self._counts)
                 return
             self._counts[code] = self._counts.get(code, 0) + int((values == code).sum())
             values = values.filter(values != code)
@@ -113,6 +115,18 @@ def _is_nines(value: float) -> bool:
 
 def _gap(code: float, low: float, high: float) -> float:
     return max(low - code, code - high)
+
+
+def _may_be_code(value: float, sample: list[float]) -> bool:
+    """Whether it is written like a code, and is far enough from the bulk to be worth counting."""
+    if not _OTHER_CODES.fullmatch(_spelled(value)):
+        return False
+    others = sorted(each for each in sample if each != value)
+    if not others:
+        return True
+    tenth = len(others) // 10  # Another code may be among them.
+    low, high = others[tenth], others[-1 - tenth]
+    return _gap(value, low, high) > _FAR * (high - low)
 
 
 def _nines_stand_out(code: float, count: int, low: float, high: float) -> bool:
