@@ -11,7 +11,7 @@ from lineal.solvers.check import EPSILON
 from lineal.solvers.matrix.chunks import CHUNK_CELLS
 from lineal.solvers.matrix.coordinates import Coordinates, standardized
 from lineal.solvers.matrix.design_matrix import DesignMatrix
-from lineal.solvers.matrix.operator import Block, Gradient, Operator
+from lineal.solvers.matrix.operator import Gradient, Operator, RawRows
 
 
 class ChunkedOperator(Operator):
@@ -103,14 +103,16 @@ class ChunkedOperator(Operator):
             squares = abs(squares - descent[0] ** 2)
         return Gradient(dd.promote(descent[self._places]), squares, intercept)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RawRows]:
         weight_scale = self._coordinates.scaling.weight_scale
         for chunk in self._matrix.chunks:
             step = max(1, CHUNK_CELLS * chunk.rows // chunk.cells)
             for start in range(0, chunk.rows, step):
                 piece = chunk.take(slice(start, start + step))
                 weights = np.ones(piece.rows) if piece.weights is None else piece.weights
-                yield Block(self._columns_of(piece), piece.target[:, None], weights * weight_scale)
+                yield RawRows(
+                    self._columns_of(piece), piece.target[:, None], weights * weight_scale
+                )
 
     def _columns_of(self, chunk: Chunk) -> Any:
         """The chunk's columns, in the model's order. A stored row starts with the constant."""

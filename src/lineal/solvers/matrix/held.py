@@ -14,7 +14,7 @@ from lineal.kernels.sparse import normal_product
 from lineal.linalg.conjugate_gradients import dot
 from lineal.moments.sparse import middle
 from lineal.solvers.matrix.coordinates import CONSTANT
-from lineal.solvers.matrix.operator import Block, Gradient, Operator
+from lineal.solvers.matrix.operator import Gradient, Operator, RawRows
 
 _FAR = 10.0
 """A column is centred in a copy if its mean square is this many times its variance."""
@@ -24,7 +24,7 @@ _SPREAD_ROUNDING = 2.0**-48
 """The relative error of a standard deviation in float64."""
 
 
-class Measures(NamedTuple):
+class ColumnMeasures(NamedTuple):
     """What one reading finds of some columns, after `origin` is taken from each."""
 
     origin: Array
@@ -52,8 +52,8 @@ class HeldOperator(Operator):
     weights: Array
     targets: Array
     """A column for each response, centred and weighted."""
-    of_columns: Measures
-    of_targets: Measures
+    of_columns: ColumnMeasures
+    of_targets: ColumnMeasures
     norms: Array
     centres: Array
     scale: Array
@@ -127,16 +127,16 @@ class HeldOperator(Operator):
         level = level - _along(self.centres * self.scale, coef.T)
         return level if residuals is None else level + _along(self.root, residuals) / self.n**0.5
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RawRows]:
         return iter([self._block])
 
     @cached_property
-    def _block(self) -> Block:
+    def _block(self) -> RawRows:
         X, y = self.rows.values
         if self.chosen is not None:
             X = X[:, self.chosen]
         targets = np.asarray(y, np.float64).reshape(self.n, -1)
-        return Block(_as_float64(X), targets, self.weights)
+        return RawRows(_as_float64(X), targets, self.weights)
 
     def take(self, columns: Array) -> Array:
         part = self._stored_columns(columns)
@@ -264,7 +264,7 @@ def _as_float64(X: Any) -> Any:
     return X if is_ready else X.astype(np.float64)
 
 
-def _near_zero(matrix: Any, weights: Array, intercept: bool) -> tuple[Any, Measures, Array]:
+def _near_zero(matrix: Any, weights: Array, intercept: bool) -> tuple[Any, ColumnMeasures, Array]:
     """The matrix with its far columns centred, its measures, and each column's mean square."""
     n, width = matrix.shape
     low, high, sums, squares, stored = column_sums(matrix, weights)
@@ -279,7 +279,7 @@ def _near_zero(matrix: Any, weights: Array, intercept: bool) -> tuple[Any, Measu
             matrix = matrix.tocsr(copy=True)
             matrix.data -= origin[matrix.indices]
         sums, squares = column_sums(matrix, weights)[2:4]
-    return matrix, Measures(origin, sums / n, low, high), squares / n
+    return matrix, ColumnMeasures(origin, sums / n, low, high), squares / n
 
 
 def _deviations(matrix: Any, weights: Array) -> tuple[Array, float]:
@@ -291,17 +291,17 @@ def _deviations(matrix: Any, weights: Array) -> tuple[Array, float]:
     return np.sqrt(abs(variances)) * varies, _SPREAD_ROUNDING * float(cancellation)
 
 
-def _targets(responses: Array, weights: Array, intercept: bool) -> tuple[Array, Measures]:
+def _targets(responses: Array, weights: Array, intercept: bool) -> tuple[Array, ColumnMeasures]:
     """The responses as columns, centred and weighted, and their measures."""
     y = np.asarray(responses, np.float64).reshape(len(weights), -1)
     origin = middle(y)
     shifted = y - origin
     mean = _along(weights, shifted) / len(weights)
     targets = (shifted - mean if intercept else y) * np.sqrt(weights)[:, None]
-    return targets, Measures(origin, mean, y.min(axis=0), y.max(axis=0))
+    return targets, ColumnMeasures(origin, mean, y.min(axis=0), y.max(axis=0))
 
 
-def _is_moderate(sizes: Array, measures: Measures) -> bool:
+def _is_moderate(sizes: Array, measures: ColumnMeasures) -> bool:
     """A size of 0 is moderate, unless it is the underflow of values that differ."""
     is_within = (sizes > 1 / _MODERATE) & (sizes < _MODERATE)
     if is_within.all():
@@ -310,7 +310,9 @@ def _is_moderate(sizes: Array, measures: Measures) -> bool:
     return bool((is_within | ((sizes == 0) & ((reach == 0) | (reach > 1 / _MODERATE)))).all())
 
 
-def _refuse_missing(matrix: Any, of_columns: Measures, of_targets: Measures, y: Array) -> None:
+def _refuse_missing(
+    matrix: Any, of_columns: ColumnMeasures, of_targets: ColumnMeasures, y: Array
+) -> None:
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     limits = np.concatenate([of_columns.low, of_columns.high, of_targets.low, of_targets.high])
     if not np.isfinite(limits).all() or np.isnan(values).any() or np.isnan(y).any():

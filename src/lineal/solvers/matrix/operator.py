@@ -10,7 +10,7 @@ from lineal.kernels import Array, DoubleDouble, dd
 from lineal.kernels.extended_product import extended_product
 
 
-class Block(NamedTuple):
+class RawRows(NamedTuple):
     """Some rows as they were read, for arithmetic in double-double."""
 
     matrix: Any
@@ -87,7 +87,7 @@ class Operator(ABC):
         """The gradient in float64. With no `response`, that for a target of zeros."""
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RawRows]:
         """The rows as they were read, with no centring or scaling."""
 
     def take(self, columns: Array) -> Array:
@@ -119,7 +119,7 @@ class Operator(ABC):
         return dd.divide(total, weight)
 
     def extended_residuals(
-        self, block: Block, coef: DoubleDouble, response: int, intercept: DoubleDouble
+        self, block: RawRows, coef: DoubleDouble, response: int, intercept: DoubleDouble
     ) -> DoubleDouble:
         """y - intercept - Xb for each row of the block, not yet weighted."""
         fitted = extended_product(block.matrix, dd.multiply(coef, dd.promote(self.scale)))

@@ -53,7 +53,7 @@ class Goal(NamedTuple):
         return [] if self.alphas is None else self.spec.fitted_at(self.alphas)
 
 
-class Outcome(NamedTuple):
+class RouteAnswer(NamedTuple):
     """A route's answer."""
 
     coef: Array
@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
     finish: Callable[[], Solved | list[Solution]]
 
 
-def minimize(task: Task, goal: Goal, itinerary: Itinerary | None = None) -> Outcome:
+def minimize(task: Task, goal: Goal, itinerary: Itinerary | None = None) -> RouteAnswer:
     """The first answer that passes; or else the best, which then says that it did not."""
     routes, reason = itinerary or task.itinerary(goal.aim)
     best = None
@@ -98,7 +98,7 @@ def with_ridge(problem: Problem, solver: Any, penalty: FittedPenalty) -> Solutio
     return replace(solution, refusal=PENALTY_REFUSAL, penalty=penalty)
 
 
-def _in_float64(task: Task, goal: Goal, reason: str) -> Outcome | None:
+def _in_float64(task: Task, goal: Goal, reason: str) -> RouteAnswer | None:
     def attempt(extended: bool) -> tuple[Solved | None, bool]:
         summary = task.problem.summary(extended)
         solved = in_float64(summary, goal.alphas, goal.spec, reason)
@@ -106,10 +106,10 @@ def _in_float64(task: Task, goal: Goal, reason: str) -> Outcome | None:
 
     if (solved := with_enough_precision(attempt)[0]) is None:
         return None
-    return Outcome(solved.coef, ENOUGH, lambda: solved)
+    return RouteAnswer(solved.coef, ENOUGH, lambda: solved)
 
 
-def _by_summary(task: Task, goal: Goal, reason: str) -> Outcome:
+def _by_summary(task: Task, goal: Goal, reason: str) -> RouteAnswer:
     def solve(problem: Problem, alpha: float | None) -> Solution:
         if alpha is None:
             return Pinv(reason).solve(problem)
@@ -118,7 +118,7 @@ def _by_summary(task: Task, goal: Goal, reason: str) -> Outcome:
     return _one_by_one(task, goal, solve)
 
 
-def _by_lsmr(task: Task, goal: Goal, reason: str) -> Outcome:
+def _by_lsmr(task: Task, goal: Goal, reason: str) -> RouteAnswer:
     def solve(problem: Problem, alpha: float | None) -> Solution:
         solver = Lsmr(reason, least_norm=goal.least_norm and not alpha)
         if alpha is None:
@@ -130,12 +130,12 @@ def _by_lsmr(task: Task, goal: Goal, reason: str) -> Outcome:
 
 def _one_by_one(
     task: Task, goal: Goal, solve: Callable[[Problem, float | None], Solution]
-) -> Outcome:
+) -> RouteAnswer:
     responses = _responses(task, goal).tolist()
     alphas = [None] * len(responses) if goal.alphas is None else goal.alphas.tolist()
     solutions = list(map(solve, map(task.problem_of, responses), alphas))
     coef = np.array([solution.coef for solution in solutions])
-    return Outcome(coef, min(solution.digits or 0 for solution in solutions), lambda: solutions)
+    return RouteAnswer(coef, min(solution.digits or 0 for solution in solutions), lambda: solutions)
 
 
 def _responses(task: Task, goal: Goal) -> Array:
@@ -148,10 +148,10 @@ _RowRoute = Callable[[Task, Goal, float, Array], RowAnswers | None]
 
 def _on_rows(
     route: _RowRoute, name: str | None = None
-) -> Callable[[Task, Goal, str], Outcome | None]:
+) -> Callable[[Task, Goal, str], RouteAnswer | None]:
     """A route on the held rows, which is run once for each different alpha."""
 
-    def run(task: Task, goal: Goal, reason: str) -> Outcome | None:
+    def run(task: Task, goal: Goal, reason: str) -> RouteAnswer | None:
         held = task.held(goal.spec.standardize)
         if not held.is_usable():
             return None
@@ -166,7 +166,7 @@ def _on_rows(
         answers = RowAnswers.joined(parts, places)
         direct = "normal" if answers.rank is None else "pinv"
         info = SolverInfo(name or direct, reason, iterations=answers.iterations)
-        return Outcome(
+        return RouteAnswer(
             coef=held.coef(answers.slopes, answers.intercepts),
             digits=float(answers.digits.min()),
             finish=lambda: held.solved(answers, info, goal.penalties()),
@@ -199,7 +199,7 @@ def _working_set(task: Task, goal: Goal, strength: float, responses: Array) -> R
     return RowAnswers.joined(parts, list(np.arange(len(parts))[:, None]))
 
 
-_ROUTES: dict[Route, Callable[[Task, Goal, str], Outcome | None]] = {
+_ROUTES: dict[Route, Callable[[Task, Goal, str], RouteAnswer | None]] = {
     Route.FLOAT64: _in_float64,
     Route.SUMMARY: _by_summary,
     Route.ROW_PRODUCTS: _on_rows(_row_products),

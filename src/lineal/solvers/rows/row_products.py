@@ -50,7 +50,7 @@ def by_duals(
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         residuals = targets - operator.matvec(slopes)
         misses = residuals - ridge * dual
-        proposal = _Proposal(slopes, dual, residuals, misses)
+        proposal = _DualAnswer(slopes, dual, residuals, misses)
         answers = _checked(operator, ridge, responses, proposal, least)
         if answers.digits.min() >= ENOUGH or not rounds_left:
             break
@@ -60,7 +60,7 @@ def by_duals(
     return answers
 
 
-class _Proposal(NamedTuple):
+class _DualAnswer(NamedTuple):
     """b, a, y - Xb and y - Xb - λa, with a column for each response."""
 
     slopes: Array
@@ -70,7 +70,7 @@ class _Proposal(NamedTuple):
 
 
 def _checked(
-    operator: HeldOperator, ridge: float, responses: Array, proposal: _Proposal, least: float
+    operator: HeldOperator, ridge: float, responses: Array, proposal: _DualAnswer, least: float
 ) -> RowAnswers:
     """The check. With the misses m, the gradient is Xᵀm, and the error Xᵀ(XXᵀ + λI)⁻¹m."""
     slopes = np.ascontiguousarray(proposal.slopes.T)
