@@ -31,6 +31,8 @@ class Covariance:
     """The number of clusters, or of periods, in each of `columns`."""
     lags: int | None = None
     notes: tuple[Note, ...] = ()
+    repair: bool = False
+    """Whether any negative eigenvalues were to be set to 0."""
 
     @property
     def is_classical(self) -> bool:
@@ -65,6 +67,6 @@ class Covariance:
         if self.meat is None:
             return np.einsum("kj,kj->j", directions, directions) * error_variance(solution)
         variances = np.einsum("kj,kj->j", directions, self.meat @ directions)
-        if len(self.clusters) < 2:
+        if len(self.clusters) < 2 or self.repair:
             return abs(variances)  # Only rounding can make it negative.
         return np.where(variances < 0, np.nan, variances)

@@ -55,28 +55,37 @@ def _lags(lags: Any, owner: str) -> int:
 class Cluster(Pickled):
     """Errors that may be correlated within groups: one or two columns' names, or arrays of labels.
 
+    With two, the covariance may have negative eigenvalues, which `repair` sets to 0.
+
     >>> Cluster("firm", "year")
     Cluster('firm', 'year')
     """
 
-    __slots__ = ("columns",)
+    repair: bool = False  # Also for a pickle that was made before there was such an option.
 
-    def __init__(self, *columns: Any) -> None:
+    def __init__(self, *columns: Any, repair: bool = False) -> None:
         if len(columns) not in (1, 2):
             raise OptionError(
                 f"Cluster takes one or two columns, not {len(columns)}: "
                 'Cluster("firm") or Cluster("firm", "year").'
             )
+        if not isinstance(repair, bool | np.bool_):
+            raise OptionError(f"Cluster's repair= is True or False, not {repair!r:.60}.")
         self.columns = tuple(map(_one_column, columns))
+        self.repair = bool(repair)
 
     def __repr__(self) -> str:
-        return f"Cluster({', '.join(map(_shown, self.columns))})"
+        repair = ", repair=True" if self.repair else ""
+        return f"Cluster({', '.join(map(_shown, self.columns))}{repair})"
 
-    def _plain(self) -> list[Any]:
-        return [c if isinstance(c, str) else np.asarray(c) for c in self.columns]
+    def _plain(self) -> list[Any] | dict[str, Any]:
+        columns = [c if isinstance(c, str) else np.asarray(c) for c in self.columns]
+        return {"columns": columns, "repair": True} if self.repair else columns
 
     @classmethod
-    def _from_plain(cls, values: list[Any]) -> "Cluster":
+    def _from_plain(cls, values: list[Any] | dict[str, Any]) -> "Cluster":
+        if isinstance(values, dict):
+            return cls(*values["columns"], repair=values["repair"])
         return cls(*values)
 
 

@@ -90,7 +90,7 @@ def _decode_solution(body: dict[str, Any], plan: Plan) -> Solution:
 
 
 def _decode_covariance(saved: dict[str, Any], rank: int | None) -> Covariance:
-    covariance = typed(Covariance, saved)
+    covariance = typed(Covariance, {"repair": False} | saved)
     estimator_named(covariance.name)  # refuses a name that is not known
     if covariance.meat is None or rank is None:
         return covariance

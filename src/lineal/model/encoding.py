@@ -25,7 +25,7 @@ from lineal.solvers import FittedPenalty, PenaltyPath, Solution, SolverInfo
 RECORDS = {
     RowCounts: "read excluded weightless dropped missing",
     Note: "text warn",
-    Covariance: "name meat columns clusters lags notes",
+    Covariance: "name meat columns clusters lags notes repair",
     SolverInfo: "name reason converged iterations history",
     History: "loss coef steps excess unit names path optimum axes",
     FittedPenalty: "alpha l1_ratio standardize path positive",
@@ -62,7 +62,7 @@ def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
         "basis": encode_basis(solution.coding.basis),
         "summary": encode_summary(solution.source),
         "solution": _encode_solution(solution),
-        "covariance": _record(Covariance, model.covariance),
+        "covariance": _encode_covariance(model.covariance),
         "solver": plain(solution.info),
         "penalty": plain(solution.penalty),
     }
@@ -73,6 +73,13 @@ def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
     )
     keys = {each.name: each.key for each in KINDS}
     return document | {keys[kind.name]: kind.encode(writer) for kind in solution.kinds}
+
+
+def _encode_covariance(covariance: Covariance) -> dict[str, Any]:
+    saved = _record(Covariance, covariance)
+    if not covariance.repair:
+        del saved["repair"]
+    return saved
 
 
 def _encode_solution(solution: Solution) -> dict[str, Any]:

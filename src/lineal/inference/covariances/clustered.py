@@ -9,8 +9,10 @@ from lineal.design.labelled_sums import LabelledSums, compacted
 from lineal.errors import DataError
 from lineal.inference.covariance import Covariance
 from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
+from lineal.inference.covariances.calls import cluster_call
 from lineal.inference.covariances.classical import CLASSICAL
 from lineal.inference.covariances.lone_clusters import lone_cluster_notes, treatments
+from lineal.inference.covariances.repair import is_indefinite, repaired
 from lineal.inference.covariances.score_sums import score_sums
 from lineal.inference.estimates import Estimates
 from lineal.inference.residual_pass import ResidualPass
@@ -25,6 +27,10 @@ FEW_CLUSTERS = 30
 """The usual rule of thumb for how many clusters the t distribution needs."""
 _VANISHING = 1e-6
 """A clustered error under this share of the classical one is only the rounding of 0."""
+_REPAIRED = Note(
+    "The two-way covariance had negative eigenvalues, which were set to 0. That enlarges the "
+    "errors, by amounts that depend on the terms' units."
+)
 
 
 class ClusteredErrors(CovarianceEstimator):
@@ -57,12 +63,17 @@ class ClusteredErrors(CovarianceEstimator):
             meat += _outer_products(groupings[1][:, :rank]) - _outer_products(cells.sums[:, :rank])
         df = df_resid(solution) + residual_pass.df_within_clusters(passes, counts)
         meat = corrected(solution, meat, ratio(solution.n - 1, df))
-        covariance = Covariance("cluster", meat, columns, counts)
+        repair = is_two_way and self.option.repair
+        covariance = Covariance("cluster", meat, columns, counts, repair=repair)
 
-        notes = [
-            *_few_cluster_notes(covariance, residual_pass.can_bootstrap),
-            *_degenerate_notes(Estimates(solution, covariance)),
-        ]
+        notes = list(_few_cluster_notes(covariance, residual_pass.can_bootstrap))
+        if is_two_way and is_indefinite(meat):
+            if repair:
+                covariance = replace(covariance, meat=repaired(solution, meat))
+                notes.append(_REPAIRED)
+            else:
+                notes.append(_indefinite_note(Estimates(solution, covariance)))
+        notes += _vanishing_notes(Estimates(solution, covariance))
         for column, sums in zip(columns, groupings, strict=True):
             notes += lone_cluster_notes(solution, column, treated, sums[:, rank:])
         return replace(covariance, notes=tuple(notes))
@@ -108,19 +119,26 @@ def _few_cluster_notes(covariance: Covariance, can_bootstrap: bool) -> Iterator[
             )
 
 
-def _degenerate_notes(estimates: Estimates) -> Iterator[Note]:
-    """Names the coefficients whose clustered variance is negative, or 0."""
+def _indefinite_note(estimates: Estimates) -> Note:
+    names = np.array(estimates.names, str)
+    negative = listing(names[np.isnan(estimates.se) & estimates.identified].tolist())
+    lacking = f" There is a negative variance, and so no standard error, for {negative}."
+    call = cluster_call(*estimates.covariance.columns, repair=True)
+    return Note(
+        "The two-way covariance has negative eigenvalues, so every standard error is in doubt."
+        + (lacking if negative else "")
+        + " "
+        + advice("set them to 0 with " + call, "cluster one way"),
+        warn=True,
+    )
+
+
+def _vanishing_notes(estimates: Estimates) -> Iterator[Note]:
+    """Names the coefficients whose clustered variance is 0."""
     solution = estimates.solution
     if not solution.rss or df_resid(solution) <= 0:
         return
     names = np.array(estimates.names, str)
-    negative = np.isnan(estimates.se) & estimates.identified
-    if negative.any():
-        yield Note(
-            f"Two-way clustering gives a negative variance, and so no standard error, for "
-            f"{listing(names[negative].tolist())}. Cluster one way instead.",
-            warn=True,
-        )
     vanishing = estimates.se < _VANISHING * Estimates(solution, CLASSICAL).se
     if vanishing.any():
         yield Note(
