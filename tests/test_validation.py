@@ -102,7 +102,7 @@ def test_a_near_perfect_fit(fast_path, scale):
 
 def test_rows_with_a_level_that_training_lacks_are_not_scored():
     data = table().with_columns(g=pl.when(pl.int_range(120) < 1).then(pl.lit("z")).otherwise("g"))
-    with pytest.warns(lineal.LinealWarning, match="1 held-out rows.*g = 'z'"):
+    with pytest.warns(lineal.LinealWarning, match="1 held-out row, .* was not.*g = 'z'"):
         found = lineal.cross_validate("y ~ u + g", data, folds="part", weights="w")
     with pytest.warns(lineal.LinealWarning):
         expected = refitted("y ~ u + g", data, data["part"].to_numpy(), weights="w")
@@ -131,10 +131,69 @@ def test_redundant_columns(formula):
         ("y ~ x", {"folds": "part", "where": "part == 8"}, "same fold"),
         ("y ~ x", {"frequency": "part"}, "frequency="),
         ("y ~ x", {"vcov": "HC1"}, "vcov="),
-        ("y ~ bs(x, df=4)", {}, "knots"),
+        ("y ~ x", {"folds": True}, "number of folds"),
+        ("y ~ x", {"seed": True}, "not a seed"),
+        ("y ~ bs(x, df=4)", {}, "Give them as knots="),
+        ("y ~ bs(x, knots=[2000]) + ns(u, df=3)", {}, r"ns\(u, df=3\) cannot"),
+        ("y ~ bs(x, knots=[2000])", {"folds": "part", "where": "part == 8"}, "same fold"),
         ("y + u ~ x", {}, "several responses"),
     ],
 )
 def test_refusals(formula, options, message):
     with pytest.raises(lineal.LinealError, match=message):
         lineal.cross_validate(formula, table(), **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*(outside|extrapolat):lineal.LinealWarning")
+@pytest.mark.parametrize(
+    "options", [{}, {"penalty": lineal.L2(0.1), "weights": "w"}, {"solver": "qr"}]
+)
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ bs(x, knots=[1998, 2003]) + g", "y ~ w + ns(x, knots=[2000]) + bs(u, knots=[0]):w"],
+)
+def test_splines_with_given_knots_equal_refitting(formula, options):
+    data = table()
+    expected = refitted(formula, data, data["part"].to_numpy(), **options)
+    for source in (data, data.iter_slices(50)):
+        found = lineal.cross_validate(formula, source, folds="part", **options)
+        np.testing.assert_allclose(found.to_numpy(), expected, rtol=1e-9)
+    dealt = lineal.cross_validate(formula, data, folds=3, **options)
+    expected = refitted(formula, data, deal(np.arange(120), 3, 0), **options)
+    np.testing.assert_allclose(dealt.to_numpy(), expected, rtol=1e-9)
+
+
+def test_a_knot_beyond_the_training_rows_names_the_fold():
+    data = table().with_columns(late=pl.col("x") > 2000)
+    with pytest.raises(lineal.DataError, match="Without the rows of fold.*strictly inside"):
+        lineal.cross_validate("y ~ bs(x, knots=[2001])", data, folds="late")
+
+
+def test_a_spline_on_dask_is_refused():
+    frame = dask.dataframe.from_pandas(table().to_pandas(), npartitions=2)
+    with pytest.raises(lineal.UnavailableError, match="Cross-validating a spline"):
+        lineal.cross_validate("y ~ bs(x, knots=[2000])", frame)
+
+
+def test_the_advice_on_many_absorbed_levels_can_be_followed():
+    rng = np.random.default_rng(0)
+    s = np.tile(np.arange(8000), 4)
+    km = rng.normal(size=len(s))
+    y = 2 * km + rng.normal(size=8000)[s] + rng.normal(size=len(s))
+    data = pl.DataFrame({"y": y, "km": km, "s": s, "half": np.arange(len(s)) // 16_000})
+    with pytest.raises(lineal.FormulaError, match=r"as terms, C\("):
+        lineal.cross_validate("y ~ km | s", data, folds="half")
+    for source in (data, data.iter_slices(9000)):
+        with pytest.raises(lineal.DataError, match='solver="lsmr"') as caught:
+            lineal.cross_validate("y ~ km + C(s)", source, folds="half")
+        assert "bsorb" not in str(caught.value)
+    found = lineal.cross_validate("y ~ km + C(s)", data, folds="half", solver="lsmr")
+    expected = refitted("y ~ km | s", data, data["half"].to_numpy())
+    np.testing.assert_allclose(found.to_numpy(), expected, rtol=1e-8)
+
+    ridge = {"penalty": lineal.L2(1e-4)}
+    with pytest.raises(lineal.DataError, match="give a file or a table"):
+        lineal.cross_validate("y ~ km + C(s)", data.iter_slices(9000), folds="half", **ridge)
+    found = lineal.cross_validate("y ~ km + C(s)", data, folds="half", **ridge)
+    expected = refitted("y ~ km + C(s)", data, data["half"].to_numpy(), **ridge)
+    np.testing.assert_allclose(found.to_numpy(), expected, rtol=1e-8)

@@ -179,3 +179,41 @@ def test_a_parameter_that_cannot_be_is_named(wrong):
 
     with pytest.raises(ValueError, match=next(iter(wrong))):
         ElasticNet(**wrong).fit(X, Y[:, 0])
+
+
+@pytest.mark.parametrize("name", ["lasso_path", "enet_path"])
+def test_a_path_of_one_column_is_shaped_as_scikit_learns(name):
+    found = getattr(ours, name)(X, Y[:, :1], alphas=ALPHAS)
+    expected = getattr(linear_model, name)(X, Y[:, :1], alphas=ALPHAS, tol=1e-13, max_iter=10**6)
+    assert [part.shape for part in found] == [part.shape for part in expected]
+    np.testing.assert_allclose(found[1], expected[1], atol=1e-6)
+
+
+def test_a_multi_task_path_is_refused_with_advice_that_works():
+    with pytest.raises(lineal.DataError, match=r"3 columns.*multi-task.*y\[:, k\]"):
+        ours.lasso_path(X, Y)
+    assert ours.lasso_path(X, Y[:, 1], alphas=ALPHAS)[1].shape == (5, 12)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_each_fault_of_the_weights_has_its_own_message(name):
+    model = getattr(ours, name)()
+    with pytest.raises(lineal.DataError, match=r"\(60, 1\).*\(60,\)\. Flatten it with np.ravel.$"):
+        model.fit(X, Y[:, 0], sample_weight=WEIGHTS[:, None])
+    model.fit(X, Y[:, 0], sample_weight=np.ravel(WEIGHTS[:, None]))
+    with pytest.raises(lineal.DataError, match=r"\(59,\).*one for each row.$"):
+        model.fit(X, Y[:, 0], sample_weight=WEIGHTS[1:])
+    with pytest.raises(lineal.DataError, match="^Negative values.*least is -1"):
+        model.fit(X, Y[:, 0], sample_weight=WEIGHTS - 1)
+
+
+@pytest.mark.parametrize("name", ["RidgeCV", "LassoCV", "ElasticNetCV"])
+@pytest.mark.parametrize("cv", [True, False, np.True_])
+def test_a_boolean_is_no_number_of_folds(name, cv):
+    with pytest.raises(lineal.OptionError, match=f"cv={cv} is not a number of folds"):
+        getattr(ours, name)(cv=cv).fit(X, Y[:, 0])
+
+
+def test_one_column_is_counted_in_the_singular():
+    with pytest.raises(lineal.DataError, match="y has 1 column, but"):
+        ours.Ridge().fit(X, Y).partial_fit(X, Y[:, 0])

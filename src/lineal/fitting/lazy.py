@@ -23,18 +23,26 @@ from lineal.solvers.solved import Solved
 
 @dataclass(frozen=True, eq=False)
 class LazyModels(Pickled):
-    """Its pickle holds their summary once."""
+    """Makes the `Model` of any one of some responses, from the coefficients found for them all.
+
+    An estimator needs only the coefficients, so the rest of each model waits until it is wanted.
+    A pickle of this holds the shared summary once, where the models would each hold a copy.
+    """
 
     solved: Solved
+    """The coefficients of every response, with what is needed to complete their fits."""
     selection: Selection
-    """Without any array."""
+    """How the rows were chosen and weighted, without any array."""
     row_counts: RowCounts
+    """How many rows were read, and how many of them were left out."""
 
     def __call__(self, index: int) -> Model:
+        """The model of the response at `index`."""
         solved = self.solved
         size = solved.coef.shape[1]
         has_errors = not solved.penalties and solved.rank in (None, size)
-        if solved.source is not None and (solved.means is None or has_errors):
+        was_solved_from_summary = solved.means is None
+        if solved.source is not None and (was_solved_from_summary or has_errors):
             return self._from_summary(solved.source, index)
         return assemble(solved.solution(index), Covariance(), self.selection, self.row_counts)
 
@@ -42,13 +50,10 @@ class LazyModels(Pickled):
         """The summary gives all of the fit but its coefficients, which are those already found."""
         solved = self.solved
         summary = source.summary() if isinstance(source, DeferredSummary) else source
-        solver: Solver = (Normal if solved.info.name == "normal" else Pinv)(solved.info.reason)
-        if solved.penalties:
-            used = solved.penalties[index]
-            spec = PenaltySpec(used.l1_ratio, used.standardize, used.positive)
-            solver = Penalized(used.alpha, spec)
-        own = summary.for_response(index)
-        model = fit_model(summary_problem(own, self.selection, self.row_counts, None), solver)
+        problem = summary_problem(
+            summary.for_response(index), self.selection, self.row_counts, None
+        )
+        model = fit_model(problem, self._solver(index))
         if solved.digits is None:
             return model
         digits = float(solved.digits[index])
@@ -57,8 +62,19 @@ class LazyModels(Pickled):
         solution = replace(model.solution, coef=coef, digits=digits, info=info, notes=notes)
         return replace(model, solution=solution)
 
+    def _solver(self, index: int) -> Solver:
+        """The solver that reaches the same minimum from the summary."""
+        solved = self.solved
+        if solved.penalties:
+            used = solved.penalties[index]
+            spec = PenaltySpec(used.l1_ratio, used.standardize, used.positive)
+            return Penalized(used.alpha, spec)
+        if solved.info.name == "normal":
+            return Normal(solved.info.reason)
+        return Pinv(solved.info.reason)
+
     def __deepcopy__(self, memo: object) -> "LazyModels":
-        return self
+        return self  # It never changes, and its summary may be large.
 
     def _plain(self) -> dict[str, Any]:
         solved = self.solved
@@ -98,5 +114,7 @@ class LazyModels(Pickled):
             notes=decoding.typed(tuple[Note, ...], saved["notes"]),
         )
         return cls(
-            solved, decoding.decode_selection(saved), decoding.typed(RowCounts, saved["rows"])
+            solved=solved,
+            selection=decoding.decode_selection(saved),
+            row_counts=decoding.typed(RowCounts, saved["rows"]),
         )

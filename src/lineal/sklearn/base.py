@@ -1,4 +1,4 @@
-"""What every estimator shares: solving, the fitted attributes, and the way back to scikit-learn."""
+"""The base classes of the estimators, which turn lineal's solutions into fitted attributes."""
 
 import copy
 import warnings
@@ -20,33 +20,35 @@ from lineal.kernels import Array
 from lineal.messages import spell
 from lineal.model import Model
 from lineal.model.record import assemble, remembered
-from lineal.sklearn.sample import Sample
 from lineal.sklearn.spelling import as_parameter
+from lineal.sklearn.training_data import TrainingData
 from lineal.solvers import Solution, SolverInfo
 from lineal.solvers.check import ENOUGH, shortfall_note
 from lineal.solvers.routing.driver import Goal, minimize
 from lineal.solvers.solved import Solved
 
-Part = LazyModels | Fit
+TargetFits = LazyModels | Fit
 """The fits of some targets: still to be made, or for a hard problem, one that had to be."""
 
 
 class Estimator:
     """Finds the coefficients, and leaves the rest of each `Fit` until ``fit_`` is read."""
 
-    _parts: list[Part]
+    _parts: list[TargetFits]
+    """The fits of all the targets, in order. Pickles hold it by this name."""
     _flattens = True
     """Whether a y of one column gives a ``coef_`` of one dimension."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.array_api_support, tags.input_tags.sparse = False, True
+        tags.array_api_support = False
+        tags.input_tags.sparse = True
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())  # type: ignore[call-overload]
         if "_parts" in state:
-            state.pop("fit_", None)
+            state.pop("fit_", None)  # It can be made again from those.
         return state
 
     @cached_property
@@ -65,77 +67,84 @@ class Estimator:
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(self)
-        kind = next(c for c in type(self).__mro__ if vars(linear_model).get(c.__name__) is c)
-        names = kind().get_params(deep=False)
-        plain = kind(**{name: copy.deepcopy(getattr(self, name)) for name in names})
+        namesake = next(c for c in type(self).__mro__ if vars(linear_model).get(c.__name__) is c)
+        names = namesake().get_params(deep=False)
+        plain = namesake(**{name: copy.deepcopy(getattr(self, name)) for name in names})
         for name, value in vars(self).items():
             if name.endswith("_") and name != "fit_":
                 setattr(plain, name, copy.deepcopy(value))
         return plain
 
     def _solve(
-        self, sample: Sample, goal: Goal, parts: Sequence[Sample] | None = None
-    ) -> list[Part]:
-        """Fits every target. `parts` are the sample's, if a search has opened them already."""
-        selection = remembered(sample.selection, sample.row_counts)
-        fitted: list[Part] = []
+        self, data: TrainingData, goal: Goal, parts: Sequence[TrainingData] | None = None
+    ) -> list[TargetFits]:
+        """Fits every target. `parts` are those of the data, if a search has opened them already."""
+        selection = remembered(data.selection, data.row_counts)
+        fitted: list[TargetFits] = []
         done = 0
-        with sample.checking():
-            for part in parts or sample.parts(goal.aim):
+        with data.checking():
+            for part in parts or data.parts(goal.aim):
                 own = slice(done, done + part.task.responses)
                 done = own.stop
                 alphas = None if goal.alphas is None else goal.alphas[own]
                 found = minimize(part.task, goal._replace(alphas=alphas)).finish()
                 if isinstance(found, Solved):
-                    fitted.append(LazyModels(found, selection, sample.row_counts))
+                    fitted.append(LazyModels(found, selection, data.row_counts))
                 else:
-                    fitted += (as_fit(each, selection, sample.row_counts) for each in found)
-        self._record(sample, fitted)
+                    fitted += (as_fit(each, selection, data.row_counts) for each in found)
+        self._record(data, fitted)
         return fitted
 
-    def _record(self, sample: Sample, parts: list[Part]) -> None:
+    def _record(self, data: TrainingData, parts: list[TargetFits]) -> None:
         """Sets the fitted attributes, and warns if any answer did not pass the check."""
         self._parts = parts
         vars(self).pop("fit_", None)
         results = list(map(_Results.of, parts))
-        if (digits := min(each.digits for each in results)) < ENOUGH:
+        digits = min(each.digits for each in results)
+        if digits < ENOUGH:
             text = spell(shortfall_note(digits).text, as_parameter)
             warnings.warn(text, ConvergenceWarning, stacklevel=4)
-        coef = np.concatenate([each.coef for each in results], dtype=sample.X.dtype)
-        is_single = sample.y.ndim == 1
-        slopes = np.ascontiguousarray(coef[:, int(sample.intercept) :])
+        coef = np.concatenate([each.coef for each in results], dtype=data.X.dtype)
+        is_single = data.y.ndim == 1
+        slopes = np.ascontiguousarray(coef[:, int(data.intercept) :])
         self.coef_ = slopes[0] if is_single or (self._flattens and len(coef) == 1) else slopes
         self.intercept_: Any = 0.0
-        if sample.intercept:
+        if data.intercept:
             self.intercept_ = coef[0, 0] if is_single else coef[:, 0].copy()
         steps = [max(each.info.iterations, 1) for each in results for _ in each.coef]
-        self._describe(results[0].info.name, steps, np.concatenate([each.gaps for each in results]))
+        gaps = np.concatenate([each.gaps for each in results])
+        self._describe(results[0].info.name, steps, gaps)
 
     def _describe(self, method: str, steps: list[int], gaps: Array) -> None:
-        """Sets the attributes that say how the fit went."""
+        """Sets the attributes that say how the fit went, from each target's steps and gap."""
 
 
-class Descent(Estimator):
+class DescentEstimator(Estimator):
     """An estimator with the lasso's ``n_iter_`` and ``dual_gap_``."""
 
     n_iter_: Any
     dual_gap_: Any
 
     def _describe(self, method: str, steps: list[int], gaps: Array) -> None:
-        self.n_iter_, self.dual_gap_ = (steps[0], gaps[0]) if len(steps) == 1 else (steps, gaps)
+        is_single = len(steps) == 1
+        self.n_iter_ = steps[0] if is_single else steps
+        self.dual_gap_ = gaps[0] if is_single else gaps
 
 
 class _Results(NamedTuple):
-    """What the fitted attributes need of a part, with a row or an entry for each target."""
+    """What the fitted attributes need to know of the fits of some targets."""
 
     coef: Array
+    """A row for each target, which starts with any intercept."""
     gaps: Array
+    """Each target's duality gap, on scikit-learn's scale."""
     info: SolverInfo
+    """The method, and how many steps it took."""
     digits: float
-    """The least of any target."""
+    """The correct digits of the least accurate target."""
 
     @classmethod
-    def of(cls, part: Part) -> "_Results":
+    def of(cls, part: TargetFits) -> "_Results":
         if isinstance(part, LazyModels):
             solved = part.solved
             assert solved.digits is not None
@@ -154,7 +163,10 @@ def as_fit(solution: Solution, selection: Selection, counts: RowCounts) -> Fit:
 
 
 def _respelled(model: Model) -> Fit:
-    """With advice in an estimator's terms. Warnings stay notes, as scikit-learn would be silent."""
+    """The model's `Fit`, with its advice in an estimator's terms.
+
+    Its warnings stay notes, because scikit-learn would be silent.
+    """
     solution = model.solution
     notes = tuple(replace(note, text=spell(note.text, as_parameter)) for note in solution.notes)
     refusal = solution.refusal and spell(solution.refusal, as_parameter)

@@ -12,16 +12,22 @@ from lineal.fitted import Fit
 from lineal.fitting.combining import summary_of, summary_problem
 from lineal.fitting.lazy import LazyModels
 from lineal.kernels import Array
-from lineal.moments import merge
-from lineal.sklearn.base import Descent, Estimator, Part, as_fit
-from lineal.sklearn.sample import Sample, read_sample
-from lineal.solvers.direct.spectrum import singular_values
+from lineal.messages import counted
+from lineal.moments import Summary, merge
+from lineal.sklearn.base import DescentEstimator, Estimator, TargetFits, as_fit
+from lineal.sklearn.input_checks import read_training_data
+from lineal.sklearn.training_data import TrainingData
+from lineal.solvers.direct.singular_values import singular_values
 from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.routing.driver import Goal, one_solution
 from lineal.solvers.routing.task import SummaryTask
 from lineal.solvers.rows import spectrum
 
 _ADDED = "The fit was made by adding summaries."
+_DEFAULT_TOL = 1e-6
+"""That of scikit-learn's `LinearRegression`. A larger one asks for something that lineal lacks."""
+_SOLVER_NAMES = {"normal": "cholesky", "cg": "sparse_cg"}
+"""What scikit-learn calls lineal's methods, where it has another name."""
 
 
 class _Incremental(Estimator):
@@ -29,8 +35,8 @@ class _Incremental(Estimator):
 
     positive: bool
 
-    def _alphas(self, sample: Sample, total_weight: float) -> Array | None:
-        """For each target, on lineal's scale; None for least squares. It checks the parameters."""
+    def _alphas(self, data: TrainingData, total_weight: float) -> Array | None:
+        """Checks the parameters, and gives each target's alpha on lineal's scale, or else None."""
         raise NotImplementedError
 
     def _fits(self) -> list[Fit]:
@@ -38,55 +44,63 @@ class _Incremental(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows, forgetting any earlier ones."""
-        sample = read_sample(self, X, y, sample_weight)
+        data = read_training_data(self, X, y, sample_weight)
         spec = PenaltySpec(positive=bool(self.positive))
-        parts = self._solve(sample, Goal(spec, self._alphas(sample, sample.total_weight)))
-        self._measure(sample, parts[0])
+        parts = self._solve(data, Goal(spec, self._alphas(data, data.total_weight)))
+        self._measure(data, parts[0])
         return self
 
-    def _measure(self, sample: Sample, first: Part) -> None:
-        """Keeps what can be had only while the rows are at hand."""
+    def _measure(self, data: TrainingData, first: TargetFits) -> None:
+        """Sets the attributes that can be found only while the rows are at hand."""
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows. The result is that of one `fit` on all the rows so far, in any order."""
         earlier = self._fits() if hasattr(self, "coef_") else []
         if earlier and sample_weight is not None and not np.any(sample_weight):
             return self
-        sample = read_sample(self, X, y, sample_weight, reset=not earlier)
-        _check_continuation(sample, earlier)
-        with sample.checking():
-            tasks = (part.task for part in sample.parts(None))
-            problems = (task.problem_of(k) for task in tasks for k in range(task.responses))
-            # These rows cannot be read again, so they are summed in extended precision.
-            summaries = [problem.summary(extended=True) for problem in problems]
-        counts = sample.row_counts
+        data = read_training_data(self, X, y, sample_weight, reset=not earlier)
+        _check_continuation(data, earlier)
+        summaries = _summary_of_each_target(data)
+        counts = data.row_counts
         if earlier:
-            summaries = list(map(merge, (summary_of(fit._model) for fit in earlier), summaries))
+            earlier_summaries = (summary_of(fit._model) for fit in earlier)
+            summaries = list(map(merge, earlier_summaries, summaries))
             counts = earlier[0]._model.row_counts + counts
         spec = PenaltySpec(positive=bool(self.positive))
-        alphas = self._alphas(sample, summaries[0].weight)
-        fits: list[Part] = []
+        alphas = self._alphas(data, summaries[0].weight)
+        fits: list[TargetFits] = []
         for k, summary in enumerate(summaries):
-            task = SummaryTask(summary_problem(summary, sample.selection, counts, None))
+            task = SummaryTask(summary_problem(summary, data.selection, counts, None))
             goal = Goal(spec, None if alphas is None else alphas[k : k + 1])
             itinerary = task.itinerary(goal.aim)._replace(reason=_ADDED)
-            fits.append(as_fit(one_solution(task, goal, itinerary), sample.selection, counts))
-        self._record(sample, fits)
+            fits.append(as_fit(one_solution(task, goal, itinerary), data.selection, counts))
+        self._record(data, fits)
         return self
 
 
-def _check_continuation(sample: Sample, earlier: list[Fit]) -> None:
-    if sample.is_wide:
+def _summary_of_each_target(data: TrainingData) -> list[Summary]:
+    """The summaries are in extended precision, because these rows cannot be read again."""
+    with data.checking():
+        return [
+            part.task.problem_of(k).summary(extended=True)
+            for part in data.parts(aim=None)
+            for k in range(part.task.responses)
+        ]
+
+
+def _check_continuation(data: TrainingData, earlier: list[Fit]) -> None:
+    """Refuses rows that cannot be added to the `earlier` fits."""
+    if data.is_wide:
         raise UnavailableError(
             f"partial_fit adds summaries, which hold at most 5,000 columns, and X has "
-            f"{sample.X.shape[1]:,}. Call fit with all the rows."
+            f"{data.X.shape[1]:,}. Call fit with all the rows."
         )
-    if earlier and len(earlier) != sample.targets.shape[1]:
+    if earlier and len(earlier) != data.targets.shape[1]:
         raise DataError(
-            f"y has {sample.targets.shape[1]} columns, but the earlier rows had {len(earlier)}. "
-            "Give the same targets, or call fit to start again."
+            f"y has {counted(data.targets.shape[1], 'column')}, but the earlier rows had "
+            f"{len(earlier):,}. Give the same targets, or call fit to start again."
         )
-    if earlier and earlier[0]._model.plan.intercept != sample.intercept:
+    if earlier and earlier[0]._model.plan.intercept != data.intercept:
         raise OptionError("fit_intercept has changed since the earlier rows. Call fit to restart.")
 
 
@@ -100,34 +114,35 @@ class LinearRegression(_Incremental, linear_model.LinearRegression):  # type: ig
 
     _flattens = False
 
-    def _alphas(self, sample: Sample, total_weight: float) -> Array | None:
+    def _alphas(self, data: TrainingData, total_weight: float) -> Array | None:
         # For dense X, scikit-learn cuts singular values off at tol, and lineal has its own rule.
-        if getattr(self, "tol", 0) > 1e-6 and isinstance(sample.X, np.ndarray):
+        if getattr(self, "tol", 0) > _DEFAULT_TOL and isinstance(data.X, np.ndarray):
             raise OptionError(
                 f"tol={self.tol} would discard directions that the data determines; lineal leaves "
                 "out only what is redundant. Leave tol out, and use Ridge to damp weak directions."
             )
         self._singular: Array | None = None
         self.__dict__.pop("rank_", None)
-        return np.zeros(sample.targets.shape[1]) if self.positive else None
+        return np.zeros(data.targets.shape[1]) if self.positive else None
 
-    def _measure(self, sample: Sample, first: Part) -> None:
+    def _measure(self, data: TrainingData, first: TargetFits) -> None:
         if self.positive or not isinstance(first, LazyModels):
             return
         solved = first.solved
         if solved.means is None:  # The quick route from the summary takes only a full rank.
             self.rank_ = self.n_features_in_
         elif solved.rank is not None:
-            self.rank_ = solved.rank - sample.intercept
-            rows, columns = sample.X.shape
+            self.rank_ = solved.rank - data.intercept
+            rows, columns = data.X.shape
             if columns > max(rows, MAX_COLUMNS):
-                operator = sample.task.held(standardize=False).operator
+                operator = data.task.held(standardize=False).operator
                 self._singular = spectrum.singular_values(operator, self.rank_)
 
     @cached_property
     def rank_(self) -> int:
         """The rank of the centred X, found when it is asked for."""
-        if (fit := self._fits()[0]).rank is None:
+        fit = self._fits()[0]
+        if fit.rank is None:
             raise AttributeError("rank_ is not known for an X of so many columns.")
         return fit.rank - fit._model.plan.intercept
 
@@ -151,8 +166,9 @@ class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
     array([1.])
     """
 
-    def _alphas(self, sample: Sample, total_weight: float) -> Array:
-        alphas, count = np.ravel(self.alpha), sample.targets.shape[1]
+    def _alphas(self, data: TrainingData, total_weight: float) -> Array:
+        alphas = np.ravel(self.alpha)
+        count = data.targets.shape[1]
         if len(alphas) not in (1, count):
             raise OptionError(
                 f"Number of targets and number of penalties do not correspond: y has {count} and "
@@ -161,11 +177,11 @@ class Ridge(_Incremental, linear_model.Ridge):  # type: ignore[misc]
         return np.full(count, alphas, dtype=np.float64) / total_weight
 
     def _describe(self, method: str, steps: list[int], gaps: Array) -> None:
-        self.solver_ = {"normal": "cholesky", "cg": "sparse_cg"}.get(method, method)
+        self.solver_ = _SOLVER_NAMES.get(method, method)
         self.n_iter_ = np.array(steps)
 
 
-class _Net(Descent):
+class _Net(DescentEstimator):
     """What the lasso and the elastic net share."""
 
     alpha: float
@@ -174,9 +190,9 @@ class _Net(Descent):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit to the exact minimum, which meets any `tol`."""
-        sample = read_sample(self, X, y, sample_weight)
+        data = read_training_data(self, X, y, sample_weight)
         spec = PenaltySpec(float(self.l1_ratio), positive=bool(self.positive))
-        self._solve(sample, Goal(spec, np.full(sample.targets.shape[1], float(self.alpha))))
+        self._solve(data, Goal(spec, np.full(data.targets.shape[1], float(self.alpha))))
         return self
 
 

@@ -13,11 +13,12 @@ from sklearn.utils.metadata_routing import process_routing
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
 from lineal.messages import spell
-from lineal.sklearn.base import Descent, Estimator
+from lineal.sklearn.base import DescentEstimator, Estimator
+from lineal.sklearn.input_checks import check_not_boolean, read_training_data
 from lineal.sklearn.paths import alpha_grid, checked_alphas
-from lineal.sklearn.sample import Sample, read_sample
 from lineal.sklearn.spelling import as_parameter
-from lineal.sklearn.splits import folds_of
+from lineal.sklearn.splitters import folds_of
+from lineal.sklearn.training_data import TrainingData
 from lineal.solvers.check import path_note
 from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.routing.alphas import Sizes
@@ -28,7 +29,7 @@ from lineal.solvers.routing.paths import goes_by_rows
 from lineal.solvers.routing.router import Aim
 
 
-class _NetSearch(Descent):
+class _NetSearch(DescentEstimator):
     """What the searches for the lasso and the elastic net share."""
 
     alphas: Any
@@ -40,35 +41,45 @@ class _NetSearch(Descent):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params` go to the splitter, when scikit-learn's metadata routing is on."""
-        if y is not None and np.ndim(y := np.asarray(y)) > 1:
-            if y.shape[1] > 1:
-                name = type(self).__name__
-                raise DataError(f"For multi-task outputs, use scikit-learn's MultiTask{name}.")
-            y = column_or_1d(y, warn=True)
-        sample = read_sample(self, X, y, sample_weight)
+        check_not_boolean(self.cv)
+        data = read_training_data(self, X, self._one_target(y), sample_weight)
         ratios = np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()
         specs = [PenaltySpec(float(ratio), positive=bool(self.positive)) for ratio in ratios]
-        with sample.checking():
-            whole = _held_if_quicker(sample, PenaltySpec(l1_ratio=1.0))
-            folds = folds_of(
-                sample, whole, self.cv, **_splitter_params(self, sample_weight, params)
-            )
-            sizes = Sizes.of(sample.task, specs[0], by_rows=whole is not None)
+        with data.checking():
+            whole = _held_if_quicker(data, PenaltySpec(l1_ratio=1.0))
+            splitter_params = _splitter_params(self, sample_weight, params)
+            folds = folds_of(data, whole, self.cv, **splitter_params)
+            sizes = Sizes.of(data.task, specs[0], by_rows=whole is not None)
             grids = np.array(
                 [alpha_grid(sizes, ratio, self.eps, self.alphas, self.n_alphas) for ratio in ratios]
             )
-            pairs = list(zip(specs, grids, strict=True))
-            scores = [[held_out(fold, *pair, whole) for pair in pairs] for fold in folds]
-        _warn_unless_converged([score for row in scores for score in row])
-        errors = np.array([[_mean_squared_errors(score) for score in row] for row in scores])
-        best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
-        self.alpha_ = grids[best]
+            paths = list(zip(specs, grids, strict=True))
+            scores = [[held_out(fold, spec, grid, whole) for spec, grid in paths] for fold in folds]
+        _warn_unless_converged([score for of_fold in scores for score in of_fold])
+
+        # Its axes are the fold, the ratio and the alpha.
+        errors = np.array([list(map(_mean_squared_errors, of_fold)) for of_fold in scores])
+        best_ratio, best_alpha = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
+        self.alpha_ = grids[best_ratio, best_alpha]
         self.mse_path_ = np.squeeze(errors.transpose(1, 2, 0))
-        self.alphas_ = grids[0] if len(ratios) == 1 or np.ndim(self.alphas) else grids
+        has_one_grid = len(ratios) == 1 or np.ndim(self.alphas) > 0
+        self.alphas_ = grids[0] if has_one_grid else grids
         if isinstance(self, linear_model.ElasticNetCV):
-            self.l1_ratio_ = ratios[best[0]]
-        self._solve(sample, Goal(specs[best[0]], np.array([self.alpha_])))
+            self.l1_ratio_ = ratios[best_ratio]
+        self._solve(data, Goal(specs[best_ratio], np.array([self.alpha_])))
         return self
+
+    def _one_target(self, y: Any) -> Any:
+        """y with one dimension. As in scikit-learn, a column gets a warning, and more a refusal."""
+        if y is None:
+            return None
+        y = np.asarray(y)
+        if y.ndim <= 1:
+            return y
+        if y.shape[1] > 1:
+            name = type(self).__name__
+            raise DataError(f"For multi-task outputs, use scikit-learn's MultiTask{name}.")
+        return column_or_1d(y, warn=True)
 
 
 class ElasticNetCV(_NetSearch, linear_model.ElasticNetCV):  # type: ignore[misc]
@@ -97,14 +108,15 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`params` go to the splitter and the scorer, when metadata routing is on."""
-        sample = read_sample(self, X, y, sample_weight)
+        check_not_boolean(self.cv)
+        data = read_training_data(self, X, y, sample_weight)
         alphas = checked_alphas(self.alphas, may_be_zero=self.cv is not None)
         is_routed = params or (self.cv is not None and get_config()["enable_metadata_routing"])
-        parts = sample.parts(Aim.RIDGE)
+        parts = data.parts(Aim.RIDGE)
         has_chosen = False
-        with sample.checking():
+        with data.checking():
             if self.scoring is not None or self.store_cv_results or is_routed:
-                assert_all_finite(sample.X, input_name="X")
+                assert_all_finite(data.X, input_name="X")
             elif self.cv is None:
                 has_chosen = self._by_leaving_one_out(parts, alphas)
             elif not self.alpha_per_target:
@@ -112,18 +124,19 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         if not has_chosen:
             # What needs each row's prediction, or an SVD of the rows, is scikit-learn's to choose.
             super().fit(X, y, sample_weight=sample_weight, **params)
-        strengths = np.full(sample.targets.shape[1], self.alpha_, np.float64) / sample.total_weight
-        self._solve(sample, Goal(alphas=strengths), parts)
+        strengths = np.full(data.targets.shape[1], self.alpha_, np.float64) / data.total_weight
+        self._solve(data, Goal(alphas=strengths), parts)
         return self
 
-    def _by_leaving_one_out(self, parts: list[Sample], alphas: Array) -> bool:
-        """Sets the best alpha and its score, unless it says False."""
-        found = []
+    def _by_leaving_one_out(self, parts: list[TrainingData], alphas: Array) -> bool:
+        """Sets the alpha of least leave-one-out error, and its score. False if it cannot."""
+        of_parts = []
         for part in parts:
-            if (own := leave_one_out(part.task, alphas / part.total_weight)) is None:
+            squares = leave_one_out(part.task, alphas / part.total_weight)
+            if squares is None:
                 return False
-            found.append(own / len(part.y))
-        errors = np.concatenate(found)
+            of_parts.append(squares / len(part.y))
+        errors = np.concatenate(of_parts)  # a row for each target, and a column for each alpha
         if self.alpha_per_target and len(errors) > 1:
             self.alpha_ = alphas[errors.argmin(axis=1)]
             self.best_score_ = -errors.min(axis=1)
@@ -133,8 +146,8 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             self.best_score_ = -means.min()
         return True
 
-    def _by_folds(self, parts: list[Sample], alphas: Array) -> bool:
-        """Sets the best alpha and its score, unless it says False."""
+    def _by_folds(self, parts: list[TrainingData], alphas: Array) -> bool:
+        """Sets the alpha of greatest mean R² over the folds, and that score. False if it cannot."""
         cv = self.cv
         if len(parts) > 1:  # A splitter that shuffles must give every part the same folds.
             cv = list(check_cv(cv).split(parts[0].X, parts[0].y))
@@ -154,9 +167,9 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         return True
 
 
-def _held_if_quicker(sample: Sample, spec: PenaltySpec) -> HeldRows | None:
-    """The sample's rows, if a search is to work on them and not on summaries."""
-    return sample.task.held(standardize=False) if goes_by_rows(sample.task, spec) else None
+def _held_if_quicker(data: TrainingData, spec: PenaltySpec) -> HeldRows | None:
+    """The rows, if a search is to work on them and not on summaries."""
+    return data.task.held(standardize=False) if goes_by_rows(data.task, spec) else None
 
 
 def _mean_squared_errors(score: HeldOut) -> Array:
@@ -164,9 +177,11 @@ def _mean_squared_errors(score: HeldOut) -> Array:
 
 
 def _r2(score: HeldOut) -> Array:
-    """As in scikit-learn, a constant target scores 1 if it is met and otherwise 0."""
+    """R² at each alpha. As in scikit-learn, a constant target scores 1 if it is met, or else 0."""
     mse = _mean_squared_errors(score)
-    return 1 - (mse / score.variance if score.variance > 0 else mse > 0)
+    if score.variance > 0:
+        return 1 - mse / score.variance
+    return 1 - (mse > 0)
 
 
 def _warn_unless_converged(scores: list[HeldOut]) -> None:
@@ -176,6 +191,7 @@ def _warn_unless_converged(scores: list[HeldOut]) -> None:
 
 
 def _splitter_params(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:
+    """Those arguments of ``fit`` that scikit-learn's metadata routing sends to the splitter."""
     if get_config()["enable_metadata_routing"]:
         routed = process_routing(estimator, "fit", sample_weight=sample_weight, **params)
         return routed.splitter.split

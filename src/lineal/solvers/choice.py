@@ -24,35 +24,41 @@ _CLASSES = {
 
 
 def choose_solver(solver: Any, penalty: Any) -> Solver:
+    """The solver that a name or a settings object asks for, with any penalty."""
     if penalty is not None:
         from lineal.solvers.routing.penalized_solver import penalized_solver
 
         return penalized_solver(solver, choose_solver(solver, None), penalty)
-    hint = ""
     if isinstance(solver, str):
-        if solver == "auto":
-            return _AUTO
-        if solver in _CLASSES:
-            module, name = _CLASSES[solver]
-            return getattr(import_module(f"lineal.solvers.{module}"), name)()
-        hint = did_you_mean(solver, ["auto", *_CLASSES])
-    else:
-        from lineal.solvers.iterative.gd import Gd, GradientDescent
-        from lineal.solvers.iterative.sgd import SGD, Sgd
+        return _by_name(solver)
+    return _by_settings(solver)
 
-        if isinstance(solver, GradientDescent):
-            return Gd(solver)
-        if isinstance(solver, SGD):
-            return Sgd(solver)
-    raise OptionError(
-        option("solver", solver)
-        + f" is not known.{hint} "
-        + advice(
-            f"choose 'auto', {', '.join(map(repr, _CLASSES))}",
-            "give settings as "
-            + option("gradient_descent", text="lineal.GradientDescent(...) or lineal.SGD(...)"),
-        )
-    )
+
+def _by_name(name: str) -> Solver:
+    if name == "auto":
+        return _AUTO
+    if name not in _CLASSES:
+        raise _unknown(name, hint=did_you_mean(name, ["auto", *_CLASSES]))
+    module, class_name = _CLASSES[name]
+    return getattr(import_module(f"lineal.solvers.{module}"), class_name)()
+
+
+def _by_settings(settings: Any) -> Solver:
+    from lineal.solvers.iterative.gd import Gd, GradientDescent
+    from lineal.solvers.iterative.sgd import SGD, Sgd
+
+    if isinstance(settings, GradientDescent):
+        return Gd(settings)
+    if isinstance(settings, SGD):
+        return Sgd(settings)
+    raise _unknown(settings)
+
+
+def _unknown(solver: Any, hint: str = "") -> OptionError:
+    names = ", ".join(map(repr, _CLASSES))
+    classes = option("gradient_descent", text="lineal.GradientDescent(...) or lineal.SGD(...)")
+    remedies = advice(f"choose 'auto', {names}", "give settings as " + classes)
+    return OptionError(option("solver", solver) + f" is not known.{hint} " + remedies)
 
 
 def solver_for_merged(solutions: Sequence[Solution]) -> Solver:
