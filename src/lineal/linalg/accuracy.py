@@ -18,12 +18,22 @@ from lineal.moments import Coding, Summary
 ENOUGH_DIGITS = 9.8
 """The estimate runs up to 3 digits low, and least where rows repeat: this leaves 10 true ones."""
 ENOUGH_FOR_ERRORS = 2e-9
+"""The relative error in a variance that leaves 9 digits in its root, the standard error."""
+SMALLEST_YARDSTICK = 1e-8
+"""No coefficient is judged by less than this share of ‖y‖ / ‖xⱼ‖, or 0 would have no digits."""
+_MOST_DIGITS = 15.0
+"""All that a float64 is sure to hold."""
+_NO_RESIDUAL = 1e-29
+"""Residuals below this share of the target are within the rounding of double-double."""
+_NEGLIGIBLE = 1e-18
+"""A coefficient below this share of its yardstick could not show in any digit that is claimed."""
 
 
 class Accuracy(NamedTuple):
     """How far a least-squares answer can be trusted, given the rounding in its summary."""
 
     digits: float
+    """A cautious count of the correct digits in the least accurate coefficient."""
     variance_error: float
     """The relative error of the diagonal of (XᵀWX)⁻¹."""
     rss_error: float
@@ -35,43 +45,51 @@ class Accuracy(NamedTuple):
     negligible: Array
     """The coefficients that are only the rounding of a zero."""
     target_norm: float
+    """‖y‖, in solved units."""
 
     @property
     def se_error(self) -> float:
+        """The relative error of a coefficient's variance."""
         return self.variance_error + self.rss_error
 
     @property
     def is_enough(self) -> bool:
+        """Whether more precision would be wasted."""
         return self.decided and self.digits >= ENOUGH_DIGITS and self.se_error <= ENOUGH_FOR_ERRORS
 
 
 def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Accuracy:
-    """`digits` is the least -log10(errorⱼ / max(abs(bⱼ), seⱼ, 1e-8 ‖y‖ / ‖xⱼ‖))."""
+    """The accuracy of the factorisation's answer.
+
+    A coefficient's error is judged by its yardstick, max(abs(bⱼ), seⱼ, 1e-8 ‖y‖ / ‖xⱼ‖), and
+    `digits` is the least -log10(errorⱼ / yardstickⱼ). The tiny additions below keep columns that
+    were left out from dividing by zero.
+    """
     reach = squared_reach(summary, factorization)
-    doubt = float(factorization.residual[0] ** 2 @ summary.error_bound**2)
-    # The tiny additions keep columns that were left out from dividing by zero.
+    rss_doubt = float(factorization.residual[0] ** 2 @ summary.error_bound**2)
     variances = factorization.variances + 1e-300
     lengths = _column_lengths(summary, coding)
-    perfect = factorization.rss <= max(2 * doubt, (1e-29 * float(lengths[-1])) ** 2)
+    target_norm = float(lengths[-1])
+    perfect = factorization.rss <= max(2 * rss_doubt, (_NO_RESIDUAL * target_norm) ** 2)
     df = summary.n - factorization.rank
-    variance = 0.0 if perfect or df <= 0 else factorization.rss / df
+    sigma_squared = 0.0 if perfect or df <= 0 else factorization.rss / df
 
     sizes = abs(factorization.coef)
-    floors = (1e-8 * float(lengths[-1]) + 1e-150) / (lengths[:-1] + 1e-150)
-    yardsticks = np.maximum(np.maximum(sizes, np.sqrt(variances * variance)), floors)
-    errors = math.sqrt(doubt) * np.sqrt(reach)
+    floors = (SMALLEST_YARDSTICK * target_norm + 1e-150) / (lengths[:-1] + 1e-150)
+    yardsticks = np.maximum(np.maximum(sizes, np.sqrt(variances * sigma_squared)), floors)
+    errors = math.sqrt(rss_doubt) * np.sqrt(reach)
     error = max((errors / yardsticks).tolist(), default=0)
-    settled = df <= 0 or not doubt or (perfect and summary.extended)
     # Past first order the estimate means nothing.
-    digits = 0.0 if not error < 1 else min(15.0, -math.log10(error + 1e-300))
+    digits = min(_MOST_DIGITS, -math.log10(error + 1e-300)) if error < 1 else 0.0
+    is_rss_settled = df <= 0 or not rss_doubt or (perfect and summary.extended)
     return Accuracy(
-        digits,
-        max((reach / variances).tolist(), default=0) + factorization.rounding,
-        0.0 if settled else doubt / max(factorization.rss, doubt),
-        is_decided(summary, coding, factorization),
-        perfect,
-        sizes <= 1e-18 * yardsticks,
-        float(lengths[-1]),
+        digits=digits,
+        variance_error=max((reach / variances).tolist(), default=0) + factorization.rounding,
+        rss_error=0.0 if is_rss_settled else rss_doubt / max(factorization.rss, rss_doubt),
+        decided=is_decided(summary, coding, factorization),
+        perfect=perfect,
+        negligible=sizes <= _NEGLIGIBLE * yardsticks,
+        target_norm=target_norm,
     )
 
 

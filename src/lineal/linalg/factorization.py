@@ -7,6 +7,9 @@ import numpy as np
 
 from lineal.kernels import Array, DoubleDouble
 
+_LEAST_SHARE = 1e-9
+"""A column's part in a redundancy that is less than this, beside the largest, is only rounding."""
+
 
 @dataclass(frozen=True, eq=False)
 class Factorization:
@@ -17,6 +20,7 @@ class Factorization:
     """
 
     kept: Array
+    """For each column, whether it is not redundant."""
     remainders: Array
     """vⱼ = Σᵢ remainders[j, i] zᵢ."""
     mixes: Array
@@ -28,12 +32,15 @@ class Factorization:
     coef: Array
     """The least-squares coefficients in solved units; 0 where a column is not kept."""
     residual: DoubleDouble
+    """A row's residual is its z times this."""
     rss: float
+    """The weighted sum of the squared residuals."""
     noise: Array
     """The size of the rounding that the data itself may carry in each basis column."""
     rounding: float = 0.0
     """The relative error that factorising in float64 added to the variances."""
     rank: int = field(init=False)
+    """The number of kept columns."""
     orthonormal: Array = field(init=False)
     """q = z times this matrix."""
     inverse: Array = field(init=False)
@@ -60,4 +67,5 @@ class Factorization:
             return self.kept
         # Kept columns are compared by the size of their remainders, so that units do not matter.
         shares = abs(self.mixes[~self.kept]) * np.sqrt(self.norms * self.kept)
-        return self.kept & ~(shares > 1e-9 * shares.max(axis=1, keepdims=True)).any(axis=0)
+        takes_part = shares > _LEAST_SHARE * shares.max(axis=1, keepdims=True)
+        return self.kept & ~takes_part.any(axis=0)

@@ -16,29 +16,35 @@ WIDE = 160
 def factorize_extended(
     summary: Summary, coding: Coding, kept: Array | None = None
 ) -> Factorization:
-    """In double-double. `kept` takes the place of the rank rule."""
-    noise, size = data_noise(summary), coding.size
+    """The factorisation by Gram-Schmidt in double-double, which always succeeds.
+
+    `kept` says which columns to keep, in the place of the rank rule.
+    """
+    noise = data_noise(summary)
     if kept is None:
-        floors, doubt = own_floors(summary, coding), noise + summary.error_bound
+        floors = own_floors(summary, coding)
+        doubt = noise + summary.error_bound
     else:
-        floors, doubt = np.where(kept, 0, np.inf), np.zeros_like(noise)
+        floors = np.where(kept, 0, np.inf)
+        doubt = np.zeros_like(noise)
     found = gram_schmidt(summary.gram(), coding.matrix.dense(len(noise)), floors, doubt)
-    norms = abs(found.norms[:size])
+    target = coding.size  # It follows the columns, so its remainder is the residual.
+    norms = abs(found.norms[:target])
     return Factorization(
         kept=found.kept,
-        remainders=found.remainders[0, :size],
-        mixes=found.mixes[0, :size],
+        remainders=found.remainders[0, :target],
+        mixes=found.mixes[0, :target],
         norms=norms,
-        effects=found.loadings[size] * np.sqrt(norms),
-        coef=-found.mixes[0, size],
-        residual=found.remainders[:, size].copy(),
-        rss=float(found.norms[size]),
+        effects=found.loadings[target] * np.sqrt(norms),
+        coef=-found.mixes[0, target],
+        residual=found.remainders[:, target].copy(),
+        rss=float(found.norms[target]),
         noise=noise,
     )
 
 
 def factorize_quickly(summary: Summary, coding: Coding) -> Factorization | None:
-    """None if the model is wide, and too hard for float64."""
+    """The factorisation, or None if the model is wide and also too hard for float64."""
     if coding.size <= WIDE:
         return factorize_extended(summary, coding)
     from lineal.linalg.wide_factorization import factorize_by_cholesky
@@ -47,12 +53,13 @@ def factorize_quickly(summary: Summary, coding: Coding) -> Factorization | None:
 
 
 def factorize(summary: Summary, coding: Coding, kept: Array | None = None) -> Factorization:
-    """By the quickest way that is accurate. `kept` takes the place of the rank rule."""
-    factorization = factorize_quickly(summary, coding) if coding.size > WIDE else None
-    if (
-        factorization
-        and factorization.rounding <= ENOUGH_FOR_ERRORS
-        and (kept is None or np.array_equal(factorization.kept, kept))
-    ):
-        return factorization
+    """The factorisation, by the quickest way that is accurate.
+
+    `kept` says which columns to keep, in the place of the rank rule.
+    """
+    if coding.size > WIDE:
+        quick = factorize_quickly(summary, coding)
+        is_accurate = quick is not None and quick.rounding <= ENOUGH_FOR_ERRORS
+        if quick and is_accurate and (kept is None or np.array_equal(quick.kept, kept)):
+            return quick
     return factorize_extended(summary, coding, kept)

@@ -30,13 +30,17 @@ class Iteration:
         self._lengths: list[float] = []
         self._carried: list[float] = []
         self.steps = 0
+        """In all its runs so far."""
 
     def squares(self, residual: Array) -> float:
         """A residual's squared length, as the preconditioner measures it."""
         return float(dot(residual, residual * self._weights))
 
     def solve(self, right: Array, squares: float, flat: float) -> Array:
-        """Goes on until the residual has those `squares`, or a curvature is below `flat`."""
+        """The solution for `right`, once its residual's squared length is down to `squares`.
+
+        It stops early at a direction whose curvature is below `flat`.
+        """
         return self._run(right, lambda run: run.squares <= squares, flat).answer
 
     def planted(self) -> Array:
@@ -58,11 +62,14 @@ class Iteration:
 
         run = self._run(right, lambda run: run.squares <= goal or is_recovered(run), FLATTEST)
         # The least of the steps' eigenvalues nears the matrix's from above.
-        return None if is_recovered(run) else planted - run.answer, self._least_eigenvalue() / 2
+        bound = self._least_eigenvalue() / 2
+        missed = None if is_recovered(run) else planted - run.answer
+        return missed, bound
 
     def _run(
         self, right: Array, is_done: Callable[[ConjugateGradients], bool], flat: float
     ) -> ConjugateGradients:
+        """Steps from 0, keeping each step's α and β for `_least_eigenvalue`."""
         run = ConjugateGradients(self._product, lambda residual: residual * self._weights, right)
         self._lengths.clear()
         self._carried.clear()

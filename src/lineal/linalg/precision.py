@@ -30,6 +30,12 @@ _TINY = 1_000_000
 """The same, where the caller wants only the coefficients for now."""
 _MARGIN = 0.1
 """The digits by which one batch's estimate may differ from another's."""
+_ASSUMED_SHARE = 0.01
+"""How much of a file is taken to have been read, where it cannot say."""
+_RESPONSE_ROUNDING = 4e-16
+"""Residuals within this share of the response are its own rounding, and not worth another pass."""
+_BEYOND_CHANCE = 4
+"""A coefficient so many standard errors from 0 will stay clear of it as rows are added."""
 
 
 class Summarizer:
@@ -43,8 +49,11 @@ class Summarizer:
     def __init__(
         self, plan: Plan, threads: int, passes: Passes | None = None, extended: bool = False
     ) -> None:
-        self._plan, self._threads, self._rows_seen = plan, threads, 0
-        self._extended, self._hurried = True, passes is not None and passes.running.hurried
+        self._plan = plan
+        self._threads = threads
+        self._rows_seen = 0
+        self._extended = True
+        self._hurried = passes is not None and passes.running.hurried
         self._undecided_file: Passes | None = None
         if extended or passes is None or not passes.replayable or passes.is_remote:
             return
@@ -59,19 +68,23 @@ class Summarizer:
 
     def __call__(self, rows: Rows, index: Array | None = None) -> Summary:
         """The summary of the batch, or of its rows at `index`."""
-        if (file := self._undecided_file) is not None:
+        file = self._undecided_file
+        if file is not None:
             count = rows.count if index is None else len(index)
             self._rows_seen += count
             if not self._is_small(self._rows_seen):
                 trial = self._summary(rows, index, extended=False)
-                expected = (rows.start + rows.count) / (file.share_read or 0.01)
-                self._extended, self._undecided_file = looks_hard(trial, expected / count), None
+                expected_rows = (rows.start + rows.count) / (file.share_read or _ASSUMED_SHARE)
+                self._extended = looks_hard(trial, growth=expected_rows / count)
+                self._undecided_file = None
                 if not self._extended:
                     return trial
         return self._summary(rows, index, self._extended)
 
     def _is_small(self, rows: int) -> bool:
-        return rows * (self._plan.width - 1) ** 2 <= min(SMALL, _TINY if self._hurried else SMALL)
+        """Whether extended precision on so many rows costs too little to be worth avoiding."""
+        limit = min(SMALL, _TINY) if self._hurried else SMALL
+        return rows * (self._plan.width - 1) ** 2 <= limit
 
     def _summary(self, rows: Rows, index: Array | None, extended: bool) -> Summary:
         return summarize(self._plan, rows, extended=extended, threads=self._threads, index=index)
@@ -104,9 +117,13 @@ class Factorized(NamedTuple):
     """A summary with its factorisation, and how far that can be trusted."""
 
     summary: Summary
+    """The sums, in the precision that they turned out to need."""
     coding: Coding
+    """The model's columns, written in that summary's basis."""
     factorization: Factorization
+    """Those columns orthogonalised, with the coefficients."""
     accuracy: Accuracy
+    """The error bounds of that answer."""
     more_passes: int = 0
     """How many passes the precision cost, beyond the first."""
 
@@ -117,34 +134,48 @@ def factorize_precisely(
     """Least squares in as much precision as it turns out to need.
 
     Three things are tried in turn while the error bounds are too large: a summary in extended
-    precision, a factorisation in it, and residuals that are formed row by row.
+    precision, a factorisation in it, and residuals that are formed row by row. `summary_of` is
+    told whether its summary must be in extended precision.
     """
-    summary, more_passes = summary_of(False), 0
+    more_passes = 0
+    summary = summary_of(False)
     coding = code(summary)
     # With fewer rows than columns, float64 sums cannot prove the later columns redundant.
     is_hopeless = summary.plan.is_plain and summary.n < coding.size and not summary.extended
     found = None if extended or is_hopeless else _quickly(summary, coding)
-    if not (found and found.accuracy.is_enough) and (better := summary_of(True)) is not summary:
-        summary, coding, more_passes = better, code(better), 1
-        found = _quickly(summary, coding)
-    if not found or (
-        found.factorization.rounding and not found.accuracy._replace(rss_error=0).is_enough
-    ):
+
+    if found is None or not found.accuracy.is_enough:
+        better = summary_of(True)
+        if better is not summary:
+            summary = better
+            coding = code(summary)
+            more_passes += 1
+            found = _quickly(summary, coding)
+
+    if found is None or _is_limited_by_lapack(found):
         factorization = factorize_extended(summary, coding)
         accuracy = assess(summary, coding, factorization)
     else:
-        factorization, accuracy = found.factorization, found.accuracy
-    # Residuals no larger than the response's own rounding are not worth another pass.
-    real = factorization.rss > (4e-16 * accuracy.target_norm) ** 2
-    if accuracy.rss_error > ENOUGH_FOR_ERRORS and real and passes.replayable:
+        factorization = found.factorization
+        accuracy = found.accuracy
+
+    has_real_residuals = factorization.rss > (_RESPONSE_ROUNDING * accuracy.target_norm) ** 2
+    if accuracy.rss_error > ENOUGH_FOR_ERRORS and has_real_residuals and passes.replayable:
         rss = recount_rss(summary.basis, factorization.residual, passes)
-        factorization, accuracy = replace(factorization, rss=rss), accuracy._replace(rss_error=0)
+        factorization = replace(factorization, rss=rss)
+        accuracy = accuracy._replace(rss_error=0)
         more_passes += 1
     return Factorized(summary, coding, factorization, accuracy, more_passes)
 
 
+def _is_limited_by_lapack(found: Factorized) -> bool:
+    """Whether it was factorised in float64, and falls short in more than its sum of squares."""
+    return bool(found.factorization.rounding) and not found.accuracy._replace(rss_error=0).is_enough
+
+
 def _quickly(summary: Summary, coding: Coding) -> Factorized | None:
-    if (factorization := factorize_quickly(summary, coding)) is None:
+    factorization = factorize_quickly(summary, coding)
+    if factorization is None:
         return None
     return Factorized(summary, coding, factorization, assess(summary, coding, factorization))
 
@@ -161,16 +192,17 @@ def looks_hard(first: Summary, growth: float) -> bool:
         return False
     factorization = factorize_extended(fast, coding)
     # A coefficient that chance alone keeps from 0 in these rows may come nearer in all of them.
-    variances = (
-        factorization.variances * max(factorization.rss, 0) / max(fast.n - factorization.rank, 1)
-    )
-    clear = np.where(abs(factorization.coef) > 4 * np.sqrt(variances), factorization.coef, 0.0)
-    accuracy = assess(fast, coding, replace(factorization, coef=clear))
+    df = max(fast.n - factorization.rank, 1)
+    standard_errors = np.sqrt(factorization.variances * max(factorization.rss, 0) / df)
+    is_clear = abs(factorization.coef) > _BEYOND_CHANCE * standard_errors
+    cautious = replace(factorization, coef=np.where(is_clear, factorization.coef, 0.0))
+    accuracy = assess(fast, coding, cautious)
     return not accuracy._replace(digits=accuracy.digits - _MARGIN).is_enough
 
 
 @cache
 def _mention_twins() -> None:
+    """Warns, once in a process, that the compiled kernels are missing."""
     warn(
         "This fit ran on the NumPy kernels. It would be several times as fast on the native ones: "
         "install lineal again where a C++ compiler (GCC or Clang) is present."

@@ -18,7 +18,9 @@ from lineal.passes import Passes
 def exact_residuals(rows: Rows, tile: Tile, residual: DoubleDouble) -> Array:
     """z · residual for one tile of the rows, rounded only at the end."""
     plan = tile.basis.plan
-    z = pack_extended(side_by_side(rows.take(tile.window).densified().values), tile.basis.packing)
+    values = side_by_side(rows.take(tile.window).densified().values)
+    z = pack_extended(values, tile.basis.packing)
+    # First the numeric columns, and then each row's own cell in every block of categories.
     errors = dd.Sparse.of(residual[:, None, : plan.width]).times(z.swapaxes(1, 2))[:, 0]
     monomials = (i for block in plan.blocks for i in block.monomials)
     for (columns, _), i in zip(tile.entries(), monomials, strict=True):
@@ -33,7 +35,7 @@ def recount_rss(basis: Basis, residual: DoubleDouble, passes: Passes) -> float:
         rss = 0.0
         for tile in tiles(basis, rows):
             squares = exact_residuals(rows, tile, residual) ** 2
-            rss += float(np.sum(squares * (1 if tile.weights is None else tile.weights)))
+            rss += float(np.sum(_weighted(squares, tile)))
         return rss
 
     return passes.reduce(step, operator.add)
@@ -43,8 +45,11 @@ def residual_products(basis: Basis, residual: DoubleDouble, rows: Rows) -> Array
     """Σ w z (z · residual) over a batch, in solved units."""
     sums = np.zeros(basis.size)
     for tile in tiles(basis, rows):
-        errors = exact_residuals(rows, tile, residual) * (
-            1 if tile.weights is None else tile.weights
-        )
-        sums += tile.grouped_sums(errors, np.zeros(len(errors), np.intp), 1)[0]
+        errors = _weighted(exact_residuals(rows, tile, residual), tile)
+        one_group = np.zeros(len(errors), np.intp)
+        sums += tile.grouped_sums(errors, one_group, 1)[0]
     return sums
+
+
+def _weighted(values: Array, tile: Tile) -> Array:
+    return values if tile.weights is None else values * tile.weights

@@ -13,13 +13,20 @@ from lineal.moments import Coding
 
 
 class Shifting:
-    """With `thorough` False, only what the intercept leads is taken out of the other columns."""
+    """Converts between the coefficients of the model's columns X and of the shifted columns V.
+
+    With `thorough` False, only what the intercept leads is taken out of the other columns. With
+    `active` False nothing is, and V is X.
+    """
 
     def __init__(self, coding: Coding, thorough: bool = True, active: bool = True) -> None:
-        self.coding, size = coding, coding.size
+        self.coding = coding
+        size = coding.size
+        # The coding has a row for each of the model's columns, whose last entry is its lead.
         matrix = coding.matrix.take(np.arange(size))
-        rows, last = matrix.row_of_entries(), matrix.starts[1:] - 1
-        leader = np.full(coding.basis.size, -1)
+        rows = matrix.row_of_entries()
+        last = matrix.starts[1:] - 1
+        leader = np.full(coding.basis.size, -1)  # the first column that each basis column leads
         if active and thorough:
             leader[coding.leads[::-1]] = np.arange(size)[::-1]
         elif active and coding.basis.plan.intercept:
@@ -28,13 +35,19 @@ class Shifting:
         # A column that repeats another's lead keeps it, and is left for the solver to find.
         repeats = np.zeros(len(rows), dtype=bool)
         repeats[last] = owners[last] != np.arange(size)
-        lower = (owners >= 0) & (owners != rows) & ~repeats
-        self._matrix, self._rows, self._lower = matrix, rows, lower
-        pivots = matrix.values[:, last[owners[lower]]]
-        starts = np.searchsorted(rows[lower], np.arange(size + 1))
-        self._below = dd.Sparse(starts, owners[lower], dd.divide(matrix.values[:, lower], pivots))
+        is_taken_out = (owners >= 0) & (owners != rows) & ~repeats
+
+        pivots = matrix.values[:, last[owners[is_taken_out]]]
+        multiples = dd.divide(matrix.values[:, is_taken_out], pivots)
+        starts = np.searchsorted(rows[is_taken_out], np.arange(size + 1))
+        self._below = dd.Sparse(starts, owners[is_taken_out], multiples)
+        """L less its unit diagonal."""
         self._above = self._below.transposed(size)
-        self._depth = coding.basis.plan.degree + 1 if lower.any() else 0
+        self._depth = coding.basis.plan.degree + 1 if is_taken_out.any() else 0
+        """That matrix to this power is 0, so this many substitutions solve with L exactly."""
+        self._matrix = matrix
+        self._rows = rows
+        self._is_taken_out = is_taken_out
 
     def to_model(self, coef: DoubleDouble) -> DoubleDouble:
         """The coefficients of X that give the same fit as these of V: the solution of Lᵀb = c."""
@@ -44,25 +57,30 @@ class Shifting:
         return model
 
     def from_model(self, coef: DoubleDouble) -> DoubleDouble:
+        """The coefficients of V that give the same fit as these of X: Lᵀb."""
         return dd.add(coef, self._above.times(coef))
 
     def columns(self) -> Any:
         """V's coordinates in the basis, a column to a row, as a CSR matrix."""
         from scipy.sparse import csr_array
 
-        def stored(values: Array, rows: Array, columns: Array, width: int) -> Any:
-            return csr_array((values, (rows, columns)), shape=(self.coding.size, width))
+        matrix = self._matrix
+        below = self._below
+        size = self.coding.size
 
-        matrix, below, width = self._matrix, self._below, self.coding.basis.size
-        leading = np.zeros(len(self._rows), dtype=bool)
-        leading[matrix.starts[1:] - 1] = True
-        leading &= np.isin(self._rows, below.indices)
-        lead, rest = (
-            stored(matrix.values[0, own], self._rows[own], matrix.indices[own], width)
-            for own in (leading, ~leading & ~self._lower)
-        )
-        steps = stored(below.values[0], below.row_of_entries(), below.indices, self.coding.size)
+        def entries(chosen: Array) -> Any:
+            at = (self._rows[chosen], matrix.indices[chosen])
+            return csr_array((matrix.values[0, chosen], at), shape=(size, self.coding.basis.size))
+
+        # A lead that was taken out of other columns cancels there exactly. The rest of its column
+        # does not, and must be subtracted from them.
+        cancels = np.zeros(len(self._rows), dtype=bool)
+        cancels[matrix.starts[1:] - 1] = True
+        cancels &= np.isin(self._rows, below.indices)
+        rest = entries(~cancels & ~self._is_taken_out)
+        at = (below.row_of_entries(), below.indices)
+        multiples = csr_array((below.values[0], at), shape=(size, size))
         remainder = rest
         for _ in range(self._depth):
-            remainder = rest - steps @ remainder
-        return lead + remainder
+            remainder = rest - multiples @ remainder
+        return entries(cancels) + remainder

@@ -1,6 +1,11 @@
-"""Factorises a wide summary in float64 by LAPACK, and refines the coefficients in double-double."""
+"""Factorises a wide summary in float64 by LAPACK, where double-double would be slow.
+
+Float64 alone can neither prove a column redundant nor give the coefficients' last digits. Both are
+then settled in double-double, which is cheap for a few vectors. If either fails, so does this.
+"""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,81 +17,178 @@ from lineal.linalg.factorization import Factorization
 from lineal.linalg.rank import data_noise, own_floors
 from lineal.moments import Coding, Summary
 
+_EPSILON = 2.0**-52
 _LEAST_PIVOT = 1e-10
 """On a unit diagonal, float64 cannot tell a pivot below this from zero."""
+_MOST_CORRECTIONS = 4
+_MOST_REFINEMENTS = 8
+"""Each correction or refinement gains several digits, so one that needs more is not converging."""
+_SHARE_OF_RSS = 1e-36
+_SHARE_OF_FIT = 1e-56
+"""Refinement ends when a step would explain less than these shares of the residuals' squares and
+the fit's. They are the squares of a little less than float64's rounding, and double-double's."""
+_ROUND_BITS = 16
+_NEAR_ROUND = 1e-9
+"""A multiplier this near to a whole number of 2⁻¹⁶ is taken to be that number."""
+
+
+class _Orthogonalized(NamedTuple):
+    """The columns, orthogonalised in float64. Most fields are those of a `Factorization`."""
+
+    live: Array
+    """The positions of the columns that are not 0 in every row."""
+    kept: Array
+    remainders: Array
+    mixes: Array
+    norms: Array
+    inverse_norms: Array
+    """1 / `norms` for a kept column, and 0 for any other."""
+    rounding: float
 
 
 def factorize_by_cholesky(summary: Summary, coding: Coding) -> Factorization | None:
-    """None where only double-double can decide the rank or reach the solution."""
-    gram, noise = summary.gram(), data_noise(summary)
+    """The factorisation; None if only double-double can decide the rank or reach the solution."""
+    gram = summary.gram()
+    noise = data_noise(summary)
+    columns = _orthogonalize(summary, coding, gram[0])
+    if columns is None:
+        return None
+    kept = columns.kept
+    if not kept.all():
+        kept_rest_on_others = columns.mixes[np.ix_(kept, ~kept)].any()
+        if kept_rest_on_others:
+            return None
+        _shorten_redundant(columns, summary, coding, gram=gram, noise=noise)
+    if not np.array_equal(kept, _passes_rank_rule(columns, summary, coding, noise)):
+        return None
+    return _with_coefficients(columns, summary, coding, gram=gram, noise=noise)
+
+
+def _orthogonalize(summary: Summary, coding: Coding, gram: Array) -> _Orthogonalized | None:
+    """The remainders, from the Cholesky factor of the shifted columns' products.
+
+    None if every column is 0.
+    """
     shifted, unshift = _shifted_columns(coding)
     # The empty cells of an interaction may be most of its columns, and take no part.
     live = np.flatnonzero(abs(shifted) @ summary.raw_norms > 0)
     if not len(live):
         return None
-    columns = shifted[live] if len(live) < coding.size else shifted
-    products = columns @ (columns @ gram[0]).T
+    has_empty = len(live) < coding.size
+    columns = shifted[live] if has_empty else shifted
+    products = columns @ (columns @ gram).T
     lengths = np.sqrt(abs(products.diagonal()))
     lengths[lengths == 0] = 1
     products /= lengths
     products /= lengths[:, None]
-    kept, norms = np.zeros(coding.size, bool), np.zeros(coding.size)
+
+    kept = np.zeros(coding.size, bool)
     factor, kept[live] = _cholesky(products)
     pivots = factor.diagonal() * lengths / unshift.diagonal()[live]
+    # Row j of `steps` makes unit remainder j from the shifted columns.
     steps = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
     steps /= lengths
-    rounding = 2.0**-52 * float(
-        (steps**2 @ (abs(columns) @ summary.norms) ** 2)[kept[live]].max(initial=1)
-    )
+    cancellation = steps**2 @ (abs(columns) @ summary.norms) ** 2
+    rounding = _EPSILON * float(cancellation[kept[live]].max(initial=1))
     steps *= pivots[:, None]
-    remainders, mixes, norms[live] = steps @ columns, steps @ unshift[live], pivots**2
-    if len(live) < coding.size:
-        own, found = sparse.diags_array(1 / unshift.diagonal()), (remainders, mixes)
-        remainders, mixes = (own @ shifted).toarray(), (own @ unshift).toarray()
-        remainders[live], mixes[live] = found
-    inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=kept)
+    remainders = steps @ columns
+    mixes = steps @ unshift[live]
+    if has_empty:  # An empty column is its own remainder.
+        own = sparse.diags_array(1 / unshift.diagonal())
+        remainders = _with_rows((own @ shifted).toarray(), live, remainders)
+        mixes = _with_rows((own @ unshift).toarray(), live, mixes)
+    norms = _with_rows(np.zeros(coding.size), live, pivots**2)
+    return _Orthogonalized(
+        live=live,
+        kept=kept,
+        remainders=remainders,
+        mixes=mixes,
+        norms=norms,
+        inverse_norms=np.divide(1, norms, out=np.zeros_like(norms), where=kept),
+        rounding=rounding,
+    )
 
-    def is_long() -> Array:
-        floors = abs(remainders) @ (noise + summary.error_bound)
-        return norms > np.maximum(floors, own_floors(summary, coding)) ** 2
 
-    if not kept.all():
-        if mixes[np.ix_(kept, ~kept)].any():
-            return None
-        # Float64 multipliers leave a remainder too long to prove redundancy, unless they are round.
-        # Taking out its projections on the kept earlier columns again corrects them.
-        doubtful, dense = live[~kept[live]], coding.matrix.take(live).dense(len(noise))
-        if mixes[np.ix_(doubtful, np.setdiff1d(np.arange(coding.size), live))].any():
-            live, dense = np.arange(coding.size), coding.matrix.dense(len(noise))
-        multipliers = dd.promote(_tidied(mixes[doubtful]))
-        for _ in range(4 if len(doubtful) else 0):
-            null = dd.Sparse.of(multipliers[:, :, live]).times(dense)
-            images = (entries := dd.Sparse.of(null)).times(gram)
-            mixes[doubtful], remainders[doubtful] = multipliers[0], null[0]
-            norms[doubtful] = abs(entries.row_dots(images)[0])
-            if not (still := is_long()[doubtful]).any():
-                break
-            doubtful = doubtful[still]
-            shares = images[0, still] @ remainders.T * inverse_norms
-            shares *= np.arange(coding.size) < doubtful[:, None]
-            multipliers = dd.add(multipliers[:, still], dd.promote(-shares @ mixes))
-    if not np.array_equal(kept, is_long()):
-        return None
+def _with_rows(whole: Array, positions: Array, rows: Array) -> Array:
+    whole[positions] = rows
+    return whole
 
-    # With an intercept, the target's origin would only cancel out of every effect but the first.
-    target = coding.residual(coef := np.zeros((2, coding.size)))
+
+def _passes_rank_rule(
+    columns: _Orthogonalized, summary: Summary, coding: Coding, noise: Array
+) -> Array:
+    """For each column, whether its remainder is too long for it to be redundant."""
+    floors = abs(columns.remainders) @ (noise + summary.error_bound)
+    return columns.norms > np.maximum(floors, own_floors(summary, coding)) ** 2
+
+
+def _shorten_redundant(
+    columns: _Orthogonalized, summary: Summary, coding: Coding, gram: DoubleDouble, noise: Array
+) -> None:
+    """Corrects, in place, the remainders of the columns that had no pivot.
+
+    Float64 multipliers leave a remainder too long to prove redundancy, unless they are round.
+    Taking out its projections on the kept earlier columns again corrects them.
+    """
+    live = columns.live
+    doubtful = live[~columns.kept[live]]
+    if not len(doubtful):
+        return
+    every = np.arange(coding.size)
+    if columns.mixes[np.ix_(doubtful, np.setdiff1d(every, live))].any():
+        live = every
+        in_basis = coding.matrix.dense(len(noise))
+    else:
+        in_basis = coding.matrix.take(live).dense(len(noise))
+    multipliers = dd.promote(_tidied(columns.mixes[doubtful]))
+    for _ in range(_MOST_CORRECTIONS):
+        remainders = dd.Sparse.of(multipliers[:, :, live]).times(in_basis)
+        entries = dd.Sparse.of(remainders)
+        images = entries.times(gram)
+        columns.mixes[doubtful] = multipliers[0]
+        columns.remainders[doubtful] = remainders[0]
+        columns.norms[doubtful] = abs(entries.row_dots(images)[0])
+        is_still_long = _passes_rank_rule(columns, summary, coding, noise)[doubtful]
+        if not is_still_long.any():
+            return
+        doubtful = doubtful[is_still_long]
+        shares = images[0, is_still_long] @ columns.remainders.T * columns.inverse_norms
+        shares *= every < doubtful[:, None]
+        multipliers = dd.add(multipliers[:, is_still_long], dd.promote(-shares @ columns.mixes))
+
+
+def _with_coefficients(
+    columns: _Orthogonalized, summary: Summary, coding: Coding, gram: DoubleDouble, noise: Array
+) -> Factorization | None:
+    """The whole factorisation, by iterative refinement from 0; None if that does not converge."""
+    remainders = columns.remainders
+    coef = np.zeros((2, coding.size))
+    target = coding.residual(coef)
     first = remainders[0] @ _image(gram, target)[0]
-    target[:, 0] *= not summary.plan.intercept
-    effects = np.append(first, remainders[1:] @ _image(gram, target)[0]) * np.sqrt(inverse_norms)
-    for _ in range(8):
+    # With an intercept, the target's origin would only cancel out of every effect but the first.
+    if summary.plan.intercept:
+        target[:, 0] = 0
+    others = remainders[1:] @ _image(gram, target)[0]
+    effects = np.append(first, others) * np.sqrt(columns.inverse_norms)
+    for _ in range(_MOST_REFINEMENTS):
         residual = coding.residual(coef)
         image, rss = _image(gram, residual)
-        shares = remainders @ image * inverse_norms
-        if shares**2 @ norms <= 1e-36 * abs(rss) + 1e-56 * (effects @ effects):
+        shares = remainders @ image * columns.inverse_norms
+        gain = shares**2 @ columns.norms
+        if gain <= _SHARE_OF_RSS * abs(rss) + _SHARE_OF_FIT * (effects @ effects):
             return Factorization(
-                kept, remainders, mixes, norms, effects, coef[0], residual, rss, noise, rounding
+                kept=columns.kept,
+                remainders=remainders,
+                mixes=columns.mixes,
+                norms=columns.norms,
+                effects=effects,
+                coef=coef[0],
+                residual=residual,
+                rss=rss,
+                noise=noise,
+                rounding=columns.rounding,
             )
-        coef = dd.add(coef, dd.promote(shares @ mixes))
+        coef = dd.add(coef, dd.promote(shares @ columns.mixes))
     return None
 
 
@@ -97,11 +199,13 @@ def _image(gram: DoubleDouble, vector: DoubleDouble) -> tuple[Array, float]:
 
 
 def _shifted_columns(coding: Coding) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """W and U, with W = U X lower triangular: each column less its parts that earlier ones lead.
+    """W and U, with W = U X and U lower triangular: each column less the parts that others lead.
 
-    Where the lower-order terms come first, as usual, W is just a choice of basis columns.
+    A column's *lead* is its last basis column. Where the lower-order terms come first, as usual,
+    W is just a choice of basis columns, and so is as well conditioned as the summary.
     """
-    starts, indices = coding.matrix.starts.tolist(), coding.matrix.indices.tolist()
+    starts = coding.matrix.starts.tolist()
+    indices = coding.matrix.indices.tolist()
     values = coding.matrix.values[0].tolist()
     size = coding.basis.size
     rows: list[dict[int, float]] = []  # W's entries, then U's from position `size`
@@ -110,7 +214,8 @@ def _shifted_columns(coding: Coding) -> tuple[sparse.csr_array, sparse.csr_array
         last = starts[j + 1] - 1
         row = defaultdict(float, {indices[last]: 1.0, size + j: 1 / values[last]})
         for entry in range(starts[j], last):
-            index, share = indices[entry], values[entry] / values[last]
+            index = indices[entry]
+            share = values[entry] / values[last]
             if index not in led_by:
                 row[index] += share
                 continue
@@ -128,7 +233,10 @@ def _shifted_columns(coding: Coding) -> tuple[sparse.csr_array, sparse.csr_array
 
 
 def _cholesky(products: Array) -> tuple[Array, Array]:
-    """L and the kept columns. One with no pivot gets a 1 on the diagonal, and zeros below."""
+    """L and the kept columns. One with no pivot gets a 1 on the diagonal, and zeros below.
+
+    LAPACK cannot skip a column, so where it fails the matrix is halved, and each half tried.
+    """
     size = len(products)
     if products.diagonal().max() <= _LEAST_PIVOT:
         return np.eye(size), np.zeros(size, dtype=bool)
@@ -146,6 +254,9 @@ def _cholesky(products: Array) -> tuple[Array, Array]:
 
 
 def _tidied(mixes: Array) -> Array:
-    """Redundancy usually has round multipliers, which prove it where rounded ones cannot."""
-    rounded = np.ldexp(np.round(np.ldexp(mixes, 16)), -16)
-    return np.where(abs(mixes - rounded) < 1e-9, rounded, mixes)
+    """The multipliers, with those that are nearly round made so.
+
+    Redundancy usually has round multipliers, which prove it where inexact ones cannot.
+    """
+    rounded = np.ldexp(np.round(np.ldexp(mixes, _ROUND_BITS)), -_ROUND_BITS)
+    return np.where(abs(mixes - rounded) < _NEAR_ROUND, rounded, mixes)

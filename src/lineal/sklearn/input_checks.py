@@ -21,7 +21,7 @@ _FLOATS = {np.dtype(np.float64), np.dtype(np.float32)}
 def read_training_data(
     estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True
 ) -> TrainingData:
-    """The checked data. With `reset`, the estimator also learns the number and names of X's columns.
+    """The checked data. With `reset`, the estimator learns the number and names of X's columns.
 
     Without it, they must be those that it has learned. NaN is looked for later, at no cost: see
     `TrainingData.checking`.

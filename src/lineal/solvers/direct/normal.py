@@ -10,6 +10,9 @@ from lineal.messages import counted
 from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
 from lineal.solvers.check import ENOUGH
 
+_NOTHING_EXPLAINED = 1e-26
+"""A fit shorter than this share of the target is the rounding of double-double, and so 0."""
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -40,12 +43,13 @@ def least_squares(problem: Problem, info: SolverInfo) -> Solution:
         coef[~factorization.kept] = np.nan
     explained = factorization.effects[int(summary.plan.intercept) :]
     ess = float(explained @ explained)
+    has_no_residuals = accuracy.perfect or summary.n <= factorization.rank
     return Solution(
-        coding,
-        coef,
-        factorization.residual,
-        rss=0.0 if accuracy.perfect or summary.n <= factorization.rank else factorization.rss,
-        ess=ess if ess**0.5 > 1e-26 * accuracy.target_norm else 0.0,
+        coding=coding,
+        coef=coef,
+        residual=factorization.residual,
+        rss=0.0 if has_no_residuals else factorization.rss,
+        ess=ess if ess**0.5 > _NOTHING_EXPLAINED * accuracy.target_norm else 0.0,
         n=summary.n,
         info=info,
         source=summary,

@@ -9,6 +9,7 @@ import numpy as np
 from lineal.design import Basis, Rows
 from lineal.design.tiles import tiles
 from lineal.kernels import Array, DoubleDouble, dd
+from lineal.linalg.cautions.lost_digits import as_few_as
 from lineal.linalg.recount import residual_products
 from lineal.linalg.shifting import Shifting
 from lineal.messages import Note, advice, option
@@ -17,6 +18,13 @@ from lineal.passes import Passes
 from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
+
+_FEW_DIGITS = 8
+"""With fewer, and a digit fewer than the summary gives, QR's answer gets a warning."""
+_LAST_BIT = 1e-28
+"""The share of the fit's squares that rounding the coefficients to float64 may leave."""
+_ONLY_ROUNDING = 1e-9
+"""The longest correction, as a share of the fit, that rounding in QR can account for."""
 
 
 @dataclass(frozen=True)
@@ -36,40 +44,52 @@ class Qr:
     def solve(self, problem: Problem) -> Solution:
         exact = with_redundancy_notes(least_squares(problem, SolverInfo("qr", self.reason)))
         excess_loss = ExcessLoss(exact)
-        if not (size := len(excess_loss.kept)):
+        if not len(excess_loss.kept):
             return exact
-        shifting, columns = excess_loss.shifted()
-        start = np.zeros((2, size))
-        if problem.plan.intercept:  # it takes the target's shift, which would cost digits
-            start[:, 0] = excess_loss.coding.residual(start)[:, 0]
-        both = np.column_stack([columns, excess_loss.coding.residual(start)[0]])
-        triangle = problem.passes.reduce(partial(_triangle, exact.coding.basis, both), _stacked)
-        r, effects = triangle[:size, :size], triangle[:size, size]
-        coef = dd.add(start, shifting.to_model(dd.promote(np.linalg.solve(r, effects))))
-        if excess_loss.summary.extended:
-            coef = _refined(problem.passes, excess_loss.coding, shifting, columns, r, coef)
-        solution = excess_loss.solution(coef)
-        if (digits := solution.digits or 0) < 8 and digits < (exact.digits or 0) - 1:
-            text = (
-                f"The coefficients may have as few as {int(digits)} correct digits, since QR works "
-                "in float64. "
-            ) + advice("use " + option("solver", "normal") + ", which has twice that precision")
-            return replace(solution, notes=(*solution.notes, Note(text, warn=True)))
-        if not exact.rss and solution.rss <= 1e-28 * exact.ess:  # perfect, but for b's last bit
-            return replace(solution, rss=0.0, ess=exact.ess)
-        return solution
+        solution = excess_loss.solution(_coefficients(problem, excess_loss))
+        digits = solution.digits or 0
+        if digits < _FEW_DIGITS and digits < (exact.digits or 0) - 1:
+            text = f"The coefficients may have {as_few_as(digits)}, since QR works in float64. "
+            remedy = advice(
+                "use " + option("solver", "normal") + ", which has twice that precision"
+            )
+            return replace(solution, notes=(*solution.notes, Note(text + remedy, warn=True)))
+        is_perfect = not exact.rss and solution.rss <= _LAST_BIT * exact.ess
+        return replace(solution, rss=0.0, ess=exact.ess) if is_perfect else solution
+
+
+def _coefficients(problem: Problem, excess_loss: ExcessLoss) -> DoubleDouble:
+    """The coefficients of the columns that are not redundant, from the QR of the rows."""
+    coding = excess_loss.coding
+    size = len(excess_loss.kept)
+    shifting, columns = excess_loss.shifted()
+    start = np.zeros((2, size))
+    if problem.plan.intercept:  # it takes the target's shift, which would cost digits
+        start[:, 0] = coding.residual(start)[:, 0]
+    with_target = np.column_stack([columns, coding.residual(start)[0]])
+    triangle = problem.passes.reduce(partial(_triangle, coding.basis, with_target), _stacked)
+    r = triangle[:size, :size]
+    effects = triangle[:size, size]
+    coef = dd.add(start, shifting.to_model(dd.promote(np.linalg.solve(r, effects))))
+    if not excess_loss.summary.extended:
+        return coef
+    return _refined(problem.passes, coding, shifting, columns=columns, r=r, coef=coef)
 
 
 def _triangle(basis: Basis, columns: Array, rows: Rows) -> Array:
+    """The batch's R, for the columns that have these coordinates in the basis."""
     width = columns.shape[1]
     r = np.zeros((0, width))
     for tile in tiles(basis, rows, width, least=max(512, 4 * width)):
         block = tile.times(columns)
-        r = _stacked(r, block if tile.weights is None else block * np.sqrt(tile.weights)[:, None])
+        if tile.weights is not None:
+            block = block * np.sqrt(tile.weights)[:, None]
+        r = _stacked(r, block)
     return r
 
 
 def _stacked(upper: Array, lower: Array) -> Array:
+    """The R of one matrix on top of the other."""
     return np.asarray(np.linalg.qr(np.concatenate([upper, lower]), mode="r"))
 
 
@@ -82,6 +102,7 @@ def _refined(
     """
     step = partial(residual_products, coding.basis, coding.residual(coef))
     effects = np.linalg.solve(r.T, passes.reduce(step, operator.add) @ columns)
-    if np.linalg.norm(effects) > 1e-9 * np.linalg.norm(r @ shifting.from_model(coef)[0]):
+    fit_length = np.linalg.norm(r @ shifting.from_model(coef)[0])
+    if np.linalg.norm(effects) > _ONLY_ROUNDING * fit_length:
         return coef
     return dd.add(coef, shifting.to_model(dd.promote(np.linalg.solve(r, effects))))

@@ -8,8 +8,13 @@ from lineal.solvers import Solution
 
 
 def singular_values(solution: Solution) -> Array:
-    """From the triangular factor that the fit made."""
-    factorization, coding = solution.factorization, solution.coding
+    """The singular values in the user's units, largest first, without reading the rows.
+
+    The fit wrote X as orthonormal columns times a triangle, which has the same singular values.
+    Leaving the intercept out of that triangle centres the other columns.
+    """
+    factorization = solution.factorization
+    coding = solution.coding
     assert factorization is not None
     first = int(coding.basis.plan.intercept)
     loadings = linalg.solve_triangular(

@@ -21,8 +21,11 @@ class Fold(NamedTuple):
     """One fold: the rows to fit on, and those to score the fit on."""
 
     label: Any
+    """Its number, or its value in the column that gives the folds."""
     training: Problem
+    """The rows to fit on."""
     held: Problem
+    """The rows that are held out."""
 
 
 class Folds:
@@ -33,10 +36,14 @@ class Folds:
     """
 
     def __init__(self, whole: Problem, split: Partition | Listed, summarized: bool = True) -> None:
-        self._whole, self._split = whole, split
+        self._whole = whole
+        self._split = split
         self.whole = whole
         """The problem of all the rows, which costs no further pass."""
         self.parts: dict[Any, Summary] = {}
+        """Each fold's summary; empty unless they are summarised together."""
+        self.sizes: dict[Any, int]
+        """The number of rows that each fold holds out."""
         if not isinstance(split, Partition):
             self.sizes = {fold: len(test) for fold, (_, test) in enumerate(split)}
             return
@@ -47,30 +54,34 @@ class Folds:
         else:
             counts = whole.passes.reduce(partial(_count, split), operator.add, numbered=True)
             self.sizes = dict(sorted(counts.items()))
-        split.check(sum(self.sizes.values()), len(self.sizes))
+        split.check(rows=sum(self.sizes.values()), filled=len(self.sizes))
 
     def __iter__(self) -> Iterator[Fold]:
         for fold in self.sizes:
             yield Fold(fold, self._problem(fold, inside=False), self._problem(fold, inside=True))
 
     def _problem(self, fold: Any, inside: bool) -> Problem:
+        """The problem of the rows inside the fold, or of its training rows."""
         if isinstance(self._split, Partition):
             select = partial(self._split.select, fold, inside)
         else:
-            select = partial(select_listed, self._split[fold][inside])
-        known = partial(self._summary, fold, inside) if self.parts else None
-        return Problem(
-            self._whole.passes.mapped(select, renumbered=True), self._whole.extended, known
-        )
+            training, test = self._split[fold]
+            select = partial(select_listed, test if inside else training)
+        passes = self._whole.passes.mapped(select, renumbered=True)
+        summarize = partial(self._summary, fold, inside) if self.parts else None
+        return Problem(passes, self._whole.extended, summarize)
 
     def _summarize(self, extended: bool) -> None:
-        if not self.parts or (extended and not all(p.extended for p in self.parts.values())):
-            passes = self._whole.passes
-            summarize = Summarizer.of(passes, extended or self._whole.extended)
-            step = partial(_summarize_folds, summarize, cast(Partition, self._split))
-            parts = passes.reduce(step, _merge_folds, numbered=True, checks_numbers=True)
-            self.parts = dict(sorted(parts.items(), key=lambda item: item[0]))
-            self._others: Iterator[tuple[Any, Summary]] = iter(())
+        """Makes each fold's summary in one pass, unless those at hand are precise enough."""
+        if self.parts and (not extended or all(part.extended for part in self.parts.values())):
+            return
+        passes = self._whole.passes
+        summarize = Summarizer.of(passes, extended or self._whole.extended)
+        step = partial(_summarize_folds, summarize, cast(Partition, self._split))
+        parts = passes.reduce(step, _merge_folds, numbered=True, checks_numbers=True)
+        self.parts = dict(sorted(parts.items(), key=lambda item: item[0]))
+        # Each fold's training summary, made only when its turn comes.
+        self._others: Iterator[tuple[Any, Summary]] = iter(())
 
     def _total(self, extended: bool) -> Summary:
         self._summarize(extended)
@@ -93,17 +104,20 @@ def _count(split: Partition, rows: Rows) -> Counter[Any]:
 
 def _check_memory(count: int, summary: Summary) -> None:
     check_count(count)
+    """Refuses `count` folds, if that many summaries like this one would take too much memory."""
     cells = (summary.dense.size + sum(table.size for table in summary.tables.values())) // 2
     if count * cells > _MOST_CELLS:
+        most = _MOST_CELLS // cells
+        remedy = f"at most {most:,} folds, or fewer columns" if most > 1 else "fewer columns"
         raise DataError(
             f"{count:,} folds of a model with {summary.basis.size:,} columns need "
-            f"{count * cells * 16 / 1e9:.1f} GB of summaries. Use at most "
-            f"{_MOST_CELLS // cells:,} folds, or fewer columns."
+            f"{count * cells * 16 / 1e9:.1f} GB of summaries. Use {remedy}."
         )
 
 
 def _summarize_folds(summarize: Summarizer, split: Partition, rows: Rows) -> dict[Any, Summary]:
-    groups, parts = list(split.groups(rows)), {}
+    groups = list(split.groups(rows))
+    parts = {}
     for fold, index in groups:
         parts[fold] = summarize(rows, index)
         _check_memory(len(groups), parts[fold])

@@ -15,9 +15,10 @@ _ROUNDING = 1e-7
 
 
 def squared_errors(held: Summary, basis: Basis, residuals: DoubleDouble) -> tuple[Array, bool]:
-    """rᵀ G r / Σw for each column r, given in a `basis` that has all the levels of these rows.
+    """The held-out rows' mean squared error, rᵀ G r / Σw, for each column r of `residuals`.
 
-    Also returns whether those are as precise as they need be, or as they can be.
+    Those are written in `basis`, which must have all the levels of these rows. The second result
+    says whether the errors are as precise as they need be, or as they can be.
     """
     with np.errstate(over="ignore", invalid="ignore"):
         held = in_basis(held, basis)
@@ -31,12 +32,13 @@ def squared_errors(held: Summary, basis: Basis, residuals: DoubleDouble) -> tupl
             squares[has_cancelled] = dd.total(dd.multiply(exact, images).swapaxes(1, 2))[0]
         doubt = held.error_bound**2 @ rough**2
         is_precise = held.extended or bool((doubt <= _ROUNDING * squares).all())
-        squares = np.where(np.isnan(squares), np.inf, np.where(squares <= 2 * doubt, 0.0, squares))
+        squares[squares <= 2 * doubt] = 0.0
+        squares[np.isnan(squares)] = np.inf  # They overflowed.
     return squares / held.total_weight, is_precise
 
 
 def in_basis(held: Summary, basis: Basis) -> Summary:
-    """Its weights keep their own scale, which a mean does not depend on."""
+    """The summary in that basis. Its weights keep their own scale, which no mean depends on."""
     if held.basis is basis:
         return held
     return rebase(held, replace(basis, weight_exponent=held.basis.weight_exponent))

@@ -21,14 +21,14 @@ Listed = Sequence[tuple[Array, Array]]
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Puts each row in one of `count` folds: at random, or as `assigned` by row number.
-
-    With no `count`, a row's fold is its last key.
-    """
+    """Puts each row in exactly one fold: by a label that it carries, by a list, or at random."""
 
     count: int | None
+    """The number of folds; None if a row's fold is its last key."""
     seed: int = 0
+    """Decides how rows are dealt at random."""
     assigned: Array | None = None
+    """The fold of each row number, in the place of dealing."""
 
     def groups(self, rows: Rows) -> Iterator[tuple[Any, Array]]:
         """Each fold that has rows in this batch, with their positions."""
@@ -40,13 +40,15 @@ class Partition:
             )
         names: Sequence[Any] = range(self.count or 0)
         if self.count is None:
-            codes, names = rows.keys[-1].codes, rows.keys[-1].names.to_list()
+            codes = rows.keys[-1].codes
+            names = rows.keys[-1].names.to_list()
         elif self.assigned is None:
             codes = deal(rows.source_rows(), self.count, self.seed)
         else:
             codes = self.assigned[rows.source_rows()]
         counts = np.bincount(codes)
-        present, ends = np.flatnonzero(counts), np.cumsum(counts)
+        present = np.flatnonzero(counts)
+        ends = np.cumsum(counts)
         order = np.argsort(codes, kind="stable")
         check_count(len(present))
         return ((names[k], order[ends[k] - counts[k] : ends[k]]) for k in present.tolist())
@@ -75,10 +77,12 @@ class Partition:
 def select_listed(numbers: Array, rows: Rows) -> Rows:
     """The batch's rows, each as often as its number is listed."""
     own = rows.source_rows()
-    return rows.take(np.arange(rows.count).repeat(np.bincount(numbers, minlength=own[-1] + 1)[own]))
+    times_listed = np.bincount(numbers, minlength=own[-1] + 1)[own]
+    return rows.take(np.arange(rows.count).repeat(times_listed))
 
 
 def check_count(count: int) -> None:
+    """Refuses more folds than can be held."""
     if count > MAX_FOLDS:
         raise DataError(
             f"There are at least {count:,} different folds, and at most {MAX_FOLDS:,} are allowed. "
@@ -91,15 +95,23 @@ def deal(numbers: Array, count: int, seed: int) -> Array:
 
     So the folds are equal in size to within one row, and no row's fold depends on another row.
     """
-    first, last = int(numbers.min()) // count, int(numbers.max()) // count
+    first_run = int(numbers.min()) // count
+    last_run = int(numbers.max()) // count
     shuffles = _shuffles(count, seed)
-    chosen = _hashed(np.arange(first, last + 1), seed) % np.uint64(len(shuffles))
-    return shuffles.take(chosen.astype(np.intp), axis=0).ravel()[numbers - first * count]
+    chosen = _hashed(np.arange(first_run, last_run + 1), seed) % np.uint64(len(shuffles))
+    folds = shuffles.take(chosen.astype(np.intp), axis=0).ravel()
+    return folds[numbers - first_run * count]
 
 
 @lru_cache(maxsize=4)
 def _shuffles(count: int, seed: int) -> Array:
-    cells = np.arange(max(16_384 // count, 64) * count).reshape(-1, count)
+    """A stock of random orders of the folds, one to a row, from which each run takes one.
+
+    Every number here decides which rows a seed puts together, so none may ever change. The offset
+    keeps these hashes apart from those of the runs.
+    """
+    n_shuffles = max(16_384 // count, 64)
+    cells = np.arange(n_shuffles * count).reshape(-1, count)
     return np.argsort(_hashed(cells + 2**62, seed), axis=1).astype(np.int16)
 
 
