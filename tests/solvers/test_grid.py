@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.interpolate import BSpline
 
 import lineal
 from lineal.solvers.matrix import chunks as store
@@ -23,16 +24,89 @@ def unscaled(n, p=6, seed=0, correlation=0.5):
     return z * scales + means, 7 + z @ rng.normal(size=p) + rng.normal(size=n)
 
 
-def by_lapack(X, y, w=None):
+def by_lapack(X, y, w=None, intercept=True):
     """Coefficients and standard errors, by LAPACK on centred and scaled columns."""
     w = np.ones(len(y)) if w is None else w
-    mean, sd, root = np.average(X, axis=0, weights=w), X.std(axis=0), np.sqrt(w)
-    z = np.column_stack([np.ones(len(y)), (X - mean) / sd]) * root[:, None]
-    theta, (rss,), *_ = np.linalg.lstsq(z, y * root, rcond=None)
-    back = np.diag(np.append(1, 1 / sd))
-    back[0, 1:] = -mean / sd
-    cov = back @ np.linalg.inv(z.T @ z) @ back.T * rss / (len(y) - len(theta))
-    return back @ theta, np.sqrt(cov.diagonal())
+    mean = np.average(X, axis=0, weights=w) * intercept
+    scale = np.sqrt(np.square(X - mean).mean(axis=0))
+    z = (X - mean) / scale
+    back = np.diag(1 / scale)
+    if intercept:
+        z = np.column_stack([np.ones(len(y)), z])
+        back = np.diag(np.append(1, 1 / scale))
+        back[0, 1:] = -mean / scale
+    q, r = np.linalg.qr(z * np.sqrt(w)[:, None])
+    theta = np.linalg.solve(r, q.T @ (y * np.sqrt(w)))
+    variance = w @ (y - z @ theta) ** 2 / (len(y) - len(theta))
+    return back @ theta, np.linalg.norm(back @ np.linalg.inv(r), axis=1) * np.sqrt(variance)
+
+
+def dummies(labels, reference=True):
+    return (labels[:, None] == np.unique(labels)[int(reference) :]).astype(float)
+
+
+def orthonormal_powers(x, degree):
+    """R's poly: the powers orthonormalised in turn, each with a positive leading coefficient."""
+    q, r = np.linalg.qr(np.vander(x - x.mean(), degree + 1, increasing=True))
+    return (q * np.sign(r.diagonal()))[:, 1:]
+
+
+def cubic_splines(x, df):
+    """R's bs: knots at equally spaced quantiles, and without the first function."""
+    knots = np.pad(np.quantile(x, np.linspace(0, 1, df - 1)), 3, mode="edge")
+    return BSpline.design_matrix(x, knots, 3).toarray()[:, 1:]
+
+
+BY_HAND = {
+    "y ~ x + year": lambda d: [d["x"], d["year"]],
+    "y ~ x + g": lambda d: [d["x"], dummies(d["g"])],
+    "y ~ year + I(year**2) + I(year**3) + x": lambda d: [d["year"][:, None] ** [1, 2, 3], d["x"]],
+    "y ~ poly(year, 2) + g + x": lambda d: [
+        orthonormal_powers(d["year"], 2),
+        dummies(d["g"]),
+        d["x"],
+    ],
+    "y ~ poly(year, 3) + g * x + offset(o)": lambda d: [
+        orthonormal_powers(d["year"], 3),
+        dummies(d["g"]),
+        d["x"],
+        dummies(d["g"]) * d["x"][:, None],
+    ],
+    "y ~ g + g:year + gappy": lambda d: [
+        dummies(d["g"]),
+        d["gappy"],
+        dummies(d["g"], reference=False) * d["year"][:, None],
+    ],
+    "y ~ 0 + x + year + o": lambda d: [d["x"], d["year"], d["o"]],
+    "y ~ 0 + g + x:year": lambda d: [dummies(d["g"], reference=False), d["x"] * d["year"]],
+    "y ~ C(k) + g + x + bs(year, df=5)": lambda d: [
+        dummies(d["k"]),
+        dummies(d["g"]),
+        d["x"],
+        cubic_splines(d["year"], 5),
+    ],
+    "y ~ 1": lambda d: [np.empty((len(d["y"]), 0))],
+}
+"""Each formula's columns, other than the intercept, built without lineal."""
+
+
+def outside_answer(formula, table, weights=None, frequency=None, where=None):
+    """A formula's coefficients, standard errors, count of rows and R², without lineal."""
+    if where:
+        table = table.sql(f"select * from self where {where}")
+    if "gappy" in formula:
+        table = table.drop_nulls("gappy")
+    if frequency:
+        table = table[np.arange(len(table)).repeat(table[frequency])]
+    data = {name: table[name].to_numpy() for name in table.columns}
+    X = np.column_stack(BY_HAND[formula](data))
+    y = data["y"] - data["o"] * ("offset(o)" in formula)
+    w = data[weights] if weights else np.ones(len(y))
+    intercept = "~ 0" not in formula
+    coef, se = by_lapack(X, y, w, intercept)
+    residuals = y - X @ coef[int(intercept) :] - coef[0] * intercept
+    total = w @ (y - np.average(y, weights=w) * intercept) ** 2
+    return coef, se, len(y), 1 - w @ residuals**2 / total
 
 
 def assert_near(fit, coef, se, solver):
@@ -82,11 +156,11 @@ def test_random_weighted_problems(solver, seed, n, p, correlation):
     ],
 )
 def test_formulas(solver, formula, options, table):
-    exact = lineal.fit(formula, table, **options)
+    coef, se, n, r2 = outside_answer(formula, table, **options)
     fit = lineal.fit(formula, table, solver=solver, **options)
-    assert (fit.terms, fit.n) == (exact.terms, exact.n)
-    assert_near(fit, exact.coef, exact.se, solver)
-    assert fit.r2 == pytest.approx(exact.r2, abs=1e-3 if solver == "sgd" else 1e-9)
+    assert (len(fit.terms), fit.n) == (len(coef), n)
+    assert_near(fit, coef, se, solver)
+    assert fit.r2 == pytest.approx(r2, abs=1e-3 if solver == "sgd" else 1e-9)
 
 
 @every_solver
@@ -110,13 +184,13 @@ def test_sparse_and_dense_agree(solver, width, intercept):
     X[:, 2] = rng.normal(1e5, 1, 3000)
     y = X @ rng.normal(size=width) + rng.normal(size=3000)
     X *= np.geomspace(1e-3, 1e6, width)
-    exact = lineal.fit_arrays(X, y, intercept=intercept)
+    coef, se = by_lapack(X, y, intercept=intercept)
     fit = lineal.fit_arrays(sp.csc_array(X), y, intercept=intercept, solver=solver)
-    assert_near(fit, exact.coef, exact.se, solver)
+    assert_near(fit, coef, se, solver)
     assert not fit.predict_frame(sp.csr_array(X))["extrapolated"].any()
     if width == 5:
         dense = lineal.fit_arrays(X, y, intercept=intercept, solver=solver)
-        assert (abs(fit.coef - dense.coef) / exact.se).max() < 1e-5
+        assert (abs(fit.coef - dense.coef) / se).max() < 1e-5
 
 
 @every_solver
@@ -127,8 +201,8 @@ def test_sorted_sources_larger_than_the_store(solver, kind, table, tmp_path, mon
     rows, formula = table.sort("year"), "y ~ poly(year, 2) + g + x"
     rows.write_csv(tmp_path / "rows.csv")
     data = tmp_path / "rows.csv" if kind == "csv" else rows.iter_slices(500)
-    exact = lineal.fit(formula, table)
-    assert_near(lineal.fit(formula, data, solver=solver), exact.coef, exact.se, solver)
+    coef, se, *_ = outside_answer(formula, table)
+    assert_near(lineal.fit(formula, data, solver=solver), coef, se, solver)
 
 
 @every_solver
@@ -139,8 +213,8 @@ def test_dask(solver, table):
         with pytest.raises(lineal.UnavailableError, match=f"{solver} goes through the rows"):
             lineal.fit("y ~ x + g", frame, solver=solver)
     else:
-        exact = lineal.fit("y ~ x + g", table)
-        assert_near(lineal.fit("y ~ x + g", frame, solver=solver), exact.coef, exact.se, solver)
+        coef, se, *_ = outside_answer("y ~ x + g", table)
+        assert_near(lineal.fit("y ~ x + g", frame, solver=solver), coef, se, solver)
 
 
 @every_solver
@@ -171,7 +245,8 @@ def test_redundant_columns_are_named(solver, n):
         fit = lineal.fit_arrays(wider, y, solver=solver)
     said = " ".join(str(warning.message) for warning in caught)
     assert "x3" in said and "x4" in said and fit.solver.converged
-    assert fit.rss == pytest.approx(lineal.fit_arrays(X, y).rss, rel=1e-3)
+    coef, _ = by_lapack(X, y)
+    assert fit.rss == pytest.approx(np.square(y - coef[0] - X @ coef[1:]).sum(), rel=1e-3)
 
 
 @every_solver

@@ -73,3 +73,27 @@ def test_a_slow_divergence_is_not_returned():
 def test_an_unstable_rate_is_named_before_the_loss_grows():
     with pytest.warns(lineal.LinealWarning, match=r"in 1 step.*too large.*learning_rate=0.18"):
         line(learning_rate=0.37, max_iter=1, start=[10, 1.04])
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        *((lineal.GradientDescent, n) for n in ("learning_rate", "max_iter", "tol", "start")),
+        *((lineal.SGD, n) for n in ("learning_rate", "batch_size", "epochs", "seed", "tol")),
+    ],
+)
+@pytest.mark.parametrize("value", [True, np.True_, [0.5, True]])
+def test_true_is_not_a_number(settings, name, value):
+    with pytest.raises(lineal.OptionError, match=f"{name}=.* is not .*number"):
+        settings(**{name: value})
+
+
+def test_numpys_true_asks_for_acceleration_too():
+    assert lineal.GradientDescent(momentum=np.True_).momentum is True
+
+
+def test_one_of_a_thing_is_singular():
+    with pytest.raises(lineal.OptionError, match="has 1 number, but the model has 2 coefficients"):
+        lineal.fit_arrays([1, 2, 3], [1, 2, 4], solver=lineal.GradientDescent(start=[0]))
+    with pytest.raises(lineal.OptionError, match="has 2 numbers, but the model has 1 coefficient:"):
+        lineal.fit("y ~ 1", {"y": [1, 2]}, solver=lineal.GradientDescent(start=[0, 0]))

@@ -17,9 +17,10 @@ _FAIR = 5.0
 
 
 def digits_at(design: Coordinates, theta: Array) -> float:
-    """The digits of these coefficients, as they are."""
+    """The correct digits of these coefficients, as they are; 0 if none can be proved."""
     operator, objective = _objective(design)
-    if (curvature := proved_curvature(operator, objective.ridges)) is None:
+    curvature = proved_curvature(operator, objective.ridges)
+    if curvature is None:
         return 0.0
     return check(objective, curvature, dd.promote(operator.coef_from(design, theta))).digits
 
@@ -50,6 +51,7 @@ def refined_solution(
 
 
 def _objective(design: Coordinates) -> tuple[ChunkedOperator, Objective]:
+    """The stored rows and their loss, in the form that the check takes."""
     matrix = design.matrix
     operator = ChunkedOperator(matrix)
     objective = Objective(

@@ -13,9 +13,23 @@ from lineal.errors import DataError
 from lineal.history import History
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.solvers.direct.excess_loss import ExcessLoss
-from lineal.solvers.iterative.rates import LEARNING_RATE
+from lineal.solvers.iterative.rate_advice import LEARNING_RATE
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.coordinates import Coordinates
+
+_PERFECT = 1e-14
+"""A fit whose σ is below this share of the target is perfect, but for rounding."""
+_STAND_IN_SIGMA = 1e-4
+_LEAST_VARIANCE = 1e-16
+"""A perfect fit has standard errors of 0, which no descent would ever come within. So on the
+summary its σ is taken as the first share of the target, and on the rows a variance is at least the
+second share of the target's."""
+_LEAST_POWER_STEPS = 15
+_MOST_POWER_STEPS = 50
+_SETTLED_GROWTH = 1.002
+"""The power method stops, between those counts, when its estimate grows by less than this."""
+_POWER_MARGIN = 1.1
+"""Its estimate is from below, and a rate from one that is too low would be unstable."""
 
 
 class Measured(NamedTuple):
@@ -27,7 +41,7 @@ class Measured(NamedTuple):
     """From the exact answer, in standard errors."""
 
 
-class Objective(Protocol):
+class DescentObjective(Protocol):
     """The loss RSS / (2 Σw), as a descent needs to see it."""
 
     curvature: float
@@ -38,16 +52,19 @@ class Objective(Protocol):
     """How many steps may be taken between moves."""
 
     def descent(self, displacement: Array) -> Array:
-        """XᵀW(y - Xb) / Σw."""
+        """XᵀW(y - Xb) / Σw, at that displacement from the centre."""
 
     def move(self, displacement: "Array | None") -> Array:
         """Centre on that point (with None, stay), and return the negative gradient there."""
 
-    def measure(self, displacements: Array) -> Measured: ...
+    def measure(self, displacements: Array) -> Measured:
+        """The loss and the error at each row of `displacements`."""
 
-    def coefs(self, displacements: Array) -> Array: ...
+    def coefs(self, displacements: Array) -> Array:
+        """The model's coefficients, in solved units, at each row of `displacements`."""
 
-    def history(self, recorder: Recorder) -> History: ...
+    def history(self, recorder: Recorder) -> History:
+        """The recorded steps, with what this objective knows of the minimum."""
 
 
 def _overflow() -> DataError:
@@ -58,15 +75,22 @@ def _overflow() -> DataError:
 
 
 class SummaryObjective:
-    """A step costs O(p²). Each move renews the gradient in double-double, so it never stalls."""
+    """The loss from the summary, at O(p²) a step.
+
+    Each move renews the gradient in double-double, so the descent never stalls on rounding.
+    """
 
     longest_run = 512
 
     def __init__(
         self, excess_loss: ExcessLoss, start: Array, standardize: bool, anchored: bool
     ) -> None:
-        self._loss, self._weight = excess_loss, excess_loss.summary.total_weight
-        self.coef, self._start = dd.promote(start[excess_loss.kept]), start
+        self._loss = excess_loss
+        self._weight = excess_loss.summary.total_weight
+        self._start = start
+        self.coef = dd.promote(start[excess_loss.kept])
+        """The centre, as coefficients of the columns that are not redundant."""
+        # Column j of the directions is the change in those for a unit displacement along axis j.
         if standardize:
             self._directions = _standardized(excess_loss, anchored)
         else:
@@ -83,20 +107,19 @@ class SummaryObjective:
         exact = excess_loss.exact
         size = math.sqrt(exact.rss + exact.ess) or float(np.linalg.norm(self._gap)) or 1.0
         sigma = math.sqrt(exact.rss / max(exact.n - len(excess_loss.kept), 1))
-        # A perfect fit has standard errors of 0, which no descent would ever come within.
-        self._sigma = sigma if sigma > 1e-14 * size else 1e-4 * size
+        self._sigma = sigma if sigma > _PERFECT * size else _STAND_IN_SIGMA * size
 
     def descent(self, displacement: Array) -> Array:
         return self._descent - self._hessian.dot(displacement)
 
     def move(self, displacement: "Array | None") -> Array:
         if displacement is not None:
-            change = dd.Sparse.of(dd.promote(displacement[None])).times(
-                self._directions.swapaxes(1, 2)
-            )
+            row = dd.Sparse.of(dd.promote(displacement[None]))
+            change = row.times(self._directions.swapaxes(1, 2))
             self.coef = dd.add(self.coef, change[:, 0])
         products = self._loss.products(self.coef)
-        self._gap, self._descent = self._loss.gap(products), products @ self._columns / self._weight
+        self._gap = self._loss.gap(products)
+        self._descent = products @ self._columns / self._weight
         return self._descent
 
     def measure(self, displacements: Array) -> Measured:
@@ -107,11 +130,13 @@ class SummaryObjective:
         return self._loss.placed(self.coef[0] + displacements @ self._directions[0].T)
 
     def history(self, recorder: Recorder) -> History:
-        factorization, least = self._loss.factorization, self._loss.exact.rss / (2 * self._weight)
-        if not factorization.rank == len(factorization.kept) == 2:
+        factorization = self._loss.factorization
+        least = self._loss.exact.rss / (2 * self._weight)
+        has_contours = factorization.rank == len(factorization.kept) == 2
+        if not has_contours:
             return recorder.history(least)
         axes = factorization.inverse.T * math.sqrt(self._weight)
-        return recorder.history(least, self._start, (factorization.coef, axes))
+        return recorder.history(least, start=self._start, contours=(factorization.coef, axes))
 
 
 def _standardized(excess_loss: ExcessLoss, anchored: bool) -> DoubleDouble:
@@ -120,31 +145,39 @@ def _standardized(excess_loss: ExcessLoss, anchored: bool) -> DoubleDouble:
     Without an intercept, the column that is nearest to constant stands in for it if `anchored`.
     """
     shifting, columns = excess_loss.shifted()
-    gram, directions = excess_loss.gram, np.eye(columns.shape[1])
+    gram = excess_loss.gram
+    directions = np.eye(columns.shape[1])
 
-    def squares() -> Array:
+    def squares(columns: Array) -> Array:
         return np.einsum("ij,ij->j", columns, gram @ columns)
 
-    if (intercept := excess_loss.summary.plan.intercept) or anchored:
-        anchor = 0 if intercept else int(((gram[0] @ columns) ** 2 / squares()).argmax())
+    intercept = excess_loss.summary.plan.intercept
+    if intercept or anchored:
+        anchor = 0 if intercept else int(((gram[0] @ columns) ** 2 / squares(columns)).argmax())
         products = columns[:, anchor] @ gram @ columns
         directions[anchor] = -products / products[anchor]
         directions[anchor, anchor] = 1
         columns = excess_loss.in_basis(shifting.to_model(dd.promote(directions)))
-    scales = np.sqrt(excess_loss.summary.total_weight / squares())
+    scales = np.sqrt(excess_loss.summary.total_weight / squares(columns))
     return shifting.to_model(dd.two_product(directions, scales))
 
 
 class RowObjective:
-    """A step costs one reading of the stored rows."""
+    """The loss from the stored rows, at one reading of them for each step."""
 
     longest_run = 1
 
     def __init__(self, design: Coordinates, start: Array) -> None:
-        self._design, self.theta = design, design.theta(start)
-        self.curvature, self.cost = curvature(design), design.matrix.chunks.cells
+        self._design = design
+        self.theta = design.theta(start)
+        """The centre."""
+        self.curvature = curvature(design)
+        self.cost = design.matrix.chunks.cells
         self._flattest = self.curvature
-        self._descent, self.squares = self._latest = design.sweep(-self.theta, 1.0)
+        """The least curvature that any step has met."""
+        self._latest = design.sweep(-self.theta, 1.0)
+        """The negative gradient and the mean square at the last point that was tried."""
+        self._descent, self.squares = self._latest
 
     def descent(self, displacement: Array) -> Array:
         self._latest = self._design.sweep(-(self.theta + displacement), 1.0)
@@ -152,15 +185,19 @@ class RowObjective:
 
     def move(self, displacement: "Array | None") -> Array:
         if displacement is not None:
-            self.theta, (self._descent, self.squares) = self.theta + displacement, self._latest
+            self.theta = self.theta + displacement
+            self._descent, self.squares = self._latest
         return self._descent
 
     def measure(self, displacements: Array) -> Measured:
         """‖X(b - b*)‖ ≤ ‖gradient‖ / √λ for the least eigenvalue λ, taken from the steps."""
-        design, (step,), (descent, squares) = self._design, displacements, self._latest
-        if (curvature := float((step * (self._descent - descent)).sum())) > 0:
+        design = self._design
+        (step,) = displacements
+        descent, squares = self._latest
+        curvature = float((step * (self._descent - descent)).sum())
+        if curvature > 0:
             self._flattest = min(self._flattest, curvature / float(np.square(step).sum()))
-        variance = max(squares / design.matrix.n, 1e-16 * design.total, 1e-300)
+        variance = max(squares / design.matrix.n, _LEAST_VARIANCE * design.total, 1e-300)
         distance = np.sqrt(np.square(descent).sum() / self._flattest / variance)
         return Measured(np.array([design.loss(squares)]), np.array([distance]))
 
@@ -173,13 +210,15 @@ class RowObjective:
 
 def curvature(design: Coordinates) -> float:
     """The greatest eigenvalue of the columns' mean products, by the power method, plus a tenth."""
-    vector, size = np.random.default_rng(0).normal(size=len(design.means)), 0.0
-    for step in range(50):
-        vector, before = design.sweep(vector / np.linalg.norm(vector))[0], size
+    vector = np.random.default_rng(0).normal(size=len(design.means))
+    size = 0.0
+    for step in range(_MOST_POWER_STEPS):
+        before = size
+        vector, _ = design.sweep(vector / np.linalg.norm(vector))
         with np.errstate(all="ignore"):
             size = float(np.linalg.norm(vector))
         if not math.isfinite(size):
             raise _overflow()
-        if not size or (step >= 15 and size < 1.002 * before):
+        if not size or (step >= _LEAST_POWER_STEPS and size < _SETTLED_GROWTH * before):
             break
-    return 1.1 * size or 1.0
+    return _POWER_MARGIN * size or 1.0

@@ -12,18 +12,35 @@ from lineal.messages import Note, advice, option
 from lineal.pickles import Pickled
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.iterative.deflation import find_deflation
-from lineal.solvers.iterative.objectives import curvature
-from lineal.solvers.iterative.rates import LEARNING_RATE, rate_option, rounded_down, stable_rate
+from lineal.solvers.iterative.rate_advice import (
+    LEARNING_RATE,
+    rate_option,
+    rounded_down,
+    stable_rate,
+)
 from lineal.solvers.iterative.recording import Recorder
+from lineal.solvers.iterative.sgd_rates import DECAYS, RateSchedule, own_rate
 from lineal.solvers.iterative.sgd_state import SgdState
-from lineal.solvers.iterative.stopping import StoppingRule
+from lineal.solvers.iterative.stopping import StoppingRule, in_standard_errors
 from lineal.solvers.matrix.coordinates import raw, standardized, with_ridge
-from lineal.solvers.matrix.design_matrix import design_matrix
+from lineal.solvers.matrix.design_matrix import DesignMatrix, design_matrix
 from lineal.solvers.matrix.whitening import whitened
 from lineal.solvers.settings import check_count, check_number, check_switches
 
-_DECAYS = {"constant": 0.0, "inverse_sqrt": 0.5, "inverse": 1.0, "adaptive": 0.0}
+_TOLERANCE = 0.35
+"""The default distance, in standard errors. It adds about an eighth to the estimate's variance."""
+_SMALL_TOLERANCE = 0.1
 _SMALL_CELLS = 1_000_000
+"""The default for data of up to so many numbers, where more epochs cost next to nothing."""
+_BUDGET = 5_000_000_000
+"""The numbers to be read, some seconds' worth, that set the default number of epochs."""
+_EPOCH_LIMITS = (100, 2_000)
+"""That default is never outside these."""
+_GROWN = 1e4
+_GROWN_AT_END = 10
+"""At an unsafe rate, a loss so many times the first has diverged. Earlier, it may yet recover."""
+_FAR = 2.0
+"""A sparse column so many standard deviations from 0 is stored dense, for steps to centre it."""
 
 
 @dataclass(frozen=True)
@@ -67,127 +84,140 @@ class SGD(Pickled):
         check_count(self, "epochs")
         check_count(self, "seed", least=0, optional=False)
         check_switches(self, "average", "shuffle", "standardize", "keep_coef")
-        if self.schedule not in (None, *_DECAYS):
+        if self.schedule not in (None, *DECAYS):
             raise OptionError(
                 f"SGD(schedule={self.schedule!r}) is not known. Choose "
-                f"{' or '.join(map(repr, _DECAYS))}."
+                f"{' or '.join(map(repr, DECAYS))}."
             )
 
 
 @dataclass(frozen=True)
 class Sgd:
-    """An epoch costs O(np). For an answer near the exact one from very many rows and columns."""
+    """The solver, for a near answer from very many rows and columns. An epoch costs O(np)."""
 
     settings: SGD = field(default_factory=SGD)
+    """The user's choices."""
     ridge: FittedPenalty | None = None
+    """The penalty, if there is one."""
 
     def rereads(self) -> bool:
         return True
 
     def solve(self, problem: Problem) -> Solution:
-        settings, own_rate = self.settings, self.settings.learning_rate is None
-        standardize = own_rate if settings.standardize is None else settings.standardize
-        ridge = self.ridge
-        options = {"shifted": standardize, "thorough": not ridge, "all_levels": bool(ridge)}
-        with design_matrix(problem, "sgd", far=2.0, **options) as matrix:
-            if ridge is not None:
-                penalized = partial(with_ridge, alpha=ridge.alpha, standardize=ridge.standardize)
-                plain = standardized(matrix, centre_sparse=False) if standardize else raw(matrix)
-                standard = penalized(standardized(matrix), rescale=True)
-                rule = StoppingRule(penalized(plain, rescale=standardize), standard, False)
-                return _descend(rule, settings, standardize)
-            standard, orthonormal = whitened(standardized(matrix))
-            if not standardize:
-                design = raw(matrix)
-            elif own_rate and not standard.means.any():
-                design = standard
-            else:
-                design = standardized(matrix, centre_sparse=False)
-                design = whitened(design)[0] if own_rate else design
-            return _descend(StoppingRule(design, standard, orthonormal), settings, standardize)
+        standardize = self.settings.standardize
+        if standardize is None:
+            standardize = self.settings.learning_rate is None
+        with design_matrix(
+            problem,
+            purpose="sgd",
+            shifted=standardize,
+            thorough=not self.ridge,
+            all_levels=bool(self.ridge),
+            far=_FAR,
+        ) as matrix:
+            return _descend(self._stopping_rule(matrix, standardize), self.settings, standardize)
+
+    def _stopping_rule(self, matrix: DesignMatrix, standardize: bool) -> StoppingRule:
+        """Chooses the coordinates of the steps, and those in which their distance is judged.
+
+        A step never centres a sparse column, since it would then touch every coefficient.
+        """
+        if self.ridge is not None:
+            penalized = partial(
+                with_ridge, alpha=self.ridge.alpha, standardize=self.ridge.standardize
+            )
+            plain = standardized(matrix, centre_sparse=False) if standardize else raw(matrix)
+            return StoppingRule(
+                design=penalized(plain, rescale=standardize),
+                standard=penalized(standardized(matrix), rescale=True),
+                orthonormal=False,
+            )
+        standard, orthonormal = whitened(standardized(matrix))
+        if not standardize:
+            design = raw(matrix)
+        elif self.settings.learning_rate is not None:
+            design = standardized(matrix, centre_sparse=False)
+        elif standard.means.any():
+            design, _ = whitened(standardized(matrix, centre_sparse=False))
+        else:
+            design = standard
+        return StoppingRule(design, standard, orthonormal)
 
 
 def _descend(rule: StoppingRule, settings: SGD, standardize: bool) -> Solution:
-    design, own_rate = rule.design, settings.learning_rate is None
+    """Runs epochs until it converges or runs out. Raises `DivergenceError` if the loss blows up."""
+    design = rule.design
     chunks = design.matrix.chunks
-    random = np.random.default_rng(settings.seed) if settings.shuffle else None
-    state = SgdState(design, settings.batch_size, own_rate, random)
-    schedule = settings.schedule or ("adaptive" if own_rate else "constant")
-    averaged = own_rate if settings.average is None else settings.average
-    tol = (0.1 if chunks.cells <= _SMALL_CELLS else 0.35) if settings.tol is None else settings.tol
-    stops = settings.epochs is None or settings.tol is not None
-    limit = settings.epochs or int(np.clip(5_000_000_000 // chunks.cells, 100, 2_000))
-    base = settings.learning_rate or _own_rate(rule, state, standardize, settings.shuffle)
-    steps, highest, streak = chunks.rows / state.batch, base, 0
-    deflation = find_deflation(design) if own_rate and standardize else None
+    has_own_rate = settings.learning_rate is None
+    averaged = has_own_rate if settings.average is None else settings.average
+    tol = settings.tol
+    if tol is None:
+        tol = _SMALL_TOLERANCE if chunks.cells <= _SMALL_CELLS else _TOLERANCE
+    stops_early = settings.epochs is None or settings.tol is not None
+    limit = settings.epochs or int(np.clip(_BUDGET // chunks.cells, *_EPOCH_LIMITS))
 
-    recorder = Recorder(design.matrix.coding, settings.keep_coef, "epoch")
-    first, before = float(state.lengths[design.target]) ** 2, (math.inf, math.inf)
+    random = np.random.default_rng(settings.seed) if settings.shuffle else None
+    state = SgdState(design, settings.batch_size, damped=has_own_rate, random=random)
+    schedule = RateSchedule(
+        name=settings.schedule or ("adaptive" if has_own_rate else "constant"),
+        first=settings.learning_rate or own_rate(rule, state, standardize, settings.shuffle),
+        steps=chunks.rows / state.batch,
+        is_own=has_own_rate,
+        is_orthonormal=rule.orthonormal and standardize,
+    )
+    deflation = find_deflation(design) if has_own_rate and standardize else None
+    recorder = Recorder(design.matrix.coding, settings.keep_coef, unit="epoch")
+    first_squares = float(state.lengths[design.target]) ** 2
     for epoch in range(1, limit + 1):
-        rate = base / epoch ** _DECAYS[schedule]
-        finished = state.epoch(rate)
+        is_last = epoch == limit
+        rate = schedule.rate(epoch)
+        has_finished = state.epoch(rate)
         with np.errstate(all="ignore"):
             if deflation is not None:
                 state.move(deflation.step(state.theta(averaged)))
             theta = state.theta(averaged)
-            squares, descent = rule.gradient(theta)
+            squares, descent = rule.loss_at(theta)
             loss = design.loss(squares) if squares < math.inf else math.inf
             recorder.add([loss], design.coef(theta)[:1] if recorder.wants_coef else None)
-        grown = squares > (1e4 if epoch < limit else 10) * first
-        if not finished or loss == math.inf or (grown and rate > 2 * state.safe_rate()):
-            raise _diverged(rule, state, base, recorder)
-        distance = rule.distance(descent, tol if stops or epoch == limit else 0)
-        if distance < tol and stops:
+        has_grown = squares > (_GROWN_AT_END if is_last else _GROWN) * first_squares
+        if not has_finished or loss == math.inf or (has_grown and rate > 2 * state.safe_rate()):
+            raise _diverged(rule, state, schedule.base, recorder)
+        # A careful distance costs readings of the rows, and is needed only where it may stop.
+        distance = rule.distance(descent, tol if stops_early or is_last else 0)
+        if distance < tol and stops_early:
             break
-        # Where an epoch should cut the error by far more than half, what is left is noise.
-        noisy = own_rate and rule.orthonormal and standardize and rate * steps > 1
-        stalled = squares >= before[0] or (noisy and distance > 0.7 * before[1])
-        streak = 0 if stalled else streak + 1
-        if schedule == "adaptive" and stalled and (not own_rate or rate * steps > 0.01):
-            base /= 2
-        elif schedule == "adaptive" and own_rate and streak >= 8:
-            # A long, steady fall is a flat direction showing through the noise, and can go faster.
-            base, streak = min(2 * base, highest), 0
-        before = squares, distance
+        schedule.adapt(squares, distance)
 
     converged = distance < tol
-    info = SolverInfo("sgd", "It was asked for.", converged, epoch, _history(rule, recorder))
-    remedies = ["raise " + option("epochs", text="epochs"), "use " + option("solver", "lsmr")]
-    text: str = (
-        f"Stochastic descent did not converge in {recorder.spent}: it stopped {distance:.2g} "
-        "standard errors or more from the answer. "
-    ) + advice(*([] if own_rate else ["leave out " + LEARNING_RATE]), *remedies)
+    info = SolverInfo(
+        name="sgd",
+        reason="It was asked for.",
+        converged=converged,
+        iterations=epoch,
+        history=_history(rule, recorder),
+    )
+    notes = [] if converged else [_unconverged_note(recorder, distance, tol, has_own_rate)]
+    if not standardize:  # Only the standardised columns show which are redundant.
+        notes += [note for note in rule.standard.notes if note not in design.notes]
+    return design.solution(theta, squares, info, tuple(notes))
+
+
+def _unconverged_note(recorder: Recorder, distance: float, tol: float, has_own_rate: bool) -> Note:
     if not tol:
-        text = (
-            f"Stochastic descent ran the {recorder.spent} that " + option("tol", 0) + " asks for."
-        )
-    notes = () if converged else (Note(text, warn=tol > 0),)
-    shared = tuple(note for note in rule.standard.notes if note not in design.notes)
-    return design.solution(theta, squares, info, (*notes, *(() if standardize else shared)))
-
-
-def _own_rate(rule: StoppingRule, state: SgdState, standardize: bool, shuffle: bool) -> float:
-    """Comes down to the best rate for one averaged epoch, by short runs at higher ones.
-
-    On p unit columns, a rate γ adds about γ p / 2 of the estimator's variance as noise, and
-    1 / (γ n) by weighting an epoch's two ends unevenly. The sum is least at √(2 / (p n)).
-    """
-    design = rule.design
-    rows, size = design.matrix.chunks.rows, max(1, int(design.active.sum()))
-    ceiling = math.inf
-    if not standardize or state.batch > 1:
-        ceiling = 0.25 if rule.orthonormal and standardize else 1 / curvature(design)
-    mean_square = 1.0
-    if not standardize:
-        mean_square = float(np.square(state.lengths[design.active]).sum()) / size or 1.0
-    rate, best = 0.5 / size, math.sqrt(2 / (size * rows))
-    while shuffle and rate > best and 4 / rate < rows:
-        state.warm_up(min(rate * state.batch / mean_square, ceiling), int(6 / rate))
-        rate /= 2
-    return min(min(0.5 / size, best) * state.batch / mean_square, ceiling)
+        ran = f"Stochastic descent ran the {recorder.spent} that "
+        return Note(ran + option("tol", 0) + " asks for.")
+    remedies = ["raise " + option("epochs", text="epochs"), "use " + option("solver", "lsmr")]
+    if not has_own_rate:
+        remedies.insert(0, "leave out " + LEARNING_RATE)
+    stopped = (
+        f"Stochastic descent did not converge in {recorder.spent}: it stopped "
+        f"{in_standard_errors(distance)} or more from the answer. "
+    )
+    return Note(stopped + advice(*remedies), warn=True)
 
 
 def _history(rule: StoppingRule, recorder: Recorder) -> History:
+    """The recorded epochs; for two coefficients, with what a picture of their path needs."""
     design = rule.design
     if design.matrix.coding.size != 2:
         return recorder.history()

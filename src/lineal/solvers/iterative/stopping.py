@@ -12,11 +12,18 @@ from lineal.solvers.matrix.coordinates import Coordinates
 _CHEAP_CELLS = 5_000_000
 """Up to this many stored numbers, probing costs too little to skip."""
 _MOST_PROBES = 25
+"""Steps of conjugate gradients in one probe. Each is a reading of the rows."""
+_LEAST_VARIANCE = 1e-24
+"""As a share of the target's. A perfect fit has errors of 0, which no descent would come within."""
+_PEAK_SQUARES = 6
+"""The largest of many squared normal errors is about so many times their mean."""
+_VISIBLE = 3
+"""Up to so many times the gradient's squared length, χ² needs no flat direction to explain it."""
 _SETTLED = 1e-6
 """A squared residual below this share of χ² will add little to it."""
 
 
-class Gradient(NamedTuple):
+class LossState(NamedTuple):
     """The state of the loss at an iterate."""
 
     squares: float
@@ -35,22 +42,24 @@ class StoppingRule(NamedTuple):
     orthonormal: bool
     """Whether those are known to be nearly orthonormal."""
 
-    def gradient(self, theta: Array) -> Gradient:
-        ours, standard = self.design.scaling, self.standard
+    def loss_at(self, theta: Array) -> LossState:
+        """The loss and its gradient, from one reading of the rows."""
+        design = self.design
+        standard = self.standard
+        ours = design.scaling
+        theirs = standard.scaling
         with np.errstate(all="ignore"):
-            sums, squares = self.design.sums(self.design.vector(-theta, 1.0))
-            ratios = np.where(ours.scale != 0, standard.scaling.scale / ours.scale, 0)
-            moved = (
-                sums * ratios
-                + (ours.shift - standard.scaling.shift) * standard.scaling.scale * sums[0]
-            )
-            unit, matrix = ratios[standard.target], standard.matrix
-            # A perfect fit has standard errors of 0, which no descent would ever come within.
-            variance = max(squares * unit * unit / matrix.n, 1e-24 * (standard.total or 1))
+            sums, squares = design.sums(design.vector(-theta, 1.0))
+            # The same sums, as if the rows had been read with the standard shift and scale.
+            ratios = np.where(ours.scale != 0, theirs.scale / ours.scale, 0)
+            moved = sums * ratios + (ours.shift - theirs.shift) * theirs.scale * sums[0]
+            unit = ratios[standard.target]
             descent = standard.transposed(moved * unit)
-            if self.design.ridge is not None:
-                descent -= self.design.ridge * theta * ratios * unit
-            return Gradient(squares + self.design.penalty(theta), descent / math.sqrt(variance))
+            if design.ridge is not None:
+                descent -= design.ridge * theta * ratios * unit
+            least = _LEAST_VARIANCE * (standard.total or 1)
+            variance = max(squares * unit * unit / standard.matrix.n, least)
+            return LossState(squares + design.penalty(theta), descent / math.sqrt(variance))
 
     def distance(self, descent: Array, tol: float) -> float:
         """An estimate of the largest error, which is made with more care if it is below `tol`.
@@ -58,15 +67,14 @@ class StoppingRule(NamedTuple):
         No coefficient is more than χ = √(gᵀH⁻¹g) standard errors out. The noise of a descent
         spreads χ² over all p directions, so that the largest of many is about χ √(6 / p).
         """
-        spread = math.sqrt(max(1, self.standard.active.sum() / 6))
+        spread = math.sqrt(max(1, self.standard.active.sum() / _PEAK_SQUARES))
         rough = max(math.sqrt(np.square(descent).sum()) / spread, float(abs(descent).max()))
-        if not 0 < rough < tol or (
-            self.orthonormal and self.standard.matrix.chunks.cells > _CHEAP_CELLS
-        ):
+        can_skip_probe = self.orthonormal and self.standard.matrix.chunks.cells > _CHEAP_CELLS
+        if not 0 < rough < tol or can_skip_probe:
             return rough
-        chi = self._probed(descent, tol * spread)
+        chi = self._probed(descent, enough=tol * spread)
         # What the gradient hides lies along a few flat directions, and so is not spread.
-        hidden = math.sqrt(max(0, chi * chi - 3 * np.square(descent).sum()))
+        hidden = math.sqrt(max(0, chi * chi - _VISIBLE * np.square(descent).sum()))
         return max(rough, chi / spread, hidden)
 
     def _probed(self, descent: Array, enough: float) -> float:
@@ -74,7 +82,8 @@ class StoppingRule(NamedTuple):
         run = ConjugateGradients(lambda vector: self.standard.sweep(vector)[0], np.copy, descent)
         chi_squared = 0.0
         for _ in range(_MOST_PROBES):
-            if not (curvature := run.turn()) > 0:
+            curvature = run.turn()
+            if not curvature > 0:
                 break
             length = run.squares / curvature
             chi_squared += length * run.squares
@@ -82,3 +91,9 @@ class StoppingRule(NamedTuple):
             if chi_squared > enough**2 or run.squares < _SETTLED * chi_squared:
                 break
         return math.sqrt(chi_squared)
+
+
+def in_standard_errors(distance: float) -> str:
+    """``0.35 standard errors``, or ``1 standard error``."""
+    shown = f"{distance:.2g}"
+    return f"{shown} standard error{'' if shown == '1' else 's'}"

@@ -1,5 +1,6 @@
 """Keeps the rows that a solver goes over many times: in memory, or past a limit in a file."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -14,19 +15,26 @@ from lineal.row_cache import RowCache, room_on_disk
 MEMORY_CELLS = 8_000_000
 """How many numbers are held in memory."""
 CHUNK_CELLS = 2_000_000
+"""How many are in one chunk of a file, once its rows have been dealt."""
+_BYTES = 8
+"""Of one float64."""
 
 
 def joined(parts: Sequence[Chunk]) -> Chunk:
+    """One chunk with the rows of all the parts, in order."""
     if len(parts) == 1:
         return parts[0]
     dense, target, sparse, weights = zip(*parts, strict=True)
+    all_sparse = None
     if sparse[0] is not None:
         from scipy.sparse import vstack
+
+        all_sparse = vstack(sparse, format="csr")
     return Chunk(
-        np.concatenate(dense),
-        np.concatenate(target),
-        None if sparse[0] is None else vstack(sparse, format="csr"),
-        None if weights[0] is None else np.concatenate(weights),
+        dense=np.concatenate(dense),
+        target=np.concatenate(target),
+        sparse=all_sparse,
+        weights=None if weights[0] is None else np.concatenate(weights),
     )
 
 
@@ -43,7 +51,10 @@ class Chunks(ExitStack):
         self._keys: list[int] = []
         """The key of each chunk that is in the cache."""
         self._carried: Array | IO[bytes] | None = None
-        self.rows = self.cells = 0
+        """The numbers of `with_carried`: in memory if the chunks are, and otherwise in a file."""
+        self.rows = 0
+        self.cells = 0
+        """How many numbers the chunks hold."""
 
     def __len__(self) -> int:
         return len(self._held) or len(self._keys)
@@ -52,8 +63,9 @@ class Chunks(ExitStack):
         return map(self.chunk, range(len(self)))
 
     def add(self, chunk: Chunk, borrowed: bool = False) -> None:
-        """A `borrowed` chunk is the user's own memory, and so costs nothing to hold."""
-        self.rows, self.cells = self.rows + chunk.rows, self.cells + chunk.cells
+        """Appends rows. A `borrowed` chunk is the user's own memory, so costs nothing to hold."""
+        self.rows += chunk.rows
+        self.cells += chunk.cells
         self._held.append(chunk)
         if self.cells > MEMORY_CELLS and not borrowed:
             self._cache = self._cache or self.enter_context(RowCache[Chunk]())
@@ -63,7 +75,7 @@ class Chunks(ExitStack):
             self._held.clear()
 
     def settle(self) -> None:
-        """Call after the last `add`."""
+        """Joins the chunks that are in memory into one. Call it after the last `add`."""
         if self._held:
             self._held = [joined(self._held)]
 
@@ -76,7 +88,8 @@ class Chunks(ExitStack):
         """Send each row to a random chunk, so that each is a fair sample even of a sorted file."""
         if self._cache is None:
             return
-        dealt, count = self.enter_context(RowCache[Chunk]()), -(-self.cells // CHUNK_CELLS)
+        dealt = self.enter_context(RowCache[Chunk]())
+        count = math.ceil(self.cells / CHUNK_CELLS)
         keys = set()
         for chunk in self:
             hands = np.array_split(random.permutation(chunk.rows), count)
@@ -85,7 +98,8 @@ class Chunks(ExitStack):
                     dealt.add(chunk.take(hand), key)
                     keys.add(key)
         self._cache.close()
-        self._cache, self._keys = dealt, sorted(keys)
+        self._cache = dealt
+        self._keys = sorted(keys)
 
     def with_carried(self) -> Iterator[tuple[Chunk, Array]]:
         """Each chunk, and a number for each of its rows that lasts from one call to the next."""
@@ -97,11 +111,11 @@ class Chunks(ExitStack):
                 yield chunk, self._carried[start : start + chunk.rows]
             else:
                 numbers = np.zeros(chunk.rows)
-                self._carried.seek(8 * start)
+                self._carried.seek(_BYTES * start)
                 self._carried.readinto(numbers.data)  # type: ignore[attr-defined]
                 yield chunk, numbers
                 with room_on_disk():
-                    self._carried.seek(8 * start)
+                    self._carried.seek(_BYTES * start)
                     self._carried.write(numbers.data)
             start += chunk.rows
 

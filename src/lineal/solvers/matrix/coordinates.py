@@ -14,27 +14,37 @@ from lineal.solvers.matrix.design_matrix import DesignMatrix
 
 CONSTANT = 1e-14
 """A column whose spread is within this share of its mean varies only by rounding."""
+_PARALLEL = 1 - 1e-14
+"""Two columns whose cosine is above this are the same, to within rounding."""
+_SHORTEST = 1e-305
+"""The reciprocal of a length below this might overflow."""
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """X with centred, scaled columns, as the products Xθ and Xᵀr. X itself is never changed.
 
-    θ has an entry for each entry of a row in a `Chunk`. Weights are scaled to add up to 1.
+    Those are the *working columns*, U. θ has an entry for each entry of a row in a `Chunk`: the
+    constant, the dense columns, the target, and then the sparse columns. The target's is always 0.
+    Weights are scaled to add up to 1.
     """
 
     matrix: DesignMatrix
+    """The stored rows."""
     scaling: Scaling
+    """The shift and scale that each entry of a row gets as it is read."""
     means: Array
     """What is left of each column's mean after the scaling's shift, if it is to be taken out."""
     mixing: "Array | None" = None
     """The dense columns' coefficients are this times their θ."""
     notes: tuple[Note, ...] = ()
+    """What was found about redundant columns while these coordinates were chosen."""
     ridge: Array | None = None
     """With it, the mean square of the residuals has Σ ridge θ² added. There is then no mixing."""
 
     @property
     def target(self) -> int:
+        """The target's position in a row."""
         return self.matrix.head - 1
 
     @cached_property
@@ -46,6 +56,7 @@ class Coordinates:
 
     @cached_property
     def active(self) -> Array:
+        """Which entries of θ may move: those of the model's columns that are not constant."""
         active = np.zeros(len(self.means), dtype=bool)
         active[self.matrix.places[:-1]] = True
         return active & (self.scaling.scale != 0)
@@ -60,11 +71,12 @@ class Coordinates:
         """A row after scaling times this is its fit, plus `target` times its target."""
         vector = self.mixed(theta)
         # BLAS would leave threads spinning, in the way of the next sweep's.
-        vector[0], vector[self.target] = (self.constants * vector).sum(), target
+        vector[0] = (self.constants * vector).sum()
+        vector[self.target] = target
         return vector
 
     def transposed(self, sums: Array) -> Array:
-        """The transpose of `vector`."""
+        """The working columns' sums, from those of the scaled rows: the transpose of `vector`."""
         gradient = (np.append(0.0, sums[1:]) + sums[0] * self.constants) * self.active
         if self.mixing is not None:
             gradient[: self.target] = gradient[: self.target] @ self.mixing
@@ -72,10 +84,12 @@ class Coordinates:
 
     def sums(self, vector: Array) -> tuple[Array, float]:
         """Σ w t z and Σ w t², for t = z·vector and the rows z after scaling."""
-        sums, squares = np.zeros(len(vector)), 0.0
+        sums = np.zeros(len(vector))
+        squares = 0.0
         for chunk in self.matrix.chunks:
-            part = sweep(chunk, self.scaling, vector, threads=self.matrix.threads)
-            sums, squares = sums + part[0], squares + part[1]
+            own_sums, own_squares = sweep(chunk, self.scaling, vector, threads=self.matrix.threads)
+            sums += own_sums
+            squares += own_squares
         return sums, squares
 
     def sweep(self, theta: Array, target: float = 0.0) -> tuple[Array, float]:
@@ -86,6 +100,7 @@ class Coordinates:
         return self.transposed(sums) + self.ridge * theta, squares + self.penalty(theta)
 
     def penalty(self, theta: Array) -> float:
+        """What the ridge adds to the mean square of the residuals."""
         return 0.0 if self.ridge is None else float((self.ridge * theta * theta).sum())
 
     @cached_property
@@ -96,7 +111,8 @@ class Coordinates:
     @cached_property
     def total(self) -> float:
         """The target's mean square, about the mean if there is an intercept."""
-        stats, j = self.matrix.stats, self.target
+        stats = self.matrix.stats
+        j = self.target
         size = np.hypot(stats.spread[j], 0 if self.matrix.intercept else stats.mean[j])
         return float(size * self.scaling.scale[j]) ** 2
 
@@ -106,21 +122,25 @@ class Coordinates:
 
     def coef(self, theta: Array) -> DoubleDouble:
         """The model's coefficients in solved units."""
-        matrix, vector = self.matrix, self.vector(theta)
+        matrix = self.matrix
         slopes = self.mixed(theta)[matrix.places[:-1]] * (self.scales[:-1] / self.scales[-1])
         coef = dd.promote(slopes)
         if matrix.intercept:
+            # The intercept gains the target's shift, and loses each slope times its column's.
+            # Those may cancel, so they are added in double-double.
             shifts = np.ldexp(self.scaling.shift[matrix.places], -matrix.units)
             factors = np.concatenate([[0.0], -slopes[1:], [1.0]])
             terms = dd.two_product(factors[shifts != 0], shifts[shifts != 0])
-            others = [dd.promote(vector[:1] / self.scales[-1]), terms]
-            others += [] if matrix.taken_off is None else [matrix.taken_off[:, None]]
-            coef[:, 0] = dd.total(np.concatenate(others, axis=1))
+            parts = [dd.promote(self.vector(theta)[:1] / self.scales[-1]), terms]
+            if matrix.taken_off is not None:
+                parts.append(matrix.taken_off[:, None])
+            coef[:, 0] = dd.total(np.concatenate(parts, axis=1))
         return coef if matrix.shifting is None else matrix.shifting.to_model(coef)
 
     def theta(self, coef: Array) -> Array:
         """The inverse of `coef`, where there is no mixing."""
-        matrix, theta = self.matrix, np.zeros(len(self.means))
+        matrix = self.matrix
+        theta = np.zeros(len(self.means))
         own = coef if matrix.shifting is None else matrix.shifting.from_model(dd.promote(coef))[0]
         scales = np.where(self.scales == 0, np.inf, self.scales)
         theta[matrix.places[:-1]] = own * scales[-1] / scales[:-1]
@@ -132,13 +152,15 @@ class Coordinates:
         """For a model of two coefficients: the optimum, and axes in which the loss is ‖u‖² / 2."""
         if self.matrix.coding.size != 2:
             return None
-        own, zero = self.matrix.places[:2], np.zeros(len(self.means))
+        own = self.matrix.places[:2]
+        zero = np.zeros(len(self.means))
         basis = np.eye(len(zero))[own]
         gram = np.array([self.sweep(direction)[0][own] for direction in basis])
         lengths = np.sqrt(gram.diagonal())
-        if not (lengths.all() and abs(gram[0, 1]) < (1 - 1e-14) * lengths.prod()):
+        if not (lengths.all() and abs(gram[0, 1]) < _PARALLEL * lengths.prod()):
             return None
-        if (factor := lower_factor(gram)) is None:
+        factor = lower_factor(gram)
+        if factor is None:
             return None
         axes = np.linalg.inv(factor)
         optimum = axes.T @ axes @ self.sweep(zero, 1.0)[0][own] @ basis
@@ -148,7 +170,7 @@ class Coordinates:
     def solution(
         self, theta: Array, squares: float, info: SolverInfo, notes: tuple[Note, ...] = ()
     ) -> Solution:
-        """`squares` is the mean square of the residuals at `theta`, with any penalty."""
+        """The solution at `theta`. `squares` is the residuals' mean square, with any penalty."""
         return self.solution_of(self.coef(theta), squares - self.penalty(theta), info, notes)
 
     def solution_of(
@@ -159,14 +181,15 @@ class Coordinates:
         notes: tuple[Note, ...],
         digits: float | None = None,
     ) -> Solution:
-        """From the model's coefficients in solved units, and the residuals' own mean square."""
+        """The solution with `coef`, in solved units, whose residuals have the mean square given."""
         matrix = self.matrix
         weight = np.ldexp(matrix.stats.weight, -matrix.coding.basis.weight_exponent)
-        rss, total = (2 * float(weight) * self.loss(mean) for mean in (squares, self.total))
+        rss = 2 * float(weight) * self.loss(squares)
+        total = 2 * float(weight) * self.loss(self.total)
         return Solution(
-            matrix.coding,
-            in_user_units(matrix.coding, coef[0]),
-            matrix.coding.residual(coef),
+            coding=matrix.coding,
+            coef=in_user_units(matrix.coding, coef[0]),
+            residual=matrix.coding.residual(coef),
             rss=rss,
             ess=total - rss,
             n=matrix.n,
@@ -180,7 +203,7 @@ class Coordinates:
 
 
 def raw(matrix: DesignMatrix) -> Coordinates:
-    """θ is the coefficients in the user's units."""
+    """The columns as the user gave them, so that θ is the coefficients in the user's units."""
     scale = np.zeros(len(matrix.stats.mean))
     scale[matrix.places] = np.ldexp(1.0, matrix.coding.exponents - matrix.units)
     scale[0] = 1
@@ -189,20 +212,30 @@ def raw(matrix: DesignMatrix) -> Coordinates:
 
 
 def standardized(matrix: DesignMatrix, centre_sparse: bool = True) -> Coordinates:
-    """Columns of mean square 1, centred if there is an intercept. Constant ones are held at 0."""
-    stats, size = matrix.stats, len(matrix.stats.mean)
-    dense, used = np.arange(size) < matrix.head, np.zeros(size, dtype=bool)
-    used[matrix.places] = True
-    centred = (dense | centre_sparse) & matrix.intercept
-    lengths = np.hypot(stats.spread, stats.mean * ~centred)
+    """Columns of mean square 1, centred if there is an intercept. Constant ones are held at 0.
+
+    A dense column is centred as it is read. That would fill a sparse one, so its mean is taken out
+    of each product instead; or without `centre_sparse`, is left in.
+    """
+    stats = matrix.stats
+    size = len(stats.mean)
+    target = matrix.head - 1
+    is_dense = np.arange(size) < matrix.head
+    is_used = np.zeros(size, dtype=bool)
+    is_used[matrix.places] = True
+    is_centred = (is_dense | centre_sparse) & matrix.intercept
+
+    lengths = np.hypot(stats.spread, stats.mean * ~is_centred)
     if matrix.intercept:
         lengths[stats.spread <= CONSTANT * abs(stats.mean)] = 0
-    scale = np.divide(used, lengths, out=np.zeros(size), where=lengths > 1e-305)
-    shift, target = stats.mean * dense, matrix.head - 1
-    shift[0], shift[target] = 0, shift[target] * matrix.intercept
+    scale = np.divide(is_used, lengths, out=np.zeros(size), where=lengths > _SHORTEST)
     scale[0] = 1
     scale[target] = 1 / lengths[target] if scale[target] else np.ldexp(1.0, -matrix.units[-1])
-    means = stats.mean * scale * (centred & ~dense)
+
+    shift = stats.mean * is_dense
+    shift[0] = 0
+    shift[target] *= matrix.intercept
+    means = stats.mean * scale * (is_centred & ~is_dense)
     design = Coordinates(matrix, Scaling(shift, scale, 1 / stats.weight), means)
     return replace(design, notes=_notes(design))
 
@@ -214,10 +247,12 @@ def with_ridge(design: Coordinates, alpha: float, standardize: bool, rescale: bo
     constant column's root mean square). To `rescale` gives each column, with its penalty as one
     more row, a mean square of 1 again.
     """
-    matrix, scale = design.matrix, design.scaling.scale
+    matrix = design.matrix
+    scale = design.scaling.scale
     own = matrix.places[matrix.intercept : -1]
     if standardize:
-        spread, level = matrix.stats.spread[own], abs(matrix.stats.mean[own])
+        spread = matrix.stats.spread[own]
+        level = abs(matrix.stats.mean[own])
         per_unit = np.where(spread > CONSTANT * level, spread, level)
     else:
         per_unit = np.ldexp(1.0, (matrix.units - matrix.coding.exponents)[matrix.intercept : -1])
@@ -229,13 +264,16 @@ def with_ridge(design: Coordinates, alpha: float, standardize: bool, rescale: bo
 
 
 def _notes(design: Coordinates) -> tuple[Note, ...]:
-    matrix, notes = design.matrix, []
-    if len(idle := np.flatnonzero(design.scales[:-1] == 0)):
+    """Notes on the columns that are held at 0, and on having more columns than rows."""
+    matrix = design.matrix
+    notes = []
+    idle = np.flatnonzero(design.scales[:-1] == 0)
+    if len(idle):
         names = listing([matrix.coding.names[j] for j in idle])
         what = "constant" if matrix.intercept else "0 in every row"
         # Empty columns are the rule in a wide sparse matrix.
-        dense = bool((matrix.places[idle] < matrix.head).any())
-        notes.append(Note(f"Redundant, being {what}, and given no effect: {names}.", dense))
+        is_any_dense = bool((matrix.places[idle] < matrix.head).any())
+        notes.append(Note(f"Redundant, being {what}, and given no effect: {names}.", is_any_dense))
     if matrix.chunks.rows < matrix.coding.size - len(idle):
         text = (
             "There are more columns than rows, so these coefficients are one of many sets that fit "

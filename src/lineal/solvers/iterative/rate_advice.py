@@ -8,6 +8,7 @@ LEARNING_RATE = option("learning_rate", text="learning_rate")
 
 
 def rate_option(rate: float) -> str:
+    """``learning_rate=0.01``, which each front spells in its own way."""
     return option("learning_rate", f"{rate:g}", text=f"learning_rate={rate:g}")
 
 
@@ -18,7 +19,7 @@ def stable_rate(rate: float) -> str:
 
 
 def rounded_down(rate: float) -> float:
-    """To two digits, so that a suggested rate still works as it is printed."""
+    """The rate, rounded down to two digits, so that it is still stable as it is printed."""
     if not 1e-300 < rate < math.inf:
         return rate
     unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
