@@ -29,7 +29,7 @@ _NAMES = {
     "fitted": ["Fit"],
     "history": ["History"],
     "inference.answers.calibration": ["Calibration"],
-    "inference.answers.estimating": ["Estimate"],
+    "inference.answers.delta_method": ["Estimate"],
     "inference.diagnostics.diagnosis": ["Diagnosis", "Finding"],
     "inference.diagnostics.residual_tests": ["BreuschPagan", "DurbinWatson", "Reset"],
     "inference.vcov": ["Cluster", "DriscollKraay", "NeweyWest"],
@@ -109,7 +109,7 @@ if _typing.TYPE_CHECKING:
     from lineal.fitted import Fit
     from lineal.history import History
     from lineal.inference.answers.calibration import Calibration
-    from lineal.inference.answers.estimating import Estimate
+    from lineal.inference.answers.delta_method import Estimate
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding
     from lineal.inference.diagnostics.residual_tests import BreuschPagan, DurbinWatson, Reset
     from lineal.inference.vcov import Cluster, DriscollKraay, NeweyWest

@@ -1,6 +1,6 @@
 """The functions that make a `Fit`, or take several."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, Unpack
 
 from numpy.typing import ArrayLike
@@ -112,15 +112,19 @@ def compare(
     - `labels`: from the name of a coefficient, a column or an absorbed factor to what is shown.
     - `digits`: decimal places. By default, enough for three digits of each standard error.
     - `stars`: True for p below 0.05, 0.01 and 0.001, or thresholds of your own.
-    - `statistics`: the rows at the foot, by their names on `Fit`, and ``"vcov"``.
+    - `statistics`: the rows at the foot, by their names on `Fit`; ``"vcov"``; ``"wald_p"``.
 
     >>> data = {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}
     >>> compare({"Line": fit("y ~ x", data)}, keep="x", statistics="n").to_frame().rows()
     [('x', '5.100'), ('', '(0.265)'), ('Observations', '4')]
     """
+    from lineal.text.comparison import check_room
     from lineal.text.model_table import compare
 
+    if isinstance(fits, Sized):  # Making a `Fit` for each of a million groups would take minutes.
+        check_room(len(fits))
     parts = _several(fits.values() if isinstance(fits, Mapping) else fits, "compare")
+    check_room(len(parts))
     titles = list(fits) if isinstance(fits, Mapping) else [f"({i + 1})" for i in range(len(parts))]
     return compare(
         parts,

@@ -11,7 +11,7 @@ from lineal.fitting import predicting, single
 from lineal.fitting.options import read_level, read_path
 from lineal.inference import Vcov, read_vcov, statistics
 from lineal.kernels import Array
-from lineal.kinds import Feature, own_kind, require
+from lineal.kinds import own_kind
 from lineal.model import Model
 from lineal.model.estimates import Coefficient, coefficient
 from lineal.model.score import Score
@@ -219,6 +219,22 @@ class Fit(Pickled, MaketablesHooks):
         return self._model.statistics.f_p
 
     @property
+    def wald(self) -> "lineal.WaldTest":
+        """The test that all terms but the intercept are 0, under the fit's covariance.
+
+        Unlike `f`, it leaves out any absorbed effects.
+
+        >>> import lineal
+        >>> data = {"g": list("aaabbb"), "x": [1, 2, 3] * 2, "y": [1, 3, 2, 11, 12, 14]}
+        >>> fit = lineal.fit("y ~ x | g", data)
+        >>> round(fit.wald.f, 1), round(fit.f, 1)
+        (4.5, 92.3)
+        """
+        from lineal.inference.wald import overall_test
+
+        return overall_test(self._model.estimates)
+
+    @property
     def loglik(self) -> float:
         """The Gaussian log-likelihood."""
         return self._model.statistics.loglik
@@ -359,6 +375,8 @@ class Fit(Pickled, MaketablesHooks):
     def score(self, data: Data | Matrix, weights: PerRow = None) -> Score:
         """`n`, `r2`, `mse`, `rmse` and `mae` on these rows, which count equally without `weights`.
 
+        ``weights=True`` stands for the fit's own expression.
+
         >>> import lineal
         >>> lineal.fit_arrays([1, 2, 3], [6, 11, 16]).score(([4, 5], [22, 25]))
         Score(n=2, r2=0.5555555555555556, mse=1.0, rmse=1.0, mae=1.0)
@@ -387,13 +405,14 @@ class Fit(Pickled, MaketablesHooks):
         *,
         level: float = 0.95,
         weights: PerRow = None,
+        weighted: bool = False,
     ) -> "pl.DataFrame":
         """The average effect of each column in `of` (by default all), through every term.
 
         It is a slope or, for a category or a 0/1 column, each level's difference from the
         reference. `by` averages within groups, and `at` first sets columns to a value, or to each
         of several. The frame has ``column``, ``level``, ``estimate``, ``se``, ``t``, ``p``,
-        ``lower`` and ``upper``.
+        ``lower`` and ``upper``. Rows count equally unless `weighted` asks for the fit's weights.
 
         >>> import lineal
         >>> data = {"x": [1, 2, 3, 4, 5], "y": [2, 6, 12, 20, 30]}
@@ -402,22 +421,30 @@ class Fit(Pickled, MaketablesHooks):
         """
         from lineal.fitting.answers.effects import effects
 
-        return effects(self._model, data, of, by, at, level, weights).announced()
+        return effects(
+            self._model, data, of, by=by, at=at, level=level, weights=weights, weighted=weighted
+        ).announced()
 
     def means(
         self,
         data: Data | Matrix,
-        of: str,
+        of: str | Sequence[str],
         at: Mapping[str, Any] | None = None,
-        pairs: bool = False,
+        pairs: bool | Literal["tukey", "dunnett"] = False,
         *,
         by: Names = None,
         level: float = 0.95,
         weights: PerRow = None,
+        weighted: bool = False,
     ) -> "pl.DataFrame":
         """The average prediction with every row set to each level of `of`, framed as `effects`.
 
-        A number takes its levels from `at`. `pairs` gives their differences, with Holm's p-values.
+        A number takes its levels from `at`, and several columns give each combination of theirs.
+        `pairs` gives their differences, in which the reference level is subtracted:
+
+        - ``"tukey"``: all pairs, with p-values and limits that hold for the whole family.
+        - ``"dunnett"``: the same for each level against the reference.
+        - True: all pairs, with Holm's p-values. The limits are not adjusted, as a warning says.
 
         >>> import lineal
         >>> data = {"g": list("aabb"), "y": [1, 3, 5, 9]}
@@ -426,7 +453,17 @@ class Fit(Pickled, MaketablesHooks):
         """
         from lineal.fitting.answers.effects import means
 
-        return means(self._model, data, of, by, at, pairs, level, weights).announced()
+        return means(
+            self._model,
+            data,
+            of,
+            by=by,
+            at=at,
+            pairs=pairs,
+            level=level,
+            weights=weights,
+            weighted=weighted,
+        ).announced()
 
     def estimate(self, expression: str, level: float = 0.95) -> "lineal.Estimate":
         """Any smooth function of the coefficients, with its error by the delta method.
@@ -436,7 +473,7 @@ class Fit(Pickled, MaketablesHooks):
         >>> round(fit.estimate("-x / (2 * I(x**2))").estimate, 9)
         2.0
         """
-        from lineal.inference.answers.estimating import estimate
+        from lineal.inference.answers.delta_method import estimate
 
         return estimate(self._model.estimates, expression, read_level(level))
 
@@ -447,18 +484,25 @@ class Fit(Pickled, MaketablesHooks):
         *,
         interval: Literal["prediction", "confidence"] = "prediction",
         weights: ArrayLike | None = None,
+        scale: Literal["model", "original"] = "model",
     ) -> "lineal.Calibration":
         """Calibration: the x at which a straight line gives each `y`, with Fieller's limits.
 
         A ``"prediction"`` interval allows for the reading's own error, of variance `sigma`² over
-        `weights`; the mean of m readings has weight m. A ``"confidence"`` one takes `y` as exact.
+        `weights`; the mean of m readings has weight m. True stands for the fit's own expression,
+        at the estimate. A ``"confidence"`` interval takes `y` as exact.
+
+        `y` is on the scale of the response as written, such as ``log(signal)``, or with
+        ``scale="original"`` in the column's own units. The result says if x is `extrapolated`.
 
         >>> import lineal
         >>> found = lineal.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}).invert(13.75)
         >>> round(found.estimate, 2), round(found.lower, 2), round(found.upper, 2)
         (2.5, 1.93, 3.07)
         """
-        return predicting.invert(self._model, y, level, interval, weights)
+        return predicting.invert(
+            self._model, y, level=level, interval=interval, weights=weights, scale=scale
+        )
 
     # Inference
 
@@ -476,12 +520,12 @@ class Fit(Pickled, MaketablesHooks):
     def anova(self, type: Literal[1, 2, 3] = 2) -> "pl.DataFrame":
         """``term``, ``df``, ``sum_sq``, ``f``, ``p``: classical tests, whatever the covariance.
 
+        A fit with robust errors gets a warning, since `test` is the one that follows them.
         Type 3 adds each term after all the others, as with sum-to-zero contrasts.
         """
-        from lineal.inference.anova import anova
+        from lineal.fitting.answers.nested_tests import term_tests
 
-        require(Feature.ANOVA, self._model.solution)
-        return _frame(anova(self._model.solution, type))
+        return _frame(term_tests(self._model, type))
 
     def vif(self) -> "pl.DataFrame":
         """``term``, ``gvif``, ``df``, ``gvif_adj``: how much the others inflate each variance."""

@@ -12,8 +12,7 @@ import polars as pl
 from lineal.design.matrices import column_names
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
-from lineal.fitting.groups import read_by
-from lineal.fitting.options import Options, read_key, read_level, read_options, read_path
+from lineal.fitting.options import Options, read_by, read_key, read_level, read_options, read_path
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
 from lineal.kernels import Array
 from lineal.kinds.registry import asked_for

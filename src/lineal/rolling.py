@@ -10,8 +10,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from lineal.errors import FormulaError, OptionError
-from lineal.fitting.groups import read_by
-from lineal.fitting.options import read_level, read_options
+from lineal.fitting.options import read_by, read_level, read_options
 from lineal.fitting.windows.extent import read_extent
 from lineal.fitting.windows.streaming import Rolling, rolling_frames
 from lineal.formula import Expression, parse_expression

@@ -17,6 +17,7 @@ def test_columns(run):
     assert "3 levels: a, b, c" in run("columns", "data.csv").out
 
 
+@pytest.mark.filterwarnings("ignore:Only p is adjusted")
 def test_effects_and_means(run, folder):
     fit = lineal.load("big.json")
     for flags, expected in {
@@ -49,3 +50,33 @@ def test_residuals_on_the_original_scale(run):
     found, data = pl.read_csv(io.StringIO(out)), pl.read_csv("data.csv")
     np.testing.assert_allclose(found["fit"], np.exp(lineal.load("logs.json").predict(data)))
     np.testing.assert_allclose(found["fit"] + found["residual"], data["d"])
+
+
+def test_families_and_weighted_averages(run, refused):
+    assert (
+        run("fit", "y ~ x * g + C(k)", "data.csv", "--weights", "w", "--save", "w.json").status == 0
+    )
+    fit = lineal.load("w.json")
+    for flags, expected in {
+        "--of g --tukey": fit.means("data.csv", "g", pairs="tukey"),
+        "--of g --of k --dunnett": fit.means("data.csv", ["g", "k"], pairs="dunnett"),
+        "--weighted": fit.effects("data.csv", weighted=True),
+    }.items():
+        found = run("effects", "w.json", "data.csv", *flags.split(), "--json").json
+        assert found["table"] == expected.to_dicts()
+    _, _, err = run("effects", "w.json", "data.csv", "--of", "g", "--pairs")
+    assert "Only p is adjusted" in err and "use --tukey" in err
+    assert "contradict" in refused("effects", "w.json", "data.csv", "--tukey", "--dunnett")
+    assert "--weighted averages" in refused("effects", "big.json", "data.csv", "--weighted")
+    score = run("score", "w.json", "data.csv", "--own-weights", "--json").json
+    assert score["mse"] == fit.score("data.csv", "w").mse
+    assert run("show", "w.json", "--json").json["wald"]["f"] == pytest.approx(fit.f)
+
+
+def test_invert(run, refused):
+    expected = lineal.load("logs.json").invert(9, 0.9, weights=3, scale="original")
+    flags = ("--y", 9, "--level", 0.9, "--weights", 3)
+    found = run("invert", "logs.json", *flags, "--scale", "original", "--json").json
+    assert found["table"] == [{"reading": 9, **vars(expected)}]
+    assert "use --scale original" in run("invert", "logs.json", *flags).err
+    assert "--y" in refused("invert", "logs.json")

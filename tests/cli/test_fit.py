@@ -183,3 +183,14 @@ def test_the_users_own_text_is_quoted_as_it_is(refused, folder):
     (folder / "odd.csv").write_text("x,y\n1,2\n2,4\n3,use tol=5 here\n")
     message = refused("fit", "y ~ x", "odd.csv")
     assert "'use tol=5 here'" in message and "--na" in message and "lineal.read" not in message
+
+
+def test_the_advice_to_repair_a_two_way_covariance_works(run, refused):
+    command = ("fit", "y ~ x * w", "data.csv", "--cluster", "g")
+    assert "Give --cluster twice" in refused(*command, "--repair")
+    assert "--repair" in run(*command, "--cluster", "k").err
+    repaired = run(*command, "--cluster", "k", "--repair", "--json")
+    assert "--repair" not in repaired.err
+    with pytest.warns(lineal.LinealWarning):
+        fit = lineal.fit("y ~ x * w", "data.csv", vcov=lineal.Cluster("g", "k", repair=True))
+    assert repaired.json["se"] == pytest.approx(fit.se)

@@ -87,7 +87,7 @@ def test_a_file_of_many_fits_is_compared(run, refused):
     assert float(table[0]["groups: a"]) == pytest.approx(43.5 / 45, abs=5e-4)  # Sxy / Sxx
     titled = run("compare", "both.json", "--title", "One", "--title", "Two").out
     assert titled.split()[:2] == ["One", "Two"]
-    assert "each of the 3 models" in refused("compare", "groups.json", "--title", "One")
+    assert "3 in all" in refused("compare", "groups.json", "--title", "One")
     assert "holds many" in refused("compare", "all.json", "groups.json", "--anova")
 
 

@@ -268,3 +268,14 @@ def test_no_rows_give_the_same_columns():
         assert (frame.height, frame.columns) == (0, expected)
         assert fitted.predict(NEW[:0]).shape == (0,)
     assert lineal.fit_many("y + other ~ x", data).predict(NEW[:0]).shape == (0, 2)
+
+
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+def test_a_mean_needs_residual_degrees_of_freedom():
+    data = {"g": list("aabbb"), "x": [1, 2, 1, 2, 3], "y": [1, 3, 2, 5, 4]}
+    fits = lineal.fit_groups("log(y) ~ x", data, by="g")
+    new = {"g": ["a", "b"], "x": [2, 2]}
+    assert fits.predict_frame(new, scale="mean")["status"].to_list() == ["not_estimable", "ok"]
+    with pytest.warns(lineal.LinealWarning, match='no residual degrees.*scale="original"'):
+        found = fits["a"].predict_frame({"x": [2]}, scale="mean")
+    assert found.row(0)[:2] == (None, "not_estimable")

@@ -124,7 +124,7 @@ def test_labels_match_across_types_and_files(tmp_path):
 def test_score_matches_scikit_learn(batches_of, weights):
     fit, new = lineal.fit("y ~ x + g", mixed(), where="z < 2"), mixed(seed=1)
     pair, given = (new["y"], fit.predict(new)), {"sample_weight": weights and new[weights]}
-    with batches_of(33), pytest.warns(LinealWarning, match="1 of 401 rows were not scored"):
+    with batches_of(33), pytest.warns(LinealWarning, match="1 of 401 rows was not scored"):
         score = fit.score([new, new[:1].with_columns(y=None)], weights)
     assert score.n == 400
     assert score.r2 == pytest.approx(metrics.r2_score(*pair, **given))

@@ -17,6 +17,13 @@ PAGES = {
 }
 NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
 SENTENCE = r"(?:[a-z]+,? ){5}"
+CORRECTED = {
+    # That F tested the absorbed effects too, and ignored the clusters. The summary now has `wald`.
+    "F          11.25 on 554 and 3,805 degrees of freedom, p < 1e-16 (classical)\n": "",
+    # The first fit has them, as dummies.
+    "species effects         No ": "species effects         Yes ",
+}
+"""Released output that misled, and what is still promised of it."""
 
 
 def pieces(text, with_words):
@@ -48,5 +55,8 @@ def test_a_released_page_runs_unchanged(page, tmp_path, monkeypatch, capsys):
         else:
             run = [sys.executable, "-m", *shlex.split(step["console"])]
             printed = subprocess.run(run, capture_output=True, encoding="utf-8", check=True).stdout
-        assert_says_as_much(printed, step["printed"])
+        promised = step["printed"]
+        for released, corrected in CORRECTED.items():
+            promised = promised.replace(released, corrected)
+        assert_says_as_much(printed, promised)
     pyplot.close("all")

@@ -83,3 +83,92 @@ def test_maketables_reads_a_fit():
 
     tex = maketables.ETable([LINE, PANEL]).make("tex")
     assert f"{PANEL.coef[0]:.3f}" in tex and "firm" in tex and "175" in tex
+
+
+YEARS = DATA.with_columns(
+    year=pl.int_range(200) // 40, post=pl.int_range(200) // 100, region=pl.col("firm") // 20
+).with_columns(g=pl.col("firm").mod(3).cast(pl.String), y=pl.col("y") + 100)
+
+
+@pytest.mark.parametrize(
+    ("absorbed", "other", "answer"),
+    [
+        ("year", "x + C(year) | firm", "Yes"),
+        ("year", "x + i(year, ref=2)", "Yes"),
+        ("year", "x | region^year", "Yes"),
+        ("post", "x + post", "Yes"),
+        ("region^year", "x | year^region", "Yes"),
+        ("region^year", "x + C(year) * C(region)", "Yes"),
+        ("region^year", "x + C(year) + C(region)", "No"),
+        ("year", "x + year", "No"),
+        ("year", "x + x:C(year)", "No"),
+        ("year", "x + i(year, ref=[1, 2])", "No"),
+    ],
+)
+def test_effects_count_however_they_are_written(absorbed, other, answer):
+    fits = [lineal.fit(f"y ~ x | {absorbed}", YEARS), lineal.fit(f"y ~ {other}", YEARS)]
+    found = cells(lineal.compare(fits, keep="x"))
+    assert found[f"{absorbed} effects"] == ("Yes", answer)
+    assert "year^region effects" not in found
+
+
+def test_an_interaction_has_one_row_in_either_spelling():
+    fits = [lineal.fit(f"y ~ {terms}", YEARS) for terms in ("x * z + x * g", "g + z * x + g:x")]
+    assert {"z:x", "g[1]:x"} < set(fits[1].terms)
+    found = cells(lineal.compare(fits))
+    assert all(first == second != "" for first, second in list(found.values())[1:])
+    assert list(cells(lineal.compare(fits, keep="z:x", statistics=[])))[:2] == ["x:z", "se x:z"]
+    assert not any(":" in name for name in cells(lineal.compare(fits, drop=["z:x", "x:g*"])))
+    assert cells(lineal.compare(fits, labels={"z:x": "Both"}))["Both"] == found["x:z"]
+
+
+def test_an_interaction_is_tested_in_either_spelling():
+    fit = lineal.fit("y ~ x * g + I(z**2) * g + x:z:g", YEARS)
+    for first, second in (
+        ("g:x", "x:g"),
+        ("I(z ** 2):g", "g:I(z**2)"),
+        ("z:g:x = 0, x", "x:g:z = 0, x"),
+        ("2 * g[1]:x - g[2]:x = 1", "2 * x:g[1] - x:g[2] = 1"),
+    ):
+        assert fit.test(first).f == fit.test(second).f
+    assert fit.term("g[1]:x") == fit.term("x:g[1]")
+    assert fit.estimate("exp(g[1]:x)") == fit.estimate("exp(x:g[1])")
+    with pytest.raises(lineal.FormulaError, match="not a term"):
+        fit.test("g:xx")
+
+
+def test_ratios_that_only_look_like_interactions_stay_apart():
+    fits = [lineal.fit_arrays(x, e, names=[name]) for name in ("N:P", "P:N")]
+    assert {"N:P", "P:N"} < cells(lineal.compare(fits)).keys()
+
+
+def test_figures_that_cannot_be_compared():
+    def notes(fits, statistics=None):
+        return " ".join(lineal.compare(fits, statistics=statistics).notes)
+
+    plain, logs = (lineal.fit(f"{response} ~ x", YEARS) for response in ("y", "log(y)"))
+    assert "R² cannot be compared between fits with different responses" in notes([plain, logs])
+    assert "AIC cannot be compared between fits with different resp" in notes([plain, logs], "aic")
+    assert "AIC cannot be compared between fits to different rows" in notes([LINE, PANEL], "aic")
+    assert "F is classical, and tests any absorbed effects too: (2)" in notes([LINE, PANEL], "f")
+    assert "cannot" not in notes([plain, logs], "n") + notes([plain, plain], ["r2", "aic"])
+    assert cells(lineal.compare([PANEL], statistics="wald"))["Wald F"] == (f"{PANEL.wald.f:.2f}",)
+
+
+def test_maketables_is_told_the_kind_of_error():
+    import maketables
+
+    kinds = (lineal.DriscollKraay("year", 1), lineal.NeweyWest(2), lineal.Cluster("firm"), "HC1")
+    fits = [lineal.fit("y ~ x", YEARS, vcov=vcov) for vcov in kinds]
+    table = maketables.ETable(fits, model_stats=["se_type", "n_clusters"]).df
+    assert table.iloc[-2].tolist() == ["Driscoll-Kraay (1)", "Newey-West (2)", "by: firm", "HC1"]
+    assert table.iloc[-1].tolist() == ["-", "-", "40", "-"]
+    assert PANEL.__maketables_stat__("fvalue") == PANEL.wald.f
+
+
+def test_too_many_fits_are_refused_before_any_is_made(monkeypatch):
+    fits = lineal.fit_groups("y ~ 1", {"g": np.arange(202) // 2, "y": np.arange(202)}, by="g")
+    monkeypatch.setattr(lineal.Fits, "__getitem__", pytest.fail)
+    for many in (fits, fits.values(), iter([LINE] * 101)):
+        with pytest.raises(lineal.OptionError, match="room for 100"):
+            lineal.compare(many)

@@ -48,3 +48,11 @@ def test_the_equation_has_enough_digits_to_be_used(right):
     fit = lineal.fit(f"y ~ {right}", mixed().with_columns(year=pl.col("firm") + 1980))
     code = fit.equation[4:].replace("·", "*").replace("²", "**2").replace("³", "**3")
     assert eval(code, {"year": 2000}) == pytest.approx(fit.predict({"year": 2000})[0], rel=1e-3)
+
+
+def test_one_of_a_thing_is_singular():
+    data = {"x": [1, 2, 3], "y": [1, 3, 2]}
+    assert "on 1 degree of freedom" in str(lineal.fit("y ~ x", data))
+    with pytest.warns(lineal.LinealWarning, match="1 of 1 row has no prediction"):
+        lineal.fit("y ~ x", data).predict({"x": [np.nan]})
+    assert "after 1 iteration\n" in str(lineal.fit("y ~ 0 + x", data, solver="lsmr"))

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 import lineal
-from lineal.cli.flag_checks import given, refuse
+from lineal.cli.flag_checks import at_most_one, given, refuse
 from lineal.cli.flag_groups import EachFlagOnce, with_groups
 from lineal.cli.flags import (
     CompareFlags,
     ConfidenceLevel,
     EffectFlags,
+    InvertFlags,
     Json,
     ModelFlags,
     OutputFlags,
@@ -132,12 +133,17 @@ def score(
     weights: Annotated[
         Text, typer.Option(metavar="COL", help="Without it, rows count equally.")
     ] = None,
+    own_weights: Annotated[
+        bool, typer.Option("--own-weights", help="As --weights, with the fit's own expression.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Measure how well a saved model predicts some rows."""
     from lineal.cli.commands.score import run_score
 
-    run_score(model, files, reading, weights=weights, as_json=as_json)
+    if own_weights and weights is not None:
+        at_most_one(("weights", "own_weights"), "Give one of them.")
+    run_score(model, files, reading, weights=own_weights or weights, as_json=as_json)
 
 
 @app.command(cls=EachFlagOnce)
@@ -153,6 +159,15 @@ def effects(
     from lineal.cli.commands.effects import run_effects
 
     run_effects(model, files, reading, flags, as_json=as_json)
+
+
+@app.command(cls=EachFlagOnce)
+@with_groups
+def invert(model: ModelFile, flags: InvertFlags, as_json: Json = False) -> None:
+    """Calibrate: find the x at which a saved straight line gives a reading."""
+    from lineal.cli.commands.invert import run_invert
+
+    run_invert(model, flags, as_json=as_json)
 
 
 @app.command(cls=EachFlagOnce)

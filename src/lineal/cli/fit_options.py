@@ -46,6 +46,8 @@ def _vcov(flags: ModelFlags) -> Any:
     clusters = flags.cluster or []
     if len(clusters) != 1:
         refuse(given(flags, "wild"), "needs clusters by one column. Give --cluster once.")
+    if len(clusters) < 2:
+        refuse(given(flags, "repair"), "is for two-way clusters. Give --cluster twice.")
     if flags.driscoll_kraay is not None and flags.time is not None:
         return lineal.DriscollKraay(flags.time, flags.driscoll_kraay)
     refuse(given(flags, "driscoll_kraay"), "needs the periods. Name their column with --time.")
@@ -53,7 +55,7 @@ def _vcov(flags: ModelFlags) -> Any:
     if clusters:
         if len(clusters) > 2 or len(set(clusters)) < len(clusters):
             raise OptionError("--cluster takes one column or, given twice, two different ones.")
-        return lineal.Cluster(*clusters)
+        return lineal.Cluster(*clusters, repair=flags.repair)
     if flags.newey_west is not None:
         return lineal.NeweyWest(flags.newey_west)
     return flags.vcov or "iid"

@@ -87,6 +87,9 @@ class ModelFlags:
         _errors("iid (default), or robust: HC0 to HC3.", "NAME", case_sensitive=False),
     ] = None
     cluster: Annotated[Texts, _errors("Clustered; twice for two-way.", "COL")] = None
+    repair: Annotated[
+        bool, _errors("Set a two-way covariance's negative eigenvalues to 0.", names=("--repair",))
+    ] = False
     newey_west: Annotated[int | None, _errors("Newey-West, in row order.", "LAGS", min=0)] = None
     driscoll_kraay: Annotated[
         int | None, _errors("Driscoll-Kraay, over the periods in --time.", "LAGS", min=0)
@@ -164,10 +167,42 @@ class EffectFlags:
         bool, _question("The average prediction at each level.", names=("--means",))
     ] = False
     pairs: Annotated[bool, _question("The differences of those means.", names=("--pairs",))] = False
+    tukey: Annotated[
+        bool, _question("All pairs, with limits that hold together.", names=("--tukey",))
+    ] = False
+    dunnett: Annotated[
+        bool, _question("The same for each level against the reference.", names=("--dunnett",))
+    ] = False
+    weighted: Annotated[
+        bool, _question("Average with the fit's weights.", names=("--weighted",))
+    ] = False
     level: ConfidenceLevel = None
     table: TablePath = None
     plot: Annotated[Text, _output("Draw the answer, as PNG, SVG or PDF.", "FILE")] = None
     along: Annotated[Text, _output("The column to draw an effect along.", "COL")] = None
+
+
+@dataclass(frozen=True)
+class InvertFlags:
+    """The readings and options of `Fit.invert`."""
+
+    y: Annotated[list[float] | None, _question("A reading. May be repeated.", "VALUE")] = None
+    scale: Annotated[
+        Literal["model", "original"],
+        _question("original: readings are before the log or sqrt.", "NAME", names=("--scale",)),
+    ] = "model"
+    interval: Annotated[
+        Literal["prediction", "confidence"],
+        _question("prediction (default), or confidence for exact readings.", "KIND"),
+    ] = "prediction"
+    weights: Annotated[float | None, _question("A reading's weight: m for a mean of m.", "M")] = (
+        None
+    )
+    own_weights: Annotated[
+        bool, _question("The fit's own weight at the estimate.", names=("--own-weights",))
+    ] = False
+    level: ConfidenceLevel = None
+    table: TablePath = None
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MEMBERS = (
     *("formula", "equation", "terms", "coef", "coefficients", "se", "t", "p", "confint", "cov"),
     *("n", "n_dropped", "n_excluded", "rank", "aliased", "df_resid", "rss", "sigma", "r2"),
-    *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty"),
+    *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty", "wald"),
 )
 _MEMBERS_OF_ABSORBED = ("absorbed", "n_singletons", "r2_within")
 

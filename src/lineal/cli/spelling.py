@@ -24,7 +24,10 @@ PHRASES = {
     "penalty": "--ridge or --lasso",
     "predict_frame": "lineal predict",
     "fits_table": "the --table of lineal fit",
-    "pairs": "--pairs",
+    "tukey": "--tukey",
+    "repair": "--repair",
+    "weighted": "--weighted",
+    "score": "lineal score",
     "means": "--pairs and an --at for each",
 }
 """The options, classes and functions that the command words in its own way."""

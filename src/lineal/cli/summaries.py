@@ -6,7 +6,7 @@ from lineal.cli.flag_checks import DEFAULT_LEVEL
 from lineal.cli.frame_grids import frame_text
 from lineal.cli.json_output import fits_object, to_json
 from lineal.cli.spelling import as_flag
-from lineal.messages import printable
+from lineal.messages import counted, printable
 from lineal.text.summary import LABEL_WIDTH, summary_text
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def _groups_text(fits: "Fits", level: float | None) -> str:
     table = fits.table().drop("lower", "upper") if level is None else fits.table(level)
     lines = [frame_text(table.head(_MOST_LINES))]
     if table.height > _MOST_LINES:
-        more = table.height - _MOST_LINES
-        lines.append(f"… and {more:,} more lines; --table and --json give them all")
+        more = counted(table.height - _MOST_LINES, "more line")
+        lines.append(f"… and {more}; --table and --json give them all")
     if fits.n_dropped:
         lines.append(f"\nRows dropped for missing values: {fits.n_dropped:,}")
     return "\n".join(lines)

@@ -5,6 +5,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from lineal.alignment import Indexes, indexes_of
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
@@ -74,6 +76,12 @@ def read_options(
     one_of("precision", precision, ("auto", "extended"))
     one_of("missing", missing, ("drop", "error"))
     one_of("singletons", singletons, ("drop", "keep"))
+    for name, given in (("weights", weights), ("frequency", frequency)):
+        if is_boolean(given):
+            raise OptionError(
+                option(name, given) + " does not say what they are. Give a column's name, an "
+                "expression or one number for each row, or leave it out."
+            )
     vcov = read_vcov(vcov)
     estimator = estimator_for(vcov)
     if frequency is not None and (refusal := estimator.refusal_of_repeats()):
@@ -117,10 +125,35 @@ def one_of(name: str, given: Any, choices: tuple[Any, ...]) -> None:
         )
 
 
+def is_boolean(given: Any) -> bool:
+    """Whether it is True or False, which Python would let pass for the numbers 1 and 0."""
+    return isinstance(given, bool | np.bool_)
+
+
+def read_switch(name: str, given: Any) -> bool:
+    """The value of an option that is either on or off."""
+    if not is_boolean(given):
+        raise OptionError(option(name, given) + " is not True or False.")
+    return bool(given)
+
+
 def read_level(level: Any) -> float:
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
         raise OptionError(option("level", level) + " is not between 0 and 1. For 95%, write 0.95.")
     return float(level)
+
+
+def read_by(by: Any) -> list[str]:
+    """The names of the key columns, for the groups of `fit_groups` and of `fit_rolling`."""
+    columns = list(by) if isinstance(by, list | tuple) else [by]
+    if not columns or not all(isinstance(column, str) for column in columns):
+        raise OptionError(
+            'by= takes the name of a column, or a list of names: by=["region", "year"]. '
+            "Labels that are held apart must first be added to the data as a column."
+        )
+    if len(set(columns)) < len(columns):
+        raise OptionError(option("by") + f" names a column twice in {by!r}. Name each once.")
+    return columns
 
 
 def read_path(path: Any) -> str | os.PathLike[str]:

@@ -30,7 +30,7 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     Type 1 adds the terms in order. Type 2 adds each after all that do not contain it, and type 3
     after all the others.
     """
-    if kind not in (1, 2, 3):
+    if isinstance(kind, bool | np.bool_) or kind not in (1, 2, 3):
         raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1, 2 or 3.")
     factorization = statistics.checked_factorization(solution, "analysis of variance")
     if kind == 1:

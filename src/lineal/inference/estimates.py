@@ -139,6 +139,11 @@ class Estimates:
         scaled = directions / np.where(units, units, 1)
         return np.sqrt(self.covariance.variances(self.solution, scaled)) * units
 
+    def correlation_along(self, directions: Array) -> Array:
+        """The correlations of the functions along these columns, which must all have errors."""
+        scaled = directions / self.errors_along(directions)
+        return scaled.T @ self.covariance.times(self.solution, scaled)
+
     def df_along(self, directions: Array) -> Array | float:
         """The degrees of freedom of the t along each column, or one number for them all."""
         return self.covariance.df_along(self.solution, directions)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lineal.errors import FormulaError
 from lineal.formula import nodes, parse_expression
+from lineal.inference.term_names import TermNames, without_spaces
 from lineal.kernels import Array
 from lineal.messages import did_you_mean
 from lineal.moments import Coding
@@ -24,9 +25,10 @@ class TermReader:
     """
 
     def __init__(self, coding: Coding) -> None:
-        self._columns = coding_columns(coding)
+        self._terms = TermNames(coding)
+        self._columns = self._terms.columns
         self._names = sorted(self._columns, key=len, reverse=True)
-        self._squeezed = {"".join(name.split()): name for name in self._names}
+        self._squeezed = {without_spaces(name): name for name in self._names}
 
     def columns_of(self, mark: str) -> list[int]:
         """The columns of the term or coefficient that a mark stands for."""
@@ -43,16 +45,20 @@ class TermReader:
         marked = []
         at = 0
         while text[at:].strip():
-            found = token.match(text, at)
-            if found is None:
+            if found := token.match(text, at):
+                name = found["name"]
+                marked.append(self._mark_of(name) if name else found["plain"] or "=")
+                at = found.end()
+            elif reordered := self._terms.interaction_at(text, at):
+                name, at = reordered
+                marked.append(self._mark_of(name))
+            else:
                 raise self._unknown_word(text, at, role, functions)
-            marked.append(self._mark_of(found["name"]) if found["name"] else found["plain"] or "=")
-            at = found.end()
         return " ".join(marked)
 
     def _mark_of(self, name: str) -> str:
         if name not in self._columns:  # It was typed with other spaces.
-            name = self._squeezed["".join(name.split())]
+            name = self._squeezed[without_spaces(name)]
         return f"b{self._names.index(name)}"
 
     def _unknown_word(
@@ -66,13 +72,6 @@ class TermReader:
             f"In the {role} {text!r}, {word!r} is not a term of the model."
             f"{did_you_mean(word, self._names)} Use names from fit.terms, numbers, {allowed}."
         )
-
-
-def coding_columns(coding: Coding) -> dict[str, list[int]]:
-    """The columns that each name stands for: a coefficient's own, or all those of a term."""
-    terms = zip(coding.basis.plan.terms, coding.spans, strict=True)
-    columns = {term.name: list(span) for term, span in terms}
-    return columns | {name: [j] for j, name in enumerate(coding.names)}
 
 
 def read_hypotheses(texts: str | Sequence[str], coding: Coding) -> Array:

@@ -112,7 +112,7 @@ def f_p_value(f: float, df1: float, df2: float) -> float:
     return float(fdtrc(df1, df2, f)) if df1 > 0 and df2 > 0 else math.nan
 
 
-def f_in_words(f: float, df1: int, df2: int) -> str:
+def f_in_words(f: float, df1: int, df2: float) -> str:
     """An F test as a summary gives it.
 
     >>> f_in_words(4.5, 2, 30)

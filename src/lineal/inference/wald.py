@@ -12,7 +12,7 @@ from lineal.inference.estimates import Estimates
 from lineal.inference.hypotheses import read_hypotheses
 from lineal.kernels import Array, dd
 from lineal.linalg.factorize import factorize
-from lineal.messages import listing
+from lineal.messages import counted, listing
 from lineal.pickles import Pickled
 
 SINGULAR = 1e-12
@@ -48,9 +48,11 @@ def wald_test(estimates: Estimates, texts: str | Sequence[str]) -> WaldTest:
     unknown = multipliers.any(axis=0) & ~estimates.identified
     if unknown.any() or not len(equations):
         names = listing([coding.names[j] for j in np.flatnonzero(unknown)]) or "That term"
+        # On a robust fit anova() would only send its user back here.
+        other = ", or compare whole terms with anova()" if estimates.covariance.is_classical else ""
         raise UnavailableError(
             f"{names} cannot be estimated, so no hypothesis can name it. Name only terms that "
-            "have a standard error, or compare whole terms with anova()."
+            f"have a standard error{other}."
         )
     contrasts = np.ldexp(multipliers, coding.coef_exponents)
     units = abs(contrasts).max(axis=1)  # taken out, so that no square overflows
@@ -70,6 +72,30 @@ def wald_test(estimates: Estimates, texts: str | Sequence[str]) -> WaldTest:
     else:
         f = _joint_f(estimates, pivots, reduced)
     return WaldTest(f, df1, df2, statistics.f_p_value(f, df1, df2), estimate=distances, se=se)
+
+
+def overall_test(estimates: Estimates) -> WaldTest:
+    """The test that every coefficient but the intercept is 0. Redundant ones do not count.
+
+    The intercept is the first column, so the others are 0 just when the effects on all the later
+    orthonormal columns are. That needs no second factorization.
+    """
+    solution = estimates.solution
+    factorization = statistics.checked_factorization(solution, "hypothesis tests")
+    first = int(estimates.coding.basis.plan.intercept)
+    tested = np.flatnonzero(factorization.kept)[first:]
+    effects = factorization.effects[tested]
+    df1 = len(tested)
+    df2 = estimates.joint_df(factorization.inverse[:, tested])
+    meat = estimates.covariance.meat
+    if not df1 or df2 <= 0:
+        f = math.nan
+    elif not solution.rss:
+        f = math.inf if effects.any() else math.nan
+    else:
+        f = _f_of_effects(estimates, effects, None if meat is None else meat[first:, first:])
+    p = statistics.f_p_value(f, df1, df2)
+    return WaldTest(f, df1, df2, p, estimate=estimates.values[tested], se=estimates.se[tested])
 
 
 def _joint_f(estimates: Estimates, pivots: list[int], reduced: Array) -> float:
@@ -96,17 +122,27 @@ def _joint_f(estimates: Estimates, pivots: list[int], reduced: Array) -> float:
 
     distance = found.effects[-count:]
     if covariance.meat is None:
-        return float(distance @ distance) / count / statistics.error_variance(solution)
+        return _f_of_effects(estimates, distance, meat=None)
     # The last orthonormal columns of the rewritten model, as directions in the fit's own q.
     last = dd.Sparse.of(dd.promote(found.orthonormal.T[-count:]))
     frame = last.times(summary.gram())[0] @ factorization.orthonormal
-    sizes, axes = np.linalg.eigh(frame @ covariance.meat @ frame.T)
-    if sizes[0] <= SINGULAR * max(sizes[-1], statistics.error_variance(solution)):
+    return _f_of_effects(estimates, distance, frame @ covariance.meat @ frame.T)
+
+
+def _f_of_effects(estimates: Estimates, effects: Array, meat: Array | None) -> float:
+    """F = eᵀ meat⁻¹ e / k, for the effects e on k orthonormal columns. None stands for σ² I."""
+    count = len(effects)
+    variance = statistics.error_variance(estimates.solution)
+    if meat is None:
+        return float(effects @ effects) / count / variance
+    sizes = np.linalg.eigvalsh(meat)
+    if sizes[0] <= SINGULAR * max(sizes[-1], variance):
+        hypotheses = counted(count, "hypothesis", "hypotheses")
         raise UnavailableError(
-            f"The fit's robust covariance is singular for these {count} hypotheses, as with too "
-            "few clusters. Test fewer at once, or choose another kind of standard error."
+            f"The fit's robust covariance is singular for {hypotheses}, as with too few "
+            "clusters. Test fewer at once, or choose another kind of standard error."
         )
-    return float((distance @ axes) ** 2 @ (1 / sizes)) / count
+    return float(effects @ np.linalg.solve(meat, effects)) / count
 
 
 def _independent_equations(equations: Array) -> tuple[list[int], Array]:

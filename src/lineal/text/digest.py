@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lineal.design import Coded
+from lineal.errors import UnavailableError
 from lineal.formula import Expression
 from lineal.inference import statistics
 from lineal.inference.covariances import describe
 from lineal.inference.estimates import CoefficientTable
 from lineal.kernels import Array
 from lineal.kinds import Feature, Wording, offers, wording_of
-from lineal.messages import Front, as_keyword, listing, number, option, p_value, spell
+from lineal.messages import Front, as_keyword, counted, listing, number, option, p_value, spell
 from lineal.model import Model
 from lineal.model.notes import MANY_LEVELS
 from lineal.text.equation import equation
@@ -82,7 +83,7 @@ def _shown_columns(model: Model) -> tuple[Array, list[str]]:
         left_out.append(f"{len(span):,} dummies of {name}")
     columns = np.flatnonzero(shown)
     if len(columns) > _MOST_TERMS:
-        left_out.append(f"{len(columns) - _MOST_TERMS:,} more terms")
+        left_out.append(counted(len(columns) - _MOST_TERMS, "more term"))
     return columns[:_MOST_TERMS], left_out
 
 
@@ -120,7 +121,8 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
     info = solution.info
     if info.name not in _EXACT_SOLVERS:
         outcome = "converged" if info.converged else "NOT converged"
-        steps = f", {outcome} after {info.iterations:,} iterations" if info.iterations else ""
+        iterations = counted(info.iterations, "iteration")
+        steps = f", {outcome} after {iterations}" if info.iterations else ""
         facts.append(("Solver", info.name + steps))
     return facts
 
@@ -136,7 +138,8 @@ def _rows(model: Model) -> str:
     if row_counts.dropped:
         worst = sorted(row_counts.missing.items(), key=lambda item: -item[1])
         columns = ", ".join(f"{name} {count:,}" for name, count in worst[:_MOST_GAPS])
-        more = f" and {len(worst) - _MOST_GAPS:,} more columns" if len(worst) > _MOST_GAPS else ""
+        unnamed = len(worst) - _MOST_GAPS
+        more = f" and {counted(unnamed, 'more column')}" if unnamed > 0 else ""
         parts.append(f"{row_counts.dropped:,} dropped for missing values ({columns}{more})")
     if alone:
         parts.append(f"{alone:,} dropped as singletons")
@@ -179,13 +182,38 @@ def _statistics(model: Model, wording: Wording) -> list[tuple[str, str]]:
         return [("R²", r2 + remark)]
     lines = [
         ("R²", f"{r2}, adjusted {number(figures.adj_r2, digits)}{remark}"),
-        ("Sigma", f"{number(figures.sigma)} on {figures.df_resid:,} degrees of freedom"),
+        ("Sigma", f"{number(figures.sigma)} on {counted(figures.df_resid, 'degree')} of freedom"),
     ]
-    if figures.df_model > 0 and solution.rss:
-        test = statistics.f_in_words(figures.f, figures.df_model, figures.df_resid)
-        lines.append(("F", test if model.covariance.is_classical else f"{test} (classical)"))
+    if solution.rss and (test := _overall_f(model)):
+        lines.append(("F", test))
     lines += wording.tests
     if solution.rss and offers(Feature.LIKELIHOOD, solution):
         criteria = f"AIC {figures.aic:,.2f}, BIC {figures.bic:,.2f}"
         lines.append(("Log-lik", f"{figures.loglik:,.2f}, {criteria}"))
     return lines
+
+
+def needs_wald(model: Model) -> bool:
+    """Whether the classical F would mislead: it ignores robust errors, and tests any effects."""
+    return not model.covariance.is_classical or bool(model.level_effects.factors)
+
+
+def _overall_f(model: Model) -> str | None:
+    """The test of all the terms, in words; None if there are none."""
+    if not needs_wald(model):
+        figures = model.statistics
+        if figures.df_model <= 0:
+            return None
+        return statistics.f_in_words(figures.f, figures.df_model, figures.df_resid)
+    from lineal.inference.wald import overall_test
+
+    try:
+        test = overall_test(model.estimates)
+    except UnavailableError:
+        return "none, as the robust covariance of the terms is singular or indefinite"
+    if not test.df1:
+        return None
+    remarks = [] if model.covariance.is_classical else ["robust"]
+    if model.level_effects.factors:
+        remarks.append("terms only")
+    return f"{statistics.f_in_words(test.f, test.df1, test.df2)} ({', '.join(remarks)})"

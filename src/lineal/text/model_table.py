@@ -8,20 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lineal.design import Coded, PlanTerm
 from lineal.errors import OptionError, UnavailableError
+from lineal.fitting.options import is_boolean
+from lineal.formula import Expression
+from lineal.inference import Estimates
 from lineal.inference.answers.nesting import same_rows
 from lineal.inference.covariances import describe
+from lineal.inference.term_names import TermNames
 from lineal.kinds import wording_of
 from lineal.messages import did_you_mean, listing, number, option, p_value
 from lineal.model import Model
 from lineal.model.estimates import choose_terms
 from lineal.text.comparison import Comparison
+from lineal.text.digest import needs_wald
 from lineal.text.grid import Grid, Row
 
 if TYPE_CHECKING:
     from lineal import Fit
 
-_MOST_FITS = 100
 _STARS = (0.05, 0.01, 0.001)
 _DEFAULT = ("vcov", "n", "r2", "r2_within")
 _STATISTICS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -35,6 +40,8 @@ _STATISTICS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "df_resid": ("Residual df", "{:,}".format),
     "f": ("F", "{:.2f}".format),
     "f_p": ("p of F", p_value),
+    "wald": ("Wald F", "{:.2f}".format),
+    "wald_p": ("p of Wald F", p_value),
     "loglik": ("Log-likelihood", "{:.1f}".format),
     "aic": ("AIC", "{:.1f}".format),
     "bic": ("BIC", "{:.1f}".format),
@@ -42,17 +49,25 @@ _STATISTICS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "n_dropped": ("Rows with gaps", "{:,}".format),
     "n_singletons": ("Singletons dropped", "{:,}".format),
 }
+_OF_THE_RESPONSE = ("r2", "adj_r2", "r2_within", "sigma")
+"""Measures of fit that can be compared only for one response."""
+_OF_THE_ROWS = ("rss", "loglik", "aic", "bic")
+"""Sums over the rows, which need the same rows too."""
 
 
 def statistic(fit: "Fit", name: str) -> Any:
     """One of the figures at the foot of a table; None if the fit has no such thing."""
     covariance = fit._model.covariance
     if name == "n_clusters":
-        return min(covariance.clusters, default=None)
+        return min(covariance.clusters) if covariance.name == "cluster" else None
     if name == "vcov":
         return describe(covariance).in_table if fit._model.estimates.has_errors else "None"
     try:
-        value = getattr(fit, name, None) if name in _STATISTICS else None
+        value: Any
+        if name in ("wald", "wald_p"):
+            value = fit.wald.f if name == "wald" else fit.wald.p
+        else:
+            value = getattr(fit, name, None) if name in _STATISTICS else None
     except UnavailableError:
         return None
     return None if value is None or math.isnan(value) else value
@@ -70,11 +85,6 @@ def compare(
     statistics: Any,
 ) -> Comparison:
     """The table of `lineal.compare`, which describes the options."""
-    if len(fits) > _MOST_FITS:
-        raise OptionError(
-            f"There are {len(fits):,} fits, and a comparison has room for {_MOST_FITS}. Choose "
-            "some, or use table() for them all."
-        )
     places = _read_digits(digits)
     thresholds = _thresholds(stars)
     models = [fit._model for fit in fits]
@@ -82,43 +92,100 @@ def compare(
     label = _labeller(labels, models)
 
     estimates = [model.estimates for model in models]
-    names = _all_terms(models) if keep is None else choose_terms(estimates, keep, "keep")
-    dropped = set() if drop is None else set(choose_terms(estimates, drop, "drop"))
-    tables = [dict(zip(each.names, np.transpose(each.table()), strict=True)) for each in estimates]
+    row_of = _row_names(models)
+    tables = [
+        dict(zip(map(row_of.get, each.names), np.transpose(each.table()), strict=True))
+        for each in estimates
+    ]
     body: list[Row] = []
-    for name in names:
-        if name not in dropped:
-            cells = [table.get(name) for table in tables]
-            body += _term_rows(label(name), cells, places, thresholds)
+    for name in _chosen_rows(estimates, row_of, keep, drop):
+        cells = [table.get(name) for table in tables]
+        body += _term_rows(label(name), cells, places, thresholds)
 
     header = [("", *titles)]
     responses = [label(model.plan.responses[0].name) for model in models]
     if responses != titles:
         header.append(("Response", *responses))
-    sections = (body, list(_effect_rows(models, label)), list(_foot(fits, statistics)))
-    notes = _notes(models, titles, body, thresholds)
+    foot = _foot(fits, statistics)
+    sections = (body, list(_effect_rows(models, label)), list(foot.values()))
+    notes = [*_notes(models, titles, body, thresholds), *_notes_on_foot(models, titles, foot)]
     return Comparison(Grid(tuple(header), tuple(map(tuple, filter(None, sections))), tuple(notes)))
 
 
 def _read_digits(digits: Any) -> int | None:
     if digits is None:
         return None
-    if not isinstance(digits, numbers.Integral) or not 0 <= int(digits) <= 15:
+    if is_boolean(digits) or not isinstance(digits, numbers.Integral) or not 0 <= int(digits) <= 15:
         raise OptionError(option("digits", digits) + " is not a whole number from 0 to 15.")
     return int(digits)
 
 
 def _effect_rows(models: Sequence[Model], label: Callable[[str], str]) -> Iterator[Row]:
-    """For each factor whose effects any fit has, which fits have them."""
-    factors = [[factor.name for factor in model.level_effects.factors] for model in models]
-    for name in dict.fromkeys(itertools.chain(*factors)):
-        yield f"{label(name)} effects", *("Yes" if name in own else "No" for own in factors)
+    """For each factor whose effects any fit absorbs, which fits have them."""
+    names: dict[frozenset[Expression], str] = {}
+    for model in models:
+        for factor in model.level_effects.factors:
+            names.setdefault(frozenset(factor.parts), factor.name)
+    for parts, name in names.items():
+        answers = ("Yes" if _has_effects(model, parts) else "No" for model in models)
+        yield f"{label(name)} effects", *answers
 
 
-def _all_terms(models: Sequence[Model]) -> list[str]:
-    """In order of first appearance, but with the intercept first."""
-    names = dict.fromkeys(name for model in models for name in model.solution.coding.names)
-    return sorted(names, key=lambda name: name != "Intercept")
+def _has_effects(model: Model, parts: frozenset[Expression]) -> bool:
+    """Whether each combination of these labels has an effect of its own, in whatever way.
+
+    It may be absorbed, alone or within a finer factor as year is in state^year, or be a dummy.
+    """
+    if any(parts.issubset(factor.parts) for factor in model.level_effects.factors):
+        return True
+    terms = () if model.plan.from_arrays else model.plan.terms
+    return any(_dummies_of(model, term) == parts for term in terms)
+
+
+def _dummies_of(model: Model, term: PlanTerm) -> frozenset[Expression] | None:
+    """The labels for whose every combination the term has a dummy; None if it is no such term."""
+    from lineal.fitting.answers.effects import is_zero_one
+
+    plan = model.plan
+    is_alone = len(term.factors) == 1
+    labels = set()
+    for factor in term.factors:
+        if isinstance(factor, Coded):
+            category = plan.categories[factor.category]
+            # i() leaves levels out. Only one, in a term of its own, is made up by the constant.
+            if len(category.omitted or ()) > (1 if is_alone else 0):
+                return None
+            labels.add(category.expression)
+            continue
+        expression = plan.variables[factor.variable].expression
+        if not (is_alone and expression and is_zero_one(model.solution, factor.variable)):
+            return None
+        labels.add(expression)
+    return frozenset(labels)
+
+
+def _row_names(models: Sequence[Model]) -> dict[str, str]:
+    """For each coefficient, the name of its row. That of a:b and b:a is the first to be used."""
+    first_spellings: dict[Any, str] = {}
+    rows = {}
+    for model in models:
+        interactions = TermNames(model.solution.coding).interactions
+        for name in model.solution.coding.names:
+            rows[name] = first_spellings.setdefault(interactions.get(name, name), name)
+    return rows
+
+
+def _chosen_rows(
+    estimates: Sequence[Estimates], row_of: Mapping[str, str], keep: Any, drop: Any
+) -> list[str]:
+    """In the order of `keep`, or else of first appearance but with the intercept first."""
+    if keep is None:
+        kept = sorted(row_of, key=lambda name: name != "Intercept")
+    else:
+        kept = choose_terms(estimates, keep, "keep")
+    dropped = [] if drop is None else choose_terms(estimates, drop, "drop")
+    unwanted = {row_of[name] for name in dropped}
+    return list(dict.fromkeys(row_of[name] for name in kept if row_of[name] not in unwanted))
 
 
 def _thresholds(stars: Any) -> list[float]:
@@ -139,6 +206,10 @@ def _labeller(labels: Any, models: Sequence[Model]) -> Callable[[str], str]:
     shown = dict(given)
     for model in models if given else ():
         coding = model.solution.coding
+        terms = TermNames(coding)
+        for name, text in given.items():
+            if ":" in name and len(found := terms.find(name)) == 1:  # It may be spelled b:a.
+                shown.setdefault(coding.names[found[0]], text)
         for column in itertools.chain(*map(coding.parts, model.plan.terms)):
             parts = list(map(coding.part_name, column))
             own = [_part_label(part, given) for part in parts]
@@ -195,9 +266,10 @@ def _figure(value: float, places: int | None) -> str:
     return f"{value:.{places}f}" if round(value, places) else f"{0:.{places}f}"
 
 
-def _foot(fits: Sequence["Fit"], statistics: Any) -> Iterator[Row]:
+def _foot(fits: Sequence["Fit"], statistics: Any) -> dict[str, Row]:
     """A row for each statistic. One that was not asked for by name is left out if no fit has it."""
     names: Any = _DEFAULT if statistics is None else statistics
+    rows = {}
     for name in names if np.iterable(names) and not isinstance(names, str) else [names]:
         if not isinstance(name, str) or name not in _STATISTICS:
             raise OptionError(
@@ -208,7 +280,28 @@ def _foot(fits: Sequence["Fit"], statistics: Any) -> Iterator[Row]:
         label, written = _STATISTICS[name]
         values = [statistic(fit, name) for fit in fits]
         if statistics is not None or any(value is not None for value in values):
-            yield label, *("" if value is None else written(value) for value in values)
+            rows[name] = (label, *("" if value is None else written(value) for value in values))
+    return rows
+
+
+def _notes_on_foot(
+    models: Sequence[Model], titles: Sequence[str], foot: Mapping[str, Row]
+) -> Iterator[str]:
+    """Which of the statistics that are shown do not mean what a reader would take them to."""
+
+    def labels_of(names: Sequence[str]) -> str:
+        """Of those that at least two fits have."""
+        rows = (foot[name] for name in names if name in foot)
+        return listing([label for label, *cells in rows if sum(map(bool, cells)) > 1], len(names))
+
+    responses = {model.plan.responses[0].name for model in models if not model.plan.from_arrays}
+    if len(responses) > 1 and (shown := labels_of((*_OF_THE_RESPONSE, *_OF_THE_ROWS))):
+        yield f"{shown} cannot be compared between fits with different responses."
+    if (shown := labels_of(_OF_THE_ROWS)) and len(_by_their_rows(models)) > 1:
+        yield f"{shown} cannot be compared between fits to different rows."
+    misled = list(itertools.compress(titles, map(needs_wald, models)))
+    if misled and foot.keys() & {"f", "f_p"}:
+        yield f"F is classical, and tests any absorbed effects too: {listing(misled, 8)}."
 
 
 def _notes(

@@ -171,6 +171,7 @@ def test_by_and_at():
         assert estimate == pytest.approx(predicted(fit, DATA.filter(d=d), g=level, z=z).mean())
 
 
+@pytest.mark.filterwarnings("ignore:Only p is adjusted")
 def test_pairs_have_holms_p_values():
     found = lineal.fit("y ~ C(f) + x", DATA).means(DATA, "f", pairs=True)
     theirs = smf.ols("y ~ C(f) + x", DATA.to_pandas()).fit().t_test_pairwise("C(f)").result_frame
@@ -277,3 +278,36 @@ def test_a_penalised_fit_gives_estimates_alone():
 def test_mistakes(method, options, says):
     with pytest.raises(lineal.LinealError, match=says):
         getattr(lineal.fit("y ~ z + x + g", DATA), method)(DATA, **options)
+
+
+@pytest.mark.parametrize("frequency", [None, "f"])
+def test_a_weighted_average(frequency):
+    fit = lineal.fit("y ~ I(z**2) + g", DATA, weights="w", frequency=frequency)
+    counts = DATA["w"] * (DATA["f"] if frequency else 1)
+    slope = fit.effects(DATA.drop("y"), "z", weighted=True)
+    multiple = 2 * np.average(DATA["z"], weights=counts)
+    assert_allclose(
+        slope.select("estimate", "se"), [[multiple * fit.coef[1], multiple * fit.se[1]]]
+    )
+    expected = [np.average(predicted(fit, DATA, g=g), weights=counts) for g in "abc"]
+    assert_allclose(fit.means(DATA, "g", weighted=True)["estimate"], expected)
+
+
+def test_a_weighted_average_of_absorbed_effects_and_by_an_array():
+    w = DATA["w"].to_numpy()
+    fit = lineal.fit("y ~ g | firm", DATA, weights=w)
+    with pytest.warns(lineal.LinealWarning, match="absorbed"):
+        found = fit.means(DATA, "g", weights=w, weighted=True)["estimate"][0]
+    assert found == pytest.approx(np.average(predicted(fit, DATA, g="a"), weights=w))
+    with pytest.raises(lineal.OptionError, match="Give it again"):
+        fit.means(DATA, "g", weighted=True)
+
+
+def test_a_weighted_average_needs_the_weights_and_is_named_where_it_was_meant():
+    fit = lineal.fit("y ~ z", DATA, weights="w")
+    with pytest.raises(lineal.OptionError, match="use weighted=True"):
+        fit.effects(DATA, weights="w")
+    with pytest.raises(lineal.DataError, match="'w'"):
+        fit.effects(DATA.drop("w"), weighted=True)
+    with pytest.raises(lineal.OptionError, match="it has none"):
+        lineal.fit("y ~ z", DATA).effects(DATA, weighted=True)

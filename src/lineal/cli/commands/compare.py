@@ -82,5 +82,5 @@ def _titles(asked: list[str] | None, own: list[str]) -> list[str]:
     if not asked:
         return own if len(set(own)) == count else [f"({number + 1})" for number in range(count)]
     if len(asked) != count or len(set(asked)) != count:
-        raise OptionError(f"Give a different --title for each of the {count} models, or none.")
+        raise OptionError(f"Give each model a --title of its own ({count:,} in all), or give none.")
     return asked

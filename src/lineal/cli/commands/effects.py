@@ -1,8 +1,9 @@
 """``lineal effects``: a saved model's average effects or adjusted means, over some rows."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from lineal.cli.flag_checks import DEFAULT_LEVEL, given, named_values, refuse
+from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, named_values, refuse
 from lineal.cli.flags import EffectFlags, ReadFlags
 from lineal.cli.paths import check_outputs, input_files, load_one
 from lineal.cli.scale_note import note_scale
@@ -21,11 +22,11 @@ _MOST_REFERENCES = 8
 def run_effects(
     model_path: str, paths: Sequence[str], reading: ReadFlags, flags: EffectFlags, *, as_json: bool
 ) -> None:
-    wants_means = flags.means or flags.pairs
+    pairs = _pairs(flags)
+    wants_means = flags.means or bool(pairs)
     _check_flags(flags, wants_means)
     check_outputs(given(flags, "table", "plot"), data=paths, models=[model_path])
     model = load_one(model_path)._model
-    of = flags.of[0] if flags.of and wants_means else flags.of
     at: dict[str, list[str]] = {}
     for name, value in named_values(flags.at, "--at", model.plan.predictor_columns):
         at.setdefault(name, []).append(value.strip())
@@ -35,14 +36,21 @@ def run_effects(
         if flags.plot is not None:
             from lineal.plots.kinds import save_plot
 
-            choices = {"of": of, "along": flags.along, "by": flags.by, "at": at}
+            choices = {"of": flags.of, "along": flags.along, "by": flags.by, "at": at}
             save_plot(model, data, flags.plot, "means" if wants_means else "effects", choices)
             if not (flags.table or as_json):
                 return
-        if wants_means:
-            answer = means(model, data, of, flags.by, at, flags.pairs, level)
-        else:
-            answer = effects(model, data, of, flags.by, at, level)
+        question = partial(means, pairs=pairs) if wants_means else effects
+        answer = question(
+            model,
+            data,
+            flags.of,
+            by=flags.by,
+            at=at,
+            level=level,
+            weights=None,
+            weighted=flags.weighted,
+        )
 
     show_table(answer.announced(), path=flags.table, as_json=as_json)
     if answer.references:
@@ -51,10 +59,17 @@ def run_effects(
     note_scale(model.plan, "Estimates")
 
 
+def _pairs(flags: EffectFlags) -> str | bool:
+    """The value of the option ``pairs``."""
+    adjustments = given(flags, "tukey", "dunnett")
+    at_most_one(adjustments, "Compare all pairs, or each level with the reference.")
+    return next(iter(adjustments), flags.pairs)
+
+
 def _check_flags(flags: EffectFlags, wants_means: bool) -> None:
     if wants_means:
-        if len(flags.of or ()) != 1:
-            raise OptionError("Means are of one column. Give --of once.")
+        if not flags.of:
+            raise OptionError("Means are of a column's levels. Name it with --of.")
         refuse(given(flags, "along"), "is for a plot of an effect. Means are drawn along --of.")
     if flags.level is not None:
         read_level(flags.level)
@@ -64,5 +79,6 @@ def _check_flags(flags: EffectFlags, wants_means: bool) -> None:
     else:
         from lineal.plots.kinds import check_plot_path
 
-        refuse(given(flags, "pairs", "level"), "does not go with --plot. Leave out one of them.")
+        not_drawn = given(flags, "pairs", "tukey", "dunnett", "weighted", "level")
+        refuse(not_drawn, "does not go with --plot. Leave out one of them.")
         check_plot_path(flags.plot)

@@ -20,6 +20,7 @@ from lineal.design.plan import ColumnType
 from lineal.errors import OptionError, warn
 from lineal.fitting.predicting.driver import Prediction
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request
+from lineal.fitting.predicting.statuses import some_rows
 from lineal.fitting.predicting.steps import ModelStep
 from lineal.sources.names import AS_WRITTEN, quote
 
@@ -112,12 +113,13 @@ class _RowTally:
         return frame
 
     def report(self) -> None:
-        of_all = f"of {self._rows:,} rows"
         if self._failures:
             causes = ", ".join(f"{count:,} {name}" for name, count in self._failures.most_common())
-            warn(f"{self._failures.total():,} {of_all} have no prediction: {causes}.")
+            failed = some_rows(self._failures.total(), self._rows, "has", "have")
+            warn(f"{failed} no prediction: {causes}.")
         if self._extrapolated:
-            say("note", f"{self._extrapolated:,} {of_all} lie outside the range that was fitted.")
+            outside = some_rows(self._extrapolated, self._rows, "lies", "lie")
+            say("note", f"{outside} outside the range that was fitted.")
 
 
 def _with_kept_names(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -13,7 +13,12 @@ from lineal.text.summary import labelled_lines
 
 
 def run_score(
-    model_path: str, paths: Sequence[str], reading: ReadFlags, *, weights: str | None, as_json: bool
+    model_path: str,
+    paths: Sequence[str],
+    reading: ReadFlags,
+    *,
+    weights: str | bool | None,
+    as_json: bool,
 ) -> None:
     fit = load_one(model_path)
     score = fit.score(input_files(paths, reading), weights)

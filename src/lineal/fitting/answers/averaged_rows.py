@@ -34,10 +34,13 @@ def with_columns(model: Model) -> Model:
     return replace(model, selection=replace(model.selection, carried=carried))
 
 
-def open_rows(model: Model, data: Any, weights: Any, by: Sequence[str]) -> Feed:
+def open_rows(
+    model: Model, data: Any, weights: Any, by: Sequence[str], *, weighted: bool = False
+) -> Feed:
     """The rows that the fit would use, with `by` as their keys.
 
     The response, weights and cluster labels only leave rows out, so the data may lack them.
+    An average that is `weighted` needs the weights.
     """
     plan = model.plan
     if data is None:
@@ -49,7 +52,7 @@ def open_rows(model: Model, data: Any, weights: Any, by: Sequence[str]) -> Feed:
     is_tuple = plan.from_arrays and isinstance(data, tuple)
     has_weights = weights is not None or (is_tuple and len(data) == 3)
     weights_chose_rows = model.row_counts.weightless or "(weights)" in model.row_counts.missing
-    if selection.weights == ARRAY and not (has_weights or weights_chose_rows):
+    if selection.weights == ARRAY and not (weighted or has_weights or weights_chose_rows):
         selection = replace(selection, weights=None)
 
     if is_tuple or ARRAY in (selection.weights, selection.frequency):
@@ -58,10 +61,11 @@ def open_rows(model: Model, data: Any, weights: Any, by: Sequence[str]) -> Feed:
         return open_new_rows(model, data, with_response=False, selection=selection)
     if isinstance(data, Iterator):  # It can be read once, so its first table stands for it.
         first = list(itertools.islice(data, 1))
-        return _open_what_is_there(model, itertools.chain(first, data), first, weights, selection)
+        whole = itertools.chain(first, data)
+        return _open_what_is_there(model, whole, first, weights, selection, weighted)
     with suppress(DataError):
         return _open_as_fitted(model, data, weights, selection)
-    return _open_what_is_there(model, data, data, weights, selection)
+    return _open_what_is_there(model, data, data, weights, selection, weighted)
 
 
 def _open_as_fitted(model: Model, data: Any, weights: Any, selection: Selection) -> Feed:
@@ -70,7 +74,7 @@ def _open_as_fitted(model: Model, data: Any, weights: Any, selection: Selection)
 
 
 def _open_what_is_there(
-    model: Model, data: Any, sample: Any, weights: Any, selection: Selection
+    model: Model, data: Any, sample: Any, weights: Any, selection: Selection, weighted: bool
 ) -> Feed:
     """Opens the data without those columns, beside the predictors, that its `sample` lacks."""
 
@@ -82,7 +86,8 @@ def _open_what_is_there(
         return False
 
     plan = model.plan
-    if isinstance(selection.weights, Expression) and not has(*selection.weights.columns):
+    own_weights = selection.weights
+    if isinstance(own_weights, Expression) and not weighted and not has(*own_weights.columns):
         selection = replace(selection, weights=None)
     selection = replace(selection, required=tuple(filter(has, selection.required)))
     response = plan.variables[-1].expression
@@ -174,6 +179,8 @@ def average(
     averages: Sequence[Average],
     by: Sequence[str],
     level_effects: LevelEffects,
+    *,
+    weighted: bool,
 ) -> Averaged:
     """The one pass. Memory follows the groups and the averages, not the rows."""
     basis = averager.basis
@@ -190,7 +197,7 @@ def average(
         key_types = [key.names.dtype for key in keys]
         groups, names = grouped(keys)
         check_size(len(sums.keys() | names), len(averages), basis.size)
-        summing = AveragedBatch(averager, rows, frame, codes, groups, len(names))
+        summing = AveragedBatch(averager, rows, frame, codes, groups, len(names), weighted=weighted)
         gradients = np.stack([summing.sums(each) for each in averages], axis=1)
         of_effects = np.zeros(len(names)) if effects is None else summing.totals(effects)
         parts = map(_GroupSums, summing.totals(), gradients, of_effects)

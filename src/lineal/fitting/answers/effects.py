@@ -2,9 +2,10 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,15 +14,24 @@ from lineal.design import Numeric, PlanTerm
 from lineal.design.labels import as_text
 from lineal.errors import OptionError, UnavailableError, warn
 from lineal.fitting.answers import averaged_rows, settings
-from lineal.fitting.options import read_level
+from lineal.fitting.answers.pairs import (
+    ONLY_P_IS_ADJUSTED,
+    Adjustment,
+    adjust,
+    count_pairs,
+    pairs_of,
+    read_pairs,
+)
+from lineal.fitting.options import is_boolean, read_level, read_switch
 from lineal.formula import Expression, nodes
-from lineal.inference.answers import estimating
+from lineal.inference.answers import delta_method
 from lineal.inference.answers.averages import Average, Averager
 from lineal.inference.answers.derivatives import derivative
 from lineal.kernels import Array
 from lineal.kinds import Feature, require
 from lineal.messages import Note, advice, listing, option
 from lineal.model import Model
+from lineal.model.record import ARRAY
 from lineal.passes import Feed
 from lineal.solvers import Solution
 
@@ -59,23 +69,55 @@ class _Row(NamedTuple):
 
 
 def effects(
-    model: Model, data: Any, of: Any, by: Any, at: Any, level: Any, weights: Any = None
+    model: Model, data: Any, of: Any, *, by: Any, at: Any, level: Any, weights: Any, weighted: Any
 ) -> Answer:
     """The answer of `Fit.effects`, which describes the options."""
     by = read_by(by)
-    with averaged_rows.open_rows(model, data, weights, by) as feed:
-        return Question(model, feed, by, at, level).effects(of)
+    weighted = _read_weighted(model, weighted, weights)
+    with averaged_rows.open_rows(model, data, weights, by, weighted=weighted) as feed:
+        return Question(model, feed, by, at, level, weighted=weighted).effects(of)
 
 
 def means(
-    model: Model, data: Any, of: Any, by: Any, at: Any, pairs: Any, level: Any, weights: Any = None
+    model: Model,
+    data: Any,
+    of: Any,
+    *,
+    by: Any,
+    at: Any,
+    pairs: Any,
+    level: Any,
+    weights: Any,
+    weighted: Any,
 ) -> Answer:
     """The answer of `Fit.means`, which describes the options."""
     by = read_by(by)
-    if not isinstance(pairs, bool | np.bool_):
-        raise OptionError(option("pairs", pairs) + " is not True or False.")
-    with averaged_rows.open_rows(model, data, weights, by) as feed:
-        return Question(model, feed, by, at, level).means(of, bool(pairs))
+    pairs = read_pairs(pairs) or False
+    weighted = _read_weighted(model, weighted, weights)
+    with averaged_rows.open_rows(model, data, weights, by, weighted=weighted) as feed:
+        return Question(model, feed, by, at, level, weighted=weighted).means(of, pairs)
+
+
+def _read_weighted(model: Model, weighted: Any, weights: Any) -> bool:
+    """The option ``weighted``, checked. `weights` is easily mistaken for it."""
+    weighted = read_switch("weighted", weighted)
+    selection = model.selection
+    switch = option("weighted", text="weighted=True")
+    if weighted and selection.weights is None:
+        raise OptionError(
+            switch
+            + " averages with the fit's weights, and it has none. "
+            + advice("fit with " + option("weights"), "leave it out")
+        )
+    takes_array = ARRAY in (selection.weights, selection.frequency)
+    if is_boolean(weights) or (weights is not None and not takes_array):
+        first = "" if selection.weights is not None else "fit with the weights, and "
+        raise OptionError(
+            option("weights")
+            + " only repeats an array that the fit was given, so leave it out here. "
+            + advice(f"for a weighted average, {first}use " + switch)
+        )
+    return weighted
 
 
 def read_by(by: Any) -> list[str]:
@@ -103,11 +145,19 @@ class Question:
     """The averages that one answer needs, gathered so that a single pass gives them all."""
 
     def __init__(
-        self, model: Model, feed: Feed, by: Sequence[str] = (), at: Any = None, level: Any = 0.95
+        self,
+        model: Model,
+        feed: Feed,
+        by: Sequence[str] = (),
+        at: Any = None,
+        level: Any = 0.95,
+        *,
+        weighted: bool = False,
     ) -> None:
         self.model = model
         self.feed = feed
         self.by = by
+        self.weighted = weighted
         self.level = read_level(level)
         self.basis = model.solution.coding.basis
         self.averager = Averager(self.basis)
@@ -148,39 +198,59 @@ class Question:
                 added = {k: self._add(where, each, name) for k, each in levels[name].items()}
                 reference = added.pop(self.references[name])
                 self.rows += [_Row(point, name, k, i, reference) for k, i in added.items()]
-        return self._answer(adjusted=False)
+        return self._answer()
 
-    def means(self, of: Any, pairs: bool) -> Answer:
-        """The average prediction at each level of one column, or with `pairs` their differences."""
-        if not isinstance(of, str):
-            raise OptionError(option("of") + " takes the name of one column.")
-        [name] = self.names(of)
-        if name in self.at:
-            levels = self._settings(name, self.at.pop(name))
-        elif found := self.levels([name]):
-            levels = found[name]
-        else:
-            raise OptionError(
-                f"{name} is a number, and has no levels. "
-                + advice("give its values in " + option("at", text=f"at={{{name!r}: [1, 2]}}"))
-            )
+    def means(self, of: Any, pairs: Adjustment | Literal[False]) -> Answer:
+        """The average prediction in each cell of some columns, or with `pairs` the differences."""
+        is_list = isinstance(of, list | tuple) and of and all(isinstance(n, str) for n in of)
+        if not (isinstance(of, str) or is_list):
+            raise OptionError(option("of") + " takes the name of a column, or a list of names.")
+        names = list(dict.fromkeys(self.names(of)))
+        cells = self._cells(names, reference_first=bool(pairs))
+        heading = ":".join(names)
         points = self._points()
-        count = len(levels)
         self._require_changeable(() if pairs else self.at)
         if pairs:
-            averaged_rows.check_size(len(points), math.comb(count, 2), self.basis.size)
+            averaged_rows.check_size(len(points), count_pairs(len(cells), pairs), self.basis.size)
+        # In a difference of one column's levels, what does not move with that column cancels.
+        moved = names[0] if pairs and len(names) == 1 else None
         for point, where in enumerate(points):
-            added = [
-                (k, self._add(where, each, name if pairs else None)) for k, each in levels.items()
-            ]
+            added = [(label, self._add(where, each, moved)) for label, each in cells]
             if pairs:
                 self.rows += [
-                    _Row(point, name, f"{b} - {a}", j, i)
-                    for (a, i), (b, j) in itertools.combinations(added, 2)
+                    _Row(point, heading, f"{b} - {a}", j, i)
+                    for (a, i), (b, j) in pairs_of(added, pairs)
                 ]
             else:
-                self.rows += [_Row(point, name, k, i) for k, i in added]
-        return self._answer(adjusted=pairs, are_levels=not pairs)
+                self.rows += [_Row(point, heading, label, i) for label, i in added]
+        return self._answer(pairs or None, are_levels=not pairs)
+
+    def _cells(self, names: Sequence[str], reference_first: bool) -> list[tuple[str, Average]]:
+        """The label and setting of each combination of the columns' levels.
+
+        Values that ``at`` gives for a column are its levels, and keep their order.
+        """
+        own_levels = self.levels([name for name in names if name not in self.at])
+        choices = []
+        for name in names:
+            if name in self.at:
+                levels = self._settings(name, self.at.pop(name))
+            elif name not in own_levels:
+                raise OptionError(
+                    f"{name} is a number, and has no levels. "
+                    + advice("give its values in " + option("at", text=f"at={{{name!r}: [1, 2]}}"))
+                )
+            else:
+                levels = own_levels[name]
+                if reference_first:
+                    reference = self._reference(name, list(levels))
+                    levels = {reference: levels[reference]} | levels
+            choices.append(levels)
+        averaged_rows.check_size(1, math.prod(map(len, choices)), self.basis.size)
+        return [
+            (":".join(labels), _joined(*map(operator.getitem, choices, labels)))
+            for labels in itertools.product(*choices)
+        ]
 
     def names(self, of: Any) -> list[str]:
         """Columns, in the formula's order; or a computed category, under its name as a term."""
@@ -263,11 +333,25 @@ class Question:
 
     def _settings(self, name: str, values: Sequence[Any]) -> dict[str, Average]:
         """For each distinct value, by its label, the average with the column set to it."""
+        if any(map(is_boolean, values)):
+            self._require_truth_values(name)
         made = [settings.setting(self.averager, name, v, self.schema[name]) for v in values]
         return {
             as_text(each.values[name])[0] if each.values else value: each
             for value, each in zip(values, made, strict=True)
         }
+
+    def _require_truth_values(self, name: str) -> None:
+        """Refuse True and False for an amount. In a column of 0 and 1, they are its two values."""
+        dtype = self.schema[name]
+        if not (dtype.is_numeric() or dtype == pl.Duration):
+            return
+        levels = self.levels([name]).get(name)
+        if levels is None or not levels.keys() <= {"0", "1"}:
+            raise OptionError(
+                option("at") + f" gives {name} the value True or False, but it holds other "
+                "numbers than 0 and 1. Give a number."
+            )
 
     def _sloped(self, name: str) -> Iterator[bool]:
         """For each part of the model that reads the column's value, whether it has a slope."""
@@ -311,28 +395,52 @@ class Question:
         self.averages.append(replace(_joined(where, what), column=column, slope=slope))
         return len(self.averages) - 1
 
-    def _answer(self, adjusted: bool, are_levels: bool = False) -> Answer:
+    def _answer(self, adjustment: Adjustment | None = None, are_levels: bool = False) -> Answer:
         """Runs the pass. The estimates `are_levels` of the prediction, or else differences."""
         if not self.rows:
             raise UnavailableError("There is nothing to compare: no predictor varies here.")
         model = self.model
         averaged = averaged_rows.average(
-            self.averager, self.feed, self.averages, self.by, model.level_effects
+            self.averager,
+            self.feed,
+            self.averages,
+            self.by,
+            model.level_effects,
+            weighted=self.weighted,
         )
         gradients = self._gradients(averaged.gradients)
-        values = estimating.of_gradients(model.estimates, gradients, self.level)
+        values = delta_method.of_gradients(model.estimates, gradients, self.level)
         if are_levels and self.grouping_columns:
             values = self._with_level_effects(values, averaged.effects)
         n_groups = len(averaged.gradients)
         fixed = [self.values_of(name, given) for name, given in self.at.items()]
-        if adjusted:  # Each group and point of `at` is a family of its own.
-            families = values["p"].reshape(n_groups * math.prod(map(len, fixed)), -1)
-            values["p"] = np.concatenate(list(map(estimating.holm, families)))
+        if adjustment:
+            n_families = n_groups * math.prod(map(len, fixed))
+            self._adjust(values, gradients, adjustment, n_families)
         columns = [
             *self._labels(averaged.keys, fixed, n_groups),
             *(pl.Series(name, each, nan_to_null=True) for name, each in values.items()),
         ]
         return Answer(pl.DataFrame(columns), self.notes, self.references)
+
+    def _adjust(
+        self, values: dict[str, Array], gradients: Array, adjustment: Adjustment, n_families: int
+    ) -> None:
+        """Adjusts the values in place. Each group and point of ``at`` is a family of its own."""
+        size = len(gradients) // n_families
+        if adjustment == "holm" and size > 1 and self.model.estimates.has_errors:
+            self.notes.append(Note(ONLY_P_IS_ADJUSTED))
+        pairs = np.array([(row.plus, row.minus) for row in self.rows[:size]])
+        for start in range(0, len(gradients), size):
+            own = slice(start, start + size)
+            adjust(
+                {name: each[own] for name, each in values.items()},
+                adjustment,
+                estimates=self.model.estimates,
+                gradients=gradients[own],
+                pairs=pairs,
+                level=self.level,
+            )
 
     def _gradients(self, averages: Array) -> Array:
         """A gradient for each estimate of each group in turn; NaN for one that has no value."""
@@ -350,7 +458,7 @@ class Question:
         """The means with each group's average effect added, which leaves them without errors."""
         added = np.ldexp(effects, self.model.solution.exponent).repeat(len(self.rows))
         text = "These means hold the absorbed effects, whose errors are not computed. "
-        remedy = "see the errors of their differences with " + option("pairs", text="pairs=True")
+        remedy = "see the errors of their differences with " + option("tukey", text='pairs="tukey"')
         self.notes.append(Note(text + advice(remedy)))
         unknown = np.full(len(added), np.nan)
         return dict.fromkeys(values, unknown) | {"estimate": values["estimate"] + added}
@@ -384,7 +492,9 @@ class Question:
     def _undefined(self, gradients: Array) -> Array:
         """Which estimates have no value. This is the one place that decides it, and says why."""
         infinite = np.asarray(~np.isfinite(gradients).all(axis=1))
-        known = estimating.estimable(self.model.solution, np.where(infinite[:, None], 0, gradients))
+        known = delta_method.estimable(
+            self.model.solution, np.where(infinite[:, None], 0, gradients)
+        )
         causes = (
             "in some row the prediction or its slope is undefined, as the slope of sqrt(x) is at 0",
             "it needs a combination of values that the fitted rows lack, such as an empty cell, or "

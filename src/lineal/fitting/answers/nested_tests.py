@@ -1,4 +1,4 @@
-"""F tests between nested models."""
+"""Classical F tests between nested models: several fits, or one without each of its terms."""
 
 import itertools
 import math
@@ -8,11 +8,36 @@ from typing import Any
 from lineal.errors import OptionError, UnavailableError, warn
 from lineal.formula import Expression
 from lineal.inference import statistics
+from lineal.inference.anova import anova
 from lineal.inference.answers.nesting import is_nested, same_rows, same_weights
 from lineal.kinds import Feature, require
 from lineal.messages import advice, option
 from lineal.model import Model
 from lineal.solvers import Solution
+
+
+def term_tests(model: Model, kind: Any) -> dict[str, Any]:
+    """The table of `Fit.anova`, whose sums of squares are of this `kind`: type 1, 2 or 3."""
+    require(Feature.ANOVA, model.solution)
+    table = anova(model.solution, kind)
+    if not model.covariance.is_classical and model.plan.terms:
+        _warn_of_robust_errors("the fit's", "a term in " + _example_of_test(model))
+    return table
+
+
+def _example_of_test(model: Model) -> str:
+    """A call that tests the last term whose coefficients all have errors, if any does."""
+    identified = model.estimates.identified
+    terms = zip(model.plan.terms, model.solution.coding.spans, strict=True)
+    testable = [term.name for term, span in terms if span and identified[span].all()]
+    return f"test(), as in test({testable[-1]!r})" if testable else "test()"
+
+
+def _warn_of_robust_errors(whose: str, what_to_name: str) -> None:
+    warn(
+        f"These F tests are classical, and ignore {whose} robust errors. "
+        + advice("for a robust test, name " + option("test", text=what_to_name))
+    )
 
 
 def nested_tests(models: Sequence[Model]) -> dict[str, Any]:
@@ -25,10 +50,7 @@ def nested_tests(models: Sequence[Model]) -> dict[str, Any]:
         _check_rows(small, big, f"Fits {i + 1} and {i + 2}")
         _check_nesting(small, big)
     if not all(model.covariance.is_classical for model in models):
-        warn(
-            "These F tests are classical, and ignore the fits' robust errors. For a robust test, "
-            "name the added terms in the larger fit's test()."
-        )
+        _warn_of_robust_errors("the fits'", "the added terms in the larger fit's test()")
     df_resid = list(map(statistics.df_resid, solutions))
     rss = list(map(_rss, solutions))
     variance = rss[-1] / df_resid[-1] if df_resid[-1] > 0 else math.nan

@@ -78,7 +78,7 @@ class Prediction(NamedTuple):
                 own_parts.append(answer.numbers[name])
             counts.add(_worst_status(answers))
         noun = "prediction" if self.request.with_fit else "residual"
-        counts.warn(f"have no {noun}, and are NaN")
+        counts.warn(f"has no {noun}, and is NaN", f"have no {noun}, and are NaN")
         return [np.concatenate(own_parts) for own_parts in parts]
 
     def frames(
@@ -100,6 +100,7 @@ class Prediction(NamedTuple):
     ) -> Iterator[tuple[list[BatchAnswers], "pl.DataFrame | None"]]:
         """For each batch, every step's answers and the columns in `keep`."""
         self._warn_if_weights_are_left_out()
+        self._warn_if_sigma_is_unknown()
         selection = Selection(weights=self._weights_to_read(), carried=keep)
         constant = self._constant_weight()
         with self.steps[0].open(data, selection) as feed:
@@ -128,6 +129,16 @@ class Prediction(NamedTuple):
         columns.append(pl.Series("extrapolated", answers[0].extrapolated))
         return pl.DataFrame(columns)
 
+    def _warn_if_sigma_is_unknown(self) -> None:
+        """Among many fits, the status of their rows says which have none."""
+        sigma = self.steps[0].rescaling.sigma
+        if not self.is_many and sigma is not None and np.isnan(sigma):
+            warn(
+                option("scale", "mean")
+                + " needs sigma, and the fit has no residual degrees of freedom. "
+                + advice("use " + option("scale", "original") + " for the median")
+            )
+
     # The weights of the new rows
 
     def _is_weighted(self, step: PredictionStep) -> bool:
@@ -145,14 +156,7 @@ class Prediction(NamedTuple):
             return None
         if given is not None and given is not True:
             return read_weights(given, "weights")
-        own = self.steps[0].model.selection.weights
-        if own == ARRAY:
-            remedy = option("weights") + " to " + option("predict_frame", text="predict_frame")
-            raise OptionError(
-                "This needs each row's weight, and the fit was given an array, which it does not "
-                "keep. " + advice("give " + remedy)
-            )
-        return own
+        return own_weights(self.steps[0].model, "predict_frame")
 
     def _warn_if_weights_are_left_out(self) -> None:
         if self.request.interval != "prediction" or self.steps[0].model.selection.weights is None:
@@ -167,6 +171,17 @@ class Prediction(NamedTuple):
                 f"use the {owner} own with " + option("own_weights", text="weights=True"),
             )
         )
+
+
+def own_weights(model: Model, method: str) -> PerRow:
+    """What ``weights=True`` stands for in that `method`: the fit's expression, if it has one."""
+    if model.selection.weights == ARRAY:
+        remedy = option("weights") + " to " + option(method, text=method)
+        raise OptionError(
+            "This needs each row's weight, and the fit was given an array, which it does not "
+            "keep. " + advice("give " + remedy)
+        )
+    return model.selection.weights
 
 
 def _worst_status(answers: list[BatchAnswers]) -> Array:

@@ -2,10 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from lineal.errors import OptionError
-from lineal.fitting.options import one_of, read_level
+from lineal.fitting.options import is_boolean, one_of, read_level
 from lineal.messages import option
 from lineal.model.prediction import Interval
 
@@ -48,7 +46,7 @@ def read_frame_request(
     one_of("interval", interval, (None, "confidence", "prediction"))
     level = read_level(level)
     scale = read_scale(scale)
-    if isinstance(weights, bool | np.bool_):  # before True can be taken for the number 1
+    if is_boolean(weights):  # before True can be taken for the number 1
         weights = True if weights else None
     if weights is not None and interval != "prediction" and scale != "mean":
         raise OptionError(

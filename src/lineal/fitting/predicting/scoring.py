@@ -1,4 +1,4 @@
-"""InfluenceMeasures how far a model's predictions are from the responses of some rows."""
+"""Measures how far a model's predictions are from the responses of some rows."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from lineal.design import Rows, Selection, read_weights
 from lineal.design.screening import check_weights
 from lineal.design.tiles import combine_columns
 from lineal.errors import DataError
+from lineal.fitting.options import is_boolean
+from lineal.fitting.predicting.driver import own_weights
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.statuses import STATUS_ADVICE, StatusCounts
 from lineal.fitting.predicting.steps import ModelStep
@@ -25,7 +27,11 @@ def score(model: Model, data: Any, weights: Any) -> Score:
     response = _response_about_its_origin(solution)
     errors = Errors()
     counts = StatusCounts()
-    with step.open(data, Selection(weights=read_weights(weights, "weights"))) as feed:
+    if is_boolean(weights):
+        to_read = own_weights(model, "score") if weights else None
+    else:
+        to_read = read_weights(weights, "weights")
+    with step.open(data, Selection(weights=to_read)) as feed:
         for batch in feed.batches():
             rows = batch.rows
             row_weights = np.ones(rows.count) if rows.weights is None else rows.weights
@@ -40,10 +46,10 @@ def score(model: Model, data: Any, weights: Any) -> Score:
             errors = errors.plus(Errors.of(y, residuals, row_weights[used]))
     if not errors.n:
         raise DataError(
-            f"None of the {counts.total:,} rows in {feed.name} has both a response and a "
+            f"No row of {feed.name} ({counts.total:,} in all) has both a response and a "
             "prediction, so there is nothing to score. " + STATUS_ADVICE
         )
-    counts.warn("were not scored")
+    counts.warn("was not scored", "were not scored")
     return errors.score(solution.exponent)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from lineal.errors import warn
 from lineal.kernels import Array
-from lineal.messages import advice, option
+from lineal.messages import advice, counted, option
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, STATUSES, UNSEEN_LEVEL
 
 _CAUSES = {
@@ -15,6 +15,12 @@ _CAUSES = {
 STATUS_ADVICE = advice(
     "see each row's status with " + option("predict_frame", text="predict_frame")
 )
+
+
+def some_rows(count: int, total: int, verb_for_one: str, verb_for_several: str) -> str:
+    """``1 of 10 rows has``, ``3 of 10 rows have``."""
+    verb = verb_for_one if count == 1 else verb_for_several
+    return f"{count:,} of {counted(total, 'row')} {verb}"
 
 
 class StatusCounts:
@@ -33,8 +39,8 @@ class StatusCounts:
         else:  # the usual case, and much quicker to count
             self._counts[OK] += len(statuses)
 
-    def warn(self, fate: str) -> None:
-        """Warn if any row was not OK. `fate` goes on from "3 of 10 rows": "were not scored"."""
+    def warn(self, fate_of_one: str, fate_of_several: str) -> None:
+        """Warn if any row was not OK. A fate goes on from "3 of 10 rows": "were not scored"."""
         failed = self.total - self._counts[OK]
         if not failed:
             return
@@ -43,4 +49,5 @@ class StatusCounts:
             for status, cause in _CAUSES.items()
             if self._counts[status]
         )
-        warn(f"{failed:,} of {self.total:,} rows {fate}: {causes}. " + STATUS_ADVICE)
+        subject = some_rows(failed, self.total, fate_of_one, fate_of_several)
+        warn(f"{subject}: {causes}. " + STATUS_ADVICE)

@@ -11,7 +11,7 @@ from lineal.fitting.predicting.rescaling import Rescaling, rescaling_of
 from lineal.fitting.reopening import open_new_rows
 from lineal.kernels import Array
 from lineal.model import Model
-from lineal.model.prediction import MISSING, OK, Predicted, Predictor
+from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, Predicted, Predictor
 from lineal.passes import Feed
 
 
@@ -105,6 +105,8 @@ def rescaled(
     status = predicted.status
     if rescaling.needs_weights and weights is not None:
         status[(status == OK) & ~(weights > 0)] = MISSING
+    if rescaling.sigma is not None:  # It is NaN without residual degrees of freedom.
+        status[(status == OK) & np.isnan(rescaling.sigma)] = NOT_ESTIMABLE
     numbers = {"fit": rescaling.values(predicted.values, weights)}
     if predicted.margin is not None:
         numbers["lower"], numbers["upper"] = rescaling.limits(

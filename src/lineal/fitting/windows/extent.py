@@ -12,7 +12,7 @@ import polars as pl
 
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.messages import advice, option
+from lineal.messages import advice, counted, option
 
 _DAY = 86_400
 _SECONDS = {
@@ -154,7 +154,8 @@ def read_extent(window: Any, min_rows: Any, ordered: bool) -> Extent:
     if _is_count(window):
         if (least or 0) > window:
             raise OptionError(
-                option("min_rows", least) + f" is more than a window's {window:,} rows. Lower it."
+                option("min_rows", least)
+                + f" is more than a window's {counted(window, 'row')}. Lower it."
             )
         return Extent(min(int(window), _ALL - 1), min_rows=least)
     if isinstance(window, dt.timedelta) and window > dt.timedelta(0):

@@ -119,7 +119,8 @@ class AveragedBatch:
     """One batch of usable rows, to be summed under settings. A sum that several share is made once.
 
     `frame` has the columns that expressions read, `codes` each category's levels, and `groups`
-    each row's group, from 0 to `n_groups`.
+    each row's group, from 0 to `n_groups`. A row counts as often as its frequency; if `weighted`,
+    that times its weight.
     """
 
     def __init__(
@@ -130,6 +131,8 @@ class AveragedBatch:
         codes: Sequence[Array],
         groups: Value = 0,
         n_groups: int = 1,
+        *,
+        weighted: bool = False,
     ) -> None:
         self.averager = averager
         self.basis = averager.basis
@@ -138,11 +141,12 @@ class AveragedBatch:
         self.codes = codes
         self.groups = groups
         self.n_groups = n_groups
+        self._counts = rows.weights if weighted else rows.frequency
         self._variables = variables_of(rows)
         self._shared: dict[Any, Array] = {}
 
     def totals(self, values: Value = 1.0) -> Array:
-        """The sum of the values in each group, each as often as its row's frequency."""
+        """The sum of the values in each group, each as often as its row counts."""
         return self._total((), (), {}, {}, values)[:, 0]
 
     def sums(self, average: Average) -> Array:
@@ -237,7 +241,7 @@ class AveragedBatch:
         """Σ of the `observed` variables times the `arrays`, by group and the `free` codes."""
         basis = self.basis
         rows = self.rows
-        factors = [*arrays, *([] if rows.frequency is None else [rows.frequency])]
+        factors = [*arrays, *([] if self._counts is None else [self._counts])]
         for v in observed:
             u = np.subtract(self._variables[v], basis.origin[v], dtype=np.float64)
             factors.append(np.multiply(u, basis.scale[v], out=u))

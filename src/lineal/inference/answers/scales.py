@@ -21,6 +21,14 @@ _INVERSES: dict[str, Callable[[Array], Array]] = {
     "sqrt": lambda x: np.square(np.maximum(x, 0)),
     "asinh": np.sinh,
 }
+_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "log": np.log,
+    "log1p": np.log1p,
+    "log2": np.log2,
+    "log10": np.log10,
+    "sqrt": np.sqrt,
+    "asinh": np.arcsinh,
+}
 LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
 Step = str | tuple[float, float]
@@ -49,6 +57,17 @@ class Undoing:
                     values = shift + factor * values
                     sd = factor * sd
         return values
+
+    def redone(self, values: Array) -> Array:
+        """The other way: values of `original`, transformed. Not finite where that is undefined."""
+        with np.errstate(all="ignore"):
+            for step in reversed(self.steps):
+                if isinstance(step, str):
+                    values = _FUNCTIONS[step](values)
+                else:
+                    shift, factor = step
+                    values = (values - shift) / factor
+        return np.asarray(values)
 
     def limits(self, limits: Sequence[Array], sd: Array | float = 0.0) -> tuple[Array, Array]:
         """The lower and the upper limit, which change places if the way back falls."""

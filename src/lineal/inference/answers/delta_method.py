@@ -69,21 +69,15 @@ def of_gradients(estimates: Estimates, gradients: Array, level: float) -> dict[s
     values = np.ldexp(gradients @ solution.fitted, solution.exponent)
     if not estimates.has_errors:
         return tested(values, se=np.full(len(values), np.nan), df=1, level=level)
-    directions = (gradients @ statistics.checked_factorization(solution, "errors").orthonormal).T
+    directions = directions_of(estimates, gradients)
     se = np.ldexp(estimates.errors_along(directions), solution.exponent)
     return tested(values, se, estimates.df_along(directions), level)
 
 
-def holm(p: Array) -> Array:
-    """Holm's (1979) adjustment: the k-th smallest of m times m - k + 1, and never less than before.
-
-    >>> holm(np.array([0.04, 0.01, np.nan, 0.03])).round(2)
-    array([0.06, 0.03,  nan, 0.06])
-    """
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    adjusted = p.copy()
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return adjusted
+def directions_of(estimates: Estimates, gradients: Array) -> Array:
+    """For each row g in the basis, a column with the direction of g·b in q."""
+    factorization = statistics.checked_factorization(estimates.solution, "errors")
+    return (gradients @ factorization.orthonormal).T
 
 
 def estimate(estimates: Estimates, text: str, level: float) -> Estimate:
