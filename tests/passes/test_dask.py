@@ -49,7 +49,9 @@ def test_methods_take_a_dask_frame_with_empty_partitions(frame):
     frame, data = frame[frame.g != "c"], DATA.filter(DATA["g"] != "c")
     fit = lineal.fit("y ~ x + g", frame)
     assert_allclose(fit.influence(frame), fit.influence(data), rtol=1e-9)
-    assert str(fit.diagnose(frame)) == str(fit.diagnose(data))
+    remote, local = (fit.diagnose(each) for each in (frame, data))
+    assert [each.text for each in remote.findings] == [each.text for each in local.findings]
+    assert "row()" not in str(remote)  # A Dask frame would refuse that advice.
     assert fit.predict_frame(frame)["status"].equals(fit.predict_frame(data)["status"])
 
 

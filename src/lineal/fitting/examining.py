@@ -1,7 +1,9 @@
 """Examines a model on its fitted rows: the wild bootstrap, influence and the diagnostics."""
 
 import os
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lineal.design import Rows
-from lineal.errors import OptionError, warn
+from lineal.errors import DataError, LinealWarning, OptionError, warn
 from lineal.fitting.reopening import open_fitted_rows
 from lineal.fitting.revisiting import revisited
 from lineal.inference import Cluster, RowCheck
@@ -99,13 +101,41 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
 def diagnose(model: Model, data: Any, weights: Any) -> diagnosis.Diagnosis:
     """The checks of the model's assumptions, from one pass over the fitted rows."""
     with open_fitted_rows(model, data, weights) as feed:
-        return diagnose_rows(model, feed)
+        return diagnose_rows(model, feed, data)
 
 
-def diagnose_rows(model: Model, feed: Feed, front: Front = as_keyword) -> diagnosis.Diagnosis:
+def diagnose_rows(
+    model: Model, feed: Feed, data: Any, front: Front = as_keyword
+) -> diagnosis.Diagnosis:
     """The same for rows that are open. The advice names options as `front` spells them."""
     require(Feature.DIAGNOSTICS, model.solution)
-    return diagnosis.diagnose(model.solution, model.covariance, feed, front, partial(places, feed))
+    return diagnosis.diagnose(
+        model.solution,
+        model.covariance,
+        feed,
+        front,
+        places=partial(places, feed),
+        first_batch=partial(_first_batch, feed, data),
+    )
+
+
+def _first_batch(feed: Feed, data: Any) -> "pl.DataFrame | None":
+    """The start of a table in memory or of files, with the columns that the model does not use.
+
+    None for data that may not give the same rows twice, or whose other columns cannot be read.
+    """
+    are_files = bool(feed.paths) and all(path.is_file() for path in feed.paths)
+    if feed.plan.from_arrays or not (are_files or feed.n_rows is not None):
+        return None
+    from lineal.sources import Wanted, open_source
+
+    # The model's columns are named, since they tell which line of a file is its header.
+    wanted = Wanted(tuple(column.name for column in feed.plan.columns), everything=True)
+    with suppress(DataError), warnings.catch_warnings():
+        warnings.simplefilter("ignore", LinealWarning)  # They are about columns that are not used.
+        with open_source(data, wanted) as source:
+            return next((batch.frame for batch in source.batches()), None)
+    return None
 
 
 def places(feed: Feed, rows: Sequence[int]) -> list[str]:

@@ -59,8 +59,6 @@ class ResidualPass:
     """Whether sums of outer products of z, brought to q afterwards, would keep 11 digits."""
     pins_rows: bool = True
     """Whether a row of leverage 1 has no residual, as in least squares."""
-    warns_of_pinned_rows: bool = True
-    """Whether such a row makes the robust error of a term too small."""
     can_bootstrap: bool = True
     """Whether the wild bootstrap is a remedy to offer for too few clusters."""
 
@@ -124,6 +122,10 @@ class ResidualPass:
     def added_leverage(self, rows: Rows, window: slice) -> Array | float:
         """What parameters other than the coefficients add to these rows' ‖q‖²."""
         return 0.0
+
+    def pinned_by_terms(self, part: "ResidualTile", sigma: float) -> Array:
+        """Which rows are fitted exactly by a term, whose robust error so misses their noise."""
+        return (part.leverages > FULL_LEVERAGE) & self.pins_rows
 
     def df_within_clusters(self, passes: Passes, clusters: Sequence[int]) -> int:
         """The parameters that clustered errors do not count, as each lies within one cluster.

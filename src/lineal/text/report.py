@@ -76,7 +76,7 @@ def write_report(
         scene = scenes.collect(model, feed, kinds, "A report")
         try:
             if not unchecked:
-                diagnosis = diagnose_rows(model, feed, front)
+                diagnosis = diagnose_rows(model, feed, data, front)
         except UnavailableError as error:
             unchecked = message_of(error)
         lines = places(feed, diagnosis.influential["row"].to_list()) if diagnosis else []

@@ -26,17 +26,17 @@ def problems(data, **options):
     [
         ({}, []),
         ({"curve": 1}, ["Curvature"]),
-        ({"spread": 0.7}, ["Unequal variance"]),
+        ({"spread": 0.7}, ["Unequal variance", "Outliers"]),  # Those are against a common σ.
         ({"memory": 0.6}, ["Serial correlation"]),
         ({"overlap": 10}, ["Collinearity"]),
     ],
 )
-def test_each_planted_fault_is_found_alone(fault, found):
+def test_each_planted_fault_is_found(fault, found):
     assert problems(planted(**fault)) == found
 
 
 def test_what_robust_errors_allow_for_is_no_problem():
-    assert problems(planted(spread=0.7), vcov="HC3") == []
+    assert problems(planted(spread=0.7), vcov="HC3") == ["Outliers"]
     assert problems(planted(memory=0.6), vcov=lineal.NeweyWest(3)) == []
 
 
@@ -52,7 +52,7 @@ def test_tiny_effects_in_many_rows_are_minor():
     data = planted(400_000, curve=0.05, spread=0.02, memory=0.02)
     diagnosis = lineal.fit("y ~ x + z", data).diagnose(data)
     assert max(diagnosis.reset.p, diagnosis.breusch_pagan.p) < 1e-6
-    assert [finding.status for finding in diagnosis.findings] == ["minor"] * 3 + ["ok"] * 2
+    assert [finding.status for finding in diagnosis.findings] == ["minor"] * 3 + ["ok"] * 4
 
 
 def test_statistics_match_statsmodels_across_batches(batches_of):

@@ -24,10 +24,6 @@ class Description(NamedTuple):
     """``clustered on firm (50 clusters)``."""
     in_table: str
     """The same in a few words, for a cell: ``Clustered: firm``."""
-    on_serial_correlation: str | None = None
-    """A sentence on how far it allows for related errors in neighbouring rows; None if not."""
-    serial_advice: str = ""
-    """What to do about the part that it does not allow for."""
 
 
 class CovarianceEstimator(ABC):

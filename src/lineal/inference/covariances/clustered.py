@@ -50,7 +50,7 @@ class ClusteredErrors(CovarianceEstimator):
         is_two_way = len(columns) == 2
         # Each sum has `rank` scores, and then the squares by which a lone cluster is noticed.
         rank = residual_pass.orthonormal.shape[1]
-        treated, directions = treatments(solution)
+        treated, directions = treatments(solution, columns)
         cells = score_sums(solution, passes, residual_pass, len(columns), squared=directions)
         groupings = [cells.sums]
         if is_two_way:
@@ -85,10 +85,6 @@ class ClusteredErrors(CovarianceEstimator):
         return Description(
             in_summary=f"clustered on {ways}",
             in_table=f"Clustered: {', '.join(covariance.columns)}",
-            on_serial_correlation=(
-                "The fit's clustered errors allow for that only within a cluster."
-            ),
-            serial_advice="If it crosses clusters, cluster on time as well.",
         )
 
 

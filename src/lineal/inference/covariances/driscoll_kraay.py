@@ -56,7 +56,6 @@ class DriscollKraayErrors(CovarianceEstimator):
         return Description(
             in_summary=f"Driscoll-Kraay over {over}, lags = {covariance.lags}",
             in_table=f"Driscoll-Kraay ({covariance.lags})",
-            on_serial_correlation="The fit's Driscoll-Kraay errors allow for that.",
         )
 
 

@@ -9,7 +9,7 @@ from lineal.design import Rows
 from lineal.inference.covariance import Covariance
 from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
 from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualPass, ResidualTile, RowCheck
-from lineal.inference.statistics import df_resid, ratio
+from lineal.inference.statistics import df_resid, error_variance, ratio
 from lineal.messages import Note, counted
 from lineal.passes import Passes
 from lineal.solvers import Solution
@@ -24,7 +24,7 @@ class _Meat(NamedTuple):
     matrix: Any
     check: RowCheck
     pinned: int
-    """Rows of leverage 1."""
+    """Rows of leverage 1 on which a term rests."""
 
     def plus(self, other: "_Meat") -> "_Meat":
         return _Meat(
@@ -46,15 +46,16 @@ class HeteroskedasticErrors(CovarianceEstimator):
         self, solution: Solution, passes: Passes, residual_pass: ResidualPass
     ) -> Covariance:
         power = _LEVERAGE_POWERS[self.option]
+        sigma = error_variance(solution) ** 0.5
 
         def step(rows: Rows) -> _Meat:
             parts = residual_pass.tiles(rows, sparse=residual_pass.keeps_sparse())
-            return reduce(_Meat.plus, (_meat_of(part, power) for part in parts))
+            return reduce(_Meat.plus, (_meat_of(part, power, sigma) for part in parts))
 
         total = passes.reduce(step, _Meat.plus)
         total.check.verify(solution, "Robust errors")
         notes: tuple[Note, ...] = ()
-        if total.pinned and df_resid(solution) > 0 and residual_pass.warns_of_pinned_rows:
+        if total.pinned and df_resid(solution) > 0:
             notes = (_pinned_note(total.pinned),)
         factor = ratio(solution.n, df_resid(solution)) if self.option == "HC1" else 1.0
         meat = corrected(solution, residual_pass.in_q(total.matrix), factor)
@@ -67,7 +68,7 @@ class HeteroskedasticErrors(CovarianceEstimator):
         )
 
 
-def _meat_of(part: ResidualTile, power: float) -> _Meat:
+def _meat_of(part: ResidualTile, power: float, sigma: float) -> _Meat:
     pinned = (part.leverages > FULL_LEVERAGE) & part.residual_pass.pins_rows
     sizes = part.own_weights * part.residuals * ~pinned
     if power:
@@ -75,13 +76,14 @@ def _meat_of(part: ResidualTile, power: float) -> _Meat:
     if part.repeats is not None:
         sizes *= np.sqrt(part.repeats)
     scores = part.scores(sizes)
-    return _Meat(scores.T @ scores, part.check(), int(pinned.sum()))
+    by_terms = part.residual_pass.pinned_by_terms(part, sigma)
+    return _Meat(scores.T @ scores, part.check(), int(by_terms.sum()))
 
 
 def _pinned_note(count: int) -> Note:
     return Note(
         f"{counted(count, 'row has', 'rows have')} leverage 1, as a level with a single row does. "
         "Its error cannot be seen, so robust errors are too small for the terms that rest on it. "
-        "Merge rare levels.",
+        "Merge rare levels, or use classical errors for those terms.",
         warn=True,
     )

@@ -1,18 +1,26 @@
 """The covariance for a series whose errors may be related to those of the rows just before."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from lineal.errors import OptionError, UnavailableError
+from lineal.formula.functions import DATE_PARTS
 from lineal.inference.covariance import Covariance
 from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
+from lineal.inference.covariances.calls import cluster_call
 from lineal.inference.residual_pass import ResidualPass, RowCheck
 from lineal.inference.statistics import df_resid, ratio
 from lineal.kernels import Array
-from lineal.messages import option
+from lineal.messages import Note, advice, option
 from lineal.passes import Passes
 from lineal.solvers import Solution
+
+_MOST_SEASONS = 31
+"""A category with more levels than a month has days is more likely a panel's units."""
+_CALENDAR = {*DATE_PARTS, "day", "week", "season"}
+"""A factor that has one of these names, or calls such a function, is no panel's unit."""
 
 
 class NeweyWestErrors(CovarianceEstimator):
@@ -61,14 +69,41 @@ class NeweyWestErrors(CovarianceEstimator):
         check.verify(solution, "Robust errors")
         factor = ratio(solution.n, df_resid(solution)) / (lags + 1)
         meat = corrected(solution, residual_pass.in_q(sums.products), factor)
-        return Covariance("newey_west", meat, lags=int(lags))
+        notes = tuple(_panel_notes(solution)) if lags else ()
+        return Covariance("newey_west", meat, lags=int(lags), notes=notes)
 
     @staticmethod
     def describe(covariance: Covariance) -> Description:
         return Description(
             in_summary=f"Newey-West, lags = {covariance.lags}",
             in_table=f"Newey-West ({covariance.lags})",
-            on_serial_correlation="The fit's Newey-West errors allow for that.",
+        )
+
+
+def _panel_notes(solution: Solution) -> Iterator[Note]:
+    """Warns if the model has effects for what seem to be units, whose series the lags would mix."""
+    basis = solution.coding.basis
+    factors = basis.plan.absorbed_labels + [
+        category.expression
+        for category, levels in zip(basis.plan.categories, basis.levels, strict=True)
+        if len(levels) > _MOST_SEASONS
+    ]
+    units = [
+        factor.columns[0]
+        for factor in factors
+        if factor.columns and _CALENDAR.isdisjoint([*factor.functions, factor.text.casefold()])
+    ]
+    if units:
+        by_period = option("driscoll_kraay", text="vcov=lineal.DriscollKraay(time, lags)")
+        yield Note(
+            "Newey-West errors follow the order of the rows, as if they were one series. If each "
+            f"{units[0]} has a series of its own, the lags cross from one to another, and the "
+            "errors change when the rows are sorted. "
+            + advice(
+                "for a panel, use " + cluster_call(units[0]),
+                by_period + " if the units move together",
+            ),
+            warn=True,
         )
 
 

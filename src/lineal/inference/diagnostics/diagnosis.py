@@ -1,22 +1,25 @@
-"""What the residual tests mean, in plain words.
+"""`Diagnosis`: every check of a fit's assumptions, from one pass over its rows."""
 
-At a million rows every test rejects, so a finding needs both a small p and an effect that matters.
-"""
-
-import math
+import re
 import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from lineal.errors import UnavailableError
 from lineal.inference import statistics
 from lineal.inference.anova import vif
 from lineal.inference.covariance import Covariance
-from lineal.inference.covariances import describe
 from lineal.inference.diagnostics import residual_tests as tests
+from lineal.inference.diagnostics import verdicts
+from lineal.inference.diagnostics.finding import Finding
 from lineal.inference.diagnostics.influence import InfluenceMeasures
-from lineal.messages import Front, as_keyword, listing, option, spell
+from lineal.inference.diagnostics.remedies import Remedies
+from lineal.inference.diagnostics.runs import FirstRows
+from lineal.inference.diagnostics.serial import serial_finding
+from lineal.inference.diagnostics.tails import tails
+from lineal.messages import Front, as_keyword, spell
 from lineal.output import for_console
 from lineal.passes import Passes
 from lineal.pickles import Pickled, frame_bytes
@@ -25,29 +28,25 @@ from lineal.solvers import Solution
 if TYPE_CHECKING:
     import polars as pl
 
-_FRAMES = ("collinearity", "influential")
+__all__ = ["Diagnosis", "Finding", "diagnose"]
+
+_FRAMES = ("collinearity", "influential", "outliers")
 _STATUSES = ("problem", "minor", "ok")
-_SIGNIFICANT = 0.01
-"""Five checks at this level raise a false alarm about once in twenty fits."""
-# The sizes of effect from which each matters.
-_UNEQUAL_VARIANCE = 0.25
-_CURVATURE = 0.01
-_CORRELATION = 0.1
-_INFLATION = 10
-_COOKS = 0.5
-
-Places = Callable[[Sequence[int]], list[str]]
-"""Where in their files some rows are, given their numbers from 0; empty if that is not known."""
+_SYMPTOMS = {
+    "Unequal variance": ("Curvature",),
+    "Serial correlation": ("Curvature",),
+    "Tails": ("Curvature", "Unequal variance"),
+}
+"""For a problem, the others that can cause it."""
+_TO_PASTE = re.compile(r"""vcov=lineal\S+\(.*?\)|(?<![\w'])(["']).+?\1""")
+"""What a line must not break: a call, or text in quotes."""
 
 
-@dataclass(frozen=True)
-class Finding(Pickled):
-    """`status` is ``problem``, ``minor`` (real but small, or already allowed for) or ``ok``."""
+def _outlier_frame(rows: Any = (), studentized: Any = (), p: Any = ()) -> "pl.DataFrame":
+    import polars as pl
 
-    topic: str
-    status: Literal["problem", "minor", "ok"]
-    text: str
-    advice: str = ""
+    schema = {"row": pl.Int64, "studentized": pl.Float64, "p": pl.Float64}
+    return pl.DataFrame({"row": rows, "studentized": studentized, "p": p}, schema)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +61,12 @@ class Diagnosis(Pickled):
     """The fit's `vif`."""
     influential: "pl.DataFrame"
     """The rows of the largest Cook's distance: `row`, counted from 0, and its influence."""
+    outliers: "pl.DataFrame" = field(default_factory=_outlier_frame)
+    """The rows whose Bonferroni p is under 0.05, worst first: `row`, `studentized` and `p`."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For a pickle of the first release, which looked for no outliers."""
+        vars(self).update({"outliers": _outlier_frame()} | state)
 
     def _plain(self) -> dict[str, Any]:
         return vars(self) | {name: frame_bytes(getattr(self, name)) for name in _FRAMES}
@@ -70,17 +75,23 @@ class Diagnosis(Pickled):
     def _from_plain(cls, values: dict[str, Any]) -> "Diagnosis":
         import polars as pl
 
-        values.update({name: pl.read_ipc(values[name]) for name in _FRAMES})
+        values.update({name: pl.read_ipc(values[name]) for name in _FRAMES if name in values})
         return cls(**values)
 
     def __repr__(self) -> str:
-        paragraphs = (
-            f"[{finding.status}] {finding.topic}: {finding.text} {finding.advice}".strip()
-            for finding in self.findings
-        )
-        printable = ("".join(c if c.isprintable() else " " for c in text) for text in paragraphs)
-        lines = (textwrap.fill(text, 80, subsequent_indent="  ") for text in printable)
-        return for_console("\n".join(lines))
+        return for_console("\n".join(map(_wrapped, self.findings)))
+
+
+def _wrapped(finding: Finding) -> str:
+    """The finding as a paragraph, in which whatever is to be pasted stays on one line."""
+
+    def plain(text: str) -> str:
+        return "".join(c if c.isprintable() else " " for c in text)
+
+    remedy = _TO_PASTE.sub(lambda found: found[0].replace(" ", "\0"), plain(finding.advice))
+    text = f"[{finding.status}] {finding.topic}: {plain(finding.text)} {remedy}".strip()
+    lines = textwrap.fill(text, 80, subsequent_indent="  ", break_long_words=False)
+    return lines.replace("\0", " ")
 
 
 def diagnose(
@@ -88,9 +99,13 @@ def diagnose(
     covariance: Covariance,
     passes: Passes,
     front: Front = as_keyword,
-    places: Places = lambda rows: [],
+    places: verdicts.Places = lambda rows: [],
+    first_batch: Callable[[], "pl.DataFrame | None"] = lambda: None,
 ) -> Diagnosis:
-    """Runs every check in one pass. The advice names options as `front` spells them."""
+    """Runs every check in one pass. The advice names options as `front` spells them.
+
+    `first_batch` gives the start of the data with all its columns, where it can be read again.
+    """
     import polars as pl
 
     statistics.checked_factorization(solution, "diagnostics")
@@ -100,6 +115,7 @@ def diagnose(
     spread = tests.breusch_pagan(solution, sums)
     order = tests.durbin_watson(sums)
     curve = tests.reset(solution, sums)
+    ends = tails(solution, sums.tails, sums.pinned)
     inflation = pl.DataFrame(
         vif(solution) if solution.coding.basis.plan.terms else None,
         schema={"term": pl.String, "gvif": pl.Float64, "df": pl.Int64, "gvif_adj": pl.Float64},
@@ -109,16 +125,23 @@ def diagnose(
     )
     influential = influential.cast({"row": pl.Int64}).fill_nan(None)
 
+    remedies = Remedies(solution, passes)
+    first_rows = partial(_first_rows, first_batch, sums)
     findings = []
     if curve:
-        findings.append(_curvature(curve))
+        findings.append(verdicts.curvature(curve, sums, remedies, places))
     if spread:
-        findings.append(_variance(spread, covariance))
-    findings.append(_correlation(order, solution.n, covariance))
-    findings.append(_influence(influential, sums.pinned, places))
+        findings.append(verdicts.variance(spread, covariance, remedies))
+    findings.append(serial_finding(order, covariance, remedies, first_rows))
+    findings.append(verdicts.influence(influential, sums, remedies, places))
     if inflation["gvif"].count() > 1:
-        findings.append(_collinearity(inflation))
-    findings = [replace(finding, advice=spell(finding.advice, front)) for finding in findings]
+        findings.append(verdicts.collinearity(inflation, remedies))
+    if statistics.df_resid(solution) > 1:  # Otherwise no row can be left out, to studentise it.
+        findings.append(verdicts.outliers(ends, spread, remedies, places))
+    if ends.shape:
+        findings.append(verdicts.tails(ends.shape, len(ends.rows) > 0, remedies))
+    problems = {finding.topic for finding in findings if finding.status == "problem"}
+    findings = [_finished(finding, problems, front) for finding in findings]
     findings.sort(key=lambda finding: _STATUSES.index(finding.status))
     return Diagnosis(
         findings=tuple(findings),
@@ -127,100 +150,26 @@ def diagnose(
         reset=curve,
         collinearity=inflation,
         influential=influential,
+        outliers=_outlier_frame(ends.rows, ends.studentized, ends.p),
     )
 
 
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+def _first_rows(
+    first_batch: Callable[[], "pl.DataFrame | None"], sums: tests.ResidualSums
+) -> FirstRows | None:
+    """Those of the fitted rows that are in the first batch, if there are enough to compare."""
+    if (frame := first_batch()) is None:
+        return None
+    numbers, e = sums.head[:, sums.head[0] < frame.height]
+    if len(e) < 2:
+        return None
+    return FirstRows(frame[numbers.astype(int)], e, share=len(e) / sums.check.n)
 
 
-def _curvature(test: tests.Reset) -> Finding:
-    topic = "Curvature"
-    figures = f"RESET {_p(test.p)}"
-    if test.p >= _SIGNIFICANT:
-        return Finding(topic, "ok", f"No clear sign that the model misses a curve ({figures}).")
-    share = f"{test.effect:.1%}" if test.effect >= 0.001 else "under 0.1%"
-    text = f"A curve in the fitted values would explain {share} of what is left ({figures})."
-    if test.effect < _CURVATURE:
-        return Finding(topic, "minor", f"{text} That is too little to matter.")
-    advice = (
-        "Try poly(x, 2) or bs(x, df=5) for a predictor, an interaction, or log of the response."
-    )
-    return Finding(topic, "problem", text, advice)
-
-
-def _variance(test: tests.BreuschPagan, covariance: Covariance) -> Finding:
-    topic = "Unequal variance"
-    figures = f"Breusch-Pagan {_p(test.p)}"
-    if test.p >= _SIGNIFICANT:
-        return Finding(topic, "ok", f"No clear sign that the errors' spread varies ({figures}).")
-    text = f"The error variance changes with the predictors by about {test.effect:.0%} ({figures})."
-    if test.effect < _UNEQUAL_VARIANCE:
-        return Finding(topic, "minor", f"{text} That is too little to matter.")
-    if not covariance.is_classical:
-        text += " The fit's robust errors allow for that; its prediction intervals do not."
-        return Finding(topic, "minor", text)
-    advice = "Use robust errors (" + option("vcov", "HC3") + "), weights, or log of the response."
-    return Finding(topic, "problem", f"{text} Classical standard errors may mislead.", advice)
-
-
-def _correlation(test: tests.DurbinWatson, n: int, covariance: Covariance) -> Finding:
-    """The finding on neighbouring rows, which is minor if the fit's covariance allows for it."""
-    topic = "Serial correlation"
-    figures = f"Durbin-Watson {test.statistic:.2f}"
-    # Without serial correlation the estimate is near 0, with a standard error of 1 / √n.
-    if math.erfc(abs(test.effect) * math.sqrt(n / 2)) >= _SIGNIFICANT:
-        return Finding(
-            topic, "ok", f"No clear sign that neighbouring rows' errors are related ({figures})."
-        )
-    text = f"Neighbouring rows' residuals have a correlation of {test.effect:.2f} ({figures})."
-    if abs(test.effect) < _CORRELATION:
-        return Finding(topic, "minor", f"{text} That is too little to matter.")
-    described = describe(covariance)
-    if described.on_serial_correlation:
-        text = f"{text} {described.on_serial_correlation}"
-        return Finding(topic, "minor", text, described.serial_advice)
-    advice = (
-        "If the rows are in time order, use "
-        + option("newey_west", text="NeweyWest(lags)")
-        + ". If they are sorted by a group, add it as a term or use "
-        + option("cluster", text="Cluster(group)")
-        + "."
-    )
-    return Finding(topic, "problem", f"{text} Standard errors assume none.", advice)
-
-
-def _influence(top: "pl.DataFrame", pinned: int, places: Places) -> Finding:
-    """The finding on the `top` rows by Cook's distance, and the `pinned` ones of leverage 1."""
-    topic = "Influential rows"
-    largest = top["cooks_d"][0] or 0.0
-    alone = f" {pinned:,} of the rows fit themselves exactly (leverage 1)." if pinned else ""
-    if largest < _COOKS:
-        text = f"No row moves the fit much: the largest Cook's distance is {largest:.2g}.{alone}"
-        return Finding(
-            topic, "minor" if pinned else "ok", text, "Merge rare levels." if pinned else ""
-        )
-    numbers = top.filter(top["cooks_d"] >= _COOKS)["row"].to_list()
-    rows = [f"{row + 1:,}" for row in numbers]
-    found = "; ".join(places(numbers)[:4])
-    text = (
-        f"The fit leans on data row{'s' if len(rows) > 1 else ''} {listing(rows)}, counting from "
-        f"1{found and f' ({found})'}: the largest Cook's distance is {largest:.2g}.{alone}"
-    )
-    return Finding(topic, "problem", text, "Check for mistakes there, and compare a fit without.")
-
-
-def _collinearity(table: "pl.DataFrame") -> Finding:
-    topic = "Collinearity"
-    table = table.drop_nulls().sort("gvif_adj", descending=True)
-    largest = table["gvif_adj"][0] ** 2
-    if largest < _INFLATION:
-        text = f"The terms are distinct enough: the largest variance inflation is {largest:.2g}."
-        return Finding(topic, "ok", text)
-    names = table.filter(table["gvif_adj"] ** 2 >= _INFLATION)["term"].to_list()
-    text = (
-        f"Other terms overlap with {listing(names)}, and inflate a variance up to {largest:,.0f} "
-        "times. Separate effects are hard to tell apart; predictions do not suffer."
-    )
-    advice = "Remove or combine terms, center() those in powers and products, or use a penalty."
-    return Finding(topic, "problem", text, advice)
+def _finished(finding: Finding, problems: set[str], front: Front) -> Finding:
+    """The finding with its advice spelled out, and with any likely cause among the `problems`."""
+    remedy = spell(finding.advice, front)
+    causes = [topic for topic in _SYMPTOMS.get(finding.topic, ()) if topic in problems]
+    if finding.status == "problem" and causes:
+        remedy += f" But see to the {causes[0].lower()} first, which can cause this."
+    return replace(finding, advice=remedy)

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from lineal.design import Rows
+from lineal.design import Numeric, Rows
 from lineal.inference import statistics
 from lineal.inference.diagnostics.influence import Influence, InfluenceMeasures
+from lineal.inference.diagnostics.tails import TailSums, suspect_limit
 from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualTile, RowCheck
 from lineal.kernels import Array
 from lineal.passes import Passes
@@ -19,6 +21,18 @@ from lineal.solvers import Solution
 
 MOST_INFLUENTIAL = 10
 """How many rows a diagnosis lists."""
+NEARLY = 0.8
+"""An account of the residuals that explains this share of what another does is as good."""
+LEVERAGE = 1
+"""The column of `ResidualSums.far` that has the leverages."""
+_MOST_FAR = 30
+"""How many rows of the highest leverage are kept. Past so many, chance seldom makes one pull."""
+_FAR_LEVERAGE = 3
+"""The usual multiple of the mean leverage from which a row's predictors are far from the rest."""
+_MOST_LINES = 12
+"""How many predictors are tried as the one that bends. Each adds two columns to the pass."""
+_HEAD = 5_000
+"""How many of the first residuals are kept, to look for runs of rows that belong together."""
 _REAL_DIRECTION = 1e-11
 """An eigenvalue of a Gram matrix of unit columns that is under this is rounding."""
 _CONSTANT_SQUARES = 1e-12
@@ -76,8 +90,16 @@ class ResidualSums(NamedTuple):
     pinned: int
     """Rows of leverage 1."""
     check: RowCheck
+    tails: TailSums
+    powers: Array
+    """For the squares and then the cubes s of the `straight_lines`, a column of Σ w s [q, e, s]."""
+    far: Array
+    """For the rows of the highest leverage under 1, a row of [number, h, e, √w q]."""
+    head: Array
+    """The numbers of the first rows, and their e."""
 
     def plus(self, later: "ResidualSums") -> "ResidualSums":
+        far = np.vstack([self.far, later.far])
         return ResidualSums(
             spread=self.spread + later.spread,
             curve=self.curve + later.curve,
@@ -86,6 +108,10 @@ class ResidualSums(NamedTuple):
             top=_most_influential(np.hstack([self.top, later.top])),
             pinned=self.pinned + later.pinned,
             check=self.check.plus(later.check),
+            tails=self.tails.plus(later.tails),
+            powers=self.powers + later.powers,
+            far=far[_furthest(far[:, LEVERAGE])],
+            head=np.hstack([self.head, later.head[:, : _HEAD - self.head.shape[1]]]),
         )
 
 
@@ -101,6 +127,8 @@ def collect(solution: Solution, passes: Passes) -> ResidualSums:
     slopes *= math.sqrt(total / solution.ess) if solution.ess else 0
     root_total = math.sqrt(total)
     root_n = math.sqrt(solution.n)
+    limit = suspect_limit(solution)
+    lines = 1 + np.array(straight_lines(solution), dtype=np.intp)
 
     def of_tile(part: ResidualTile, numbers: Array) -> ResidualSums:
         measures = influence.measures(part)
@@ -109,14 +137,25 @@ def collect(solution: Solution, passes: Passes) -> ResidualSums:
         f = part.q @ slopes
         spread = np.column_stack([part.q * root_total, np.ones(len(e)), e * e]) / root_n
         added = np.column_stack([f * f * roots, f * f * f * roots, e])
+        row_roots = np.reshape(roots, (-1, 1))
+        u = part.tile.z[:, lines]
+        squares = u * u * row_roots
+        powers = np.hstack([squares, squares * u])
+        lengths = np.einsum("ij,ij->j", powers, powers)
+        far = _furthest(measures.leverage)
+        far_q = part.q[far] * np.broadcast_to(row_roots, (len(e), 1))[far]
         return ResidualSums(
             spread=spread.T @ spread,
-            curve=np.vstack([part.q.T @ (added * np.reshape(roots, (-1, 1))), added.T @ added]),
+            curve=np.vstack([part.q.T @ (added * row_roots), added.T @ added]),
             steps=float(np.diff(e) @ np.diff(e)),
             ends=(e[0], e[-1]),
             top=_most_influential(np.array([numbers, *measures])),
             pinned=int((measures.leverage > FULL_LEVERAGE).sum()),
             check=part.check(),
+            tails=TailSums.of(numbers, measures.studentized, e, limit),
+            powers=np.vstack([part.q.T @ (powers * row_roots), e @ powers, lengths]),
+            far=np.column_stack([numbers[far], measures.leverage[far], e[far], far_q]),
+            head=np.array([numbers[:_HEAD], e[:_HEAD]]),
         )
 
     def step(rows: Rows) -> ResidualSums:
@@ -129,6 +168,22 @@ def collect(solution: Solution, passes: Passes) -> ResidualSums:
     sums = passes.reduce(step, ResidualSums.plus, numbered=True)
     sums.check.verify(solution, "Diagnostics")
     return sums
+
+
+def straight_lines(solution: Solution) -> list[int]:
+    """The first variables that are terms of their own, as they stand."""
+    alone = (term.factors[0] for term in solution.coding.basis.plan.terms if len(term.factors) == 1)
+    numbers = (factor for factor in alone if isinstance(factor, Numeric))
+    lines = (factor.variable for factor in numbers if factor.size == factor.degree == 1)
+    return list(islice(lines, _MOST_LINES))
+
+
+def _furthest(leverages: Array) -> Array:
+    """The positions of the highest leverages under 1, in no set order."""
+    free = np.flatnonzero(leverages <= FULL_LEVERAGE)
+    if len(free) <= _MOST_FAR:
+        return free
+    return free[np.argpartition(-leverages[free], _MOST_FAR)[:_MOST_FAR]]
 
 
 def _most_influential(table: Array) -> Array:
@@ -181,3 +236,40 @@ def reset(solution: Solution, sums: ResidualSums) -> Reset | None:
     total = float(left[2, 2])
     f = statistics.ratio(explained / df1, max(total - explained, 0) / df2)
     return Reset(f, df1, df2, statistics.f_p_value(f, df1, df2), min(explained / total, 1))
+
+
+class Bend(NamedTuple):
+    """A power of a predictor, and the share of the RSS that adding it would explain."""
+
+    variable: int
+    degree: int
+    share: float
+
+
+def best_bend(solution: Solution, sums: ResidualSums) -> Bend | None:
+    """The square or the cube that would explain the most; None if none adds anything."""
+    on_q = sums.powers[:-2]
+    products, lengths = sums.powers[-2:]
+    left = lengths - np.einsum("kj,kj->j", on_q, on_q)
+    is_new = left > _REAL_DIRECTION * lengths
+    if not is_new.any():
+        return None
+    shares = products**2 / np.where(is_new, left, np.inf) / sums.curve[-1, -1]
+    of_squares, of_cubes = shares.reshape(2, -1)
+    degree, own = (2, of_squares) if of_squares.max() >= NEARLY * of_cubes.max() else (3, of_cubes)
+    return Bend(straight_lines(solution)[int(own.argmax())], degree, float(own.max()))
+
+
+def far_rows(solution: Solution, sums: ResidualSums) -> tuple[list[int], float]:
+    """The few rows of high leverage, and the share of the RSS that leaving them out would remove.
+
+    That is eᵀ (I - H)⁻¹ e over those rows. Where they are many, there are none to blame.
+    """
+    rank = solution.n - statistics.df_resid(solution)
+    far = sums.far[sums.far[:, LEVERAGE] > _FAR_LEVERAGE * rank / solution.n]
+    if not 0 < len(far) <= MOST_INFLUENTIAL:
+        return [], 0.0
+    numbers, _, e = far[:, :3].T
+    q = far[:, 3:]
+    explained, _ = _explained(np.eye(len(far)) - q @ q.T, e, np.ones(len(far)))
+    return sorted(map(int, numbers)), explained / float(sums.curve[-1, -1])

@@ -33,7 +33,6 @@ class AbsorbingFitter(ProjectionFitter):
             plain.residual,
             plain.orthonormal,
             plain.cancels,
-            warns_of_pinned_rows=False,  # A singleton's effect is not among the terms.
             absorbed=joint.absorbed,
             system=joint.absorber.system,
         )

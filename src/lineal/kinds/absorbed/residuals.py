@@ -13,6 +13,7 @@ from lineal.design.tiles import Tile
 from lineal.errors import UnavailableError
 from lineal.formula import Expression
 from lineal.inference import ResidualPass
+from lineal.inference.residual_pass import ResidualTile
 from lineal.kernels import Array
 from lineal.kernels.levels import add_pairs, level_table
 from lineal.passes import Passes
@@ -29,6 +30,10 @@ _MOST_CELLS = 100_000_000
 _LEAST_LENGTH = 1e-4
 """The effects on a column are solved to a share of its length, but no finer than on this share of
 the longest: a cluster without residuals would never converge."""
+_NO_RESIDUAL = 1e-6
+"""A residual under this share of σ is what the solve for the effects left of 0."""
+_RESTS_ON = 0.2
+"""The terms' part in a leverage of 1 is at least a quarter: that of two units in two periods."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +62,17 @@ class WithinResiduals(ResidualPass):
         if len(rows.absorbed) > 1:
             return 0.0
         return 1 / self.absorbed.weights[rows.absorbed[0].codes[window]]
+
+    def pinned_by_terms(self, part: ResidualTile, sigma: float) -> Array:
+        """The rows without a residual on which the terms rest, as they do not on a singleton.
+
+        The residual stands in for the whole leverage, which several factors do not give.
+        """
+        of_terms = part.leverages - part.own_weights * self.added_leverage(
+            part.batch, part.tile.window
+        )
+        is_exact = abs(part.residuals) * np.sqrt(part.own_weights) < _NO_RESIDUAL * sigma
+        return is_exact & (of_terms > _RESTS_ON) & self.pins_rows
 
     def df_within_clusters(self, passes: Passes, clusters: Sequence[int]) -> int:
         """Factors that are nested in the clusters cost just one between them, as in fixest."""
