@@ -145,7 +145,7 @@ def test_new_rows_need_only_the_formulas_columns():
     new = {"x": [20, 30, 25, None], "g": ["a", "a", "new", "a"], "y": [50, 70, 60, 0]}
     ax = drawn(fit, new)
     assert points(ax).tolist() == [[20, 50], [30, 70]]
-    assert "2 rows, and 1 left out" in caption(ax) and "not drawn: 1" in caption(ax)
+    assert "2 rows, and 1 left out" in caption(ax) and "Not drawn: 1 row" in caption(ax)
     with pytest.raises(lineal.DataError, match="nothing to draw"):
         drawn(fit, {"x": [1], "g": ["new"], "y": [1]})
     with pytest.raises(lineal.DataError, match="not the data that was fitted"):
@@ -158,7 +158,7 @@ def test_residual_pictures_match_the_hat_matrix(weights):
     h, r = standardized(w)
     fitted = np.polyval(np.polyfit(X, Y, 1, w=np.sqrt(w * np.ones(60))), X)
     expected = {
-        "Residual": (fitted, Y - fitted),
+        "Residual": (fitted, np.sqrt(w) * (Y - fitted)),
         "Q-Q": ([NormalDist().inv_cdf((i + 0.5) / 60) for i in range(60)], np.sort(r)),
         "scale-location": (fitted, np.sqrt(abs(r))),
         "leverage": (h, r),
@@ -323,3 +323,26 @@ def test_files_are_written_without_pyplot(tmp_path):
     """
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.svg"], check=True)
     assert "<svg" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+
+def test_a_column_of_zeros_and_ones_gets_a_line_for_each():
+    data = DATA.with_columns(D=(pl.col("z") > 0).cast(int))
+    fit = lineal.fit("y ~ D*x", data)
+    ax = drawn(fit, data)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1"]
+    for value, line in enumerate(ax.lines):
+        own = data["D"].to_numpy() == value
+        expected = np.polyval(np.polyfit(X[own], Y[own], 1), line.get_xdata())
+        np.testing.assert_allclose(line.get_ydata(), expected)
+    halves = data.with_columns(D=0.5)
+    assert "Not drawn: 60 rows where D is not 0 or 1" in caption(drawn(fit, halves))
+    assert drawn(lineal.fit("y ~ D", data), data).get_xlabel() == "D"
+
+
+def test_an_event_plot_names_the_level_that_it_cannot_draw():
+    data = DATA.with_columns(on=(pl.col("w") < 3) * pl.col("x"))
+    with pytest.warns(lineal.LinealWarning, match="left out"):
+        fit = lineal.fit("y ~ i(w, on, ref=1)", data)
+    assert "At w = 3 the effect cannot be estimated" in caption(drawn(fit, None, "event"))
+    with pytest.raises(lineal.OptionError, match="not this int"):
+        fit.plot(kind="event", ax=1)

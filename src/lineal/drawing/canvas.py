@@ -39,7 +39,7 @@ def panels(ax: Axes | None, count: int = 1, height: float = 4.5) -> tuple[Figure
 def require_axes(ax: object) -> None:
     """Refuse an ``ax=`` that is not one Axes, such as the array that ``subplots`` gives."""
     if ax is not None and not isinstance(ax, Axes):
-        raise OptionError(f"ax= must be one Matplotlib Axes, not a {type(ax).__name__}.")
+        raise OptionError(f"ax= must be one Matplotlib Axes, not this {type(ax).__name__}.")
 
 
 def add_grid(ax: Axes) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal.design import ColumnType, Labels, Plan, Rows, Selection
 from lineal.design.tiles import level_codes
+from lineal.fitting.answers.effects import is_zero_one
 from lineal.formula import Expression, as_number
 from lineal.kernels import Array
 from lineal.kinds import level_effects
@@ -38,12 +39,12 @@ class CurveLayout:
     """Where `Rows.values` has the column as it is. If nowhere, it travels as the first key."""
     group: str | None = None
     levels: tuple[str, ...] = ("",)
-    is_boolean: bool = False
-    """Whether the group is a Boolean column, which travels as the last key."""
+    switch: ColumnType | None = None
+    """The group, if it is a column of Booleans or of 0 and 1. It travels as the last key."""
 
     @classmethod
     def of(cls, solution: Solution) -> "CurveLayout | None":
-        """None unless there is one numeric column, with at most one category or Boolean."""
+        """None unless there is one numeric column, with at most one category or switch."""
         basis = solution.coding.basis
         plan = basis.plan
         if level_effects(solution).factors:
@@ -54,17 +55,21 @@ class CurveLayout:
         expressions += [spline.expression for spline in plan.splines]
         used = {name for expression in expressions if expression for name in expression.columns}
         columns = [column for column in plan.columns if column.name in used]
-        booleans = [column.name for column in columns if column.kind == "boolean"]
-        columns = [column for column in columns if column.kind != "boolean"]
+        switches = [column for column in columns if column.kind == "boolean"]
+        if len(columns) == 2 and not switches:  # Alone, a column of 0 and 1 is the axis.
+            switches = [column for column in columns if _is_zero_one(solution, column)][-1:]
+        columns = [column for column in columns if column not in switches]
         if (
             len(columns) != 1
             or columns[0].kind == "text"
-            or len(booleans) + len(plan.categories) > 1
+            or len(switches) + len(plan.categories) > 1
         ):
             return None
         layout = cls(columns[0], _position(plan, columns[0]))
-        if booleans:
-            return replace(layout, group=booleans[0], levels=("False", "True"), is_boolean=True)
+        if switches:
+            (switch,) = switches
+            levels = ("False", "True") if switch.kind == "boolean" else ("0", "1")
+            return replace(layout, group=switch.name, levels=levels, switch=switch)
         if plan.categories:
             category = plan.categories[0]
             name = category.expression.column or category.name
@@ -75,14 +80,18 @@ class CurveLayout:
     def keys(self) -> tuple[Expression, ...]:
         """The columns that the rows must carry as labels, for `x` and `groups` to read."""
         names = [self.column.name] if self.position is None else []
-        if self.is_boolean and self.group is not None:
-            names.append(self.group)
+        if self.switch:
+            names.append(self.switch.name)
         return tuple(map(Expression.of_column, names))
 
     def x(self, rows: Rows) -> Array:
         if self.position is not None:
             return np.ravel(rows.densified().values[self.position]).astype(np.float64)
         return _numbers(rows.keys[0])
+
+    def has_curve(self, rows: Rows) -> Array | bool:
+        """Whether each row belongs to a curve. In new rows, a switch may be neither 0 nor 1."""
+        return np.isin(_numbers(rows.keys[-1]), (0, 1)) if self.switch else True
 
     def dtype(self, rows: Rows) -> "pl.DataType | None":
         """The type of a column of times, which knows their unit and zone."""
@@ -91,8 +100,8 @@ class CurveLayout:
 
     def groups(self, rows: Rows) -> Array:
         """Each row's position in `levels`."""
-        if self.is_boolean:
-            return _numbers(rows.keys[-1]).astype(np.int32)
+        if self.switch:
+            return (_numbers(rows.keys[-1]) == 1).astype(np.int32)
         if self.group is None:
             return np.zeros(rows.count, dtype=np.int32)
         return level_codes(rows.categories[0], self.levels)
@@ -103,6 +112,12 @@ def _position(plan: Plan, column: ColumnType) -> int | None:
     names = [v.expression and v.expression.column for v in plan.variables[: plan.n_predictors]]
     is_there = column.name in names and column.kind in ("number", "float32") and not plan.splines
     return names.index(column.name) if is_there else None
+
+
+def _is_zero_one(solution: Solution, column: ColumnType) -> bool:
+    plan = solution.coding.basis.plan
+    names = [v.expression and v.expression.column for v in plan.variables[: plan.n_predictors]]
+    return column.name in names and is_zero_one(solution, names.index(column.name))
 
 
 def _numbers(labels: Labels) -> Array:
@@ -169,8 +184,9 @@ def _rows(plan: Plan, layout: CurveLayout, x: Array, level: int, dtype: Any) -> 
         ticks = 1 if dtype == pl.Date else TICKS_PER_SECOND[dtype.time_unit]
         column = (column * ticks).round().cast(pl.Int64).cast(dtype)
     frame = column.to_frame()
-    if layout.is_boolean:
-        frame = frame.with_columns(pl.lit(bool(level)).alias(layout.group or ""))
+    if switch := layout.switch:
+        value = bool(level) if switch.kind == "boolean" else float(level)
+        frame = frame.with_columns(pl.lit(value).alias(switch.name))
     evaluate = FrameEvaluator(replace(plan, categories=()), Selection(), with_response=False)
     (batch,) = evaluate([Batch(frame, 0, str)])
     labels = Labels(np.zeros(len(x), dtype=np.int32), pl.Series([layout.levels[level]]))

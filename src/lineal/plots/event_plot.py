@@ -11,6 +11,7 @@ from lineal.design import Coded
 from lineal.design.labels import is_number
 from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.errors import UnavailableError
+from lineal.messages import listing
 from lineal.model import Model
 from lineal.moments import Coding
 from lineal.plots.fit_plot import response_name
@@ -79,8 +80,13 @@ def draw_event(ax: Axes, model: Model, terms: Sequence[str] | None = None) -> li
     if np.isfinite(values.lower[columns]).any():
         caption.append("Lines are 95% confidence intervals.")
     if len(references):
-        left_out = ", ".join(levels[i] for i in references)
-        caption.append(f"The reference, {left_out}, is 0 by construction (hollow, dashed).")
-    if lacking := int(np.isnan(values.coef[columns]).sum()):
-        caption.append(f"Redundant, and not drawn: {lacking:,}. They too act as references.")
+        left_out = listing([levels[i] for i in references])
+        subject = "reference, {}, is" if len(references) == 1 else "references, {}, are"
+        caption.append(f"The {subject.format(left_out)} 0 by construction (hollow, dashed).")
+    if lacking := [levels[i] for i in drawn[np.isnan(values.coef[columns])]]:
+        subject = "That level acts" if len(lacking) == 1 else "Those levels act"
+        caption.append(
+            f"At {category.name} = {listing(lacking)} the effect cannot be estimated, and is not "
+            f"drawn. {subject} as a reference too."
+        )
     return caption

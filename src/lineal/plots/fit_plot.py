@@ -11,6 +11,7 @@ from matplotlib.patheffects import withStroke
 from lineal.design import Plan
 from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
 from lineal.kernels import Array
+from lineal.messages import counted
 from lineal.model import Model
 from lineal.plots.clouds import draw_cloud
 from lineal.plots.curves import Curve, CurveLayout, Reach, curve
@@ -83,9 +84,12 @@ def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: CurveLayout) -> l
             colours[level] = colour
         caption = draw_cloud(ax, cloud, colours if layout.group else None, place)
         lead = _draw_with_bands(ax, model, layout, reach, colours, place)
+    if layout.switch and (others := scene.check.n - int(reach.counts.sum())):
+        caption.append(f"Not drawn: {counted(others, 'row')} where {layout.group} is not 0 or 1.")
     unit = " (seconds)" if kind == "duration" else ""
     ax.set(xlabel=literal(layout.column.name) + unit, ylabel=response_label(model.plan))
-    _rein_in(ax, cloud.box.bottom, cloud.box.top)
+    if len(present):
+        _rein_in(ax, cloud.box.bottom, cloud.box.top)
     return [lead, *caption]
 
 

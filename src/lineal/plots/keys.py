@@ -13,6 +13,7 @@ from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.kernels import Array
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.tables import coefficient_table
+from lineal.messages import counted
 from lineal.model.fit_status import NO_ROWS
 from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
 
@@ -72,7 +73,7 @@ def plot_keys(
     if keys.height > _MOST_DRAWN:
         caption.append(f"Of {keys.height:,} keys, {_MOST_DRAWN} are drawn, evenly spaced by rank.")
     if lacking := np.count_nonzero(collection.statuses >= NO_ROWS):
-        caption.append(f"Keys without a fit: {lacking:,}.")
+        caption.append(f"{counted(int(lacking), 'key has', 'keys have')} no fit.")
     finish(axes, [*caption, *omitted], ax is None)
     return figure
 

@@ -168,7 +168,7 @@ def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
     else:
         caption = _FROM_ROWS[kind](ax, model, subject)
         if count := subject.unpredicted:
-            caption.append(f"Rows that the fit cannot predict are not drawn: {count:,}.")
+            caption.append(f"Not drawn: {counted(count, 'row')} that the fit cannot predict.")
     space_ticks(ax)
     return " ".join(caption)
 

@@ -7,6 +7,7 @@ from matplotlib.patheffects import withStroke
 from lineal.drawing.canvas import COLOURS, MUTED
 from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
+from lineal.messages import counted
 from lineal.model import Model
 from lineal.plots.clouds import draw_cloud, draw_trend
 from lineal.plots.fit_plot import response_label
@@ -18,9 +19,12 @@ def draw_residuals(ax: Axes, model: Model, scene: Scene) -> list[str]:
     cloud = scene.sketches["residuals"]
     caption = draw_cloud(ax, cloud) + draw_trend(ax, cloud)
     ax.axhline(0, color=MUTED, linewidth=0.8, zorder=3)
-    ax.set(xlabel=f"Fitted {response_label(model.plan)}", ylabel="Residual")
-    if model.selection.weights is not None:
-        caption.append("These residuals are not weighted.")
+    ylabel = "Weighted residual" if scene.is_weighted else "Residual"
+    ax.set(xlabel=f"Fitted {response_label(model.plan)}", ylabel=ylabel)
+    if scene.is_weighted:
+        caption.append("Each residual is multiplied by the root of its weight.")
+    elif model.selection.weights is not None:
+        caption.append("These rows came without the fit's weights, so they are not weighted.")
     return caption
 
 
@@ -107,4 +111,4 @@ def _residual_name(model: Model) -> str:
 def _standardizing(model: Model, scene: Scene) -> list[str]:
     if model.solution.refusal is not None:
         return ["This fit has no leverages, so residuals are over their root mean square."]
-    return [f"Rows of leverage 1 cannot be drawn: {scene.pinned:,}."] if scene.pinned else []
+    return [f"Not drawn: {counted(scene.pinned, 'row')} of leverage 1."] if scene.pinned else []

@@ -63,6 +63,8 @@ class Scene:
     """Rows of leverage 1, which have no standardised residual."""
     unused: int = 0
     """Rows that were incomplete, weightless or excluded."""
+    is_weighted: bool = False
+    """Whether the rows came with weights, by whose roots their residuals are multiplied."""
 
     def plus(self, other: "Scene") -> "Scene":
         return Scene(
@@ -141,6 +143,7 @@ def collect(model: Model, feed: Feed, kinds: Collection[str], purpose: str | Non
             + option("predict_frame", text="predict_frame")
             + " gives each row's status."
         )
+    scene = replace(scene, is_weighted=feed.selection.weights is not None)
     unused = feed.row_counts.read - feed.row_counts.used
     if scene.unpredicted == model.level_effects.n_singletons:  # The fit left those out too.
         return replace(scene, unpredicted=0, unused=unused + scene.unpredicted)
@@ -179,7 +182,7 @@ class _Sketcher:
             y = np.ravel(rows.values[-1]).astype(np.float64) if is_plain else fitted + residuals
             sketches |= self._fit(rows, fitted, y, counts)
         if "residuals" in self.kinds:
-            sketches["residuals"] = Cloud.of(fitted, residuals, counts)
+            sketches["residuals"] = Cloud.of(fitted, residuals * np.sqrt(weights / counts), counts)
         pinned = 0
         if self.kinds.intersection(FITTED_ROWS):
             leverage, standardized = _standardized(solution, rows, errors)
@@ -192,7 +195,7 @@ class _Sketcher:
         """The sketches for the picture of the fit."""
         if (layout := self.layout) is None:
             return {"fit": Cloud.of(fitted, y, counts)}
-        x = layout.x(rows)
+        x = np.where(layout.has_curve(rows), layout.x(rows), np.nan)
         groups = layout.groups(rows)
         reach = Reach.of(x, groups, counts, len(layout.levels), layout.dtype(rows))
         return {"fit": Cloud.of(x, y, counts, groups), "reach": reach}
