@@ -1,5 +1,7 @@
 """From open data to one `Model`: the fitter's passes, and then the covariance's."""
 
+from dataclasses import replace
+
 from lineal.design import Plan
 from lineal.errors import warn
 from lineal.inference import Estimates, Vcov
@@ -8,7 +10,7 @@ from lineal.kinds import Fitter
 from lineal.kinds.ordinary import open_fitter
 from lineal.messages import Note
 from lineal.model.record import Model, assemble, requiring
-from lineal.passes import Passes
+from lineal.passes import Feed, Passes
 from lineal.solvers import Problem, Solver
 
 
@@ -27,7 +29,23 @@ def checked_fitter(problem: Problem, solver: Solver, vcov: Vcov) -> Fitter:
 
 def fit_with(fitter: Fitter, plan: Plan, vcov: Vcov = "iid") -> Model:
     """The model of one plan. A fitter that projects may be given one for each response."""
-    return model_of(fitter.fit(plan, estimator_for(vcov)).estimates, fitter.passes)
+    estimates = fitter.fit(plan, estimator_for(vcov)).estimates
+    passes = fitter.problem.passes
+    if plan.categories or plan.absorbed:
+        estimates = _noting_lost_units(estimates, passes)
+    return model_of(estimates, fitter.passes)
+
+
+def _noting_lost_units(estimates: Estimates, passes: Passes) -> Estimates:
+    """The note comes first, since it is the likely cause of any on redundant terms."""
+    if not (isinstance(passes, Feed) and passes.row_counts.dropped):
+        return estimates
+    from lineal.fitting.lost_units import lost_unit_notes
+
+    if not (notes := tuple(lost_unit_notes(passes))):
+        return estimates
+    solution = estimates.solution
+    return replace(estimates, solution=replace(solution, notes=(*notes, *solution.notes)))
 
 
 def model_of(estimates: Estimates, passes: Passes) -> Model:

@@ -128,7 +128,7 @@ TABLE = {
         lacks=_for_both(
             Lack(
                 "The residual tests assume an ordinary fit, without absorbed effects or "
-                "instruments. Look at the plot of residuals, and use robust or clustered errors."
+                "instruments. Look at the plots of the residuals."
             )
         ),
         needs_errors="diagnostics",

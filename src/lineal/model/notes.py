@@ -9,7 +9,8 @@ from lineal.design import Plan
 from lineal.design.lookalikes import lookalike
 from lineal.design.plan import Spline, Variable
 from lineal.inference.statistics import is_perfect
-from lineal.messages import Note, listing
+from lineal.messages import Note, listing, number
+from lineal.model.implied_constant import r2_about_mean
 from lineal.solvers import Solution
 
 MANY_LEVELS = 100
@@ -24,9 +25,19 @@ _UNITS = {
 
 def notes_on(solution: Solution) -> list[Note]:
     plan = solution.coding.basis.plan
+    notes = [*_constant_notes(solution), *_perfection_notes(solution)]
     if plan.from_arrays:  # They have no levels and no times.
-        return list(_perfection_notes(solution))
-    return [*_level_notes(solution), *_unit_notes(plan), *_perfection_notes(solution)]
+        return notes
+    return [*_level_notes(solution), *_unit_notes(plan), *notes]
+
+
+def _constant_notes(solution: Solution) -> Iterator[Note]:
+    if (r2 := r2_about_mean(solution)) is not None:
+        yield Note(
+            "There is no intercept, so R² and F are measured about zero. But the terms add up to "
+            f"a constant, so those count the mean as explained. About the mean, R² is "
+            f"{number(round(r2, 12), 4)}."
+        )
 
 
 def _level_notes(solution: Solution) -> Iterator[Note]:

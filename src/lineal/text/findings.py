@@ -17,6 +17,7 @@ from lineal.inference.answers.scales import LOG_OF_BASE
 from lineal.kinds import wording_of
 from lineal.messages import advice, counted, listing, number, option
 from lineal.model import Model
+from lineal.model.implied_constant import r2_about_mean
 from lineal.passes import Feed
 from lineal.plots.fit_plot import is_transformed, response_name
 
@@ -42,7 +43,8 @@ def headline(model: Model) -> str:
     name = response_name(plan)
     rows = counted(model.solution.n, "row")
     effects = model.level_effects
-    r2 = model.statistics.r2
+    about_mean = r2_about_mean(model.solution)
+    r2 = model.statistics.r2 if about_mean is None else round(about_mean, 12)
     if aims := wording_of(model.estimates).aims:
         return f"The model {aims[-1]} {name}, over {rows}."
     if not plan.terms and not effects.factors:
@@ -53,7 +55,8 @@ def headline(model: Model) -> str:
         return f"{name} does not vary over the {rows}, so there is nothing to explain."
     if r2 < 0:
         return f"The model predicts {name} worse than a constant would, over {rows}."
-    about = "" if plan.has_constant else " (measured about zero, as there is no intercept)"
+    has_constant = plan.has_constant or about_mean is not None
+    about = "" if has_constant else " (measured about zero, as there is no intercept)"
     if (within := effects.r2_within) is not None:
         about = f" with the effects of {listing([factor.name for factor in effects.factors])}"
         about += f", and {_share(within)} of what those leave" if within > 0 else ""
@@ -64,7 +67,7 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
     """What follows the headline. `anova` is of type 2, if the fit has one."""
     is_perfect = statistics.is_perfect(model.solution)
     if not is_perfect:
-        yield _typical_miss(model)
+        yield from _typical_miss(model)
     if _is_chance(model):
         yield _about_chances(model)
     if is_perfect or not model.estimates.has_errors or not model.plan.terms:
@@ -75,7 +78,8 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
     sums = anova["sum_sq"][:-1]
     solution = model.solution
     total = float(statistics.sum_of_squares(solution, solution.ess + solution.rss))
-    if len(sums) > 1 and 0 < total < math.inf:
+    # Where the terms make up the constant, what each adds is mostly the mean.
+    if len(sums) > 1 and 0 < total < math.inf and r2_about_mean(solution) is None:
         best = int(np.argmax(sums))
         share = _share(sums[best] / total)
         name = anova["term"][best]
@@ -84,12 +88,19 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
     yield from _how_many_differ(model)
 
 
-def _typical_miss(model: Model) -> str:
+def _typical_miss(model: Model) -> Iterator[str]:
+    """√(Σ w e² / Σ w), which does not depend on the weights' unit."""
     solution = model.solution
-    miss = float(np.ldexp(math.sqrt(solution.rss / solution.n), solution.squares_exponent // 2))
-    row = "row" if model.selection.weights is None else "row of weight 1"
+    if model.selection.weights is None:
+        miss = np.ldexp(math.sqrt(solution.rss / solution.n), solution.squares_exponent // 2)
+        measure = "root mean square"
+    elif solution.summary is not None:
+        miss = np.ldexp(math.sqrt(solution.rss / solution.summary.total_weight), solution.exponent)
+        measure = "weighted root mean square"
+    else:
+        return
     scale = ", on the transformed scale" if is_transformed(model.plan) else ""
-    return f"It misses a typical {row} by {number(miss, 3)} (root mean square{scale})."
+    yield f"It misses a typical row by {number(float(miss), 3)} ({measure}{scale})."
 
 
 def _about_chances(model: Model) -> str:

@@ -29,15 +29,15 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
     # Each cause in turn takes the columns that it explains.
     unexplained = np.flatnonzero(~factorization.kept)
     texts = []
-    is_zero = _raw_lengths(summary, coding)[unexplained] == 0
+    is_zero = _lengths(coding, summary.raw_norms)[unexplained] == 0
     if is_zero.any():
         texts.append(f"Left out as redundant, being 0 in every row: {named(unexplained[is_zero])}.")
     unexplained = unexplained[~is_zero]
 
     if effects := listing([factor.name for factor in summary.plan.absorbed]):
-        leads = coding.leads[unexplained]
-        rounding = (factorization.noise + summary.error_bound)[leads]
-        is_absorbed = summary.norms[leads] <= _ROUNDING_MARGIN * rounding
+        # A product of shifted variables has lower parts too, any of which may be left to vary.
+        varies = summary.norms > _ROUNDING_MARGIN * (factorization.noise + summary.error_bound)
+        is_absorbed = _lengths(coding, summary.norms * varies)[unexplained] == 0
         if is_absorbed.any():
             texts.append(
                 f"Left out, as the effects of {effects} absorb all their variation: "
@@ -61,10 +61,10 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
     return [Note(text, warn=True) for text in texts]
 
 
-def _raw_lengths(summary: Summary, coding: Coding) -> Array:
-    """A bound on each column's length, which is 0 only if it is 0 in every row."""
+def _lengths(coding: Coding, norms: Array) -> Array:
+    """A bound on each column's length, from the `norms` of the basis columns that make it."""
     matrix = coding.matrix
-    parts = abs(matrix.values[0]) * summary.raw_norms[matrix.indices]
+    parts = abs(matrix.values[0]) * norms[matrix.indices]
     return np.add.reduceat(parts, matrix.starts[:-1])
 
 
