@@ -27,7 +27,7 @@ _NAMES = {
     "api": ["anova", "compare", "fit", "fit_arrays", "load", "merge"],
     "describing": ["columns"],
     "fitted": ["Fit"],
-    "history": ["History"],
+    "solvers.history": ["History"],
     "inference.answers.calibration": ["Calibration"],
     "inference.answers.delta_method": ["Estimate"],
     "inference.diagnostics.diagnosis": ["Diagnosis", "Finding"],
@@ -36,7 +36,7 @@ _NAMES = {
     "inference.wald": ["WaldTest"],
     "inference.wild": ["WildTest"],
     "many": ["Fits", "fit_groups", "fit_many"],
-    "model.estimates": ["Coefficient"],
+    "model.coefficients": ["Coefficient"],
     "model.score": ["Score"],
     "rolling": ["fit_rolling", "plot_rolling"],
     "solvers.fitted_penalty": ["FittedPenalty", "PenaltyPath"],
@@ -107,7 +107,6 @@ if _typing.TYPE_CHECKING:
     from lineal.api import anova, compare, fit, fit_arrays, load, merge
     from lineal.describing import columns
     from lineal.fitted import Fit
-    from lineal.history import History
     from lineal.inference.answers.calibration import Calibration
     from lineal.inference.answers.delta_method import Estimate
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding
@@ -116,10 +115,11 @@ if _typing.TYPE_CHECKING:
     from lineal.inference.wald import WaldTest
     from lineal.inference.wild import WildTest
     from lineal.many import Fits, fit_groups, fit_many
-    from lineal.model.estimates import Coefficient
+    from lineal.model.coefficients import Coefficient
     from lineal.model.score import Score
     from lineal.rolling import fit_rolling, plot_rolling
     from lineal.solvers.fitted_penalty import FittedPenalty, PenaltyPath
+    from lineal.solvers.history import History
     from lineal.solvers.info import SolverInfo
     from lineal.solvers.iterative.gd import GradientDescent
     from lineal.solvers.iterative.sgd import SGD

@@ -9,11 +9,11 @@ import lineal
 from lineal.errors import FormulaError, OptionError
 from lineal.fitted import Fit, Names, announced
 from lineal.fitting.options import read_options, read_path
+from lineal.fitting.signatures import Data, FitOptions, Matrix, Path
 from lineal.fitting.single import fit_model
-from lineal.messages import advice, option
 from lineal.passes.arrays import open_arrays
-from lineal.signatures import Data, FitOptions, Matrix, Path
 from lineal.solvers import Problem
+from lineal.support.messages import advice, option
 
 if TYPE_CHECKING:
     import polars as pl

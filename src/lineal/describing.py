@@ -6,19 +6,19 @@ from typing import Any
 
 import polars as pl
 
-from lineal.design.frames import column_type
+from lineal.design.column_types import column_type
 from lineal.design.labels import in_order, is_number
 from lineal.design.plan import Category
 from lineal.errors import warn
+from lineal.fitting.signatures import Data
 from lineal.formula import Expression
-from lineal.messages import counted, message_of, number
 from lineal.passes.tables import open_table
-from lineal.signatures import Data
 from lineal.sources import Files, Source, Wanted
 from lineal.sources.base import ColumnError
 from lineal.sources.files.paths import rereadable
 from lineal.sources.opening import as_files
 from lineal.sources.options import setting
+from lineal.support.messages import counted, message_of, number
 
 _KINDS = {"text": "category", "float32": "number"}
 _SHOWN = 5

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 import lineal
 from lineal.fitting import predicting, single
 from lineal.fitting.options import read_level, read_path
+from lineal.fitting.signatures import Data, Matrix, Path, PerRow
 from lineal.inference import Vcov, read_vcov, statistics
 from lineal.kernels import Array
 from lineal.kinds import own_kind
 from lineal.model import Model
-from lineal.model.estimates import Coefficient, coefficient
+from lineal.model.coefficients import Coefficient, coefficient
 from lineal.model.score import Score
-from lineal.output import for_console
 from lineal.pickles import Pickled, is_released, released_model
-from lineal.signatures import Data, Matrix, Path, PerRow
 from lineal.solvers import FittedPenalty, SolverInfo
+from lineal.support.output import for_console
 from lineal.text.maketables_hooks import MaketablesHooks
 
 if TYPE_CHECKING:
@@ -603,14 +603,14 @@ class Fit(Pickled, MaketablesHooks):
         effect of `of` along the column `along`. The last two take `by` and `at`, as the methods of
         those names do.
         """
-        from lineal.plots.kinds import plot
+        from lineal.plots.choosing import plot
 
         choices = {"terms": terms, "of": of, "along": along, "by": by, "at": at}
         return plot(self._model, data, kind, ax, weights, choices)
 
     def plot_convergence(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw an iterative solver's excess loss and, for two coefficients, their path."""
-        from lineal.history import draw_history
+        from lineal.solvers.history import draw_history
 
         info = self.solver
         outcome = "converged" if info.converged else "not converged"

@@ -14,6 +14,7 @@ from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
 from lineal.fitting.options import Options, read_by, read_key, read_level, read_options, read_path
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
+from lineal.fitting.signatures import Data, FitOptions, Matrix, Path, PerRow
 from lineal.kernels import Array
 from lineal.kinds.registry import asked_for
 from lineal.manyfits.collection import Collection
@@ -23,12 +24,11 @@ from lineal.manyfits.groups import fit_each_group
 from lineal.manyfits.predictions import prediction_of
 from lineal.manyfits.responses import fit_responses
 from lineal.manyfits.tables import coefficient_table, statistics_table
-from lineal.messages import counted
 from lineal.model import Model
 from lineal.passes.arrays import open_arrays
 from lineal.passes.tables import open_formula
 from lineal.pickles import Pickled, released_fits
-from lineal.signatures import Data, FitOptions, Matrix, Path, PerRow
+from lineal.support.messages import counted
 from lineal.text.many_fits import collection_text, collection_warnings
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ class Fits(Pickled, Mapping[Any, Fit]):
         ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw each key's coefficient with its interval: a panel for each term, or one in `ax`."""
-        from lineal.plots.keys import plot_keys
+        from lineal.plots.many_fits_plot import plot_keys
 
         return plot_keys(self._collection, terms, read_level(level), ax)
 

@@ -18,11 +18,11 @@ from typing import Any
 
 from lineal.errors import ModelFileError
 
-VERSION = 2
+VERSION = 3
 """Of pickles and of the model file, which hold the same document."""
 
 
-_PRIVATE = {"Message": "lineal.messages", "LazyModels": "lineal.fitting.lazy"}
+_PRIVATE = {"Message": "lineal.support.messages", "LazyModels": "lineal.fitting.lazy"}
 """Where the private classes that pickles name are now."""
 
 

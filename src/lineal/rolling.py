@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from lineal.errors import FormulaError, OptionError
 from lineal.fitting.options import read_by, read_level, read_options
+from lineal.fitting.signatures import Data, PerRow
 from lineal.fitting.windows.extent import read_extent
 from lineal.fitting.windows.streaming import Rolling, rolling_frames
 from lineal.formula import Expression, parse_expression
 from lineal.kinds.offers import Feature, error_of
-from lineal.messages import advice, option
-from lineal.signatures import Data, PerRow
 from lineal.solvers.penalized.penalties import L2
+from lineal.support.messages import advice, option
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

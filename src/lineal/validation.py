@@ -11,13 +11,13 @@ from lineal.design import TooWideError
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.fitting.cross_validation import FoldScore, score_folds, without_fold
 from lineal.fitting.options import Options, read_key, read_options
+from lineal.fitting.signatures import Data, FitOptions, Matrix
 from lineal.kinds.offers import Feature, require
-from lineal.messages import advice, option
 from lineal.passes import Feed, Passes
 from lineal.passes.arrays import open_arrays
-from lineal.signatures import Data, FitOptions, Matrix
 from lineal.solvers.folding.splits import Partition
 from lineal.solvers.penalized.penalties import CV
+from lineal.support.messages import advice, option
 
 if TYPE_CHECKING:
     import polars as pl

@@ -66,3 +66,9 @@ def test_refusals():
 
 def test_a_column_may_still_be_called_row():
     assert lineal.fit("y ~ row", DATA.rename({"x": "row"})).terms == ["Intercept", "row"]
+
+
+def test_a_fit_that_counts_rows_takes_no_more():
+    data = {"x": [1, 2, 3, 4], "y": [1, 3, 2, 9]}
+    with pytest.raises(lineal.UnavailableError, match="count the new rows from 1 again"):
+        lineal.fit("y ~ x", data, where="row() != 4").update(data)

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 
 import lineal
@@ -129,3 +130,19 @@ def test_only_a_term_that_the_effects_absorb_is_said_to_be(term, words):
     data |= {"size": [0.1] * 3 + [0.7] * 3, "y": [1, 3, 2, 5, 4, 8]}
     with pytest.warns(lineal.LinealWarning, match=words):
         lineal.fit(f"y ~ x + {term} | u", data)
+
+
+def test_two_columns_make_one_label_of_clusters(tmp_path):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 8, (2, 400))
+    data = {"a": a, "b": b, "ab": 8 * a + b, "x": rng.normal(size=400), "y": rng.normal(size=400)}
+    expected = lineal.fit("y ~ x", data, vcov=lineal.Cluster("ab")).se
+    pl.DataFrame(data).write_csv(tmp_path / "rows.csv")
+    for source in (data, tmp_path / "rows.csv"):
+        fit = lineal.fit("y ~ x", source, vcov=lineal.Cluster("a^b"))
+        np.testing.assert_allclose(fit.se, expected)
+        np.testing.assert_allclose(fit.with_vcov(lineal.Cluster("a^b"), source).se, expected)
+    named_so = data | {"a^b": np.arange(400) // 10}
+    assert "40 clusters" in repr(lineal.fit("y ~ x", named_so, vcov=lineal.Cluster("a^b")))
+    with pytest.raises(lineal.DataError, match="no column 'c' from which"):
+        lineal.fit("y ~ x", data, vcov=lineal.Cluster("a^c"))

@@ -104,9 +104,9 @@ def load_text(folder, text):
     [
         (lambda text: text[: len(text) // 2], "damaged: it is cut short"),
         (lambda text: text.replace('"n": 12', '"n": 13'), "damaged.*checksum"),
-        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "newer.*Upgrade"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "newer.*Upgrade"),
         (
-            lambda text: text.replace('"format_version": 2', '"format_version": "1"'),
+            lambda text: text.replace('"format_version": 3', '"format_version": "1"'),
             "format_version",
         ),
         (lambda text: "", "not a lineal model"),

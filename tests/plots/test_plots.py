@@ -13,7 +13,7 @@ from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.figure import Figure
 
 import lineal
-from lineal.plots import kinds as plots
+from lineal.plots import choosing as plots
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -316,7 +316,7 @@ def test_bad_plot_paths_are_refused(tmp_path):
 def test_files_are_written_without_pyplot(tmp_path):
     script = """if True:
         import sys, lineal
-        from lineal.plots.kinds import save_plot
+        from lineal.plots.choosing import save_plot
         data = [1, 2, 3, 4], [6, 11, 17, 21]
         save_plot(lineal.fit_arrays(*data)._model, data, sys.argv[1])
         assert "matplotlib.pyplot" not in sys.modules

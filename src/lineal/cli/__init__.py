@@ -18,7 +18,7 @@ from lineal.cli import terminal
 from lineal.cli.app import app
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealError
-from lineal.messages import message_of
+from lineal.support.messages import message_of
 
 _DONE, _FAILED, _NOT_PARSED = range(3)
 _STOPPED_BY_SIGNAL = 128

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from lineal.design.plan import ColumnType, Plan
 from lineal.errors import OptionError
-from lineal.messages import did_you_mean
 from lineal.sources.names import fold, quote
+from lineal.support.messages import did_you_mean
 
 _AN_INT64 = r"-?[0-9]{1,18}"
 _TRUTHS = {"false": False, "true": True, "0": False, "1": True}

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from lineal.messages import number, p_value, printable
+from lineal.support.messages import number, p_value, printable
 from lineal.text.grid import Alignment, Grid, Row
 
 _ROUNDINGS: dict[str, Callable[[float], str]] = {

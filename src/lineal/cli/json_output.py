@@ -11,7 +11,7 @@ import numpy as np
 from lineal.cli.flag_checks import DEFAULT_LEVEL
 from lineal.cli.spelling import with_flags
 from lineal.errors import UnavailableError
-from lineal.history import History
+from lineal.solvers.history import History
 
 if TYPE_CHECKING:
     from lineal import Fit, Fits

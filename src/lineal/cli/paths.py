@@ -8,9 +8,9 @@ import lineal
 from lineal.cli.flag_checks import comma_separated, flag_of, given
 from lineal.cli.flags import ReadFlags
 from lineal.errors import OptionError, OutputError
-from lineal.output import check_output
 from lineal.sources import Files, read
 from lineal.sources.files.paths import expand
+from lineal.support.output import check_output
 
 STANDARD_STREAM = "-"
 """The path that stands for standard input or, after ``-o``, for standard output."""

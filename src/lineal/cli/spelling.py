@@ -1,11 +1,11 @@
-"""How the command spells the options that messages name. See `lineal.messages`."""
+"""How the command spells the options that messages name. See `lineal.support.messages`."""
 
 import shlex
 from dataclasses import fields
 
 from lineal.cli.flag_checks import flag_of
 from lineal.cli.flags import ModelFlags, OutputFlags, PredictFlags, ReadFlags, WindowFlags
-from lineal.messages import Option, spell
+from lineal.support.messages import Option, spell
 
 _NAMED_ALIKE = [
     *(

@@ -6,7 +6,7 @@ from lineal.cli.flag_checks import DEFAULT_LEVEL
 from lineal.cli.frame_grids import frame_text
 from lineal.cli.json_output import fits_object, to_json
 from lineal.cli.spelling import as_flag
-from lineal.messages import counted, printable
+from lineal.support.messages import counted, printable
 from lineal.text.summary import LABEL_WIDTH, summary_text
 
 if TYPE_CHECKING:

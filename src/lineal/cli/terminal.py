@@ -11,8 +11,8 @@ from typing import Literal
 
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealWarning, OutputError
-from lineal.messages import message_of, printable
-from lineal.output import for_console, in_ascii
+from lineal.support.messages import message_of, printable
+from lineal.support.output import for_console, in_ascii
 
 
 def prepare_streams() -> None:

@@ -10,7 +10,7 @@ from lineal.design.plan import MAX_COLUMNS, Plan
 from lineal.errors import DataError
 from lineal.kernels import Array
 from lineal.kernels.cross_products import Packing
-from lineal.messages import advice, option
+from lineal.support.messages import advice, option
 
 Levels = tuple[tuple[str, ...], ...]
 """For each category, the levels seen, in order."""

@@ -13,13 +13,11 @@ from lineal.design.column_types import (
     as_labels,
     as_stored_numbers,
     blank_type,
-    column_type,
 )
 from lineal.design.evaluation import (
     Scope,
     condition_values,
     is_missing,
-    numbers,
     series,
 )
 from lineal.design.labels import combine, encode
@@ -35,8 +33,6 @@ from lineal.formula.nodes import ROW, column_uses
 from lineal.formula.stored import Stored, StoredTime
 from lineal.kernels import Array
 from lineal.sources import Batch
-
-__all__ = ["FrameEvaluator", "column_type", "condition_values", "numbers", "series"]
 
 _SPLINE_CELLS = 4_000_000
 """How many values of splines' columns are held at a time, which cuts a batch into smaller ones."""

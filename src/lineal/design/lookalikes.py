@@ -7,7 +7,7 @@ from lineal.design.plan import Category
 from lineal.formula.periods import first_day
 from lineal.formula.spelling import spell_value
 from lineal.formula.stored import spell_code
-from lineal.messages import Note
+from lineal.support.messages import Note
 
 _MEASURE = re.compile(r"[-+]?[0-9][0-9.,]*( ?[a-zµμ°º][\w/°²³.]{0,11}| [A-Z][\w/²³]{0,11})")
 """A number and a unit, such as ``10 kg`` or ``5m²``. The unit is the first group."""

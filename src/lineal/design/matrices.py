@@ -26,7 +26,7 @@ from lineal.design.selection import Selection
 from lineal.errors import DataError
 from lineal.formula.nodes import ROW
 from lineal.kernels import Array
-from lineal.messages import did_you_mean
+from lineal.support.messages import did_you_mean
 
 __all__ = [
     "Matrices", "as_numbers", "as_predictors", "as_response", "batch_rows", "checked_names",
@@ -135,7 +135,7 @@ class Matrices:
         """The value of ``where`` in each row. It may name the terms and the responses."""
         import polars as pl
 
-        from lineal.design.frames import condition_values
+        from lineal.design.evaluation import condition_values
 
         assert self.selection.where is not None
         names = [variable.name for variable in self.plan.variables]

@@ -197,11 +197,6 @@ class Plan:
         return self.intercept or bool(self.absorbed)
 
     @property
-    def is_panel(self) -> bool:
-        """Whether it has absorbed effects, or instruments."""
-        return bool(self.absorbed or self.n_instrumented)
-
-    @property
     def absorbed_labels(self) -> list[Expression]:
         """The expressions that the absorbed factors are made of."""
         return [part for factor in self.absorbed for part in factor.parts]

@@ -11,7 +11,7 @@ from lineal.design.rows import Evaluated, RowCounts, Rows
 from lineal.design.selection import Selection
 from lineal.errors import DataError
 from lineal.kernels import Array
-from lineal.messages import advice, option
+from lineal.support.messages import advice, option
 
 _LEAVE_OUT = "leave such rows out with " + option("where")
 _DOMAINS = {

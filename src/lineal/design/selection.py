@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lineal.alignment import Indexes
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.formula import Expression, parse_expression
 from lineal.kernels import Array
+from lineal.support.alignment import Indexes
 
 PerRow = Any
 """An `Expression`, an array with a value for each input row, or None."""

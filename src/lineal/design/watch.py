@@ -13,9 +13,9 @@ from lineal.formula import Expression, parse_formula
 from lineal.formula.nodes import Chain, Column, Constant, Membership, Node, walk
 from lineal.formula.spelling import spell_name
 from lineal.formula.stored import Stored, ValueLabels, spell_code
-from lineal.messages import listing, option
 from lineal.sources import Batch
 from lineal.sources.names import quote
+from lineal.support.messages import listing, option
 
 _LABELS_SHOWN = 8
 _NO_ANSWER = re.compile(

@@ -15,17 +15,23 @@ from lineal.kinds import Feature, require
 from lineal.kinds.base import KeptTotals
 from lineal.kinds.ordinary import SummaryTotals
 from lineal.kinds.registry import model_plan
-from lineal.messages import advice, option
 from lineal.model import Model
 from lineal.moments import Summary
 from lineal.passes import NoRowsError, PastRows
 from lineal.solvers import Problem
 from lineal.solvers.choice import solver_for_merged
+from lineal.support.messages import advice, option
 
 
 def update(model: Model, data: Any, weights: Any) -> Model:
     """The model of the old rows and the new together."""
     _require_addable(model)
+    expressions = (*model.reading_plan.expressions, *model.selection.expressions())
+    if any(expression.counts_rows for expression in expressions):
+        raise UnavailableError(
+            "This fit uses row(), which would count the new rows from 1 again. Fit all the rows "
+            "together, or fit the new ones apart and merge the fits."
+        )
     solver = solver_for_merged([model.solution])
     totals = _totals(model)
     feed = open_fitted_rows(model, data, weights, replay=totals.rereads, to_refit=True)

@@ -18,7 +18,6 @@ from lineal.inference import Covariance
 from lineal.kernels import dd
 from lineal.linalg.factorize import factorize
 from lineal.linalg.precision import with_enough_precision
-from lineal.messages import counted, listing, message_of
 from lineal.model import OK, Predictor
 from lineal.model.score import Errors
 from lineal.moments import Summary, code, merge
@@ -27,6 +26,7 @@ from lineal.solvers import Problem, Solution
 from lineal.solvers.folding.folds import Folds
 from lineal.solvers.folding.scoring import in_basis, squared_errors
 from lineal.solvers.folding.splits import Partition
+from lineal.support.messages import counted, listing, message_of
 
 _MOST_WARNINGS = 3
 """How many different warnings of the folds' fits are passed on."""

@@ -20,9 +20,9 @@ from lineal.inference.diagnostics import diagnosis
 from lineal.inference.diagnostics.influence import Influence, InfluenceMeasures
 from lineal.kernels import Array
 from lineal.kinds import Feature, require
-from lineal.messages import Front, advice, as_keyword, option
 from lineal.model import Model
 from lineal.passes import Feed
+from lineal.support.messages import Front, advice, as_keyword, option
 
 if TYPE_CHECKING:
     import polars as pl

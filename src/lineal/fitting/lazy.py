@@ -7,7 +7,6 @@ from lineal.design import RowCounts, Selection
 from lineal.fitting.combining import summary_problem
 from lineal.fitting.single import fit_model
 from lineal.inference import Covariance
-from lineal.messages import Note
 from lineal.model import Model, decoding, encoding
 from lineal.model.record import assemble
 from lineal.moments import DeferredSummary, Summary
@@ -19,6 +18,7 @@ from lineal.solvers.direct.pinv import Pinv
 from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.routing.penalized_solver import Penalized
 from lineal.solvers.solved import Solved
+from lineal.support.messages import Note
 
 
 @dataclass(frozen=True, eq=False)

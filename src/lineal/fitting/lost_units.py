@@ -11,8 +11,8 @@ import polars as pl
 from lineal.design import Plan
 from lineal.design.labels import as_text
 from lineal.formula import Expression
-from lineal.messages import Note, counted, listing
 from lineal.passes import Feed
+from lineal.support.messages import Note, counted, listing
 
 _MOSTLY = 0.5
 """Whole units must hold this share of the gaps. Gaps at random may empty a small unit too."""

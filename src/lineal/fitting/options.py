@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lineal.alignment import Indexes, indexes_of
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
 from lineal.inference.covariances import estimator_for
 from lineal.inference.vcov import Vcov, read_vcov
 from lineal.kernels.backend import usable_cores
-from lineal.messages import did_you_mean, option
 from lineal.passes import Running
 from lineal.solvers import Solver
 from lineal.solvers.choice import choose_solver
+from lineal.support.alignment import Indexes, indexes_of
+from lineal.support.messages import did_you_mean, option
 
 _ELSEWHERE = {
     "cluster": " Write vcov=lineal.Cluster(column).",

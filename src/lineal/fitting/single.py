@@ -8,10 +8,10 @@ from lineal.inference import Estimates, Vcov
 from lineal.inference.covariances import estimator_for
 from lineal.kinds import Fitter
 from lineal.kinds.ordinary import open_fitter
-from lineal.messages import Note
 from lineal.model.record import Model, assemble, requiring
 from lineal.passes import Feed, Passes
 from lineal.solvers import Problem, Solver
+from lineal.support.messages import Note
 
 
 def fit_model(problem: Problem, solver: Solver, vcov: Vcov = "iid") -> Model:

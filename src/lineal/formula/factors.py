@@ -12,7 +12,7 @@ from lineal.formula.spelling import spell_name
 from lineal.formula.terms import Factor
 from lineal.formula.tokens import Tokens, shorten
 from lineal.formula.values import read_value, read_values
-from lineal.messages import did_you_mean
+from lineal.support.messages import did_you_mean
 
 _Option = Value | tuple[Value, ...]
 

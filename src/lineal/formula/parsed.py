@@ -38,7 +38,6 @@ class ParsedFormula:
         self._named = self._with_terms(self.columns)
         """The formula, with a dot standing only for the columns that it names."""
         self.absorbs = bool(reader.absorbed)
-        self.is_panel = bool(reader.absorbed or self._named.instruments)
         """Whether it has effects to absorb, or instruments."""
 
         factors = _evaluated_factors(self._named)

@@ -6,8 +6,8 @@ import numpy as np
 
 from lineal.inference.statistics import df_resid, error_variance
 from lineal.kernels import Array
-from lineal.messages import Note
 from lineal.solvers import Solution
+from lineal.support.messages import Note
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from lineal.errors import FormulaError
 from lineal.formula import nodes, parse_expression
 from lineal.inference.term_names import TermNames, without_spaces
 from lineal.kernels import Array
-from lineal.messages import did_you_mean
 from lineal.moments import Coding
+from lineal.support.messages import did_you_mean
 
 _MAX_LENGTH = 500_000
 """Room to name each of 5,000 columns, at 100 characters."""

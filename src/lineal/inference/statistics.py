@@ -12,8 +12,8 @@ from lineal.design import Plan
 from lineal.errors import UnavailableError
 from lineal.kernels import Array, student
 from lineal.linalg.factorization import Factorization
-from lineal.messages import number, p_value
 from lineal.solvers import Solution
+from lineal.support.messages import number, p_value
 
 _ROUNDING_SHARE = 1e-28
 """An RSS under this share of what is explained is 14 digits down: only the data's rounding."""

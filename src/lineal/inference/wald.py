@@ -12,8 +12,8 @@ from lineal.inference.estimates import Estimates
 from lineal.inference.hypotheses import read_hypotheses
 from lineal.kernels import Array, dd
 from lineal.linalg.factorize import factorize
-from lineal.messages import counted, listing
 from lineal.pickles import Pickled
+from lineal.support.messages import counted, listing
 
 SINGULAR = 1e-12
 """A variance under this share of the largest is taken for the rounding of 0."""

@@ -12,7 +12,7 @@ from lineal.kernels.elimination import eliminate, unmixed
 from lineal.kernels.group_predict import predict_groups, shifted_columns
 from lineal.kernels.group_sums import shares
 
-__all__ = ["Recipe", "Solved", "full_gram", "predict_groups", "shifted_columns", "solve_groups"]
+__all__ = ["GroupFits", "Recipe", "full_gram", "predict_groups", "shifted_columns", "solve_groups"]
 
 # The native kernel has the same limits. A group that misses one is solved on its own instead.
 _MARGIN = 1e11
@@ -41,7 +41,7 @@ class Recipe(NamedTuple):
     """For each, how much of its own size its remainder must keep to be beyond doubt."""
 
 
-class Solved(NamedTuple):
+class GroupFits(NamedTuple):
     """The least-squares fits of many groups. Each array has a row for each group."""
 
     coef: Array
@@ -64,7 +64,7 @@ def solve_groups(
     rounding: float,
     threads: int = 1,
     whiten: bool = False,
-) -> Solved:
+) -> GroupFits:
     """Eliminates left to right in double-double. `counts` has each group's rows, and its n.
 
     Column j leaves the remainder vⱼ = Σₖ mⱼₖ xₖ, of size sⱼ = Σₖ abs(mⱼₖ) ‖xₖ‖ before any
@@ -74,7 +74,7 @@ def solve_groups(
     """
     n_groups = len(sums)
     p = len(recipe.columns) - 1
-    out = Solved(
+    out = GroupFits(
         coef=np.empty((n_groups, p)),
         variances=np.empty((n_groups, p)),
         ranks=np.empty(n_groups, dtype=np.int64),
@@ -123,7 +123,9 @@ def _model_gram(sums: Array, recipe: Recipe, factors: Array) -> tuple[Array, Arr
     return gram[:, columns][:, :, columns], squares[columns], lengths[columns]
 
 
-def _solve(sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding: float) -> Solved:
+def _solve(
+    sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding: float
+) -> GroupFits:
     """The twin of `solve_groups`. Column p is the target, and its remainder the residual."""
     gram, shifted_squares, lengths = _model_gram(sums, recipe, factors)
     rows, n = counts.T
@@ -163,7 +165,7 @@ def _solve(sums: Array, counts: Array, recipe: Recipe, factors: Array, rounding:
     variances[inverses == 0] = np.nan
     is_slope = recipe.columns[:p] > 0
     ess = (gram[0, :p, p] ** 2 * inverses)[is_slope].sum(axis=0)
-    return Solved(
+    return GroupFits(
         coef=coef.T,
         variances=variances.T,
         ranks=np.where(sure, rank, -1),

@@ -53,7 +53,7 @@ class Columns(NamedTuple):
     """The share of the rank rule's limit under which a column is surely redundant."""
 
 
-class Scaling(NamedTuple):
+class WindowScaling(NamedTuple):
     """The powers of two that keep sums within range, and the penalty in those units."""
 
     scales: Array
@@ -66,7 +66,7 @@ class Scaling(NamedTuple):
     """Whether the penalty is on the columns' own scales."""
 
 
-class Solved(NamedTuple):
+class WindowFits(NamedTuple):
     """The fits of the windows. NaN stands for what is undefined."""
 
     table: Array

@@ -9,7 +9,7 @@ from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array
 from lineal.kernels.cross_products import rounding
 from lineal.kernels.elimination import eliminate, unmixed
-from lineal.kernels.window_records import Columns, Scaling, Series, Windows
+from lineal.kernels.window_records import Columns, Series, Windows, WindowScaling
 from lineal.kernels.window_sums import WindowSums, columns_at
 
 _MARGIN = 1e10
@@ -35,11 +35,11 @@ def solve_sums(
     series: Series,
     windows: Windows,
     columns: Columns,
-    scaling: Scaling,
+    scaling: WindowScaling,
     *,
     forecast: Array,
 ) -> tuple[Array, Array]:
-    """The `Solved.table` and `Solved.ranks` of these windows. It writes their `forecast`."""
+    """The `WindowFits.table` and `WindowFits.ranks` of these windows. It writes their `forecast`."""
     solver = _WindowSolver(sums, series, windows, columns, scaling)
     solver.eliminate_columns()
     solver.measure_residual()
@@ -52,7 +52,12 @@ class _WindowSolver:
     """The state of the elimination. Every array has the windows along its last axis."""
 
     def __init__(
-        self, sums: WindowSums, series: Series, windows: Windows, columns: Columns, scaling: Scaling
+        self,
+        sums: WindowSums,
+        series: Series,
+        windows: Windows,
+        columns: Columns,
+        scaling: WindowScaling,
     ) -> None:
         self.gram, self.origins = sums
         self.series = series

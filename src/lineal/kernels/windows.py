@@ -8,11 +8,11 @@ import numpy as np
 
 from lineal.kernels import backend
 from lineal.kernels.cross_products import rounding
-from lineal.kernels.window_records import Columns, Scaling, Series, Solved, Windows
+from lineal.kernels.window_records import Columns, Series, WindowFits, Windows, WindowScaling
 from lineal.kernels.window_solve import solve_sums
 from lineal.kernels.window_sums import window_sums
 
-__all__ = ["Columns", "Scaling", "Series", "Solved", "Windows", "solve_windows"]
+__all__ = ["Columns", "Series", "WindowFits", "WindowScaling", "Windows", "solve_windows"]
 
 _WORK_PER_CHUNK = 20_000_000
 """The products that a thread takes on at a time."""
@@ -21,8 +21,8 @@ _TWIN_SUMS = 2_000_000
 
 
 def solve_windows(
-    series: Series, windows: Windows, columns: Columns, scaling: Scaling, threads: int = 1
-) -> Solved:
+    series: Series, windows: Windows, columns: Columns, scaling: WindowScaling, threads: int = 1
+) -> WindowFits:
     """Eliminates left to right, as `solve_groups` does, but among the shifted columns.
 
     A window is sure if each remainder is well above or well below the limit of the rank rule, and
@@ -32,7 +32,7 @@ def solve_windows(
     count = len(windows.starts)
     width = len(columns.factors)
     n_coefficients = width - 2 + columns.intercept
-    out = Solved(
+    out = WindowFits(
         table=np.empty((2 * n_coefficients + 2, count)),
         ranks=np.empty(count, np.int16),
         forecast=np.full(len(series.values[0]), np.nan),

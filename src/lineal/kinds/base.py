@@ -16,10 +16,10 @@ from lineal.formula import AbsorbedFactor
 from lineal.inference import Estimates, ResidualPass
 from lineal.inference.covariances import CovarianceEstimator
 from lineal.kernels import Array
-from lineal.messages import Note
 from lineal.moments import Summary
 from lineal.passes import Passes
 from lineal.solvers import Problem, Solution, Solver
+from lineal.support.messages import Note
 
 if TYPE_CHECKING:
     from lineal.kinds.statistics import FitStatistics

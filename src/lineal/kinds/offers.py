@@ -12,8 +12,8 @@ from lineal.errors import FormulaError, LinealError, OptionError, UnavailableErr
 from lineal.inference.statistics import without_errors
 from lineal.kinds.base import Kind
 from lineal.kinds.registry import asked_for, kinds_of
-from lineal.messages import Message, advice, option
 from lineal.solvers import Solution, Solver
+from lineal.support.messages import Message, advice, option
 
 K = TypeVar("K", bound=Kind)
 
@@ -197,13 +197,20 @@ TABLE = {
     ),
     Feature.CROSS_VALIDATION: Offer(
         "`cross_validate`",
-        lacks=_for_both(
-            Lack(
-                "Cross-validation judges prediction, which absorbed effects and instruments do not "
-                "aim at, and a fold may hold a whole level. Write the effects as terms, C(...).",
+        lacks={
+            "instrumented": Lack(
+                "Cross-validation judges prediction, which a fit with instruments does not aim "
+                "at. To predict, leave the instruments out and write their terms like any other.",
                 FormulaError,
-            )
-        ),
+            ),
+            "absorbed": Lack(
+                "A fold may hold a whole level, whose absorbed effect the other folds cannot give. "
+                "Write the effects as terms, C(...), and past 5,000 levels add "
+                + option("solver", "lsmr")
+                + ".",
+                FormulaError,
+            ),
+        },
     ),
 }
 

@@ -9,7 +9,7 @@ from lineal.design.group_screening import GroupedRows
 from lineal.design.grouping import Numbering
 from lineal.kernels import Array, side_by_side
 from lineal.kernels.runs import find_runs, with_room
-from lineal.row_cache import RowCache
+from lineal.support.row_cache import RowCache
 
 _IN_MEMORY_BYTES = 32 * 2**20
 """Past this, the rows go to a temporary file."""

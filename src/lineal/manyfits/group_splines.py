@@ -16,8 +16,8 @@ from lineal.design.planning import make_plan
 from lineal.design.splines import choose_knots, spline_columns
 from lineal.errors import DataError
 from lineal.formula import parse_formula
-from lineal.messages import advice, option
 from lineal.passes import Feed
+from lineal.support.messages import advice, option
 
 _ANY_COLUMN = "\0"
 """Stands for ``.`` before the data is open, so that a spline in ``.:bs(x)`` is not overlooked."""

@@ -29,7 +29,6 @@ from lineal.manyfits.holders.bulk_groups import BulkGroups
 from lineal.manyfits.holders.interface import Holder
 from lineal.manyfits.holders.separate_models import SeparateModels
 from lineal.manyfits.models_from_sums import ModelsFromSums
-from lineal.messages import message_of
 from lineal.model.fit_status import NO_ROWS, REFUSED
 from lineal.model.record import Model, remembered
 from lineal.moments import Summary, merge
@@ -37,6 +36,7 @@ from lineal.moments.grouped import GroupSums
 from lineal.passes import Feed, PastRows
 from lineal.solvers import Problem
 from lineal.solvers.direct.bulk import N, solve_in_bulk, suits_bulk
+from lineal.support.messages import message_of
 
 _CROWD = 50
 """Past this many groups in each batch of a file, their summaries cost more than the disk does."""

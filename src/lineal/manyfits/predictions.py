@@ -18,10 +18,10 @@ from lineal.manyfits.collection import Collection
 from lineal.manyfits.group_splines import reading_plan, with_spline_columns
 from lineal.manyfits.holders.interface import IN_DOUBT, Shortcut
 from lineal.manyfits.keys import NO_KEY, UNSEEN_KEY, MatchedKeys, key_names, match_keys
-from lineal.messages import advice, option
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, UNSEEN_LEVEL
 from lineal.passes import Feed
 from lineal.passes.tables import reopen_table
+from lineal.support.messages import advice, option
 
 
 def prediction_of(collection: Collection, request: PredictionRequest) -> Prediction:

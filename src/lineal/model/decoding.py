@@ -17,7 +17,6 @@ from lineal.inference.covariances.choice import estimator_named
 from lineal.kernels import Array
 from lineal.kinds.base import PartReader
 from lineal.kinds.registry import KINDS, model_plan
-from lineal.messages import Message, Note
 from lineal.model.encoding import RECORDS, SavedFactors, wanted_entries
 from lineal.model.record import ARRAY, Model, assemble
 from lineal.moments import DeferredSummary, Projected, code, plain_coding
@@ -25,6 +24,7 @@ from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.summary import Summary, table_pairs
 from lineal.solvers import FittedPenalty, Solution, SolverInfo
 from lineal.solvers.solution import factorize_later
+from lineal.support.messages import Message, Note
 
 
 def decode_model(body: dict[str, Any]) -> Model:
@@ -111,6 +111,7 @@ def decode_plan(body: dict[str, Any]) -> Plan:
             kind=column["kind"],
             order=typed(tuple[str, ...], column["order"]),
             zone=column.get("zone"),
+            codes=tuple(c if isinstance(c, str) else float(c) for c in column.get("codes", ())),
         )
         for column in design["columns"]
     ]

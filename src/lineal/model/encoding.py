@@ -10,17 +10,17 @@ import numpy as np
 
 from lineal.design import Basis, PerRow, Plan, RowCounts, Selection
 from lineal.formula import Expression
-from lineal.history import History
 from lineal.inference import Covariance
 from lineal.kernels import Array
 from lineal.kinds.base import PartWriter
 from lineal.kinds.registry import KINDS
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_extended
-from lineal.messages import Message, Note
 from lineal.model.record import Model
 from lineal.moments import DeferredSummary, Projected, Summary
 from lineal.solvers import FittedPenalty, PenaltyPath, Solution, SolverInfo
+from lineal.solvers.history import History
+from lineal.support.messages import Message, Note
 
 RECORDS = {
     RowCounts: "read excluded weightless dropped missing",
@@ -112,6 +112,7 @@ def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
         "columns": [
             {"name": c.name, "kind": c.kind, "order": c.order}
             | ({} if c.zone is None else {"zone": c.zone})
+            | ({"codes": c.codes} if c.codes else {})
             for c in columns
         ],
         "dot": plan.dot,

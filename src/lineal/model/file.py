@@ -13,8 +13,8 @@ import numpy as np
 
 from lineal import __version__
 from lineal.errors import ModelFileError, OutputError
-from lineal.output import PathLike, replacing
 from lineal.pickles import VERSION
+from lineal.support.output import PathLike, replacing
 
 T = TypeVar("T")
 

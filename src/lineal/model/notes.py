@@ -9,9 +9,9 @@ from lineal.design import Plan
 from lineal.design.lookalikes import lookalike
 from lineal.design.plan import Spline, Variable
 from lineal.inference.statistics import is_perfect
-from lineal.messages import Note, listing, number
 from lineal.model.implied_constant import r2_about_mean
 from lineal.solvers import Solution
+from lineal.support.messages import Note, listing, number
 
 MANY_LEVELS = 100
 """From so many, a category gets a note, and the summary folds its dummies away."""

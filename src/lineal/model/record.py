@@ -9,9 +9,9 @@ from lineal.formula import Expression
 from lineal.inference import Covariance, Estimates
 from lineal.kernels import Array
 from lineal.kinds import LevelEffects, level_effects, statistics_of
-from lineal.messages import Note
 from lineal.model.notes import notes_on
 from lineal.solvers import Solution
+from lineal.support.messages import Note
 
 if TYPE_CHECKING:
     from lineal.kinds.statistics import FitStatistics

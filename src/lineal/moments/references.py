@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from lineal.design import Basis
 from lineal.design.lookalikes import lookalike
 from lineal.errors import DataError
-from lineal.messages import did_you_mean
 from lineal.moments.summary import Summary
+from lineal.support.messages import did_you_mean
 
 _LEVELS_SHOWN = 8
 _IDENTIFIER_SHARE = 0.9

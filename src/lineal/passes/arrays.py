@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from lineal.alignment import compare_indexes, indexes_of
 from lineal.design import Selection, matrices
 from lineal.design.plan import Plan, array_plan
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
-from lineal.messages import did_you_mean
 from lineal.passes.base import Running
 from lineal.passes.feed import Feed
+from lineal.support.alignment import compare_indexes, indexes_of
+from lineal.support.messages import did_you_mean
 
 
 def _feed(plan: Plan, arrays: tuple[Any, ...], selection: Selection, running: Running) -> Feed:

@@ -14,6 +14,7 @@ import numpy as np
 
 from lineal.design import Plan, RowCounts, Rows, Selection
 from lineal.errors import UnavailableError
+from lineal.formula.stored import ValueLabels
 
 T = TypeVar("T")
 
@@ -66,6 +67,10 @@ class Passes(ABC):
     @abstractmethod
     def row_counts(self) -> RowCounts:
         """Where the rows went. All the counts are 0 until a pass has ended."""
+
+    def value_labels(self, column: str) -> ValueLabels | None:
+        """The codes behind a column's labels, if it comes from Stata, SPSS or SAS."""
+        return None
 
     def require_order(self, purpose: str) -> None:
         """Refuse the job that `purpose` names, unless the rows can be seen in order."""
@@ -140,6 +145,9 @@ class _Mapped(Passes):
     @property
     def row_counts(self) -> RowCounts:
         return self._whole.row_counts
+
+    def value_labels(self, column: str) -> ValueLabels | None:
+        return self._whole.value_labels(column)
 
     def _why_unordered(self) -> str:
         return self._whole._why_unordered()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from lineal.design import Evaluated, Plan, RowCounts, Rows, Selection
 from lineal.design.screening import UnusableRowsError, only_numbers_need_screening, screen
 from lineal.errors import DataError
+from lineal.formula.stored import ValueLabels
 from lineal.passes.base import Passes, Reduction, Running, combined
 from lineal.passes.progress import with_progress
 
@@ -74,6 +75,13 @@ class Feed(Passes):
     @property
     def row_counts(self) -> RowCounts:
         return self._counts or RowCounts()
+
+    def value_labels(self, column: str) -> ValueLabels | None:
+        if self.source is None or column not in self.source.schema:
+            return None
+        from lineal.design.column_types import column_type
+
+        return column_type(column, self.source.schema[column]).value_labels
 
     def batches(self) -> Iterator[Evaluated]:
         """The input before it is screened, for work that answers for every row."""

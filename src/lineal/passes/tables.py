@@ -8,14 +8,15 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lineal.alignment import compare_indexes, indexes_of
 from lineal.design import Levels, Rows, Selection
-from lineal.design.frames import FrameEvaluator, column_type
+from lineal.design.column_types import answers_by_codes, column_type
+from lineal.design.frames import FrameEvaluator
 from lineal.design.labels import is_number
 from lineal.design.plan import Category, ColumnType, Plan, Spline, Variable
 from lineal.design.planning import make_plan
@@ -25,8 +26,10 @@ from lineal.formula import Expression, Factor, Formula, Term, parse_formula
 from lineal.formula.nodes import column_uses
 from lineal.kernels import Array, side_by_side
 from lineal.passes.base import Running
+from lineal.passes.combined_labels import open_with_combined_labels
 from lineal.passes.feed import Feed
 from lineal.sources import Source, Wanted, is_dask, open_source
+from lineal.support.alignment import compare_indexes, indexes_of
 
 _COMPATIBLE = {"float32": "number", "boolean": "number", "datetime": "date"}
 """The kinds of column that may stand for another when a model is given new rows."""
@@ -54,7 +57,8 @@ def _open(data: Any, wanted: Wanted, selection: Selection, replay: bool) -> Sour
         tables = data.values() if isinstance(data, Mapping) else [data]
         compare_indexes(indexes_of(("the data", each) for each in tables)[:1] + selection.indexes)
     ordered = selection.ordered or bool(selection.arrays())
-    return open_table(data, _with_selection(wanted, selection), replay, ordered)
+    opener = partial(open_table, data, replay=replay, ordered=ordered)
+    return open_with_combined_labels(opener, _with_selection(wanted, selection), selection)
 
 
 def _feed(source: Source, evaluator: FrameEvaluator, running: Running) -> Feed:
@@ -107,13 +111,11 @@ def open_formula(
     *,
     replay: bool = False,
     reserved: Collection[str] = (),
-    splines_refusal: str | None = None,
 ) -> Feed:
     """The passes over the data, for the plan that the formula and the columns' types make.
 
     With `replay`, data that can be read only once is kept for further passes. `reserved` columns,
-    like those of the weights, are no part of ``.``. With `splines_refusal`, a ``bs`` term is an
-    error that ends with that sentence.
+    like those of the weights, are no part of ``.``.
     """
     parsed = parse_formula(text)
     wanted = Wanted(
@@ -133,8 +135,6 @@ def open_formula(
         columns = _column_types(formula, source.schema)
         splines = list(dict.fromkeys(factor for factor in formula.factors if factor.kind == "bs"))
         knots = {}
-        if splines and splines_refusal:
-            raise DataError(f"{splines[0].name} cannot be used here. {splines_refusal}")
         if splines:
             knots = _find_knots(splines, formula, columns, source, selection, running)
         plan = make_plan(formula, columns, knots, dot)
@@ -223,6 +223,8 @@ def reopen_table(
         lenient = (labels & _declared_labels(plan)) | (text & _with_numbered_levels(plan, levels))
         adapted = []
         for fitted in columns:
+            if answers_by_codes(fitted, source.schema[fitted.name]):
+                continue
             if fitted.name not in any_type:
                 _check_type(fitted, source, lenient=fitted.name in lenient)
             found = column_type(fitted.name, source.schema[fitted.name])

@@ -12,11 +12,11 @@ from lineal.errors import OptionError, UnavailableError
 from lineal.fitting.answers import averaged_rows, settings
 from lineal.fitting.answers.effects import Answer, Question, read_by
 from lineal.formula import as_number
-from lineal.messages import advice, counted, listing, option
 from lineal.model import Model
 from lineal.passes import Feed
 from lineal.plots.curves import steps_between
 from lineal.plots.fit_plot import add_legend, date_axis, is_transformed, response_label
+from lineal.support.messages import advice, counted, listing, option
 
 _STEPS = 80
 _MOST_LEVELS = 40

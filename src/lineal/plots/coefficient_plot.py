@@ -10,8 +10,8 @@ from lineal.design import Coded
 from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
 from lineal.inference.estimates import CoefficientTable
 from lineal.kernels import Array
-from lineal.messages import number
 from lineal.model import Model
+from lineal.support.messages import number
 
 _MOST_TERMS = 40
 _WIDEST_RATIO = 50

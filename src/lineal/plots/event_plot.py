@@ -11,10 +11,10 @@ from lineal.design import Coded
 from lineal.design.labels import is_number
 from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.errors import UnavailableError
-from lineal.messages import listing
 from lineal.model import Model
 from lineal.moments import Coding
 from lineal.plots.fit_plot import response_name
+from lineal.support.messages import listing
 
 _FAR = 10
 """A reference this many times the others' range away is a code, such as -1000 for never."""

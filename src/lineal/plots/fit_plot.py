@@ -11,11 +11,11 @@ from matplotlib.patheffects import withStroke
 from lineal.design import Plan
 from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
 from lineal.kernels import Array
-from lineal.messages import counted
 from lineal.model import Model
 from lineal.plots.clouds import draw_cloud
 from lineal.plots.curves import Curve, CurveLayout, Reach, curve
 from lineal.plots.scenes import Scene
+from lineal.support.messages import counted
 
 dates: Any = matplotlib.dates  # it has no type annotations
 

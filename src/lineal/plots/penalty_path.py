@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 
 from lineal.drawing.canvas import COLOURS, literal, panels
 from lineal.errors import UnavailableError
-from lineal.messages import option
 from lineal.model import Model
 from lineal.solvers import PenaltyPath
+from lineal.support.messages import option
 
 _NAMED = 6
 """The palette has this many colours before its black and its grey."""

@@ -7,12 +7,12 @@ from matplotlib.patheffects import withStroke
 from lineal.drawing.canvas import COLOURS, MUTED
 from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
-from lineal.messages import counted
 from lineal.model import Model
 from lineal.plots.clouds import draw_cloud, draw_trend
 from lineal.plots.fit_plot import response_label
 from lineal.plots.scenes import Scene
 from lineal.plots.sketches import TAIL, Quantiles
+from lineal.support.messages import counted
 
 
 def draw_residuals(ax: Axes, model: Model, scene: Scene) -> list[str]:

@@ -16,13 +16,13 @@ from lineal.inference.residual_pass import FULL_LEVERAGE, SAME_RSS
 from lineal.kernels import Array
 from lineal.kinds import Feature, offers
 from lineal.kinds import refusal as refusal_by_kind
-from lineal.messages import message_of, option
 from lineal.model import OK, Predictor
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.plots.curves import CurveLayout, Reach
 from lineal.plots.sketches import Cloud, Quantiles
 from lineal.solvers import Solution
+from lineal.support.messages import message_of, option
 
 ANY_ROWS = ("fit", "residuals")
 """The kinds of picture that can be drawn of new rows too."""

@@ -16,7 +16,7 @@ from lineal.drawing.canvas import (
 )
 from lineal.drawing.lettering import mend_labels
 from lineal.errors import OptionError
-from lineal.messages import did_you_mean, listing
+from lineal.support.messages import did_you_mean, listing
 
 MOST_PANELS = 6
 """Unless the user names the terms."""

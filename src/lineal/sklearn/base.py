@@ -17,7 +17,6 @@ from lineal.fitting.lazy import LazyModels
 from lineal.inference import Covariance
 from lineal.inference.statistics import sum_of_squares
 from lineal.kernels import Array
-from lineal.messages import spell
 from lineal.model import Model
 from lineal.model.record import assemble, remembered
 from lineal.sklearn.spelling import as_parameter
@@ -26,6 +25,7 @@ from lineal.solvers import Solution, SolverInfo
 from lineal.solvers.check import ENOUGH, shortfall_note
 from lineal.solvers.routing.driver import Goal, minimize
 from lineal.solvers.solved import Solved
+from lineal.support.messages import spell
 
 TargetFits = LazyModels | Fit
 """The fits of some targets: still to be made, or for a hard problem, one that had to be."""

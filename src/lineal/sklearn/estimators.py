@@ -12,7 +12,6 @@ from lineal.fitted import Fit
 from lineal.fitting.combining import summary_of, summary_problem
 from lineal.fitting.lazy import LazyModels
 from lineal.kernels import Array
-from lineal.messages import counted
 from lineal.moments import Summary, merge
 from lineal.sklearn.base import DescentEstimator, Estimator, TargetFits, as_fit
 from lineal.sklearn.input_checks import read_training_data
@@ -22,6 +21,7 @@ from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.routing.driver import Goal, one_solution
 from lineal.solvers.routing.task import SummaryTask
 from lineal.solvers.rows import spectrum
+from lineal.support.messages import counted
 
 _ADDED = "The fit was made by adding summaries."
 _DEFAULT_TOL = 1e-6

@@ -11,7 +11,6 @@ from sklearn.linear_model import ElasticNet
 
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.messages import spell
 from lineal.sklearn.input_checks import read_training_data
 from lineal.sklearn.spelling import as_parameter
 from lineal.solvers.check import PATH_GAP, path_note
@@ -19,6 +18,7 @@ from lineal.solvers.penalized.lasso import GAP
 from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.routing.alphas import Sizes
 from lineal.solvers.routing.paths import goes_by_rows, whole_path
+from lineal.support.messages import spell
 
 _WITHOUT_EFFECT = (
     *("precompute", "Xy", "copy_X", "coef_init", "verbose", "check_input"),

@@ -12,7 +12,6 @@ from sklearn.utils.metadata_routing import process_routing
 
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.messages import spell
 from lineal.sklearn.base import DescentEstimator, Estimator
 from lineal.sklearn.input_checks import check_not_boolean, read_training_data
 from lineal.sklearn.paths import alpha_grid, checked_alphas
@@ -27,6 +26,7 @@ from lineal.solvers.routing.held_out import HeldOut, held_out, leave_one_out
 from lineal.solvers.routing.held_rows import HeldRows
 from lineal.solvers.routing.paths import goes_by_rows
 from lineal.solvers.routing.router import Aim
+from lineal.support.messages import spell
 
 
 class _NetSearch(DescentEstimator):

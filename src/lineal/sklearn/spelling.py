@@ -1,6 +1,6 @@
-"""How the estimators spell the options that messages name. See `lineal.messages`."""
+"""How the estimators spell the options that messages name. See `lineal.support.messages`."""
 
-from lineal.messages import Option
+from lineal.support.messages import Option
 
 _PARAMETERS = {"weights": "sample_weight", "l1_ratio": "l1_ratio", "folds": "cv"}
 

@@ -14,7 +14,6 @@ from lineal.design.matrices import checked_sparse
 from lineal.design.plan import array_plan
 from lineal.errors import LinealError
 from lineal.kernels import Array
-from lineal.messages import message_of, spell
 from lineal.passes import Running
 from lineal.passes.arrays import open_arrays
 from lineal.sklearn.spelling import as_parameter
@@ -22,6 +21,7 @@ from lineal.solvers import Problem
 from lineal.solvers.routing.held_rows import HeldRows
 from lineal.solvers.routing.router import Aim, Shape
 from lineal.solvers.routing.task import ArrayTask
+from lineal.support.messages import message_of, spell
 
 _MOST_TARGETS = 512
 """Targets in one summary. It holds their products with each other too, which nothing needs."""

@@ -13,8 +13,8 @@ import numpy as np
 
 from lineal.kernels import Array
 from lineal.kernels.relative_error import Evidence, relative_error
-from lineal.messages import Note, advice
 from lineal.solvers.info import SolverInfo
+from lineal.support.messages import Note, advice
 
 ENOUGH = 9.0
 """The digits with which an answer passes. The bounds are cautious, so it then has 10 or more."""

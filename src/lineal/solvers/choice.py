@@ -5,11 +5,11 @@ from importlib import import_module
 from typing import Any
 
 from lineal.errors import OptionError
-from lineal.messages import advice, did_you_mean, option
 from lineal.solvers.auto import Auto
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.problem import Solver
 from lineal.solvers.solution import Solution
+from lineal.support.messages import advice, did_you_mean, option
 
 _AUTO = Auto()
 _CLASSES = {

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from lineal.history import History
 from lineal.pickles import Pickled
+from lineal.solvers.history import History
 
 _NO_STEPS = History()
 

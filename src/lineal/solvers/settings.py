@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import OptionError
-from lineal.messages import option
+from lineal.support.messages import option
 
 
 def _refuse(settings: Any, name: str, wanted: str) -> OptionError:

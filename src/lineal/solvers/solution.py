@@ -12,10 +12,10 @@ from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize, factorize_quickly
-from lineal.messages import Note
 from lineal.moments import Coding, DeferredSummary, Summary
 from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
+from lineal.support.messages import Note
 
 if TYPE_CHECKING:
     from lineal.kinds import Kind

@@ -7,12 +7,12 @@ import numpy as np
 
 from lineal.design import Basis
 from lineal.kernels import Array, dd
-from lineal.messages import Note
 from lineal.moments import Coding, DeferredSummary, Summary, plain_coding
 from lineal.solvers.check import judged
 from lineal.solvers.fitted_penalty import FittedPenalty
 from lineal.solvers.info import SolverInfo
 from lineal.solvers.solution import Solution, factorize_later
+from lineal.support.messages import Note
 
 PENALTY_REFUSAL = (
     "A penalty biases the coefficients towards 0, so the usual standard errors, p-values and "

@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 
 from lineal.errors import DataError, warn
 from lineal.formula.stata_names import operand_of, stata_hint
-from lineal.messages import did_you_mean
 from lineal.sources.base import Wanted
+from lineal.support.messages import did_you_mean
 
 AS_WRITTEN = "\x1f"
 """Ends a wanted name to ask for a copy of that column with no cell changed. `fold` ignores it."""

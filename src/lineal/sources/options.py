@@ -8,8 +8,8 @@ from numbers import Integral
 from typing import Any
 
 from lineal.errors import OptionError
-from lineal.messages import Message, option
 from lineal.pickles import Pickled
+from lineal.support.messages import Message, option
 
 FORMATS = ("csv", "excel", "parquet", "arrow", "jsonl", "stata", "spss", "sas")
 DATE_ORDERS = ("dmy", "mdy", "ymd")

@@ -10,11 +10,11 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.formula.stored import Stored
-from lineal.row_cache import RowCache
 from lineal.sources.base import Batch, Source, Wanted, with_stored
 from lineal.sources.conforming import conform
 from lineal.sources.kinds import is_blank
 from lineal.sources.regroup import batch_rows, regroup
+from lineal.support.row_cache import RowCache
 
 Pieces = Generator[Batch, None, None]
 """What a reader yields: batches of any size, at least one, whose `start` means nothing."""

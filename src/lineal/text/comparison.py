@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from lineal.errors import OptionError, OutputError
 from lineal.fitting.options import read_path
-from lineal.messages import advice, option
-from lineal.output import PathLike, for_console
 from lineal.pickles import Pickled
+from lineal.support.messages import advice, option
+from lineal.support.output import PathLike, for_console
 from lineal.text import documents
 from lineal.text.grid import Grid
 

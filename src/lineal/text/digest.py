@@ -12,9 +12,18 @@ from lineal.inference.covariances import describe
 from lineal.inference.estimates import CoefficientTable
 from lineal.kernels import Array
 from lineal.kinds import Feature, Wording, offers, wording_of
-from lineal.messages import Front, as_keyword, counted, listing, number, option, p_value, spell
 from lineal.model import Model
 from lineal.model.notes import MANY_LEVELS
+from lineal.support.messages import (
+    Front,
+    as_keyword,
+    counted,
+    listing,
+    number,
+    option,
+    p_value,
+    spell,
+)
 from lineal.text.equation import equation
 
 _SHORT_EQUATION = 140

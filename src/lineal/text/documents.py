@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from lineal.output import PathLike, replacing
+from lineal.support.output import PathLike, replacing
 from lineal.text.escaping import latex_text, markdown_text
 from lineal.text.figures import PaddedCell, is_figure
 from lineal.text.grid import NARROWEST_RULED, Alignment, Grid

@@ -9,9 +9,9 @@ import numpy as np
 
 from lineal.design import Numeric, Plan
 from lineal.kinds import level_effects
-from lineal.messages import number
 from lineal.moments.coding import Coding, Part
 from lineal.solvers import Solution
+from lineal.support.messages import number
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from lineal.messages import printable
+from lineal.support.messages import printable
 
 _HTML_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _MARKUP = re.compile(

@@ -15,11 +15,11 @@ from lineal.formula.nodes import Call
 from lineal.inference import statistics
 from lineal.inference.answers.scales import LOG_OF_BASE
 from lineal.kinds import wording_of
-from lineal.messages import advice, counted, listing, number, option
 from lineal.model import Model
 from lineal.model.implied_constant import r2_about_mean
 from lineal.passes import Feed
 from lineal.plots.fit_plot import is_transformed, response_name
+from lineal.support.messages import advice, counted, listing, number, option
 
 _UNITS = {"date": "day", "text": "day", "datetime": "second", "duration": "second"}
 """What one more of a column is. Text has a slope only as a date."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from lineal.output import PathLike, replacing
+from lineal.support.output import PathLike, replacing
 
 PARQUET = (".parquet", ".pq")
 _LIKE_A_FORMULA = r"^(?:\s*[-=+@]|[\t\r])"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from rich.cells import cell_len
 
-from lineal.messages import printable
+from lineal.support.messages import printable
 from lineal.text.figures import PaddedCell, padded_figures
 from lineal.text.wrapping import WIDTH, wrapped
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from lineal.manyfits.collection import Collection
-from lineal.messages import Message, counted, listing, printable
 from lineal.model import Model
 from lineal.model.fit_status import OK, STATUSES
 from lineal.solvers.direct.normal import with_redundancy_notes
+from lineal.support.messages import Message, counted, listing, printable
 from lineal.text.equation import equation
 from lineal.text.grid import Grid
 

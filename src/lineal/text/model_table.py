@@ -17,9 +17,9 @@ from lineal.inference.answers.nesting import same_rows
 from lineal.inference.covariances import describe
 from lineal.inference.term_names import TermNames
 from lineal.kinds import wording_of
-from lineal.messages import did_you_mean, listing, number, option, p_value
 from lineal.model import Model
-from lineal.model.estimates import choose_terms
+from lineal.model.coefficients import choose_terms
+from lineal.support.messages import did_you_mean, listing, number, option, p_value
 from lineal.text.comparison import Comparison
 from lineal.text.digest import needs_wald
 from lineal.text.grid import Grid, Row

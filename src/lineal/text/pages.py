@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from lineal.messages import printable
+from lineal.support.messages import printable
 
 
 def render(template: str, **values: Any) -> str:

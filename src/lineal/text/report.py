@@ -16,16 +16,25 @@ from lineal.fitting.examining import diagnose_rows, places
 from lineal.inference.anova import anova
 from lineal.inference.diagnostics.diagnosis import Diagnosis
 from lineal.kinds import Feature, refusal
-from lineal.messages import Front, advice, as_keyword, message_of, number, option, p_value, spell
 from lineal.model import Model
-from lineal.output import PathLike, check_output, replacing
-from lineal.plots import kinds as plots
+from lineal.plots import choosing as plots
 from lineal.plots import scenes
 from lineal.plots.coefficient_plot import coefficient_height
 from lineal.plots.curves import CurveLayout
 from lineal.plots.event_plot import periods
 from lineal.plots.fit_plot import response_name
 from lineal.plots.scenes import Scene
+from lineal.support.messages import (
+    Front,
+    advice,
+    as_keyword,
+    message_of,
+    number,
+    option,
+    p_value,
+    spell,
+)
+from lineal.support.output import PathLike, check_output, replacing
 from lineal.text import findings
 from lineal.text.digest import digest
 from lineal.text.pages import render

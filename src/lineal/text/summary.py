@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells
 
-from lineal.messages import Front, as_keyword, printable
 from lineal.model import Model
+from lineal.support.messages import Front, as_keyword, printable
 from lineal.text.digest import digest
 from lineal.text.grid import GAP, Alignment, Grid
 from lineal.text.wrapping import WIDTH, wrapped

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
 
-from lineal.messages import printable
+from lineal.support.messages import printable
 
 WIDTH = 80
 """The columns of the narrowest usual terminal."""

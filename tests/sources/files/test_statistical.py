@@ -177,6 +177,27 @@ def test_new_rows_may_have_codes(write, save):
     assert_allclose(fit.predict(save("voted\n1\nNein\n0.0\n")), [11 / 3, 4 / 3, 4 / 3])
 
 
+def test_a_saved_model_keeps_the_codes(write, tmp_path):
+    fit = lineal.fit("x ~ C(voted, reference=1)", write(VOTED, labels=JA))
+    fit.save(tmp_path / "m.json")
+    loaded = lineal.load(tmp_path / "m.json")
+    assert_allclose(loaded.predict({"voted": [1, 0]}), [11 / 3, 4 / 3])
+
+
+def test_a_model_of_raw_day_numbers_takes_a_stata_date(write):
+    fit = lineal.fit("y ~ d", {"d": DAYS, "y": 2 * DAYS})
+    path = write({"d": DAYS * 1.0}, formats={"d": "%tdnn/dd/CCYY"})
+    assert_allclose(fit.predict(path), 2 * DAYS)
+
+
+def test_labelled_periods_are_in_the_order_of_their_codes(write):
+    rng = np.random.default_rng(0)
+    columns = {"t": [1, 2, 3, 4] * 10, "x": rng.normal(size=40), "y": rng.normal(size=40)}
+    path = write(columns, labels={"t": {1: "Spring", 2: "Summer", 3: "Autumn", 4: "Winter"}})
+    vcov = lineal.DriscollKraay("t", 1)
+    assert_allclose(*(lineal.fit("y ~ x", data, vcov=vcov).se for data in (path, columns)))
+
+
 def test_codes_that_are_text(write):
     columns = {"sex": list("MFMF"), "y": [1.0, 2, 3, 6]}
     path = write(columns, "a.sav", {"sex": {"M": "Male", "F": "Female"}})

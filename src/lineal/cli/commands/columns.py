@@ -12,7 +12,7 @@ from lineal.cli.json_output import to_json
 from lineal.cli.paths import input_files
 from lineal.cli.terminal import emit
 from lineal.formula.spelling import spell_name
-from lineal.messages import counted, printable
+from lineal.support.messages import counted, printable
 from lineal.text.grid import GAP, Alignment, Grid
 
 _HEADINGS = ("name", "kind", "missing", "values")

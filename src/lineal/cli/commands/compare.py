@@ -12,7 +12,7 @@ from lineal.cli.paths import check_outputs, load_one
 from lineal.cli.table_output import check_table_path, show_table
 from lineal.cli.terminal import emit, say
 from lineal.errors import OptionError
-from lineal.messages import counted
+from lineal.support.messages import counted
 from lineal.text.comparison import check_room
 
 

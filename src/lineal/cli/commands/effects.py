@@ -12,8 +12,8 @@ from lineal.cli.terminal import say
 from lineal.errors import OptionError
 from lineal.fitting.answers.effects import effects, means
 from lineal.fitting.options import read_level
-from lineal.messages import listing
 from lineal.sources.files.paths import rereadable
+from lineal.support.messages import listing
 
 _MOST_REFERENCES = 8
 """The reference levels that a note names, which keeps it to a line or two."""
@@ -34,7 +34,7 @@ def run_effects(
 
     with rereadable(input_files(paths, reading)) as data:
         if flags.plot is not None:
-            from lineal.plots.kinds import save_plot
+            from lineal.plots.choosing import save_plot
 
             choices = {"of": flags.of, "along": flags.along, "by": flags.by, "at": at}
             save_plot(model, data, flags.plot, "means" if wants_means else "effects", choices)
@@ -77,7 +77,7 @@ def _check_flags(flags: EffectFlags, wants_means: bool) -> None:
     if flags.plot is None:
         refuse(given(flags, "along"), "is the horizontal axis of a plot. Add --plot.")
     else:
-        from lineal.plots.kinds import check_plot_path
+        from lineal.plots.choosing import check_plot_path
 
         not_drawn = given(flags, "pairs", "tukey", "dunnett", "weighted", "level")
         refuse(not_drawn, "does not go with --plot. Leave out one of them.")

@@ -19,9 +19,9 @@ from lineal.cli.table_output import check_rows_path, check_table_path, write_tab
 from lineal.cli.terminal import emit
 from lineal.fitting.options import read_level, read_options
 from lineal.formula import Formula, parse_formula
-from lineal.messages import number, printable
 from lineal.sources import Files
 from lineal.sources.files.paths import rereadable
+from lineal.support.messages import number, printable
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _check_flags(command: FitCommand, formula: Formula) -> None:
     check_table_path(outputs.table)
     check_outputs(given(outputs), data=command.paths)
     if outputs.plot is not None:
-        from lineal.plots.kinds import check_plot_path
+        from lineal.plots.choosing import check_plot_path
 
         check_plot_path(outputs.plot)
 
@@ -148,8 +148,8 @@ def _show_one(fit: lineal.Fit, addenda: list[_Addendum], command: FitCommand, le
 def _draw_one(fit: lineal.Fit, data: Files, outputs: OutputFlags) -> None:
     """Write the picture and the report, which read the rows again."""
     if outputs.plot is not None:
+        from lineal.plots.choosing import save_plot
         from lineal.plots.event_plot import periods
-        from lineal.plots.kinds import save_plot
 
         kind = "event" if periods(fit._model.solution.coding) else "fit"
         save_plot(fit._model, data, outputs.plot, kind)
@@ -170,8 +170,8 @@ def _show_many(fits: "lineal.Fits", command: FitCommand) -> None:
     if outputs.plot is not None:
         from matplotlib.figure import Figure
 
-        from lineal.plots.keys import plot_keys
-        from lineal.plots.kinds import save_figure
+        from lineal.plots.choosing import save_figure
+        from lineal.plots.many_fits_plot import plot_keys
 
         figure = plot_keys(fits._collection, None, command.confidence, ax=None, new=Figure)
         save_figure(figure, outputs.plot)

@@ -38,7 +38,7 @@ def run_fit_windows(command: FitCommand, windows: WindowFlags) -> None:
     frames: Any = rolling_frames(job, data, streaming=True, keep=keep)
     with closing(frames):
         if plot is not None:
-            from lineal.plots.kinds import check_plot_path
+            from lineal.plots.choosing import check_plot_path
 
             check_plot_path(plot)
             level = command.confidence
@@ -72,7 +72,7 @@ def _draw(fits: pl.DataFrame, job: Rolling, level: float, path: str) -> None:
     """Draw each coefficient along the order, with a line for each group."""
     from matplotlib.figure import Figure
 
-    from lineal.plots.kinds import save_figure
+    from lineal.plots.choosing import save_figure
     from lineal.plots.windows import plot_windows
 
     groups = fits.select(pl.concat_str(job.by, separator=", ")).to_series() if job.by else None

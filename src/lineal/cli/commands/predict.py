@@ -15,7 +15,7 @@ from lineal.cli.paths import STANDARD_STREAM, check_outputs, input_files
 from lineal.cli.scale_note import note_scale
 from lineal.cli.table_output import check_rows_path, print_rows, write_table
 from lineal.cli.terminal import say
-from lineal.design.frames import column_type
+from lineal.design.column_types import column_type
 from lineal.design.plan import ColumnType
 from lineal.errors import OptionError, warn
 from lineal.fitting.predicting.driver import Prediction

@@ -7,8 +7,8 @@ from lineal.cli.json_output import to_json
 from lineal.cli.paths import input_files, load_one
 from lineal.cli.scale_note import note_scale
 from lineal.cli.terminal import emit
-from lineal.messages import number
 from lineal.model.score import Score
+from lineal.support.messages import number
 from lineal.text.summary import labelled_lines
 
 

@@ -19,10 +19,10 @@ from lineal.formula import Expression
 from lineal.inference.answers.averages import Average, AveragedBatch, Averager, variables_of
 from lineal.kernels import Array
 from lineal.kinds import LevelEffects
-from lineal.messages import advice, counted, option
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.passes.tables import reopen_table
+from lineal.support.messages import advice, counted, option
 
 MOST_NUMBERS = 50_000_000
 """In all the gradients of one answer: groups × estimates × columns."""

@@ -29,11 +29,11 @@ from lineal.inference.answers.averages import Average, Averager
 from lineal.inference.answers.derivatives import derivative
 from lineal.kernels import Array
 from lineal.kinds import Feature, require
-from lineal.messages import Note, advice, listing, option
 from lineal.model import Model
 from lineal.model.record import ARRAY
 from lineal.passes import Feed
 from lineal.solvers import Solution
+from lineal.support.messages import Note, advice, listing, option
 
 _MOST_LEVELS = 200
 """Of a text column that is only compared, as in ``I(g == "a")``, whose levels no fit keeps."""

@@ -11,9 +11,9 @@ from lineal.inference import statistics
 from lineal.inference.anova import anova
 from lineal.inference.answers.nesting import is_nested, same_rows, same_weights
 from lineal.kinds import Feature, require
-from lineal.messages import advice, option
 from lineal.model import Model
 from lineal.solvers import Solution
+from lineal.support.messages import advice, option
 
 
 def term_tests(model: Model, kind: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from lineal.fitting.options import is_boolean
 from lineal.inference import Estimates
 from lineal.inference.answers import delta_method, families
 from lineal.kernels import Array
-from lineal.messages import advice, option
+from lineal.support.messages import advice, option
 
 T = TypeVar("T")
 Adjustment = Literal["holm", "tukey", "dunnett"]

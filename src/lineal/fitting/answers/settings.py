@@ -13,8 +13,8 @@ from lineal.design import Basis
 from lineal.design.labels import as_text
 from lineal.errors import OptionError
 from lineal.inference.answers.averages import Average, Averager
-from lineal.messages import did_you_mean, listing, option
 from lineal.sources.names import fold, quote
+from lineal.support.messages import did_you_mean, listing, option
 
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 

@@ -16,11 +16,11 @@ from lineal.fitting.predicting.rescaling import rescaling_of
 from lineal.fitting.predicting.statuses import StatusCounts
 from lineal.fitting.predicting.steps import BatchAnswers, ModelStep, PredictionStep
 from lineal.kernels import Array
-from lineal.messages import advice, option
 from lineal.model import Model
 from lineal.model.prediction import STATUSES
 from lineal.model.record import ARRAY
 from lineal.model.shortcuts import predict_quickly
+from lineal.support.messages import advice, option
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,8 +8,8 @@ from lineal.errors import OptionError, UnavailableError, warn
 from lineal.fitting.options import is_boolean, one_of, read_level
 from lineal.formula import Expression
 from lineal.kernels import Array
-from lineal.messages import advice, counted, listing, number, option
 from lineal.model import Model
+from lineal.support.messages import advice, counted, listing, number, option
 
 if TYPE_CHECKING:
     from lineal.inference.answers.calibration import Calibration, CalibrationLine
@@ -81,7 +81,7 @@ def _own_weights(model: Model, line: "CalibrationLine", readings: Array) -> Arra
     """The fit's expression for the weights, at each reading and the x that it gives."""
     import polars as pl
 
-    from lineal.design.frames import numbers
+    from lineal.design.evaluation import numbers
     from lineal.inference.answers.scales import of_response
 
     expression = model.selection.weights

@@ -4,8 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 from lineal.errors import OptionError
 from lineal.fitting.options import is_boolean, one_of, read_level
-from lineal.messages import option
 from lineal.model.prediction import Interval
+from lineal.support.messages import option
 
 Scale = Literal["model", "original", "mean"]
 

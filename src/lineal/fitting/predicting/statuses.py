@@ -4,8 +4,8 @@ import numpy as np
 
 from lineal.errors import warn
 from lineal.kernels import Array
-from lineal.messages import advice, counted, option
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, STATUSES, UNSEEN_LEVEL
+from lineal.support.messages import advice, counted, option
 
 _CAUSES = {
     MISSING: "a missing or infinite value",

@@ -12,7 +12,7 @@ import polars as pl
 
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.messages import advice, counted, option
+from lineal.support.messages import advice, counted, option
 
 _DAY = 86_400
 _SECONDS = {

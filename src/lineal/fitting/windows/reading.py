@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lineal.design import Evaluated, Levels, RowCounts
-from lineal.design.frames import series
+from lineal.design.evaluation import series
 from lineal.design.group_screening import _refusable
 from lineal.design.grouping import Grouping, Numbering
 from lineal.design.labels import as_text, in_order

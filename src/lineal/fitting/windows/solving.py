@@ -13,7 +13,7 @@ from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
 from lineal.fitting.windows.terms import WindowTerms
 from lineal.kernels import Array, dd
-from lineal.kernels.windows import Scaling, Series, Solved, Windows, solve_windows
+from lineal.kernels.windows import Series, WindowFits, Windows, WindowScaling, solve_windows
 from lineal.model import fit_status
 from lineal.model.prediction import Predictor
 from lineal.passes import PastRows, Running
@@ -47,7 +47,7 @@ class WindowAnswers(NamedTuple):
 
     n: Array
     table: Array
-    """As in `Solved`."""
+    """As in `WindowFits`."""
     status: Array
     forecast: Array
 
@@ -122,7 +122,7 @@ class WindowSolver:
                 spared += lacking[:1].tolist()
         return spared
 
-    def _together(self, rows: SortedRows, windows: Windows) -> Solved:
+    def _together(self, rows: SortedRows, windows: Windows) -> WindowFits:
         """The kernel's answers for all the windows, from variables scaled to about 1."""
         plan = self.terms.coding.basis.plan
         columns = self.terms.columns
@@ -144,7 +144,7 @@ class WindowSolver:
             if abs(units).max() > _FARTHEST_EXPONENT:
                 windows = windows._replace(counts=np.zeros(len(windows.counts)))
             rest = None if rounded_off is None else rounded_off * scales[-1]
-            scaling = Scaling(
+            scaling = WindowScaling(
                 scales=scales,
                 units=np.ldexp(1.0, units),
                 ridge=self._ridge(of_columns),
@@ -163,7 +163,7 @@ class WindowSolver:
         alphas = np.full(len(exponents), self.penalty.alpha)
         return alphas if self.penalty.standardize else np.ldexp(alphas, -2 * exponents)
 
-    def _alone(self, rows: SortedRows, windows: Windows, w: int, solved: Solved) -> int:
+    def _alone(self, rows: SortedRows, windows: Windows, w: int, solved: WindowFits) -> int:
         """Puts the ordinary fit to one window in place of what was solved. Returns its status."""
         start = windows.starts[w]
         end = windows.ends[w]

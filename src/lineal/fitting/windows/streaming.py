@@ -26,10 +26,10 @@ from lineal.formula import Expression, parse_formula
 from lineal.kernels import Array
 from lineal.kernels.runs import arranged
 from lineal.kinds import Feature, require
-from lineal.messages import counted, message_of
 from lineal.passes import Feed
 from lineal.passes.tables import open_formula
 from lineal.solvers.penalized.penalties import L2
+from lineal.support.messages import counted, message_of
 
 _ROWS_FOR_THREADS = 100_000
 """With fewer rows, starting threads costs more than it saves."""

@@ -17,7 +17,7 @@ from lineal.formula.compiling.numbers import as_number, divide, in_numpy
 from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import Level, Node
 from lineal.formula.stored import StoredTime
-from lineal.messages import did_you_mean
+from lineal.support.messages import did_you_mean
 
 _Schema = Mapping[str, pl.DataType]
 _Binary = Callable[[pl.Expr, pl.Expr], pl.Expr]

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from lineal.design import Basis, Plan, Rows
-from lineal.design.frames import numbers, series
+from lineal.design.evaluation import numbers, series
 from lineal.design.labels import encode
 from lineal.design.plan import Spline
 from lineal.design.splines import spline_columns

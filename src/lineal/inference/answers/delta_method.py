@@ -11,9 +11,9 @@ from lineal.inference import statistics
 from lineal.inference.estimates import Estimates
 from lineal.inference.hypotheses import TermReader
 from lineal.kernels import Array
-from lineal.messages import listing
 from lineal.pickles import Pickled
 from lineal.solvers import Solution
+from lineal.support.messages import listing
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def estimate(estimates: Estimates, text: str, level: float) -> Estimate:
     """The function f(b) that `text` writes, with the variance ∇fᵀ V ∇f."""
     import polars as pl
 
-    from lineal.design.frames import numbers
+    from lineal.design.evaluation import numbers
     from lineal.inference.answers.derivatives import derivative
 
     statistics.checked_factorization(estimates.solution, "errors")

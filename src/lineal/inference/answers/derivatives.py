@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.design.frames import numbers
+from lineal.design.evaluation import numbers
 from lineal.design.plan import Spline
 from lineal.design.splines import spline_columns
 from lineal.formula import Expression

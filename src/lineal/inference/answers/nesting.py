@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from lineal.design import Labels, Rows
-from lineal.design.frames import numbers
+from lineal.design.evaluation import numbers
 from lineal.design.splines import spline_columns
 from lineal.design.tiles import tiles
 from lineal.errors import DataError

@@ -10,8 +10,8 @@ from lineal.errors import UnavailableError
 from lineal.formula import Expression
 from lineal.formula.nodes import Call, Chain, Constant, Level, Negation, Node, column_uses
 from lineal.kernels import Array
-from lineal.messages import advice, option
 from lineal.solvers import Solution
+from lineal.support.messages import advice, option
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {
     "log": np.exp,

@@ -9,9 +9,9 @@ from lineal.errors import UnavailableError
 from lineal.inference import statistics
 from lineal.kernels import dd
 from lineal.linalg.factorize import factorize
-from lineal.messages import listing
 from lineal.moments import Coding
 from lineal.solvers import Solution
+from lineal.support.messages import listing
 
 
 def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:

@@ -1,7 +1,7 @@
 """Values of ``vcov=`` as advice writes them, ready to be pasted."""
 
 from lineal.inference.covariances.base import GIVEN_LABELS
-from lineal.messages import Message, option
+from lineal.support.messages import Message, option
 
 
 def quoted(text: str) -> str:

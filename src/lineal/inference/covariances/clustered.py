@@ -19,9 +19,9 @@ from lineal.inference.residual_pass import ResidualPass
 from lineal.inference.statistics import df_resid, ratio
 from lineal.inference.vcov import Cluster
 from lineal.kernels import Array
-from lineal.messages import Note, advice, listing, option
 from lineal.passes import Passes
 from lineal.solvers import Solution
+from lineal.support.messages import Note, advice, listing, option
 
 FEW_CLUSTERS = 30
 """The usual rule of thumb for how many clusters the t distribution needs."""

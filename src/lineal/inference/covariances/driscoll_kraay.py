@@ -18,6 +18,8 @@ from lineal.solvers import Solution
 if TYPE_CHECKING:
     import polars as pl
 
+    from lineal.formula.stored import ValueLabels
+
 
 class DriscollKraayErrors(CovarianceEstimator):
     """Newey-West on the T periods' score sums, times T / (T - 1) (n - 1) / df.
@@ -44,7 +46,8 @@ class DriscollKraayErrors(CovarianceEstimator):
             )
         # Every sum of lags + 1 consecutive periods, with zeros before the first and past the last.
         margin = np.zeros((lags + 1, sums.shape[1]))
-        running = np.vstack([margin, sums[_time_order(periods, time)], margin[1:]]).cumsum(axis=0)
+        in_order = sums[_time_order(periods, time, passes.value_labels(time))]
+        running = np.vstack([margin, in_order, margin[1:]]).cumsum(axis=0)
         moving = running[lags + 1 :] - running[: -lags - 1]
         factor = count / (count - 1) * ratio(solution.n - 1, df_resid(solution)) / (lags + 1)
         meat = corrected(solution, moving.T @ moving, factor)
@@ -59,10 +62,12 @@ class DriscollKraayErrors(CovarianceEstimator):
         )
 
 
-def _time_order(periods: "pl.Series", name: str) -> Array:
-    """The positions of the periods, from the earliest to the latest."""
+def _time_order(periods: "pl.Series", name: str, labels: "ValueLabels | None") -> Array:
+    """The positions of the periods, from the earliest to the latest. `labels` are the column's."""
     import polars as pl
 
+    if labels is not None and labels.are_numbers:
+        return labels.numbers(periods).arg_sort().to_numpy()
     if periods.dtype == pl.String:
         if not (numbers := periods.cast(pl.Float64, strict=False)).has_nulls():
             return numbers.arg_sort().to_numpy()

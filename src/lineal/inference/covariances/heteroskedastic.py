@@ -10,9 +10,9 @@ from lineal.inference.covariance import Covariance
 from lineal.inference.covariances.base import CovarianceEstimator, Description, corrected
 from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualPass, ResidualTile, RowCheck
 from lineal.inference.statistics import df_resid, error_variance, ratio
-from lineal.messages import Note, counted
 from lineal.passes import Passes
 from lineal.solvers import Solution
+from lineal.support.messages import Note, counted
 
 _LEVERAGE_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
 """Each residual is divided by (1 - h) to this power."""

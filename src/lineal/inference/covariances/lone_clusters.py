@@ -13,8 +13,8 @@ import numpy as np
 from lineal.design import Coded
 from lineal.design.plan import PlanTerm
 from lineal.kernels import Array
-from lineal.messages import Note, listing
 from lineal.solvers import Solution
+from lineal.support.messages import Note, listing
 
 _LONE = 0.7
 """One treated cluster among G of equal size has the share 1 - 1/G, and each of two under a half."""

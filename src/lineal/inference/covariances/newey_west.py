@@ -13,9 +13,9 @@ from lineal.inference.covariances.calls import cluster_call
 from lineal.inference.residual_pass import ResidualPass, RowCheck
 from lineal.inference.statistics import df_resid, ratio
 from lineal.kernels import Array
-from lineal.messages import Note, advice, option
 from lineal.passes import Passes
 from lineal.solvers import Solution
+from lineal.support.messages import Note, advice, option
 
 _MOST_SEASONS = 31
 """A category with more levels than a month has days is more likely a panel's units."""

@@ -19,11 +19,11 @@ from lineal.inference.diagnostics.remedies import Remedies
 from lineal.inference.diagnostics.runs import FirstRows
 from lineal.inference.diagnostics.serial import serial_finding
 from lineal.inference.diagnostics.tails import tails
-from lineal.messages import Front, as_keyword, spell
-from lineal.output import for_console
 from lineal.passes import Passes
 from lineal.pickles import Pickled, frame_bytes
 from lineal.solvers import Solution
+from lineal.support.messages import Front, as_keyword, spell
+from lineal.support.output import for_console
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,8 +10,8 @@ from lineal.errors import UnavailableError
 from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualPass, ResidualTile, RowCheck
 from lineal.inference.statistics import checked_rank, df_resid, error_variance
 from lineal.kernels import Array
-from lineal.messages import option
 from lineal.solvers import Solution
+from lineal.support.messages import option
 
 
 class InfluenceMeasures(NamedTuple):

@@ -7,9 +7,9 @@ from functools import cached_property
 from lineal.design import Numeric, Plan
 from lineal.formula import Expression, Factor, Formula, parse_formula
 from lineal.inference.covariances.calls import quoted
-from lineal.messages import option
 from lineal.passes import Passes
 from lineal.solvers import Solution
+from lineal.support.messages import option
 
 _LONGEST = 200
 """A longer formula is not written out; the advice names only what changes in it."""

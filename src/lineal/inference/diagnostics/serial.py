@@ -13,7 +13,7 @@ from lineal.inference.diagnostics.remedies import Remedies
 from lineal.inference.diagnostics.residual_tests import DurbinWatson
 from lineal.inference.diagnostics.runs import FirstRows, Group
 from lineal.kernels import Array
-from lineal.messages import advice
+from lineal.support.messages import advice
 
 _TOPIC = "Serial correlation"
 _MATTERS = 0.1

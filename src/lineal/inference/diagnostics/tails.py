@@ -83,7 +83,7 @@ class TailSums(NamedTuple):
         )
 
 
-class Shape(NamedTuple):
+class ResidualShape(NamedTuple):
     """How far the residuals are from normal."""
 
     skewness: float
@@ -100,7 +100,7 @@ class Tails(NamedTuple):
     p: Array
     """The two-sided p of t on df - 1, times the number of rows that were tested."""
     largest: float
-    shape: Shape | None
+    shape: ResidualShape | None
     """None if the other residuals are all alike."""
 
 
@@ -129,7 +129,7 @@ def tails(solution: Solution, sums: TailSums, pinned: int) -> Tails:
     )
 
 
-def _shape(moments: CentralMoments) -> Shape | None:
+def _shape(moments: CentralMoments) -> ResidualShape | None:
     n = moments.n
     if moments.squares <= _ALL_ALIKE * n:
         return None
@@ -137,4 +137,4 @@ def _shape(moments: CentralMoments) -> Shape | None:
     skewness = moments.cubes / n / variance**1.5
     excess = moments.fourths / n / variance**2 - 3
     statistic = n * (skewness**2 + excess**2 / 4) / 6
-    return Shape(skewness, excess, math.exp(-statistic / 2))
+    return ResidualShape(skewness, excess, math.exp(-statistic / 2))

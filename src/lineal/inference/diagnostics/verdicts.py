@@ -13,8 +13,8 @@ from lineal.inference.covariance import Covariance
 from lineal.inference.diagnostics import residual_tests as tests
 from lineal.inference.diagnostics.finding import SIGNIFICANT, Finding, not_found, p_text
 from lineal.inference.diagnostics.remedies import Remedies
-from lineal.inference.diagnostics.tails import Shape, Tails
-from lineal.messages import advice, counted, listing, number, option
+from lineal.inference.diagnostics.tails import ResidualShape, Tails
+from lineal.support.messages import advice, counted, listing, number, option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -199,7 +199,7 @@ def outliers(
     return Finding(topic, "problem" if tails.p[0] < SIGNIFICANT else "minor", text, remedy)
 
 
-def tails(shape: Shape, has_outliers: bool, remedies: Remedies) -> Finding:
+def tails(shape: ResidualShape, has_outliers: bool, remedies: Remedies) -> Finding:
     topic = "Tails"
     figures = f"Jarque-Bera {p_text(shape.p)}"
     residuals = "the residuals, outliers aside," if has_outliers else "the residuals"

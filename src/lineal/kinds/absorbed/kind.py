@@ -16,9 +16,9 @@ from lineal.kinds.base import (
     RowEffects,
     Wording,
 )
-from lineal.messages import counted
 from lineal.solvers import Solution
 from lineal.solvers.panel.effects import Absorbed
+from lineal.support.messages import counted
 
 
 @dataclass(frozen=True, eq=False)

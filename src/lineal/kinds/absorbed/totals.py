@@ -6,7 +6,6 @@ from lineal.design import Plan
 from lineal.errors import UnavailableError
 from lineal.kinds.absorbed.fitter import AbsorbingFitter
 from lineal.kinds.base import Fitter, KeptTotals
-from lineal.messages import advice, counted, option
 from lineal.moments import Projected
 from lineal.passes import Passes
 from lineal.solvers import Problem, Solution, Solver
@@ -14,6 +13,7 @@ from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.levels import SingletonsOnlyError
 from lineal.solvers.panel.merging import merge_within
 from lineal.solvers.panel.within import Absorber, Within
+from lineal.support.messages import advice, counted, option
 
 
 @dataclass(frozen=True)

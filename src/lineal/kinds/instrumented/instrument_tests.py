@@ -9,7 +9,7 @@ import numpy as np
 from lineal.inference import Estimates, statistics
 from lineal.inference.wald import SINGULAR
 from lineal.kernels import Array
-from lineal.messages import Note, listing, number
+from lineal.support.messages import Note, listing, number
 
 WEAK = 10
 """The F below which instruments are called weak (Staiger and Stock 1997)."""

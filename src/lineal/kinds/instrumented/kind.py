@@ -25,9 +25,9 @@ from lineal.kinds.instrumented.instrument_tests import (
 )
 from lineal.kinds.ordinary import SummaryTotals
 from lineal.kinds.statistics import FitStatistics
-from lineal.messages import Note, counted, listing, number
 from lineal.moments import Summary
 from lineal.solvers import Solution
+from lineal.support.messages import Note, counted, listing, number
 
 
 class TwoStageStatistics(FitStatistics):

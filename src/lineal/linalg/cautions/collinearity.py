@@ -12,8 +12,8 @@ import numpy as np
 from lineal.design import Coded
 from lineal.linalg.cautions.partners import MOST_NOTES, Remainder, partners_of, term_of
 from lineal.linalg.factorization import Factorization
-from lineal.messages import Note, listing
 from lineal.moments import Coding, Summary
+from lineal.support.messages import Note, listing
 
 _NOTEWORTHY = 1e4
 """The inflation that gets a note: a standard error about a hundred times what it might be."""

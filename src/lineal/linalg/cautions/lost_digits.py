@@ -4,8 +4,8 @@ import math
 
 from lineal.linalg.accuracy import Accuracy
 from lineal.linalg.factorization import Factorization
-from lineal.messages import Note, advice, counted, option
 from lineal.moments import Summary
+from lineal.support.messages import Note, advice, counted, option
 
 IN_EXTENDED = advice("fit every part again with " + option("precision", "extended"))
 

@@ -9,8 +9,8 @@ from lineal.design import Coded
 from lineal.kernels import Array
 from lineal.linalg.cautions.partners import MOST_NOTES, partners_of, term_of
 from lineal.linalg.factorization import Factorization
-from lineal.messages import Note, advice, listing, option
 from lineal.moments import Coding, Summary
+from lineal.support.messages import Note, advice, listing, option
 
 _ROUNDING_MARGIN = 10
 """A column within so many times its own rounding has nothing left in it."""

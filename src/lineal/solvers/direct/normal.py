@@ -6,9 +6,9 @@ import numpy as np
 
 from lineal.linalg.cautions import accuracy_notes, collinearity_notes, redundancy_notes
 from lineal.linalg.precision import factorize_precisely
-from lineal.messages import counted
 from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
 from lineal.solvers.check import ENOUGH
+from lineal.support.messages import counted
 
 _NOTHING_EXPLAINED = 1e-26
 """A fit shorter than this share of the target is the rounding of double-double, and so 0."""

@@ -6,11 +6,11 @@ import numpy as np
 
 from lineal.linalg.cautions import IN_EXTENDED
 from lineal.linalg.precision import with_enough_precision
-from lineal.messages import Note, listing
 from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
 from lineal.solvers.check import ENOUGH, judged
 from lineal.solvers.direct.least_norm import shortest, user_norm
 from lineal.solvers.direct.normal import least_squares
+from lineal.support.messages import Note, listing
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.cautions.lost_digits import as_few_as
 from lineal.linalg.recount import residual_products
 from lineal.linalg.shifting import Shifting
-from lineal.messages import Note, advice, option
 from lineal.moments import Coding
 from lineal.passes import Passes
 from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
+from lineal.support.messages import Note, advice, option
 
 _FEW_DIGITS = 8
 """With fewer, and a digit fewer than the summary gives, QR's answer gets a warning."""

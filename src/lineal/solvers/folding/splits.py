@@ -10,7 +10,7 @@ import numpy as np
 from lineal.design import Rows
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
-from lineal.messages import option
+from lineal.support.messages import option
 
 MAX_FOLDS = 10_000
 """Each fold has a summary of its own, and all of them are held at once."""

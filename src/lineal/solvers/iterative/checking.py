@@ -1,13 +1,13 @@
 """Puts the answer of an iterative solver through the check, on the rows that it stored."""
 
 from lineal.kernels import Array, dd
-from lineal.messages import Note
 from lineal.solvers import Solution, SolverInfo
 from lineal.solvers.check import ENOUGH, judged
 from lineal.solvers.matrix.chunked import ChunkedOperator
 from lineal.solvers.matrix.coordinates import Coordinates
 from lineal.solvers.rows.proving import proved_curvature
 from lineal.solvers.rows.refinement import Objective, check, refine
+from lineal.support.messages import Note
 
 _REMEDY = "Remove nearly redundant columns, or add a ridge penalty."
 _ALL_BUT_PERFECT = 1e-8

@@ -8,7 +8,6 @@ import numpy as np
 from lineal.design import TooWideError
 from lineal.errors import OptionError
 from lineal.kernels import Array
-from lineal.messages import advice, counted, listing, option
 from lineal.moments import Coding
 from lineal.pickles import Pickled
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
@@ -20,6 +19,7 @@ from lineal.solvers.iterative.objectives import RowObjective, SummaryObjective
 from lineal.solvers.matrix.coordinates import raw, standardized, with_ridge
 from lineal.solvers.matrix.design_matrix import design_matrix
 from lineal.solvers.settings import check_count, check_number, check_numbers, check_switches
+from lineal.support.messages import advice, counted, listing, option
 
 
 @dataclass(frozen=True)

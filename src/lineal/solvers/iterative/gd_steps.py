@@ -6,7 +6,6 @@ import numpy as np
 
 from lineal.errors import DivergenceError
 from lineal.kernels import Array
-from lineal.messages import Note, advice, option
 from lineal.moments import Coding
 from lineal.solvers import SolverInfo
 from lineal.solvers.iterative.objectives import DescentObjective
@@ -18,6 +17,7 @@ from lineal.solvers.iterative.rate_advice import (
 )
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.iterative.stopping import in_standard_errors
+from lineal.support.messages import Note, advice, option
 
 if TYPE_CHECKING:
     from lineal.solvers.iterative.gd import GradientDescent

@@ -10,9 +10,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.history import History
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.solvers.direct.excess_loss import ExcessLoss
+from lineal.solvers.history import History
 from lineal.solvers.iterative.rate_advice import LEARNING_RATE
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.coordinates import Coordinates

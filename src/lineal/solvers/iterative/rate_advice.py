@@ -2,7 +2,7 @@
 
 import math
 
-from lineal.messages import option
+from lineal.support.messages import option
 
 LEARNING_RATE = option("learning_rate", text="learning_rate")
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lineal.history import History
 from lineal.kernels import Array
-from lineal.messages import counted
 from lineal.moments import Coding
+from lineal.solvers.history import History
+from lineal.support.messages import counted
 
 MOST_STEPS = 100_000
 _MOST_COEFFICIENTS = 10_000_000

@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 
 from lineal.errors import DivergenceError, OptionError
-from lineal.history import History
-from lineal.messages import Note, advice, option
 from lineal.pickles import Pickled
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
+from lineal.solvers.history import History
 from lineal.solvers.iterative.deflation import find_deflation
 from lineal.solvers.iterative.rate_advice import (
     LEARNING_RATE,
@@ -26,6 +25,7 @@ from lineal.solvers.matrix.coordinates import raw, standardized, with_ridge
 from lineal.solvers.matrix.design_matrix import DesignMatrix, design_matrix
 from lineal.solvers.matrix.whitening import whitened
 from lineal.solvers.settings import check_count, check_number, check_switches
+from lineal.support.messages import Note, advice, option
 
 _TOLERANCE = 0.35
 """The default distance, in standard errors. It adds about an eighth to the estimate's variance."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from lineal.kernels import Array
 from lineal.kernels.row_passes import Chunk
-from lineal.row_cache import RowCache, room_on_disk
+from lineal.support.row_cache import RowCache, room_on_disk
 
 MEMORY_CELLS = 8_000_000
 """How many numbers are held in memory."""

@@ -8,9 +8,9 @@ import numpy as np
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.kernels.row_passes import Scaling, sweep
 from lineal.linalg.cholesky import lower_factor
-from lineal.messages import Note, advice, listing, option
 from lineal.solvers import Solution, SolverInfo, in_user_units
 from lineal.solvers.matrix.design_matrix import DesignMatrix
+from lineal.support.messages import Note, advice, listing, option
 
 CONSTANT = 1e-14
 """A column whose spread is within this share of its mean varies only by rounding."""

@@ -12,8 +12,8 @@ import numpy as np
 from lineal.kernels import Array
 from lineal.kernels.row_passes import read_dense, read_weights
 from lineal.linalg.rank import TAU
-from lineal.messages import Note, advice, listing, option
 from lineal.solvers.matrix.coordinates import Coordinates
+from lineal.support.messages import Note, advice, listing, option
 
 MOST_COLUMNS = 1_000
 """Past this many, the sample's factorisation costs more than the steps that it saves."""

@@ -19,12 +19,12 @@ from lineal.formula.spelling import spell_value
 from lineal.kernels import Array, dd
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
-from lineal.messages import counted, listing
 from lineal.moments import Coding, Projected, Summary, code
 from lineal.moments.coding import Part
 from lineal.moments.restricting import Combination, Restriction, restrict
 from lineal.solvers import Solution
 from lineal.solvers.panel.joint import ROUNDING, Joint, JointSolution, at_most, squared_length
+from lineal.support.messages import counted, listing
 
 _RSS_DOUBT = 1e-9
 """If the RSS may be wrong by more than this share, the fit is repeated in extended precision."""

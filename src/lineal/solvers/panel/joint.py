@@ -13,7 +13,6 @@ import numpy as np
 
 from lineal.design import Plan
 from lineal.kernels import Array, DoubleDouble, dd
-from lineal.messages import Note, counted
 from lineal.moments import Summary, rebase
 from lineal.moments.restricting import Combination, Restriction, restrict
 from lineal.passes import Passes, PastRows
@@ -21,6 +20,7 @@ from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.direct.normal import least_squares, with_redundancy_notes
 from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.within import Absorber, Within
+from lineal.support.messages import Note, counted
 
 ROUNDING = 1e-16
 """The relative error of one float64."""

@@ -16,11 +16,11 @@ from lineal.design.labels import codes_among
 from lineal.errors import DataError
 from lineal.kernels import Array
 from lineal.kernels.levels import add_pairs, peel
-from lineal.messages import advice, option
 from lineal.moments import Summary, merge
 from lineal.moments.accumulate import summarize
 from lineal.passes import Passes, PastRows
 from lineal.solvers.panel.effects import Absorbed
+from lineal.support.messages import advice, option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -128,7 +128,8 @@ def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | 
         raise SingletonsOnlyError(
             "Every row is alone in a level of an absorbed factor, or comes to be once the others "
             "are dropped, so the effects would fit all of them exactly. "
-            + advice("absorb a coarser factor", "use " + option("singletons", "keep")),
+            + advice("absorb a coarser factor", "use " + option("singletons", "keep"))
+            + " If what follows the bar is an instrument z for x, write y ~ 1 | x ~ z.",
             int(absorbed.counts[: starts[1]].sum()),
         )
     dropped = int((absorbed.counts - counts)[: starts[1]].sum())

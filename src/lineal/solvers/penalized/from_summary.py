@@ -7,7 +7,6 @@ import numpy as np
 from lineal.kernels import dd
 from lineal.linalg.cautions import IN_EXTENDED
 from lineal.linalg.precision import with_enough_precision
-from lineal.messages import Note
 from lineal.moments import Summary
 from lineal.solvers import Problem, Solution, SolverInfo
 from lineal.solvers.check import ENOUGH, judged
@@ -17,6 +16,7 @@ from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.penalized.ridge import ridge
 from lineal.solvers.solution import factorize_later
 from lineal.solvers.solved import PENALTY_REFUSAL
+from lineal.support.messages import Note
 
 _RSS_ROUNDING = 1e-7
 """The share of the residual sum of squares that may be the summary's rounding."""

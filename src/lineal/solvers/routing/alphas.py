@@ -6,10 +6,10 @@ import numpy as np
 
 from lineal.errors import DataError
 from lineal.kernels import Array
-from lineal.messages import advice, option
 from lineal.solvers.matrix.standard_gram import standard_gram
 from lineal.solvers.penalized.penalties import PenaltySpec
 from lineal.solvers.routing.task import Task
+from lineal.support.messages import advice, option
 
 _STEPS = 100
 _DEPTH = np.log2(1e-4)

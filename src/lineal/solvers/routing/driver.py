@@ -9,7 +9,6 @@ import numpy as np
 from lineal.errors import DataError
 from lineal.kernels import Array
 from lineal.linalg.precision import with_enough_precision
-from lineal.messages import advice, option
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.check import ENOUGH
 from lineal.solvers.direct.pinv import Pinv
@@ -25,6 +24,7 @@ from lineal.solvers.rows.row_products import by_row_products
 from lineal.solvers.rows.row_space import RowSpace
 from lineal.solvers.rows.sparse_ridge import by_conjugate_gradients
 from lineal.solvers.solved import PENALTY_REFUSAL, Solved
+from lineal.support.messages import advice, option
 
 _FELL_BACK = " The first route's answer did not pass the check, so a safer one was taken."
 

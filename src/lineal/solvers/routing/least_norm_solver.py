@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from lineal.errors import DataError
-from lineal.messages import advice, option
 from lineal.solvers import Problem, Solution
 from lineal.solvers.routing.driver import Goal, one_solution
 from lineal.solvers.routing.router import MOST_DENSE_CELLS, Aim, routes_for
 from lineal.solvers.routing.task import Task
+from lineal.support.messages import advice, option
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import numpy as np
 
 from lineal.design import MAX_COLUMNS, TooWideError
 from lineal.errors import DataError, OptionError, UnavailableError
-from lineal.messages import advice, option
 from lineal.solvers import Problem, Solution, Solver
 from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2, PenaltySpec
 from lineal.solvers.routing.driver import Goal, one_solution, with_ridge
 from lineal.solvers.routing.router import Aim
 from lineal.solvers.routing.task import SummaryTask, Task
 from lineal.solvers.routing.tuning import tune
+from lineal.support.messages import advice, option
 
 
 @dataclass(frozen=True)

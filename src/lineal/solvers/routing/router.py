@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lineal.design import MAX_COLUMNS
-from lineal.messages import advice, option
 from lineal.solvers.problem import Problem
+from lineal.support.messages import advice, option
 
 MOST_DENSE_CELLS = 100_000_000
 """The largest X that a route may copy, or make dense, in the hope of more digits."""

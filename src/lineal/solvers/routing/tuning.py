@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array
-from lineal.messages import Note, listing
 from lineal.moments import Summary
 from lineal.solvers import PenaltyPath
 from lineal.solvers.check import path_note
@@ -17,6 +16,7 @@ from lineal.solvers.routing.alphas import Sizes, alpha_grid
 from lineal.solvers.routing.held_out import HeldOut, folds_by_rows, held_out
 from lineal.solvers.routing.paths import goes_by_rows, whole_path
 from lineal.solvers.routing.task import Task
+from lineal.support.messages import Note, listing
 
 
 class Tuned(NamedTuple):

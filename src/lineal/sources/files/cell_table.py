@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lineal.messages import option
 from lineal.sources.base import Batch, ColumnError, Wanted
 from lineal.sources.files.totals import LabelledRow
 from lineal.sources.files.unpack import Opened
@@ -18,6 +17,7 @@ from lineal.sources.parsing.missing import MISSING_VALUE
 from lineal.sources.parsing.style import Style
 from lineal.sources.parsing.text_column import FEW
 from lineal.sources.places import Numbered
+from lineal.support.messages import option
 
 Lines = range | NDArray[np.int64]
 _SUMMARY = re.compile(

@@ -9,7 +9,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lineal.errors import DataError
-from lineal.messages import did_you_mean
 from lineal.sources.base import ColumnError
 from lineal.sources.files.cell_table import CellTable
 from lineal.sources.files.layout import (
@@ -27,6 +26,7 @@ from lineal.sources.files.unpack import Opened, reading
 from lineal.sources.names import fold, quote
 from lineal.sources.options import setting
 from lineal.sources.stream import Pieces
+from lineal.support.messages import did_you_mean
 
 _CHOOSE = " Choose one with " + setting("sheet") + "."
 

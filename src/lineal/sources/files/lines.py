@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.messages import advice
 from lineal.sources.files.unpack import Opened
 from lineal.sources.options import setting
+from lineal.support.messages import advice
 
 FIRST_BLOCK = 1 << 20
 """The first block is small, because it is read slowly, as text, to learn the columns' kinds."""

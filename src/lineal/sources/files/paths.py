@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from lineal.errors import DataError, warn
-from lineal.messages import did_you_mean
-from lineal.row_cache import copy_to_disk
 from lineal.sources.files.folders import folder_files, is_litter, natural
 from lineal.sources.files.lakes import lake_holding
 from lineal.sources.files.unpack import Copy, is_pipe, open_bytes
 from lineal.sources.options import Files
+from lineal.support.messages import did_you_mean
+from lineal.support.row_cache import copy_to_disk
 
 
 def expand(patterns: Iterable[str]) -> list[str]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lineal.errors import DataError, OptionError, warn
-from lineal.messages import counted
 from lineal.sources.base import Source, Wanted
 from lineal.sources.files.ahead import read_ahead
 from lineal.sources.files.columnar import read_columnar
@@ -27,6 +26,7 @@ from lineal.sources.names import fold, require_same_columns
 from lineal.sources.options import Files, setting
 from lineal.sources.parsing.date_column import AmbiguousDates, surviving_order
 from lineal.sources.stream import Pieces, Stream
+from lineal.support.messages import counted
 
 
 class _Format(NamedTuple):

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
 from lineal.errors import DataError, LinealError, UnavailableError
-from lineal.row_cache import copy_to_disk
 from lineal.sources.base import Wanted
 from lineal.sources.files.folders import is_litter
 from lineal.sources.files.formats import find_format
 from lineal.sources.files.totals import Totals
 from lineal.sources.options import Files
+from lineal.support.row_cache import copy_to_disk
 
 if TYPE_CHECKING:
     from lineal.sources.files.label_survey import LabelSurvey

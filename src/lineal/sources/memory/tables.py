@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.alignment import compare_indexes, indexes_of
 from lineal.errors import DataError
 from lineal.sources.base import Batch, Wanted
 from lineal.sources.memory.columns import convert, library, shared_floats
@@ -17,6 +16,7 @@ from lineal.sources.names import fold, match, quote
 from lineal.sources.places import rows_from
 from lineal.sources.regroup import batch_rows
 from lineal.sources.stream import Pieces
+from lineal.support.alignment import compare_indexes, indexes_of
 
 _MOST_AT_ONCE = 1 << 30
 """Rows of a batch, whose positions must fit an int32."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from lineal.errors import UnavailableError
 from lineal.kernels.arrays import Array, lock_arrays
-from lineal.messages import option
 from lineal.pickles import Pickled
+from lineal.support.messages import option
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

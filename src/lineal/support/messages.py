@@ -15,15 +15,11 @@ It is too wide. Use solver="lsmr", or drop a term.
 
 import difflib
 import math
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from lineal.pickles import Pickled
-
-_PLAIN = {"²": "2", "·": "*", "…": "...", "−": "-", "×": "x", "±": "+/-"}
-"""What stands for a character on a console that cannot show it."""
 
 
 class Option(NamedTuple):
@@ -174,19 +170,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def in_ascii(characters: str) -> str:
-    """What stands for characters that a console cannot show."""
-    return "".join(_PLAIN.get(c) or ascii(c)[1:-1] for c in characters)
-
-
-def for_console(text: str) -> str:
-    """The text with only characters that standard output can encode, so that it can be printed."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    if text.isascii() or not isinstance(encoding, str):
-        return text
-    return "".join(c if c.encode(encoding, "ignore") else in_ascii(c) for c in text)
 
 
 def number(value: float, digits: int = 6) -> str:

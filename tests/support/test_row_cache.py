@@ -1,6 +1,6 @@
 import pytest
 
-from lineal.row_cache import RowCache
+from lineal.support.row_cache import RowCache
 
 
 @pytest.mark.parametrize("memory", [1, 10**6])

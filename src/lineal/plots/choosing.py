@@ -19,16 +19,16 @@ from lineal.drawing.canvas import (
 from lineal.drawing.lettering import mend_labels
 from lineal.drawing.ticks import space_ticks
 from lineal.errors import OptionError, UnavailableError
-from lineal.messages import counted, did_you_mean, option, printable
 from lineal.model import Model
-from lineal.model.estimates import choose_terms
-from lineal.output import PathLike, check_output, replacing
+from lineal.model.coefficients import choose_terms
 from lineal.plots import answer_plots, residual_plots, scenes
 from lineal.plots.answer_plots import Lines
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
 from lineal.plots.event_plot import draw_event
 from lineal.plots.fit_plot import draw_fit
 from lineal.plots.scenes import Scene
+from lineal.support.messages import counted, did_you_mean, option, printable
+from lineal.support.output import PathLike, check_output, replacing
 
 TITLES = {
     "fit": "The fit",

@@ -13,9 +13,9 @@ from lineal.drawing.canvas import COLOURS, MUTED, literal
 from lineal.kernels import Array
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.tables import coefficient_table
-from lineal.messages import counted
 from lineal.model.fit_status import NO_ROWS
 from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
+from lineal.support.messages import counted
 
 _MOST_NAMED = 40
 """With more keys than this, their names would not fit along the axis."""

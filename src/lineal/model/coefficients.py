@@ -8,8 +8,8 @@ from typing import Any
 from lineal.errors import OptionError
 from lineal.inference import Estimates
 from lineal.inference.term_names import TermNames
-from lineal.messages import did_you_mean, listing, option
 from lineal.pickles import Pickled
+from lineal.support.messages import did_you_mean, listing, option
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What every layer uses and none owns: messages, safe writes, rows set aside, pandas indexes."""
