@@ -38,7 +38,6 @@ class ParsedFormula:
         self._named = self._with_terms(self.columns)
         """The formula, with a dot standing only for the columns that it names."""
         self.absorbs = bool(reader.absorbed)
-        """Whether it has effects to absorb, or instruments."""
 
         factors = _evaluated_factors(self._named)
         self.numeric_columns = _numeric_columns(factors, offsets)

@@ -39,7 +39,7 @@ def solve_sums(
     *,
     forecast: Array,
 ) -> tuple[Array, Array]:
-    """The `WindowFits.table` and `WindowFits.ranks` of these windows. It writes their `forecast`."""
+    """The `table` and `ranks` of these windows' `WindowFits`. It writes their `forecast`."""
     solver = _WindowSolver(sums, series, windows, columns, scaling)
     solver.eliminate_columns()
     solver.measure_residual()
