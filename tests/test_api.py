@@ -1,6 +1,7 @@
 """Fitting, as a user meets it."""
 
 import datetime as dt
+import inspect
 import pickle
 import subprocess
 import sys
@@ -366,3 +367,39 @@ def test_the_reason_counts_a_second_pass(fast_path):
     assert "pass" not in lineal.fit_arrays(np.column_stack([x, z]), noise).solver.reason
     hard = lineal.fit_arrays(np.column_stack([x, x + 1e-3 * z]), noise)
     assert "1 more pass" in hard.solver.reason
+
+
+def test_one_predictor_takes_bare_values():
+    data = {"area": [1000, 2000, 4000], "price": [3, 5, 9], "age": [1, 5, 2]}
+    fit = lineal.fit("price ~ area", data)
+    for values in (3000, [3000], np.array([3000.0]), pl.Series([3000]), np.int64(3000)):
+        np.testing.assert_allclose(fit.predict(values), [7])
+    assert fit.predict_frame(range(0, 6000, 3000))["extrapolated"].to_list() == [True, False]
+    with pytest.raises(lineal.DataError, match="a dict such as {'area': ..., 'age': ...}"):
+        lineal.fit("price ~ area + age", data).predict(3000)
+
+
+def test_signatures_are_readable():
+    holders = (lineal.Fit, lineal.Fits)
+    members = [member for holder in holders for member in vars(holder).values()]
+    for function in filter(inspect.isfunction, [*members, *map(lineal.__getattr__, lineal._HOMES)]):
+        assert "numpy" not in str(inspect.signature(function)), function
+
+
+def test_the_summary_says_why_a_polynomial_has_two_intercepts():
+    data = {"x": [1, 2, 3, 4, 5], "y": [2, 5, 11, 17, 25]}
+    assert "orthogonal" in repr(lineal.fit("y ~ poly(x, 2)", data))
+    assert "orthogonal" not in repr(lineal.fit("y ~ poly(x, 2, raw=True)", data))
+
+
+def test_a_plot_can_show_the_prediction_band():
+    from matplotlib.figure import Figure
+
+    data = {"x": [1, 2, 3, 4, 5], "y": [2, 5, 11, 17, 25]}
+    fit = lineal.fit("y ~ x", data)
+    fit.plot(data, interval="prediction", ax=(ax := Figure().add_subplot()))
+    heights = ax.collections[-1].get_paths()[0].vertices[:, 1]
+    limits = fit.predict_frame([1, 5], "prediction")
+    np.testing.assert_allclose(
+        [heights.min(), heights.max()], [limits["lower"][0], limits["upper"][1]]
+    )

@@ -1,5 +1,7 @@
 """The functions that make a `Fit`, or take several."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -105,7 +107,7 @@ def compare(
     digits: int | None = None,
     stars: bool | Sequence[float] = False,
     statistics: Names = None,
-) -> "Comparison":
+) -> Comparison:
     """Fits side by side, as a table for a paper: from a list, a dict of titles, or `Fits`.
 
     - `keep`, `drop`: coefficients or whole terms, in which ``*`` stands for any text.
@@ -138,7 +140,7 @@ def compare(
     )
 
 
-def anova(*fits: Fit) -> "pl.DataFrame":
+def anova(*fits: Fit) -> pl.DataFrame:
     """F tests of nested fits, given from the smallest to the largest, each against the one before.
 
     The frame has ``formula``, ``df_resid``, ``rss``, ``df``, ``sum_sq``, ``f`` and ``p``.
@@ -165,7 +167,7 @@ def _several(fits: Any, function: str) -> list[Fit]:
     return parts
 
 
-def load(path: Path) -> "Fit | lineal.Fits":
+def load(path: Path) -> Fit | lineal.Fits:
     """Open what `Fit.save` or `Fits.save` wrote. The file is data; nothing in it is run.
 
     >>> import pathlib, tempfile
@@ -176,7 +178,7 @@ def load(path: Path) -> "Fit | lineal.Fits":
     """
     from lineal.model.file import read
 
-    def decode(saved: dict[str, Any]) -> "Fit | lineal.Fits":
+    def decode(saved: dict[str, Any]) -> Fit | lineal.Fits:
         holder = lineal.Fits if "keys" in saved else Fit
         return holder._from_plain(saved)
 

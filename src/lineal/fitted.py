@@ -1,5 +1,7 @@
 """`Fit`: the public face of a fitted model. Every member delegates."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -64,7 +66,7 @@ class Fit(Pickled, MaketablesHooks):
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"A Fit is immutable, so {name!r} cannot be deleted.")
 
-    def __deepcopy__(self, memo: object) -> "Fit":
+    def __deepcopy__(self, memo: object) -> Fit:
         return self
 
     def _plain(self) -> dict[str, Any]:
@@ -73,7 +75,7 @@ class Fit(Pickled, MaketablesHooks):
         return encode_model(self._model, with_terms=False)
 
     @classmethod
-    def _from_plain(cls, document: dict[str, Any]) -> "Fit":
+    def _from_plain(cls, document: dict[str, Any]) -> Fit:
         from lineal.model.decoding import decode_model
 
         return cls(decode_model(document))
@@ -141,7 +143,7 @@ class Fit(Pickled, MaketablesHooks):
         """A row of lower and upper confidence limits for each term."""
         return np.column_stack(self._model.estimates.limits(read_level(level)))
 
-    def table(self, level: float = 0.95) -> "pl.DataFrame":
+    def table(self, level: float = 0.95) -> pl.DataFrame:
         """``term``, ``coef``, ``se``, ``t``, ``p``, ``lower``, ``upper``; null if undefined."""
         table = self._model.estimates.table(read_level(level))
         return _frame({"term": self.terms, **table._asdict()})
@@ -219,7 +221,7 @@ class Fit(Pickled, MaketablesHooks):
         return self._model.statistics.f_p
 
     @property
-    def wald(self) -> "lineal.WaldTest":
+    def wald(self) -> lineal.WaldTest:
         """The test that all terms but the intercept are 0, under the fit's covariance.
 
         Unlike `f`, it leaves out any absorbed effects.
@@ -287,7 +289,7 @@ class Fit(Pickled, MaketablesHooks):
         """The share explained of what the absorbed effects leave; None without any."""
         return self._model.level_effects.r2_within
 
-    def fixed_effects(self) -> "pl.DataFrame":
+    def fixed_effects(self) -> pl.DataFrame:
         """``factor``, ``level``, ``effect``, ``n`` and ``component``, for each absorbed level.
 
         The first factor's effects hold the constant. Each later factor's average 0 over the rows
@@ -303,7 +305,7 @@ class Fit(Pickled, MaketablesHooks):
         return fixed_effects(self._model.solution)
 
     @property
-    def first_stage(self) -> "lineal.Fits":
+    def first_stage(self) -> lineal.Fits:
         """Each instrumented term's fit to the instruments and the other terms."""
         from lineal.manyfits.collection import of_responses
 
@@ -311,7 +313,7 @@ class Fit(Pickled, MaketablesHooks):
         models = dict(enumerate(map(self._model.sibling, stages.values())))
         return lineal.Fits(of_responses(self.formula, list(stages), models, self.n_dropped))
 
-    def iv_tests(self) -> "pl.DataFrame":
+    def iv_tests(self) -> pl.DataFrame:
         """``test``, ``term``, ``statistic``, ``df1``, ``df2`` and ``p``.
 
         ``first_stage`` is the F of the instruments alone, under the fit's covariance.
@@ -324,7 +326,7 @@ class Fit(Pickled, MaketablesHooks):
         rows = list(map(tuple, self._instruments().reported_tests(self._model.solution)))
         return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
-    def _instruments(self) -> "InstrumentedKind":
+    def _instruments(self) -> InstrumentedKind:
         from lineal.kinds.instrumented.kind import InstrumentedKind
 
         return own_kind(self._model.solution, InstrumentedKind)
@@ -336,6 +338,7 @@ class Fit(Pickled, MaketablesHooks):
 
         `scale` is ``"model"`` for the response as written, ``"original"`` to undo its
         transformation, or ``"mean"`` to add the normal-theory correction to a logarithm.
+        A fit with one predictor also takes its bare values: ``predict(2000)``.
 
         >>> import lineal
         >>> fit = lineal.fit("log10(y) ~ x", {"x": [1, 2, 3], "y": [10, 100, 1000]})
@@ -351,7 +354,7 @@ class Fit(Pickled, MaketablesHooks):
         level: float = 0.95,
         weights: PerRow = None,
         scale: Scale = "model",
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
 
         In a prediction interval, a new row's error variance is `sigma`² over its `weights`; True
@@ -383,7 +386,7 @@ class Fit(Pickled, MaketablesHooks):
         """
         return predicting.score(self._model, data, weights)
 
-    def update(self, data: Data | Matrix, weights: PerRow = None) -> "Fit":
+    def update(self, data: Data | Matrix, weights: PerRow = None) -> Fit:
         """The fit to the old rows and these together, under the same options.
 
         >>> import lineal
@@ -406,7 +409,7 @@ class Fit(Pickled, MaketablesHooks):
         level: float = 0.95,
         weights: PerRow = None,
         weighted: bool = False,
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """The average effect of each column in `of` (by default all), through every term.
 
         It is a slope or, for a category or a 0/1 column, each level's difference from the
@@ -436,7 +439,7 @@ class Fit(Pickled, MaketablesHooks):
         level: float = 0.95,
         weights: PerRow = None,
         weighted: bool = False,
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """The average prediction with every row set to each level of `of`, framed as `effects`.
 
         A number takes its levels from `at`, and several columns give each combination of theirs.
@@ -465,7 +468,7 @@ class Fit(Pickled, MaketablesHooks):
             weighted=weighted,
         ).announced()
 
-    def estimate(self, expression: str, level: float = 0.95) -> "lineal.Estimate":
+    def estimate(self, expression: str, level: float = 0.95) -> lineal.Estimate:
         """Any smooth function of the coefficients, with its error by the delta method.
 
         >>> import lineal
@@ -485,7 +488,7 @@ class Fit(Pickled, MaketablesHooks):
         interval: Literal["prediction", "confidence"] = "prediction",
         weights: ArrayLike | None = None,
         scale: Literal["model", "original"] = "model",
-    ) -> "lineal.Calibration":
+    ) -> lineal.Calibration:
         """Calibration: the x at which a straight line gives each `y`, with Fieller's limits.
 
         A ``"prediction"`` interval allows for the reading's own error, of variance `sigma`² over
@@ -508,7 +511,7 @@ class Fit(Pickled, MaketablesHooks):
 
     def with_vcov(
         self, vcov: Vcov, data: Data | Matrix | None = None, weights: PerRow = None
-    ) -> "Fit":
+    ) -> Fit:
         """The same fit under another covariance. All but ``"iid"`` need the fitted rows."""
         from lineal.fitting.revisiting import with_covariance
 
@@ -517,7 +520,7 @@ class Fit(Pickled, MaketablesHooks):
         single.announce((*model.covariance.notes, *of_kinds))
         return Fit(model)
 
-    def anova(self, type: Literal[1, 2, 3] = 2) -> "pl.DataFrame":
+    def anova(self, type: Literal[1, 2, 3] = 2) -> pl.DataFrame:
         """``term``, ``df``, ``sum_sq``, ``f``, ``p``: classical tests, whatever the covariance.
 
         A fit with robust errors gets a warning, since `test` is the one that follows them.
@@ -527,13 +530,13 @@ class Fit(Pickled, MaketablesHooks):
 
         return _frame(term_tests(self._model, type))
 
-    def vif(self) -> "pl.DataFrame":
+    def vif(self) -> pl.DataFrame:
         """``term``, ``gvif``, ``df``, ``gvif_adj``: how much the others inflate each variance."""
         from lineal.inference.anova import vif
 
         return _frame(vif(self._model.solution))
 
-    def test(self, hypotheses: str | Sequence[str], *more: str) -> "lineal.WaldTest":
+    def test(self, hypotheses: str | Sequence[str], *more: str) -> lineal.WaldTest:
         """The joint F test of linear hypotheses, under the fit's covariance.
 
         >>> import lineal
@@ -556,7 +559,7 @@ class Fit(Pickled, MaketablesHooks):
         *,
         cluster: PerRow = None,
         weights: PerRow = None,
-    ) -> "lineal.WildTest":
+    ) -> lineal.WildTest:
         """The wild cluster bootstrap of one hypothesis's t, for when clusters are few.
 
         It imposes the null, and draws Rademacher signs: all 2^G, if that is at most `draws`.
@@ -568,13 +571,13 @@ class Fit(Pickled, MaketablesHooks):
             self._model, hypothesis, data, draws=draws, seed=seed, cluster=cluster, weights=weights
         )
 
-    def influence(self, data: Data | Matrix, weights: PerRow = None) -> "pl.DataFrame":
+    def influence(self, data: Data | Matrix, weights: PerRow = None) -> pl.DataFrame:
         """How much each fitted row moves the fit; null for an input row that was not used."""
         from lineal.fitting.examining import influence_frame
 
         return influence_frame(self._model, data, weights)
 
-    def diagnose(self, data: Data | Matrix, weights: PerRow = None) -> "lineal.Diagnosis":
+    def diagnose(self, data: Data | Matrix, weights: PerRow = None) -> lineal.Diagnosis:
         """Checks of the model's assumptions on the fitted rows. Print it for the findings."""
         from lineal.fitting.examining import diagnose
 
@@ -587,14 +590,15 @@ class Fit(Pickled, MaketablesHooks):
         data: Data | Matrix | None = None,
         kind: str = "fit",
         *,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         weights: PerRow = None,
         terms: Names = None,
         of: str | None = None,
         along: str | None = None,
         by: str | None = None,
         at: Mapping[str, Any] | None = None,
-    ) -> "Figure":
+        interval: Literal["confidence", "prediction"] | None = None,
+    ) -> Figure:
         """Draw the fit on `data`, a check of it, or an answer from it.
 
         `kind` is ``"fit"``, ``"residuals"``, ``"qq"``, ``"scale_location"``, ``"leverage"``;
@@ -602,26 +606,27 @@ class Fit(Pickled, MaketablesHooks):
         `terms`; ``"means"``, the average prediction along the column `of`; or ``"effects"``, the
         effect of `of` along the column `along`. The last two take `by` and `at`, as the methods of
         those names do.
+
+        The band around a fitted curve is for its mean or, with ``interval="prediction"``, for a
+        new row.
         """
         from lineal.plots.choosing import plot
 
         choices = {"terms": terms, "of": of, "along": along, "by": by, "at": at}
+        choices["interval"] = interval
         return plot(self._model, data, kind, ax, weights, choices)
 
-    def plot_convergence(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot_convergence(self, *, ax: Axes | None = None) -> Figure:
         """Draw an iterative solver's excess loss and, for two coefficients, their path."""
-        from lineal.solvers.history import draw_history
+        from lineal.plots.choosing import plot
 
-        info = self.solver
-        outcome = "converged" if info.converged else "not converged"
-        title = f"{info.name}: {outcome} at {info.history.unit} {info.iterations:,}"
-        return draw_history(info.history, ax, title)
+        return plot(self._model, None, "convergence", ax, None, {})
 
-    def plot_path(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot_path(self, *, ax: Axes | None = None) -> Figure:
         """Draw the coefficients and the cross-validated error against the penalty."""
-        from lineal.plots.penalty_path import plot_path
+        from lineal.plots.choosing import plot
 
-        return plot_path(self._model, ax)
+        return plot(self._model, None, "path", ax, None, {})
 
     def report(self, data: Data | Matrix, path: Path, weights: PerRow = None) -> None:
         """Write one self-contained HTML page about the fit and its rows, findings first."""
@@ -643,7 +648,7 @@ def announced(model: Model) -> Fit:
     return Fit(model)
 
 
-def _frame(columns: dict[str, Any]) -> "pl.DataFrame":
+def _frame(columns: dict[str, Any]) -> pl.DataFrame:
     import polars as pl
 
     return pl.DataFrame(columns).fill_nan(None)

@@ -1,5 +1,7 @@
 """Many fits from one pass: a fit for each response, or for each group of rows."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -62,7 +64,7 @@ class Fits(Pickled, Mapping[Any, Fit]):
         return encode_collection(self._collection)
 
     @classmethod
-    def _from_plain(cls, document: dict[str, Any]) -> "Fits":
+    def _from_plain(cls, document: dict[str, Any]) -> Fits:
         return cls(decode_collection(document))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -179,8 +181,8 @@ class Fits(Pickled, Mapping[Any, Fit]):
         terms: str | Sequence[str] | None = None,
         level: float = 0.95,
         *,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
+        ax: Axes | None = None,
+    ) -> Figure:
         """Draw each key's coefficient with its interval: a panel for each term, or one in `ax`."""
         from lineal.plots.many_fits_plot import plot_keys
 

@@ -1,5 +1,7 @@
 """A fit for each row, on the window of rows that ends there."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 import datetime as dt
 import re
 from collections.abc import Sequence
@@ -78,8 +80,8 @@ def plot_rolling(
     *,
     terms: str | Sequence[str] | None = None,
     level: float = 0.95,
-    ax: "Axes | None" = None,
-) -> "Figure":
+    ax: Axes | None = None,
+) -> Figure:
     """Draw the coefficients that `fit_rolling` gave, with their bands: a panel for each term.
 
     `order` and `by` have each row's time and group, such as ``data["day"]``, or name columns that

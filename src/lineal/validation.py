@@ -1,5 +1,7 @@
 """`cross_validate`: how well a model predicts rows that it was not fitted on."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
@@ -31,7 +33,7 @@ def cross_validate(
     *,
     intercept: bool = True,
     **options: Unpack[FitOptions],
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """Fit without each fold and score on it, in one pass: ``fold``, ``n``, ``rmse`` and ``r2``.
 
     The first two arguments are a formula and its data, or ``X`` and ``y`` (for which `intercept`
@@ -148,7 +150,7 @@ def _too_wide(cause: str, feed: Feed, is_penalized: bool) -> DataError:
     return DataError(f"{cause}, which is more than a summary holds. " + advice(*remedies))
 
 
-def _as_frame(scores: dict[Any, FoldScore]) -> "pl.DataFrame":
+def _as_frame(scores: dict[Any, FoldScore]) -> pl.DataFrame:
     import polars as pl
 
     n, rmse, r2 = zip(*scores.values(), strict=True)

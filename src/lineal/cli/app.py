@@ -8,8 +8,9 @@ import typer
 
 import lineal
 from lineal.cli.flag_checks import at_most_one, given, refuse
-from lineal.cli.flag_groups import EachFlagOnce, with_groups
+from lineal.cli.flag_groups import Subcommand, with_groups
 from lineal.cli.flags import (
+    ColumnFlags,
     CompareFlags,
     ConfidenceLevel,
     EffectFlags,
@@ -17,6 +18,7 @@ from lineal.cli.flags import (
     Json,
     ModelFlags,
     OutputFlags,
+    PlotFlags,
     PredictFlags,
     ReadFlags,
     TablePath,
@@ -29,7 +31,7 @@ from lineal.cli.terminal import emit
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
 _FILES = typer.Argument(
-    metavar="FILE",
+    metavar="FILE...",
     help="CSV, Excel, Parquet, JSON, Stata and more; a glob or folder; - for standard input.",
 )
 DataFiles = Annotated[list[str], _FILES]
@@ -52,11 +54,11 @@ def _lineal(
 ) -> None:
     """Fast, exact linear regression for data of any size.
 
-    Try: lineal fit 'y ~ x + group' data.csv
+    Start with: lineal fit data.xlsx
     """
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 @with_groups
 def columns(files: DataFiles, reading: ReadFlags, as_json: Json = False) -> None:
     """List a file's columns: their kinds, gaps and values. Run this first."""
@@ -65,13 +67,18 @@ def columns(files: DataFiles, reading: ReadFlags, as_json: Json = False) -> None
     run_columns(files, reading, as_json=as_json)
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 @with_groups
 def fit(
-    formula: Annotated[
-        str, typer.Argument(metavar="FORMULA", help="In single quotes: 'log(y) ~ x + group'.")
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[FORMULA] FILE...",
+            help="Any formula, in single quotes, and then the data: CSV, Excel, Parquet, JSON, "
+            "Stata and more; a glob or folder; - for standard input.",
+        ),
     ],
-    files: DataFiles,
+    columns: ColumnFlags,
     modelling: ModelFlags,
     windows: WindowFlags,
     outputs: OutputFlags,
@@ -79,27 +86,43 @@ def fit(
     level: ConfidenceLevel = None,
     as_json: Json = False,
 ) -> None:
-    """Fit a formula to files, and print the summary."""
+    """Fit a model to files, and print its summary.
+
+    A straight line, and its picture:
+      lineal fit houses.xlsx --y Price --x "Floor area" --plot line.png
+
+    Several columns and a curve, saved for lineal predict:
+      lineal fit houses.xlsx --y Price --x Age --x Rooms --degree 2 --save model.json
+
+    A formula, with errors that allow for groups:
+      lineal fit 'log(wage) ~ age + sector' people.csv --cluster firm
+
+    Given a file alone, it lists the columns and suggests a command.
+    """
     if modelling.threads:
         _size_thread_pools(modelling.threads)
     from lineal.cli.commands.fit import FitCommand, run_fit
+    from lineal.cli.fit_arguments import formula_and_files
 
-    command = FitCommand(
-        formula=formula,
-        paths=files,
-        reading=reading,
-        modelling=modelling,
-        outputs=outputs,
-        level=level,
-        as_json=as_json,
-    )
-    if windows.window is not None:
-        from lineal.cli.commands.fit_windows import run_fit_windows
+    with formula_and_files(words, columns, modelling, reading) as (formula, files):
+        command = FitCommand(
+            formula=formula,
+            paths=files,
+            columns=columns,
+            reading=reading,
+            modelling=modelling,
+            outputs=outputs,
+            level=level,
+            as_json=as_json,
+        )
+        if windows.window is not None:
+            from lineal.cli.commands.fit_windows import run_fit_windows
 
-        run_fit_windows(command, windows)
-        return
-    refuse(given(windows), "is for a rolling fit. Add --window; a fit's own table goes to --table.")
-    run_fit(command)
+            run_fit_windows(command, windows)
+            return
+        remedy = "Add --window; a fit's own table goes to --table."
+        refuse(given(windows), f"is for a rolling fit. {remedy}")
+        run_fit(command)
 
 
 def _size_thread_pools(threads: int) -> None:
@@ -109,7 +132,41 @@ def _size_thread_pools(threads: int) -> None:
             os.environ[variable] = str(min(threads, os.cpu_count() or 1))
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
+@with_groups
+def diagnose(model: ModelFile, files: DataFiles, reading: ReadFlags, as_json: Json = False) -> None:
+    """Check a saved model on the rows that it was fitted to.
+
+    It looks for curves, unequal spread, outliers and more, and says what to try:
+      lineal diagnose model.json houses.xlsx
+    """
+    from lineal.cli.commands.diagnose import run_diagnose
+
+    run_diagnose(model, files, reading, as_json=as_json)
+
+
+@app.command(cls=Subcommand)
+@with_groups
+def plot(
+    model: ModelFile,
+    flags: PlotFlags,
+    reading: ReadFlags,
+    files: Annotated[Texts, _FILES] = None,
+) -> None:
+    """Draw a saved model.
+
+    The data, the line, and where new rows should fall:
+      lineal plot model.json houses.xlsx --interval prediction -o fit.png
+
+    The loss of a gradient descent, step by step:
+      lineal plot model.json --kind convergence -o loss.png
+    """
+    from lineal.cli.commands.plot import run_plot
+
+    run_plot(model, files or [], reading, flags)
+
+
+@app.command(cls=Subcommand)
 @with_groups
 def predict(
     model: ModelFile,
@@ -118,13 +175,20 @@ def predict(
     *,
     flags: PredictFlags,
 ) -> None:
-    """Predict new rows with a saved model, as CSV."""
+    """Predict new rows with a saved model, as CSV.
+
+    One value, with the range in which it should fall:
+      lineal predict model.json --at "Floor area=120" --interval prediction
+
+    Every row of a file:
+      lineal predict model.json new.xlsx -o predictions.xlsx
+    """
     from lineal.cli.commands.predict import run_predict
 
     run_predict(model, files or [], reading, flags)
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 @with_groups
 def score(
     model: ModelFile,
@@ -146,7 +210,7 @@ def score(
     run_score(model, files, reading, weights=own_weights or weights, as_json=as_json)
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 @with_groups
 def effects(
     model: ModelFile,
@@ -161,7 +225,7 @@ def effects(
     run_effects(model, files, reading, flags, as_json=as_json)
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 @with_groups
 def invert(model: ModelFile, flags: InvertFlags, as_json: Json = False) -> None:
     """Calibrate: find the x at which a saved straight line gives a reading."""
@@ -170,7 +234,7 @@ def invert(model: ModelFile, flags: InvertFlags, as_json: Json = False) -> None:
     run_invert(model, flags, as_json=as_json)
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 @with_groups
 def compare(
     models: Annotated[
@@ -190,7 +254,7 @@ def compare(
     run(models, flags, table=table, as_json=as_json)
 
 
-@app.command(cls=EachFlagOnce)
+@app.command(cls=Subcommand)
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a saved model's summary."""
     from lineal.cli.commands.show import run_show

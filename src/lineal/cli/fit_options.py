@@ -17,6 +17,7 @@ _SAME_AS_OPTIONS = (
     "threads",
 )
 _DEFAULT_FOLDS = 10
+_DESCENTS = ("gd", "sgd")
 
 
 def fit_options(flags: ModelFlags) -> dict[str, Any]:
@@ -63,6 +64,8 @@ def _vcov(flags: ModelFlags) -> Any:
 
 def _solver(flags: ModelFlags) -> Any:
     settings = given(flags, "learning_rate", "max_iter", "tol")
+    if flags.standardize and flags.solver in _DESCENTS:
+        settings["standardize"] = True
     if flags.solver in ("sgd", "lsmr"):
         refuse(given(flags, "precision"), f"has no effect on {flags.solver}. Leave it out.")
     if flags.solver == "gd" and settings:
@@ -79,7 +82,10 @@ def _penalty(flags: ModelFlags) -> Any:
     asked = given(flags, "ridge", "lasso")
     at_most_one(asked, "For an elastic net, give --lasso ALPHA with --l1-ratio.")
     if not asked:
-        refuse(given(flags, "l1_ratio", "standardize"), "needs a penalty. Add --lasso or --ridge.")
+        refuse(given(flags, "l1_ratio"), "needs a penalty. Add --lasso or --ridge.")
+        if flags.solver not in _DESCENTS:
+            remedy = "Add --lasso, --ridge or --solver gd."
+            refuse(given(flags, "standardize"), f"needs a penalty or a descent. {remedy}")
         return None
     [(name, text)] = asked.items()
     alpha = _alpha(name, text, flags)

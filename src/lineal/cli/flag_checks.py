@@ -55,3 +55,11 @@ def named_values(
         known = [name for name in names if setting.startswith(f"{name}=")]
         name = max(known, key=len, default=setting.partition("=")[0])
         yield name, setting.removeprefix(f"{name}=")
+
+
+def values_by_name(settings: Sequence[str] | None, names: Collection[str]) -> dict[str, list[str]]:
+    """The values that ``--at`` gives to each column."""
+    values: dict[str, list[str]] = {}
+    for name, value in named_values(settings, "--at", names):
+        values.setdefault(name, []).append(value.strip())
+    return values

@@ -9,6 +9,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
+from lineal.cli.help_page import write_help
 from lineal.errors import OptionError
 
 
@@ -40,8 +41,11 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-class EachFlagOnce(TyperCommand):
-    """Refuses a second ``--where``, say, which would otherwise replace the first in silence."""
+class Subcommand(TyperCommand):
+    """Refuses a second ``--where``, say, which would otherwise replace the first in silence.
+
+    It also has lineal's own page of help, since Typer's shows Python's types.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, flags_as_given = self.make_parser(ctx).parse_args(list(args))
@@ -49,3 +53,6 @@ class EachFlagOnce(TyperCommand):
             if count > 1 and not flag.multiple:
                 raise OptionError(f"{flag.opts[0]} is given {count} times. Give it once.")
         return super().parse_args(ctx, args)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        write_help(self, ctx, formatter)

@@ -45,7 +45,9 @@ ConfidenceLevel = Annotated[
 TablePath = Annotated[
     Text,
     _output(
-        "Write the table: .tex, .md, .html, .csv or .parquet.", "FILE", names=("--table", "-o")
+        "Write the table: .xlsx, .csv, .parquet, .tex, .md or .html.",
+        "FILE",
+        names=("--table", "-o"),
     ),
 ]
 
@@ -66,6 +68,19 @@ class ReadFlags:
     rows: Annotated[int | None, _file("At most this many rows of each file.", "N", min=1)] = None
     comment: Annotated[Text, _file("Lines that start so are not rows.", "TEXT")] = None
     text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", names=("--text",))] = None
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    """The columns of a model, in place of a formula."""
+
+    y: Annotated[Text, _question("The column to explain or predict.", "COL")] = None
+    x: Annotated[
+        Texts, _question("A column to explain it by. Repeat it; by default, all others.", "COL")
+    ] = None
+    degree: Annotated[
+        int | None, _question("Fit a curve: 2 adds the square of each --x.", "N", min=1, max=20)
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +129,10 @@ class ModelFlags:
         float | None, _penalty("Elastic net: the lasso's share of ALPHA.", "SHARE", min=0, max=1)
     ] = None
     standardize: Annotated[
-        bool, _penalty("Penalise in standard deviations.", names=("--standardize",))
+        bool,
+        _penalty(
+            "Put the columns on one scale, for a penalty, gd or sgd.", names=("--standardize",)
+        ),
     ] = False
     by: Annotated[Texts, _many("A fit for each value. May be repeated.", "COL")] = None
     cv: Annotated[
@@ -135,7 +153,7 @@ class WindowFlags:
     )
     keep: Annotated[Texts, _window("Carry a column along. May be repeated.", "COL")] = None
     output: Annotated[
-        Text, _window("Write CSV or Parquet here.", "FILE", names=("--output", "-o"))
+        Text, _window("Write .csv, .xlsx or .parquet here.", "FILE", names=("--output", "-o"))
     ] = None
 
 
@@ -144,15 +162,17 @@ class OutputFlags:
     """The files that a fit writes."""
 
     table: Annotated[
-        Text, _output("Write the coefficients: .csv, .parquet, .tex, .md or .html.", "FILE")
+        Text, _output("Write the coefficients: .xlsx, .csv, .parquet, .tex, .md or .html.", "FILE")
     ] = None
-    save: Annotated[Text, _output("Write the model, for predict, score and show.", "FILE")] = None
+    save: Annotated[Text, _output("Write the model, for predict, diagnose and plot.", "FILE")] = (
+        None
+    )
     plot: Annotated[Text, _output("Draw the fit or event study, as PNG, SVG or PDF.", "FILE")] = (
         None
     )
     report: Annotated[Text, _output("Write an HTML page of checks and pictures.", "FILE")] = None
     fixed_effects: Annotated[
-        Text, _output("Write the absorbed effects: .csv or .parquet.", "FILE")
+        Text, _output("Write the absorbed effects: .csv, .xlsx or .parquet.", "FILE")
     ] = None
 
 
@@ -180,6 +200,33 @@ class EffectFlags:
     table: TablePath = None
     plot: Annotated[Text, _output("Draw the answer, as PNG, SVG or PDF.", "FILE")] = None
     along: Annotated[Text, _output("The column to draw an effect along.", "COL")] = None
+
+
+@dataclass(frozen=True)
+class PlotFlags:
+    """Which picture to draw, and where to put it."""
+
+    kind: Annotated[
+        Text,
+        _question(
+            "fit, residuals, qq, scale_location or leverage, of the rows; means or effects, over "
+            "them; coefficients, event, convergence or path, which need none.",
+            "KIND",
+            names=("--kind",),
+        ),
+    ] = None
+    output: Annotated[
+        Text, _question("The picture: .png, .svg or .pdf.", "FILE", names=("--output", "-o"))
+    ] = None
+    interval: Annotated[
+        Literal["confidence", "prediction"] | None,
+        _question("The fit's band: confidence (default) or prediction.", "KIND"),
+    ] = None
+    terms: Annotated[Texts, _question("A coefficient to draw. May be repeated.", "TERM")] = None
+    of: Annotated[Text, _question("The column whose means or effect to draw.", "COL")] = None
+    along: Annotated[Text, _question("The column to draw an effect along.", "COL")] = None
+    by: Annotated[Text, _question("Draw means or effects for each group.", "COL")] = None
+    at: Annotated[Texts, _question("Set a column first. May be repeated.", "NAME=VALUE")] = None
 
 
 @dataclass(frozen=True)
@@ -232,7 +279,7 @@ class PredictFlags:
         Texts, typer.Option(metavar="NAME=VALUE", help="A predictor's value, in place of a file.")
     ] = None
     output: Annotated[
-        Text, typer.Option("--output", "-o", metavar="FILE", help="Write CSV or Parquet here.")
+        Text, typer.Option("--output", "-o", metavar="FILE", help="Write .csv, .xlsx or .parquet.")
     ] = None
     interval: Annotated[
         Literal["confidence", "prediction"] | None,

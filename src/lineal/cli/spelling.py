@@ -13,7 +13,7 @@ _NAMED_ALIKE = [
         for group in (ReadFlags, ModelFlags, WindowFlags, OutputFlags, PredictFlags)
         for field in fields(group)
     ),
-    *("of", "along"),  # of lineal effects
+    *("of", "along", "terms", "kind"),  # of lineal effects and lineal plot
     *("drop", "digits", "statistics"),  # of lineal compare
 ]
 FLAGS = {name: flag_of(name) for name in _NAMED_ALIKE} | {"epochs": "--max-iter", "folds": "--cv"}
@@ -37,6 +37,8 @@ def as_flag(option: Option) -> str | None:
     """The command's `Front`: an option's flag, or None if the command cannot set it."""
     if option.name in PHRASES:
         return PHRASES[option.name]
+    if option.name == "formula":  # In double quotes, a shell would run its backticks.
+        return shlex.quote(option.value or "")
     flag = FLAGS.get(option.name)
     if flag is None or option.value is None:
         return flag

@@ -13,7 +13,7 @@ from lineal.text.documents import is_document, write_document
 from lineal.text.frame_files import as_csv, write_frames
 
 _OTHER_FORMATS = (
-    *(".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".tsv"),
+    *(".xlsm", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".tsv"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".docx", ".pdf", ".rtf"),
 )
 """An unknown suffix gets CSV, but a file with one of these would then not be what it claims."""
@@ -24,7 +24,7 @@ def check_table_path(path: str | None) -> None:
     if path is not None and path.lower().endswith(_OTHER_FORMATS):
         raise OutputError(
             f"{path} names a format that lineal does not write. "
-            "End it in .tex, .md, .html, .csv or .parquet."
+            "End it in .tex, .md, .html, .csv, .xlsx or .parquet."
         )
 
 
@@ -32,12 +32,13 @@ def check_rows_path(path: str | None) -> None:
     """Refuse a format that any number of rows cannot be written in."""
     if path is not None and (path.lower().endswith(_OTHER_FORMATS) or is_document(path)):
         raise OutputError(
-            f"{path} names a format that lineal does not write rows in. End it in .csv or .parquet."
+            f"{path} names a format that lineal does not write rows in. "
+            "End it in .csv, .xlsx or .parquet."
         )
 
 
 def write_table(frames: Iterable[pl.DataFrame], path: str) -> None:
-    """Rounded in a document, and with every digit in CSV or Parquet."""
+    """Rounded in a document, and with every digit in any other file."""
     if is_document(path):
         write_document(frame_grid(pl.concat(frames)), path)
     else:

@@ -1,6 +1,7 @@
 """What all of lineal's pictures share: where they are drawn, their colours, and safe labels."""
 
 import textwrap
+from collections.abc import Callable
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,16 +21,24 @@ RULE = "#e4e8ec"
 """For the grid."""
 
 
-def panels(ax: Axes | None, count: int = 1, height: float = 4.5) -> tuple[Figure, list[Axes]]:
-    """The caller's axes, alone; or `count` new ones side by side, in a figure that pyplot shows."""
+NewFigure = Callable[..., Figure]
+"""What makes a figure. `Figure` itself makes one that pyplot does not know, for a file."""
+
+
+def panels(
+    ax: Axes | None, count: int = 1, height: float = 4.5, new: NewFigure | None = None
+) -> tuple[Figure, list[Axes]]:
+    """The caller's axes, alone; or `count` side by side in a `new` figure, by default pyplot's."""
     if ax is not None:
         figure = ax.figure
         while not isinstance(figure, Figure):
             figure = figure.figure
         return figure, [ax]
-    from matplotlib import pyplot
+    if new is None:
+        from matplotlib import pyplot
 
-    figure = pyplot.figure(figsize=(2 + 5 * count, height), layout="constrained")
+        new = pyplot.figure
+    figure = new(figsize=(2 + 5 * count, height), layout="constrained")
     axes = list(figure.subplots(1, count, squeeze=False)[0])
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)

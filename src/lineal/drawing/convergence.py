@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lineal.drawing.canvas import COLOURS, literal, panels
+from lineal.drawing.canvas import COLOURS, NewFigure, literal, panels
 from lineal.kernels import Array
 
 _DRAWABLE = 1e150
@@ -43,9 +43,11 @@ class Trail(NamedTuple):
         return np.asarray(np.hypot(*u))
 
 
-def plot_convergence(curve: LossCurve, trail: Trail | None, ax: Axes | None, title: str) -> Figure:
+def plot_course(
+    curve: LossCurve, trail: Trail | None, ax: Axes | None, title: str, new: NewFigure | None
+) -> Figure:
     """The loss in one panel and, unless `ax` is given, any trail in a second."""
-    figure, axes = panels(ax, 1 if trail is None else 2)
+    figure, axes = panels(ax, 1 if trail is None else 2, new=new)
     _draw_loss(axes[0], curve, trail)
     axes[0].set_title(title)
     if trail is not None and len(axes) == 2:

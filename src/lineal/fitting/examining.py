@@ -98,10 +98,12 @@ def influence_frame(model: Model, data: Any, weights: Any) -> "pl.DataFrame":
     return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns])
 
 
-def diagnose(model: Model, data: Any, weights: Any) -> diagnosis.Diagnosis:
+def diagnose(
+    model: Model, data: Any, weights: Any, front: Front = as_keyword
+) -> diagnosis.Diagnosis:
     """The checks of the model's assumptions, from one pass over the fitted rows."""
     with open_fitted_rows(model, data, weights) as feed:
-        return diagnose_rows(model, feed, data)
+        return diagnose_rows(model, feed, data, front)
 
 
 def diagnose_rows(

@@ -2,7 +2,11 @@
 
 import os
 from dataclasses import replace
+from datetime import date, timedelta
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from lineal.design import PerRow, Selection, read_weights
 from lineal.errors import DataError, OptionError
@@ -11,6 +15,8 @@ from lineal.inference.vcov import Vcov
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.passes.arrays import reopen_arrays
+
+_NAMES_SHOWN = 4
 
 
 def open_new_rows(model: Model, data: Any, *, with_response: bool, selection: Selection) -> Feed:
@@ -97,6 +103,34 @@ def _split(data: Any) -> tuple[tuple[Any, Any], Any]:
     return data[:2], data[2] if len(data) == 3 else None
 
 
+def _are_bare_values(data: Any) -> bool:
+    """Whether the data is a number or a date, or one column of those, and not a table."""
+    if isinstance(data, list | tuple):
+        data = next((value for value in data if value is not None), None)
+    return isinstance(data, Real | date | timedelta | range | np.generic) or _is_column(data)
+
+
+def _is_column(data: Any) -> bool:
+    """An array or a series, unless its values are records, or it is a row that has labels."""
+    if len(getattr(data, "shape", ())) != 1 or getattr(data.dtype, "names", None):
+        return False
+    return not (hasattr(data, "iloc") and any(isinstance(label, str) for label in data.index[:1]))
+
+
+def _as_only_column(model: Model, values: Any, with_response: bool) -> dict[str, Any]:
+    """Bare values as the table of a model's one predictor."""
+    names = [column.name for column in model.plan.columns]
+    if not with_response:
+        names = list(model.plan.predictor_columns)
+    if len(names) != 1:
+        example = ", ".join(f"{name!r}: ..." for name in names[:_NAMES_SHOWN])
+        raise DataError(
+            f"Values without a name serve only for one column, and this needs {len(names):,}. "
+            f"Give a table, or a dict such as {{{example}}}."
+        )
+    return {names[0]: values if np.ndim(values) else [values]}
+
+
 def _open(model: Model, data: Any, selection: Selection, with_response: bool, replay: bool) -> Feed:
     plan = model.plan
     running = read_running(model.threads)
@@ -104,6 +138,8 @@ def _open(model: Model, data: Any, selection: Selection, with_response: bool, re
         return reopen_arrays(plan, data if with_response else (data,), selection, running)
     from lineal.passes.tables import reopen_table
 
+    if _are_bare_values(data):
+        data = _as_only_column(model, data, with_response)
     levels = model.solution.coding.basis.levels
     return reopen_table(
         plan, data, selection, running, with_response=with_response, replay=replay, levels=levels

@@ -1,6 +1,7 @@
 """Sums of squares and variance inflation for each term, from the summary alone."""
 
 import math
+from collections.abc import Mapping, Sequence
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -123,11 +124,14 @@ def _refactored(solution: Solution, columns: Array) -> Factorization:
     return factorize(solution.summary, solution.coding.select(columns))
 
 
-def vif(solution: Solution) -> dict[str, list[Any]]:
+def vif(
+    solution: Solution, groups: Mapping[str, Sequence[int]] | None = None
+) -> dict[str, list[Any]]:
     """The generalised VIF (Fox and Monette 1992), over the columns that were kept.
 
     It is the determinant of a term's Gram matrix after the intercept, over that after all the other
-    columns. Each determinant is a product of squared remainders.
+    columns. Each determinant is a product of squared remainders. Named `groups` of columns may
+    stand in the place of the terms.
     """
     factorization = statistics.checked_factorization(solution, "variance inflation factors")
     summary = solution.summary
@@ -140,14 +144,15 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
     left_out = np.flatnonzero(~factorization.kept)
     logs = []
     df = []
-    for span in coding.spans:
+    names = [term.name for term in plan.terms] if groups is None else list(groups)
+    for span in coding.spans if groups is None else groups.values():
         columns = np.array([j for j in span if factorization.kept[j]], dtype=int)
         df.append(len(columns))
         if not len(columns):
             logs.append(math.nan)
             continue
         if plan.is_plain and plan.intercept:
-            j = span.start
+            j = span[0]
             gram = summary.gram()[0]
             alone = np.array([gram[j, j] - gram[0, j] ** 2 / gram[0, 0]])
         else:
@@ -160,7 +165,7 @@ def vif(solution: Solution) -> dict[str, list[Any]]:
             logs.append(float(np.log(alone / last).sum()))
     with np.errstate(over="ignore"):
         return {
-            "term": [term.name for term in plan.terms],
+            "term": names,
             "gvif": np.exp(logs).tolist(),
             "df": df,
             "gvif_adj": np.exp(np.array(logs) / (2 * np.maximum(df, 1))).tolist(),

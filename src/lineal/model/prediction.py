@@ -34,6 +34,12 @@ class Predicted(NamedTuple):
     """Half the width of the interval."""
     extrapolated: Array | None = None
 
+    @property
+    def limits(self) -> tuple[Array, Array] | None:
+        if self.margin is None:
+            return None
+        return self.values - self.margin, self.values + self.margin
+
 
 @dataclass(frozen=True)
 class Predictor:

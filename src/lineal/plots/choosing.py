@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lineal.drawing.canvas import (
+    NewFigure,
     add_grid,
     literal,
     panels,
@@ -25,10 +27,21 @@ from lineal.plots import answer_plots, residual_plots, scenes
 from lineal.plots.answer_plots import Lines
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
 from lineal.plots.event_plot import draw_event
-from lineal.plots.fit_plot import draw_fit
+from lineal.plots.fit_plot import draw_fit, read_band
+from lineal.plots.penalty_path import plot_path
 from lineal.plots.scenes import Scene
+from lineal.solvers.history import draw_history
 from lineal.support.messages import counted, did_you_mean, option, printable
 from lineal.support.output import PathLike, check_output, replacing
+
+
+def plot_convergence(model: Model, ax: Axes | None, new: NewFigure | None = None) -> Figure:
+    """An iterative solver's course, titled with how it ended."""
+    info = model.solution.info
+    outcome = "converged" if info.converged else "not converged"
+    title = f"{info.name}: {outcome} at {info.history.unit} {info.iterations:,}"
+    return draw_history(info.history, ax, title, new)
+
 
 TITLES = {
     "fit": "The fit",
@@ -46,17 +59,21 @@ _FROM_ROWS = {
     "leverage": residual_plots.draw_leverage,
 }
 _CHOICES = {
+    "fit": ("interval",),
     "coefficients": ("terms",),
     "event": ("terms",),
     "effects": ("of", "along", "by", "at"),
     "means": ("of", "by", "at"),
 }
 """The options that only some kinds take."""
-_KINDS = tuple(TITLES | _CHOICES)
+_OF_SOLVER = {"convergence": plot_convergence, "path": plot_path}
+"""These make their own figure, since it may have two panels."""
+_KINDS = (*TITLES | _CHOICES, *_OF_SOLVER)
 _SPELLINGS = {
     **{kind.replace("_", ""): kind for kind in _KINDS},
     **{kind.replace("_", "").removesuffix("s"): kind for kind in _KINDS},
     "fitted": "fit",
+    "loss": "convergence",
     "resid": "residuals",
     "coef": "coefficients",
     "coefs": "coefficients",
@@ -75,13 +92,12 @@ def plot(
     model: Model, data: Any, kind: str, ax: Axes | None, weights: Any, choices: Mapping[str, Any]
 ) -> Figure:
     """The picture of `Fit.plot`. `choices` has the options that only some kinds take."""
-    kind = _read_kind(kind)
+    kind = read_kind(kind)
     require_axes(ax)
     subject = _subject(model, data, kind, weights, choices)
-    height = 4.8
-    if kind == "coefficients":
-        height = 0.6 + coefficient_height(model, subject if isinstance(subject, list) else None)
-    figure, (panel,) = panels(ax, height=height)
+    if kind in _OF_SOLVER:
+        return _OF_SOLVER[kind](model, ax)
+    figure, (panel,) = panels(ax, height=_height(model, subject, kind))
     _draw_framed(panel, model, subject, kind)
     return figure
 
@@ -100,11 +116,12 @@ def _subject(
     """
     for name, value in choices.items():
         if value is not None and name not in _CHOICES.get(kind, ()):
-            takers = " or ".join(f'kind="{k}"' for k, names in _CHOICES.items() if name in names)
-            raise OptionError(option(name) + f" is for {takers}, not for the {kind} plot.")
+            first, *more = (option("kind", k) for k, names in _CHOICES.items() if name in names)
+            takers = first + (" or " + more[0] if more else "")
+            raise OptionError(option(name) + " is for " + takers + f", not for the {kind} plot.")
     if reason := scenes.refusal(model.solution, kind):
         raise UnavailableError(f"There is no {kind} plot. " + reason)
-    if kind in ("coefficients", "event"):
+    if not needs_rows(kind):
         terms = choices.get("terms")
         return None if terms is None else choose_terms([model.estimates], terms, "terms") or None
     if data is None:
@@ -114,10 +131,15 @@ def _subject(
         )
     if kind not in _FROM_ROWS:
         return answer_plots.collect(model, data, weights, kind, choices)
+    band = read_band(model, choices.get("interval"))
     with scenes.open_rows(model, data, weights, [kind]) as feed:
         if path is not None:
             check_output(path, feed.paths)
-        return scenes.collect(model, feed, [kind])
+        return replace(scenes.collect(model, feed, [kind]), band=band)
+
+
+def needs_rows(kind: str) -> bool:
+    return kind in _FROM_ROWS or kind in ("means", "effects")
 
 
 def title_of(kind: str) -> str:
@@ -140,9 +162,19 @@ def save_plot(
     """Write a picture, in the format that the suffix names. It needs no display."""
     check_plot_path(path)
     subject = _subject(model, data, kind, None, choices, path)
-    figure, ax = sheet(7, 4.8)
+    if kind in _OF_SOLVER:
+        save_figure(_OF_SOLVER[kind](model, None, Figure), path)
+        return
+    figure, ax = sheet(7, _height(model, subject, kind))
     _draw_framed(ax, model, subject, kind)
     save_figure(figure, path)
+
+
+def _height(model: Model, subject: Subject, kind: str) -> float:
+    """In inches."""
+    if kind != "coefficients":
+        return 4.8
+    return 0.6 + coefficient_height(model, subject if isinstance(subject, list) else None)
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
@@ -191,11 +223,12 @@ def _draw_framed(ax: Axes, model: Model, subject: Subject, kind: str) -> None:
     mend_labels(ax)
 
 
-def _read_kind(kind: object) -> str:
+def read_kind(kind: object) -> str:
+    """The kind's name, from any of its spellings."""
     if found := _SPELLINGS.get(re.sub(r"[\s_-]", "", str(kind)).lower()):
         return found
     raise OptionError(
-        f"kind={kind!r} is not known.{did_you_mean(str(kind), _KINDS)} Choose one of "
+        option("kind", kind) + f" is not known.{did_you_mean(str(kind), _KINDS)} Choose one of "
         f"{', '.join(_KINDS)}."
     )
 

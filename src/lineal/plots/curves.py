@@ -12,6 +12,7 @@ from lineal.formula import Expression, as_number
 from lineal.kernels import Array
 from lineal.kinds import level_effects
 from lineal.model import Model, Predictor
+from lineal.model.prediction import Interval
 from lineal.solvers import Solution
 
 if TYPE_CHECKING:
@@ -156,17 +157,17 @@ class Curve(NamedTuple):
 
     x: Array
     y: Array
-    margin: "Array | None"
-    """Half the width of the 95% confidence band."""
+    limits: "tuple[Array, Array] | None"
+    """The lower and the upper edge of its band."""
 
 
-def curve(model: Model, layout: CurveLayout, reach: Reach, level: int, band: bool) -> Curve:
+def curve(model: Model, layout: CurveLayout, reach: Reach, level: int, band: Interval) -> Curve:
     """The prediction for one level, over that level's own range."""
     x = steps_between(reach.low[level], reach.high[level], even=_STEPS, geometric=_STEPS)
     x = np.unique(np.rint(x) if layout.column.kind == "date" else x)
-    predictor = Predictor(model.solution, model.covariance, interval="confidence" if band else None)
+    predictor = Predictor(model.solution, model.covariance, interval=band)
     predicted = predictor(_rows(model.plan, layout, x, level, reach.dtype))
-    return Curve(x, predicted.values, predicted.margin)
+    return Curve(x, predicted.values, predicted.limits)
 
 
 def _rows(plan: Plan, layout: CurveLayout, x: Array, level: int, dtype: Any) -> Rows:

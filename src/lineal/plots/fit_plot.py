@@ -10,12 +10,16 @@ from matplotlib.patheffects import withStroke
 
 from lineal.design import Plan
 from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
+from lineal.errors import UnavailableError
+from lineal.fitting.options import one_of
 from lineal.kernels import Array
+from lineal.kinds import Feature, require
 from lineal.model import Model
+from lineal.model.prediction import Interval
 from lineal.plots.clouds import draw_cloud
 from lineal.plots.curves import Curve, CurveLayout, Reach, curve
 from lineal.plots.scenes import Scene
-from lineal.support.messages import counted
+from lineal.support.messages import advice, counted, option
 
 dates: Any = matplotlib.dates  # it has no type annotations
 
@@ -41,6 +45,22 @@ def response_label(plan: Plan) -> str:
 def is_transformed(plan: Plan) -> bool:
     """Whether the response is anything but a column as it stands."""
     return all(column.name != response_name(plan) for column in plan.columns)
+
+
+def read_band(model: Model, interval: Any) -> Interval:
+    """The option ``interval=`` of the fit's picture. One that is asked for must exist."""
+    one_of("interval", interval, (None, "confidence", "prediction"))
+    if interval is None:
+        return "confidence"
+    require(Feature.INTERVALS, model.solution)
+    layout = CurveLayout.of(model.solution)
+    if layout is None or len(layout.levels) > len(COLOURS):
+        raise UnavailableError(
+            "A band is drawn around a curve, which takes a fit with one numeric predictor and at "
+            f"most one category, of up to {len(COLOURS)} levels. "
+            + advice("get each row's limits from " + option("predict_frame", text="predict_frame"))
+        )
+    return interval
 
 
 def draw_fit(ax: Axes, model: Model, scene: Scene) -> list[str]:
@@ -83,7 +103,7 @@ def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: CurveLayout) -> l
         for level, colour in zip(order, COLOURS, strict=False):
             colours[level] = colour
         caption = draw_cloud(ax, cloud, colours if layout.group else None, place)
-        lead = _draw_with_bands(ax, model, layout, reach, colours, place)
+        lead = _draw_with_bands(ax, model, layout, scene, colours, place)
     if layout.switch and (others := scene.check.n - int(reach.counts.sum())):
         caption.append(f"Not drawn: {counted(others, 'row')} where {layout.group} is not 0 or 1.")
     unit = " (seconds)" if kind == "duration" else ""
@@ -98,7 +118,7 @@ def _draw_thin_lines(ax: Axes, model: Model, layout: CurveLayout, reach: Reach, 
     count = np.count_nonzero(reach.counts)
     largest = np.argsort(-reach.counts, kind="stable")[: min(count, _MOST_CURVES)]
     for level in largest:
-        line = curve(model, layout, reach, int(level), band=False)
+        line = curve(model, layout, reach, int(level), band=None)
         _draw_line(ax, line._replace(x=place(line.x)), COLOURS[0], linewidth=0.9, alpha=0.6)
     which = "each" if len(largest) == count else f"the {len(largest)} most common"
     return f"A line for {which} of the {count:,} levels of {layout.group}, without bands."
@@ -127,26 +147,29 @@ def add_legend(ax: Axes, handles: list[Any], names: list[str], title: str) -> No
 
 
 def _draw_with_bands(
-    ax: Axes, model: Model, layout: CurveLayout, reach: Reach, colours: list[str], place: Any
+    ax: Axes, model: Model, layout: CurveLayout, scene: Scene, colours: list[str], place: Any
 ) -> str:
     """A curve and its band in each level's colour. Returns the caption."""
+    reach: Reach = scene.sketches["reach"]
+    band = scene.band if model.estimates.has_errors else None
     present = np.flatnonzero(reach.counts)
     handles = []
     banded = False
     is_crowded = reach.counts.sum() > _CROWDED
     halo = [withStroke(linewidth=3.2, foreground=ax.get_facecolor())] if is_crowded else []
     for level in present:
-        line = curve(model, layout, reach, int(level), band=model.estimates.has_errors)
+        line = curve(model, layout, reach, int(level), band)
         line = line._replace(x=place(line.x))
         colour = colours[level] if layout.group else COLOURS[1]
         handles.append(_draw_line(ax, line, colour, linewidth=2, path_effects=halo))
-        if line.margin is not None and np.isfinite(line.margin).any():
-            low = line.y - line.margin
-            high = line.y + line.margin
+        if line.limits is not None and np.isfinite(line.limits).any():
             banded = True
-            ax.fill_between(line.x, low, high, color=colour, alpha=0.2, linewidth=0, zorder=3)
+            ax.fill_between(line.x, *line.limits, color=colour, alpha=0.2, linewidth=0, zorder=3)
     if layout.group is not None:
         add_legend(ax, handles, [layout.levels[level] for level in present], layout.group)
+    if banded and band == "prediction":
+        of_weight = " of weight 1" if model.selection.weights is not None else ""
+        return f"The band is the 95% prediction interval: 19 in 20 new rows{of_weight} fall in it."
     if banded:
         return "The band is the 95% confidence interval of the mean."
     return "There is no confidence band, as this fit has no standard errors."

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from lineal.drawing.canvas import COLOURS, MUTED, literal
+from lineal.drawing.canvas import COLOURS, MUTED, NewFigure, literal
 from lineal.kernels import Array
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.tables import coefficient_table
 from lineal.model.fit_status import NO_ROWS
-from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
+from lineal.plots.term_panels import chosen_terms, finish, term_panels
 from lineal.support.messages import counted
 
 _MOST_NAMED = 40

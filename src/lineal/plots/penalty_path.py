@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lineal.drawing.canvas import COLOURS, literal, panels
+from lineal.drawing.canvas import COLOURS, NewFigure, literal, panels
 from lineal.errors import UnavailableError
 from lineal.model import Model
 from lineal.solvers import PenaltyPath
@@ -15,7 +15,7 @@ _NAMED = 6
 _ERROR_COLOUR = COLOURS[6]
 
 
-def plot_path(model: Model, ax: Axes | None) -> Figure:
+def plot_path(model: Model, ax: Axes | None, new: NewFigure | None = None) -> Figure:
     """Two panels; in the caller's one axes, the error gets a scale of its own on the right."""
     penalty = model.solution.penalty
     if penalty is None or penalty.path is None:
@@ -25,7 +25,7 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
             + "."
         )
     path = penalty.path
-    (figure, axes) = panels(ax, 2)
+    (figure, axes) = panels(ax, 2, new=new)
     left, right = axes if ax is None else (ax, ax.twinx())
     first = int(model.plan.intercept)
     _draw_coefficients(left, path, model.solution.coding.names[first:], first)

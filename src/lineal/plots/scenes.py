@@ -17,6 +17,7 @@ from lineal.kernels import Array
 from lineal.kinds import Feature, offers
 from lineal.kinds import refusal as refusal_by_kind
 from lineal.model import OK, Predictor
+from lineal.model.prediction import Interval
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
 from lineal.plots.curves import CurveLayout, Reach
@@ -65,6 +66,8 @@ class Scene:
     """Rows that were incomplete, weightless or excluded."""
     is_weighted: bool = False
     """Whether the rows came with weights, by whose roots their residuals are multiplied."""
+    band: Interval = "confidence"
+    """The interval to draw around a fitted curve."""
 
     def plus(self, other: "Scene") -> "Scene":
         return Scene(

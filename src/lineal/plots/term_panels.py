@@ -1,6 +1,6 @@
 """A panel for each term: what the pictures of many fits and of rolling fits share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from lineal.drawing.canvas import (
     MUTED,
+    NewFigure,
     add_grid,
     panels,
     require_axes,
@@ -21,7 +22,6 @@ from lineal.support.messages import did_you_mean, listing
 MOST_PANELS = 6
 """Unless the user names the terms."""
 _CHARACTERS_PER_INCH = 15
-NewFigure = Callable[..., Figure]
 
 
 def chosen_terms(known: Sequence[str], asked: Any, ax: Axes | None) -> tuple[list[str], list[str]]:

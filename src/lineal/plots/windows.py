@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from lineal.drawing.canvas import COLOURS, MUTED, literal
+from lineal.drawing.canvas import COLOURS, MUTED, NewFigure, literal
 from lineal.errors import DataError, OptionError
 from lineal.kernels import Array
 from lineal.manyfits.holders.interface import t_quantiles
-from lineal.plots.term_panels import NewFigure, chosen_terms, finish, term_panels
+from lineal.plots.term_panels import chosen_terms, finish, term_panels
 from lineal.sources import Wanted, open_source
 
 MOST_GROUPS = 6

@@ -1,5 +1,7 @@
 """The base classes of the estimators, which turn lineal's solutions into fitted attributes."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 import copy
 import warnings
 from collections.abc import Sequence
@@ -144,7 +146,7 @@ class _Results(NamedTuple):
     """The correct digits of the least accurate target."""
 
     @classmethod
-    def of(cls, part: TargetFits) -> "_Results":
+    def of(cls, part: TargetFits) -> _Results:
         if isinstance(part, LazyModels):
             solved = part.solved
             assert solved.digits is not None

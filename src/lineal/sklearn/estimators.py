@@ -1,5 +1,7 @@
 """The estimators whose penalty is given."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 from functools import cached_property
 from typing import Any, Self
 

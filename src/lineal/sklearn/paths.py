@@ -1,5 +1,7 @@
 """The coefficients of the lasso and the elastic net along a path of alphas."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 import warnings
 from dataclasses import replace
 from numbers import Integral

@@ -1,5 +1,7 @@
 """The estimators that choose their penalty by cross-validation."""
 
+from __future__ import annotations  # so that help() shows each type by its short name
+
 import warnings
 from typing import Any, Self
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from lineal.drawing.canvas import NewFigure
+
 
 @dataclass(frozen=True, eq=False)
 class History(Pickled):
@@ -44,7 +46,9 @@ class History(Pickled):
         return draw_history(self, ax)
 
 
-def draw_history(history: History, ax: "Axes | None", title: str = "") -> "Figure":
+def draw_history(
+    history: History, ax: "Axes | None", title: str = "", new: "NewFigure | None" = None
+) -> "Figure":
     """The excess loss and, unless `ax` is given, two coefficients' path beside it."""
     if not len(history.loss):
         raise UnavailableError(
@@ -52,7 +56,7 @@ def draw_history(history: History, ax: "Axes | None", title: str = "") -> "Figur
             + option("solver", "gd")
             + ', "sgd" or "lsmr".'
         )
-    from lineal.drawing.convergence import LossCurve, Trail, plot_convergence
+    from lineal.drawing.convergence import LossCurve, Trail, plot_course
 
     trail = None
     if history.path is not None:
@@ -60,4 +64,4 @@ def draw_history(history: History, ax: "Axes | None", title: str = "") -> "Figur
         trail = Trail(history.path, history.optimum, history.axes, history.names)
     steps = np.arange(1, len(history.loss) + 1) if history.steps is None else history.steps
     curve = LossCurve(steps, history.loss, history.excess, history.unit)
-    return plot_convergence(curve, trail, ax, title)
+    return plot_course(curve, trail, ax, title, new)

@@ -85,16 +85,21 @@ class Comparison(Pickled):
         return documents.html(self._grid)
 
     def save(self, path: PathLike) -> None:
-        """Write ``.tex``, ``.md``, ``.html``, ``.txt``, ``.csv`` or ``.parquet``."""
-        from lineal.text.frame_files import PARQUET, write_frames
+        """Write ``.tex``, ``.md``, ``.html``, ``.txt``, ``.csv``, ``.xlsx`` or ``.parquet``."""
+        import polars as pl
+
+        from lineal.text.frame_files import PARQUET, WORKBOOK, write_frames
 
         name = str(read_path(path)).lower()
         if documents.is_document(name) or name.endswith(".txt"):
             documents.write_document(self._grid, path)
+        elif name.endswith(WORKBOOK):
+            notes = pl.DataFrame({"term": self.notes}, {"term": pl.String})
+            write_frames([pl.concat([self.to_frame(), notes], how="diagonal")], path)
         elif name.endswith((".csv", *PARQUET)):
             write_frames([self.to_frame()], path)
         else:
             raise OutputError(
                 f"Cannot tell a table's format from the name {path}. End it in .tex, .md, .html, "
-                ".txt, .csv or .parquet."
+                ".txt, .csv, .xlsx or .parquet."
             )

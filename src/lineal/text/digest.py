@@ -35,6 +35,10 @@ _MOST_GAPS = 8
 """How many columns with missing values are named."""
 _EXACT_SOLVERS = ("normal", "2sls")
 """These go without saying."""
+_TWO_BASES = (
+    "This is the table's curve in raw powers. The table has poly()'s orthogonal columns, so its "
+    "intercept and coefficients differ."
+)
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,8 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
         and len(text := equation(solution)) <= _SHORT_EQUATION
     ):
         facts.append(("Equation", text))
+        if _has_orthogonal_powers(model):
+            facts.append(("", _TWO_BASES))
     facts.append(("Rows", _rows(model)))
     facts += wording.model_facts
     for name, weights in (("Weights", selection.weights), ("Frequency", selection.frequency)):
@@ -134,6 +140,11 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
         steps = f", {outcome} after {iterations}" if info.iterations else ""
         facts.append(("Solver", info.name + steps))
     return facts
+
+
+def _has_orthogonal_powers(model: Model) -> bool:
+    factors = (factor for term in model.plan.terms for factor in term.factors)
+    return any(getattr(factor, "kind", None) == "poly" for factor in factors)
 
 
 def _rows(model: Model) -> str:

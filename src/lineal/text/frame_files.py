@@ -1,4 +1,4 @@
-"""Writes frames as one CSV or Parquet file, holding only one of them at a time."""
+"""Writes frames as one CSV, Parquet or Excel file, holding only one of them at a time."""
 
 import os
 import tempfile
@@ -9,8 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from lineal.support.output import PathLike, replacing
+from lineal.text.workbooks import write_workbook
 
 PARQUET = (".parquet", ".pq")
+WORKBOOK = ".xlsx"
 _LIKE_A_FORMULA = r"^(?:\s*[-=+@]|[\t\r])"
 """The start of text that a spreadsheet may run."""
 _A_SIGNED_NUMBER = r"^ *[-+][0-9.,]*(?:[eE][-+]?[0-9]+)?%?\** *$"
@@ -18,10 +20,12 @@ _A_SIGNED_NUMBER = r"^ *[-+][0-9.,]*(?:[eE][-+]?[0-9]+)?%?\** *$"
 
 
 def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
-    """As Parquet if the suffix says so, or else as CSV."""
+    """As Parquet or a workbook if the suffix says so, or else as CSV."""
     with replacing(path) as scratch:
         if str(path).lower().endswith(PARQUET):
             _write_parquet(frames, scratch)
+        elif str(path).lower().endswith(WORKBOOK):
+            write_workbook(frames, scratch)
         else:
             with scratch.open("wb") as file:
                 file.writelines(block.encode() for block in as_csv(frames))

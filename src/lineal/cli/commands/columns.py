@@ -25,13 +25,19 @@ _WIDEST_COLUMN = 40
 
 
 def run_columns(paths: Sequence[str], reading: ReadFlags, *, as_json: bool) -> None:
-    frame = lineal.columns(input_files(paths, reading))
+    print_columns(lineal.columns(input_files(paths, reading)), as_json=as_json)
+
+
+def print_columns(frame: pl.DataFrame, *, as_json: bool = False, spelled: bool = True) -> None:
+    """Print the frame of `lineal.columns`. Names are `spelled` as a formula must write them."""
     listing = frame[:, : len(_HEADINGS)]
     layout = frame[:, len(_HEADINGS) :].row(0, named=True) if frame.height else {"rows": 0}
     if as_json:
         emit(to_json(layout | {"columns": listing.to_dicts()}))
     else:
-        emit("\n".join([_layout_text(layout, listing.height), "", *_listing_lines(listing)]))
+        emit(
+            "\n".join([_layout_text(layout, listing.height), "", *_listing_lines(listing, spelled)])
+        )
 
 
 def _layout_text(layout: dict[str, Any], column_count: int) -> str:
@@ -49,12 +55,13 @@ def _layout_text(layout: dict[str, Any], column_count: int) -> str:
     return ", ".join(facts)
 
 
-def _listing_lines(listing: pl.DataFrame) -> list[str]:
+def _listing_lines(listing: pl.DataFrame, spelled: bool) -> list[str]:
     """The values come last, and are cut to the room that the other columns leave."""
     rows = [_HEADINGS]
     for name, kind, missing, values in listing.rows():
         gaps = "" if missing is None else f"{missing:,}"
-        rows.append((spell_name(name), kind, gaps, printable(values or "")))
+        shown = spell_name(name) if spelled else printable(name)
+        rows.append((shown, kind, gaps, printable(values or "")))
     needed = Grid.of_rows(rows, _ALIGNMENTS).widths()[:-1]
     widths = [min(width, _WIDEST_COLUMN) for width in needed]
     room = _LINE_WIDTH - sum(widths) - GAP * len(widths)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, named_values, refuse
+from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, refuse, values_by_name
 from lineal.cli.flags import EffectFlags, ReadFlags
 from lineal.cli.paths import check_outputs, input_files, load_one
 from lineal.cli.scale_note import note_scale
@@ -27,9 +27,7 @@ def run_effects(
     _check_flags(flags, wants_means)
     check_outputs(given(flags, "table", "plot"), data=paths, models=[model_path])
     model = load_one(model_path)._model
-    at: dict[str, list[str]] = {}
-    for name, value in named_values(flags.at, "--at", model.plan.predictor_columns):
-        at.setdefault(name, []).append(value.strip())
+    at = values_by_name(flags.at, model.plan.predictor_columns)
     level = flags.level or DEFAULT_LEVEL
 
     with rereadable(input_files(paths, reading)) as data:

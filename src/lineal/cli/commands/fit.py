@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import lineal
+from lineal.cli.commands.diagnose import print_problems
 from lineal.cli.fit_options import chooses_alpha, fit_options
 from lineal.cli.flag_checks import DEFAULT_LEVEL, given, refuse
-from lineal.cli.flags import ModelFlags, OutputFlags, ReadFlags
+from lineal.cli.flags import ColumnFlags, ModelFlags, OutputFlags, ReadFlags
 from lineal.cli.frame_grids import frame_text
 from lineal.cli.json_output import fit_object, to_json
 from lineal.cli.paths import check_outputs, input_files
@@ -30,6 +31,7 @@ class FitCommand:
 
     formula: str
     paths: Sequence[str]
+    columns: ColumnFlags
     reading: ReadFlags
     modelling: ModelFlags
     outputs: OutputFlags
@@ -83,6 +85,9 @@ def run_fit(command: FitCommand) -> None:
             # The model and the summary come first, so that a failed picture loses no long fit.
             _show_one(fit, addenda, command, level)
             _draw_one(fit, data, outputs)
+            if not command.as_json:
+                is_line = command.columns.y is not None and (command.columns.degree or 1) == 1
+                print_problems(fit, data, may_add_degree=is_line)
 
 
 def _check_flags(command: FitCommand, formula: Formula) -> None:

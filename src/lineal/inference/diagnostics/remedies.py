@@ -126,6 +126,17 @@ class Remedies:
             return self._with({column: f"C({text})"})
         return self._with({}, added=f"C({text})")
 
+    def curves(self) -> dict[str, list[int]]:
+        """Each term's coefficients, with all the powers of one variable under one name."""
+        groups: dict[str, list[int]] = {}
+        for term, span in zip(self.plan.terms, self.solution.coding.spans, strict=True):
+            factor, *others = term.factors
+            name = term.name
+            if isinstance(factor, Numeric) and not others:
+                name = self.plan.variables[factor.variable].name
+            groups.setdefault(name, []).extend(span)
+        return groups
+
     def centred(self, inflated: Sequence[str]) -> str | None:
         """Removes the overlap that these terms have only by being powers or products."""
         if self.plan.from_arrays:
@@ -168,7 +179,7 @@ class Remedies:
         terms += [added] if added else []
         text = f"{written(formula.responses[0])} ~ {' + '.join(terms) or '1'}"
         if len(text) <= _LONGEST:
-            return f"try the formula {quoted(text)}"
+            return "try the formula " + option("formula", text, text=quoted(text))
         if added:
             return f"add {added} to the formula"
         return "write " + " and ".join(f"{new} in place of {old}" for old, new in changes.items())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lineal.inference import statistics
+from lineal.inference.anova import vif
 from lineal.inference.covariance import Covariance
 from lineal.inference.diagnostics import residual_tests as tests
 from lineal.inference.diagnostics.finding import SIGNIFICANT, Finding, not_found, p_text
@@ -162,6 +163,14 @@ def collinearity(table: "pl.DataFrame", remedies: Remedies) -> Finding:
         f"Other terms overlap with {listing(names)}, and inflate a variance up to {largest:,.0f} "
         "times. Separate effects are hard to tell apart; predictions do not suffer."
     )
+    if len(curves := remedies.curves()) < len(remedies.plan.terms):
+        together = np.array(vif(remedies.solution, curves)["gvif_adj"])
+        if not (together**2 >= _INFLATION).any():
+            text = (
+                f"Only a column and its own powers overlap, in {listing(names)}. That does not "
+                "harm the curve, but read those coefficients together."
+            )
+            return Finding(topic, "minor", text)
     if centred := remedies.centred(names):
         return Finding(topic, "problem", text, advice(centred))
     ridge = option("ridge", "cv", text="penalty=lineal.L2(lineal.CV())")

@@ -125,7 +125,7 @@ class Gd:
             design = standardized(matrix) if standardize else raw(matrix)
             if ridge is not None:
                 design = with_ridge(design, ridge.alpha, ridge.standardize, rescale=standardize)
-            objective = RowObjective(design, _start(self.settings, matrix.coding))
+            objective = RowObjective(design, _start(self.settings, matrix.coding), standardize)
             info, notes = descend(objective, self.settings, matrix.coding)
             solution = design.solution(objective.theta, objective.squares, info, notes)
             digits = digits_at(design, objective.theta) if info.converged else None

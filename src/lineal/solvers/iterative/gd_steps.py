@@ -14,6 +14,7 @@ from lineal.solvers.iterative.rate_advice import (
     rate_option,
     rounded_down,
     stable_rate,
+    standardize_first,
 )
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.iterative.stopping import in_standard_errors
@@ -117,10 +118,10 @@ def descend(
         loss = float(losses[last])
         lowest_loss = min(lowest_loss, float(losses.min()))
         if has_blown_up[last]:
-            raise _diverged(objective, rate, recorder)
+            raise _diverged(objective, coding, rate, recorder)
         descent = objective.move(trail[last])
     if is_unstable and loss > min(first_loss, 2 * lowest_loss):
-        raise _diverged(objective, rate, recorder)
+        raise _diverged(objective, coding, rate, recorder)
 
     info = SolverInfo(
         name="gd",
@@ -131,7 +132,7 @@ def descend(
     )
     if converged:
         return info, ()
-    remedy = _remedy(objective, is_unstable=is_unstable, has_own_rate=has_own_rate)
+    remedy = _remedy(objective, coding, is_unstable=is_unstable, has_own_rate=has_own_rate)
     if not tol:
         text = f"Gradient descent ran the {recorder.spent} that " + option("tol", 0) + " asks for."
         return info, (Note(text + " " + remedy if is_unstable else text),)
@@ -142,24 +143,34 @@ def descend(
     return info, (Note(stopped + remedy, warn=True),)
 
 
-def _remedy(objective: DescentObjective, is_unstable: bool, has_own_rate: bool) -> str:
+def _remedy(
+    objective: DescentObjective, coding: Coding, is_unstable: bool, has_own_rate: bool
+) -> str:
     """What to do about a descent that ran out of steps."""
     if is_unstable:
-        return "This rate is too large for it ever to converge. " + _stable_rate(objective)[1]
+        return "This rate is too large for it ever to converge. " + _way_out(objective, coding)
     more = "raise " + option("max_iter", text="max_iter")
     if has_own_rate:
         return advice(more, "remove nearly redundant terms")
+    if objective.is_unscaled:
+        return _way_out(objective, coding)
     return advice(more, "leave out " + LEARNING_RATE + " so that it scales and accelerates")
 
 
-def _stable_rate(objective: DescentObjective) -> tuple[float, str]:
-    """A rate that works, and a sentence that offers it."""
-    rate = rounded_down(1 / objective.curvature)
-    return rate, "On these columns " + stable_rate(rate)
+def _way_out(objective: DescentObjective, coding: Coding) -> str:
+    """Offers a rate that works, with standardised columns if it needs those."""
+    stable = rounded_down(1 / objective.curvature)
+    if not objective.is_unscaled:
+        return "On these columns " + stable_rate(stable)
+    # The curvatures of p standardised columns add up to p, so none is greater.
+    return standardize_first(stable, standardized=rounded_down(1 / coding.size))
 
 
-def _diverged(objective: DescentObjective, rate: float, recorder: Recorder) -> DivergenceError:
-    suggested, remedy = _stable_rate(objective)
+def _diverged(
+    objective: DescentObjective, coding: Coding, rate: float, recorder: Recorder
+) -> DivergenceError:
+    suggested = rounded_down(1 / objective.curvature)
+    remedy = _way_out(objective, coding)
     growing = f" the loss was growing at step {recorder.count:,}. "
     text = "Gradient descent diverged: with " + rate_option(rate) + growing + remedy
     return DivergenceError(text, rate, suggested, objective.history(recorder))

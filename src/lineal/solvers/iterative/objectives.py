@@ -13,7 +13,7 @@ from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.solvers.direct.excess_loss import ExcessLoss
 from lineal.solvers.history import History
-from lineal.solvers.iterative.rate_advice import LEARNING_RATE
+from lineal.solvers.iterative.rate_advice import LEARNING_RATE, UNSCALED
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.matrix.coordinates import Coordinates
 
@@ -46,6 +46,8 @@ class DescentObjective(Protocol):
 
     curvature: float
     """The greatest eigenvalue of XᵀWX / Σw."""
+    is_unscaled: bool
+    """Whether it is on the user's own columns, and those are so unlike that descent crawls."""
     cost: int
     """The multiplications in a step."""
     longest_run: int
@@ -101,7 +103,9 @@ class SummaryObjective:
             self._hessian = self._root.T @ self._root / self._weight
         if not (np.isfinite(self._hessian).all() and self._hessian.any()):
             raise _overflow()
-        self.curvature = float(np.linalg.eigvalsh(self._hessian)[-1])
+        curvatures = np.linalg.eigvalsh(self._hessian)
+        self.curvature = float(curvatures[-1])
+        self.is_unscaled = not standardize and self.curvature / UNSCALED > curvatures[0]
         self.cost = self._hessian.size
         self.move(None)
         exact = excess_loss.exact
@@ -167,8 +171,9 @@ class RowObjective:
 
     longest_run = 1
 
-    def __init__(self, design: Coordinates, start: Array) -> None:
+    def __init__(self, design: Coordinates, start: Array, standardize: bool) -> None:
         self._design = design
+        self.is_unscaled = not standardize and design.stretch > UNSCALED
         self.theta = design.theta(start)
         """The centre."""
         self.curvature = curvature(design)

@@ -5,6 +5,8 @@ import math
 from lineal.support.messages import option
 
 LEARNING_RATE = option("learning_rate", text="learning_rate")
+UNSCALED = 1_000
+"""Past this ratio of the loss's curvatures, a stable rate needs over ten thousand steps."""
 
 
 def rate_option(rate: float) -> str:
@@ -16,6 +18,19 @@ def stable_rate(rate: float) -> str:
     """The end of a sentence that offers a rate."""
     own = "lineal scales the columns and finds its own rate"
     return rate_option(rate) + f" is stable; or leave it out, and {own}."
+
+
+def standardize_first(stable: float, standardized: float) -> str:
+    """Why a smaller rate is no cure, and what is. `standardized` is a rate for such columns."""
+    return (
+        "The columns differ greatly in size, or lie far from 0. So a rate that is stable for the "
+        "largest, such as " + rate_option(stable) + ", hardly moves the other coefficients. "
+        "Standardise the columns first: use "
+        + option("standardize", text="standardize=True")
+        + " with "
+        + rate_option(standardized)
+        + ", or leave the rate out, and lineal does both."
+    )
 
 
 def rounded_down(rate: float) -> float:

@@ -13,9 +13,11 @@ from lineal.solvers.history import History
 from lineal.solvers.iterative.deflation import find_deflation
 from lineal.solvers.iterative.rate_advice import (
     LEARNING_RATE,
+    UNSCALED,
     rate_option,
     rounded_down,
     stable_rate,
+    standardize_first,
 )
 from lineal.solvers.iterative.recording import Recorder
 from lineal.solvers.iterative.sgd_rates import DECAYS, RateSchedule, own_rate
@@ -39,6 +41,8 @@ _EPOCH_LIMITS = (100, 2_000)
 _GROWN = 1e4
 _GROWN_AT_END = 10
 """At an unsafe rate, a loss so many times the first has diverged. Earlier, it may yet recover."""
+_MARGIN = 0.02
+"""At this share of the greatest safe rate, the steps' own noise is small beside the errors."""
 _FAR = 2.0
 """A sparse column so many standard deviations from 0 is stored dense, for steps to centre it."""
 
@@ -181,7 +185,7 @@ def _descend(rule: StoppingRule, settings: SGD, standardize: bool) -> Solution:
             recorder.add([loss], design.coef(theta)[:1] if recorder.wants_coef else None)
         has_grown = squares > (_GROWN_AT_END if is_last else _GROWN) * first_squares
         if not has_finished or loss == math.inf or (has_grown and rate > 2 * state.safe_rate()):
-            raise _diverged(rule, state, schedule.base, recorder)
+            raise _diverged(rule, state, schedule.base, recorder, standardize)
         # A careful distance costs readings of the rows, and is needed only where it may stop.
         distance = rule.distance(descent, tol if stops_early or is_last else 0)
         if distance < tol and stops_early:
@@ -226,10 +230,15 @@ def _history(rule: StoppingRule, recorder: Recorder) -> History:
 
 
 def _diverged(
-    rule: StoppingRule, state: SgdState, rate: float, recorder: Recorder
+    rule: StoppingRule, state: SgdState, rate: float, recorder: Recorder, standardize: bool
 ) -> DivergenceError:
     with np.errstate(all="ignore"):
         suggested = rounded_down(state.safe_rate())
-    blew_up = f" the loss blew up in epoch {recorder.count:,}. On these rows "
-    text = "Stochastic descent diverged: with " + rate_option(rate) + blew_up
-    return DivergenceError(text + stable_rate(suggested), rate, suggested, _history(rule, recorder))
+    remedy = "On these rows " + stable_rate(suggested)
+    if not standardize and rule.design.stretch > UNSCALED:
+        columns = standardized(rule.design.matrix, centre_sparse=False)
+        on_those = SgdState(columns, state.batch, damped=False, random=None)
+        remedy = standardize_first(suggested, rounded_down(_MARGIN * on_those.safe_rate()))
+    blew_up = f" the loss blew up in epoch {recorder.count:,}. "
+    text = "Stochastic descent diverged: with " + rate_option(rate) + blew_up + remedy
+    return DivergenceError(text, rate, suggested, _history(rule, recorder))

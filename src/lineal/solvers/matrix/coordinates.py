@@ -61,6 +61,18 @@ class Coordinates:
         active[self.matrix.places[:-1]] = True
         return active & (self.scaling.scale != 0)
 
+    @property
+    def stretch(self) -> float:
+        """For `raw` columns, the largest mean square over the least variance, counting 1 too.
+
+        The ratio of the loss's greatest and least curvatures is at least about this.
+        """
+        stats = self.matrix.stats
+        with np.errstate(all="ignore"):
+            sizes = (np.hypot(stats.mean, stats.spread) * self.scaling.scale)[self.active]
+            spreads = (stats.spread * self.scaling.scale)[self.active]
+            return float((sizes.max(initial=1) / spreads[spreads > 0].min(initial=1)) ** 2)
+
     def mixed(self, theta: Array) -> Array:
         """The coefficients of the scaled columns."""
         if self.mixing is not None:

@@ -1,0 +1,49 @@
+"""``lineal plot``: writes any picture of a saved model."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+import lineal
+from lineal.cli.flag_checks import DEFAULT_LEVEL, given, refuse, values_by_name
+from lineal.cli.flags import PlotFlags, ReadFlags
+from lineal.cli.paths import check_outputs, input_files
+from lineal.errors import OptionError
+from lineal.plots.choosing import check_plot_path, needs_rows, read_kind, save_figure, save_plot
+from lineal.sources.files.paths import rereadable
+
+
+def run_plot(model_path: str, paths: Sequence[str], reading: ReadFlags, flags: PlotFlags) -> None:
+    if flags.output is None:
+        raise OptionError("Name the picture's file, such as -o picture.png.")
+    check_outputs({"output": flags.output}, data=paths, models=[model_path])
+    check_plot_path(flags.output)
+    loaded = lineal.load(model_path)
+    if not isinstance(loaded, lineal.Fit):
+        _plot_many(loaded, paths, flags, flags.output)
+        return
+
+    kind = read_kind(flags.kind or ("fit" if paths or flags.interval else "coefficients"))
+    choices = given(flags, "terms", "of", "along", "by", "interval")
+    if flags.at:
+        choices["at"] = values_by_name(flags.at, loaded._model.plan.predictor_columns)
+    if not needs_rows(kind):
+        save_plot(loaded._model, None, flags.output, kind, choices)
+        return
+    if not paths:
+        raise OptionError(
+            f"A saved model keeps no rows, and the {kind} plot needs them. Name the data's file "
+            "after the model's."
+        )
+    with rereadable(input_files(paths, reading)) as data:
+        save_plot(loaded._model, data, flags.output, kind, choices)
+
+
+def _plot_many(fits: "lineal.Fits", paths: Sequence[str], flags: PlotFlags, output: str) -> None:
+    from lineal.plots.many_fits_plot import plot_keys
+
+    if paths or read_kind(flags.kind or "coefficients") != "coefficients":
+        raise OptionError("A file of many fits draws only its coefficients, and takes no data.")
+    refuse(given(flags, "of", "along", "by", "at", "interval"), "is for a file of one fit.")
+    figure = plot_keys(fits._collection, flags.terms, DEFAULT_LEVEL, ax=None, new=Figure)
+    save_figure(figure, output)
