@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test quick lint bench clean
 
 demo: $(VENV)/.kernels-best
 	$(BIN)/lineal fit 'body_mass_g ~ flipper_length_mm + species' examples/penguins.csv
 
 test: $(VENV)/.group-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto $(ARGS)
+
+quick: $(VENV)/.group-test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m 'not slow' $(ARGS)
 
 lint: $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ def test_a_line_through_three_points():
     assert "perfect" in str(fit)
 
 
+@pytest.mark.slow
 def test_importing_loads_no_heavy_package():
     code = "import sys, lineal; lineal.fit_arrays([1, 2, 4], [1, 3, 4]).se; print(*sys.modules)"
     loaded = subprocess.run(
@@ -76,6 +77,7 @@ def test_every_form_of_array_gives_the_same_fit(form):
     assert_allclose(fit.residuals((form(X), y)), y - ones @ fit.coef, atol=1e-14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i4"])
 @pytest.mark.parametrize("gap", [False, True])
 def test_arrays_are_never_copied_whole(dtype, gap):
@@ -302,6 +304,7 @@ def test_labels_that_differ_only_in_case_get_a_warning():
     assert caught[0].filename == __file__
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")
 def test_an_interrupt_lands_inside_a_long_fit():
     """The rows are one broadcast row, and would take hours."""

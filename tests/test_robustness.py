@@ -100,6 +100,7 @@ def python(code, **env):
     return subprocess.run(run, capture_output=True, timeout=100, env=os.environ | env)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
 def test_fork_after_a_fit_works_or_names_spawn(tmp_path):
     (path := tmp_path / "a.csv").write_text("x,y\n1,3\n2,5\n4,9\n")
@@ -114,6 +115,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert result.stdout == b"2.0\n" or b"spawn" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits the size of files.")
 @pytest.mark.parametrize("name", ["out.parquet", "out.csv"])
 def test_a_full_disk(name, tmp_path):

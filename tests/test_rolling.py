@@ -138,12 +138,14 @@ windows = st.sampled_from([3, 8, 15, "1i", "6i", "20i", None])
 choices = st.fixed_dictionaries({}, optional={"weights": st.just("w"), "where": st.just("z < 1")})
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.sampled_from(FORMULAS), samples, windows, st.integers(1, 3), choices)
 def test_every_window_is_the_fit_to_its_rows(kernels, formula, data, window, min_rows, options):
     check(formula, data, window, "t", "g", min_rows, **options)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(
     st.sampled_from(FORMULAS),
@@ -190,6 +192,7 @@ def test_months_have_their_own_lengths():
     assert result["n"].to_list() == [1, 2, 2, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [7, "9i", None])
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_file_in_small_batches_gives_the_same(tmp_path, batches_of, window, shuffled):

@@ -27,6 +27,7 @@ def refitted(formula, data, labels, **options):
     return np.array(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["y ~ poly(x, 3) + g*u", "y ~ 0 + scale(x) + g + offset(u)"])
 @pytest.mark.parametrize(
     "options",
@@ -144,6 +145,7 @@ def test_refusals(formula, options, message):
         lineal.cross_validate(formula, table(), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*(outside|extrapolat):lineal.LinealWarning")
 @pytest.mark.parametrize(
     "options", [{}, {"penalty": lineal.L2(0.1), "weights": "w"}, {"solver": "qr"}]
@@ -175,6 +177,7 @@ def test_a_spline_on_dask_is_refused():
         lineal.cross_validate("y ~ bs(x, knots=[2000])", frame)
 
 
+@pytest.mark.slow
 def test_the_advice_on_many_absorbed_levels_can_be_followed():
     rng = np.random.default_rng(0)
     s = np.tile(np.arange(8000), 4)

@@ -52,6 +52,7 @@ def test_residuals_on_the_original_scale(run):
     np.testing.assert_allclose(found["fit"] + found["residual"], data["d"])
 
 
+@pytest.mark.slow
 def test_families_and_weighted_averages(run, refused):
     assert (
         run("fit", "y ~ x * g + C(k)", "data.csv", "--weights", "w", "--save", "w.json").status == 0

@@ -38,6 +38,7 @@ def test_few_clusters(run):
     assert outcome.err.startswith("lineal: warning: ") and outcome.err.count("\n") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 @pytest.mark.parametrize(
     ("flags", "options"),
@@ -99,6 +100,7 @@ def test_cross_validation(run):
     assert "3 folds" in run("fit", "y ~ x", "data.csv", "--cv", 3).out
 
 
+@pytest.mark.slow
 def test_every_output_from_standard_input(run, folder, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     flags = "--vcov HC1 --save m.json --table t.parquet --plot p.png --report r.html"
@@ -125,6 +127,7 @@ def test_labels_cannot_drive_the_terminal(run, folder):
         assert "\x1b" not in out + err and "[bold]" in out + err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [

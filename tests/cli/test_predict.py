@@ -73,6 +73,7 @@ def test_kept_columns_come_through_as_written(run):
     ]
 
 
+@pytest.mark.slow
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text("=+-@ \t\n\",'1a("), min_size=1, max_size=5))
 def test_kept_text_is_whole_and_never_a_formula(run, labels):
@@ -114,6 +115,7 @@ def test_show(run):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -15,6 +15,7 @@ COMMAND = [sys.executable, "-m", "lineal"]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "expected"), [("--help", "predict"), ("--version", f"kernels: {describe()}\n")]
 )
@@ -25,6 +26,7 @@ def test_help_and_version_load_nothing_heavy(flag, expected):
     assert "typer" in done.stderr and "polars" not in done.stderr and "scipy" not in done.stderr
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal():
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     command = [*COMMAND, "fit", "y ~ x", "line.csv"]
@@ -32,6 +34,7 @@ def test_an_ascii_terminal():
     assert b"y = 1 + 5*x" in out and b"R2" in out
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly(folder):
     lineal.fit("y ~ x", "line.csv").save("m.json")
     (folder / "new.csv").write_text("x\n" + "2\n" * 300_000)
@@ -41,6 +44,7 @@ def test_a_closed_pipe_ends_quietly(folder):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize(
     ("number", "flags"),
@@ -63,6 +67,7 @@ def test_a_signal_ends_a_wait_for_input_and_leaves_nothing(folder, number, flags
     assert sorted(os.listdir()) == ["data.csv", "line.csv"]
 
 
+@pytest.mark.slow
 def test_ordinary_work_needs_neither_pandas_nor_pyarrow():
     data = pl.read_csv("data.csv")
     data.write_excel("data.xlsx")

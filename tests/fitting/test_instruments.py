@@ -58,6 +58,7 @@ def test_a_gap_in_an_instrument_drops_the_row_from_both_stages():
     assert_allclose(fit.effects(gappy, "d")["se"], rest.se[1])
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 999),
     absorbs=st.booleans(),
@@ -137,6 +138,7 @@ def test_a_control_made_of_an_instrumented_column_is_questioned():
         lineal.fit("y ~ I(d**2) | d ~ z", market())
 
 
+@pytest.mark.slow
 def test_the_report(tmp_path):
     data = market()
     lineal.fit("y ~ x | f | d ~ z + u", data).report(data, tmp_path / "page.html")

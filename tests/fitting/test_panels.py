@@ -62,6 +62,7 @@ def reference_cases():
     return [pytest.param(case, id=case["name"]) for case in cases]
 
 
+@pytest.mark.slow
 @needs_reference
 @pytest.mark.parametrize("case", reference_cases())
 def test_r_agrees(case):
@@ -84,6 +85,7 @@ def test_r_agrees(case):
         assert_allclose(found, expect[name], 1e-7, err_msg=name)
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 999),
     n=st.integers(120, 400),
@@ -216,6 +218,7 @@ def chain(levels, seed=0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fill", [1e9, 0], ids=["factorised", "spanning tree"])
 def test_a_long_chain_is_exact_and_its_absorbed_term_is_named(monkeypatch, fill):
     monkeypatch.setattr(preconditioning, "_MOST_FILL", fill)
@@ -335,6 +338,7 @@ def test_indicators():
     assert_allclose(reference.get_offsets(), [[-1, 0]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "explicit"),
     [
@@ -377,6 +381,7 @@ def test_many_dummies_are_folded_away_with_a_note():
     assert "C(f)[7]" not in text
 
 
+@pytest.mark.slow
 def test_the_report_of_an_event_study(tmp_path):
     data = panel(200, (70, 8, 4))
     lineal.fit("y ~ z + i(h, x, ref=0) | f + h", data).report(data, tmp_path / "page.html")
@@ -397,7 +402,7 @@ def test_the_report_of_an_event_study(tmp_path):
         (lambda d: lineal.fit(TWO_WAY, d).predict_frame(d, "confidence"), "errors of the absorbed"),
         (lambda d: lineal.fit(TWO_WAY, d).effects(d, "g"), "g is absorbed"),
         (lambda d: lineal.fit(TWO_WAY, d).wild_test("x = 0", d), "clusters by one column"),
-        (lambda d: lineal.cross_validate(TWO_WAY, d), "judges prediction"),
+        (lambda d: lineal.cross_validate(TWO_WAY, d), "may hold a whole level"),
         (lambda d: lineal.fit_rolling(TWO_WAY, d, 50), "window"),
         (lambda d: lineal.fit("y ~ x | f:g", d), "combined with"),
         (lambda d: lineal.fit("y ~ x | poly(z, 2)", d), "no label"),

@@ -143,6 +143,7 @@ def by_command(model, file, *more, interval, level, weights, scale):
     return frame.with_columns(pl.exclude("status", "extrapolated").cast(pl.Float64))
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(0, 99), FORMULAS, st.sampled_from(["w", None]), OPTIONS)
 @example(0, ("y", "x + z"), "w", OWN_WEIGHTS)
@@ -217,6 +218,7 @@ def test_every_way_of_predicting_from_a_formula_agrees(
         assert_alike((answer, warned), command, "the command on " + model)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 99), st.booleans(), OPTIONS)
 @example(0, True, OWN_WEIGHTS)

@@ -33,6 +33,7 @@ def test_known_codings(right, expected):
     assert coded(right) == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(st.sets(st.sampled_from("abcdx"), min_size=1).map(sorted), min_size=1, max_size=8))
 def test_agrees_with_a_search_of_all_earlier_terms(terms):

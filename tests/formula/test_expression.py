@@ -29,6 +29,7 @@ def test_canonical_spelling(text, canonical):
     assert {expression} == {parse_expression(canonical)}
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.text() | st.text("a.`\"'\\ \n1µ²") | st.sampled_from(["not", "True", "np.pi", "pi"]))
 def test_any_name_can_be_spelled(name):

@@ -62,6 +62,7 @@ def test_the_last_word_on_the_intercept_holds(right, intercept):
     assert parse_formula(f"y ~ {right}").expand().intercept is intercept
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.recursive(
@@ -252,6 +253,7 @@ def columns(count):
     return [f"x{i}" for i in range(count)]
 
 
+@pytest.mark.slow
 def test_wide_formulas_fit():
     assert names("y ~ " + " + ".join(columns(5000))) == columns(5000)
     assert names("y ~ .", columns(5000)) == columns(5000)
@@ -288,6 +290,7 @@ def test_limits(right):
 PIECES = [*"ab.01()[]+-*:^/|~,=<`'\" ", "I(", "C(", "poly(", "bs(", "Q(", "2", " in ", "not "]
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.sampled_from(["", "y ~ ", "y ~ I(a"]), st.lists(st.sampled_from(PIECES), max_size=8))
 def test_any_text_parses_or_is_refused(start, pieces):

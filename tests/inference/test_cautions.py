@@ -57,6 +57,7 @@ def test_newey_west_with_seasons_is_one_series():
         assert not lineal.fit(formula, data, vcov=lineal.NeweyWest(3)).notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terms", ["a + b + c", "g", "g + a"])
 @pytest.mark.parametrize("weights", [None, "a"])
 def test_a_constant_in_disguise(terms, weights, tmp_path):
@@ -104,6 +105,7 @@ def test_scattered_gaps_lose_no_unit():
     assert not lineal.fit("y ~ i(rel, ref=-1) | unit + t", data).notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("effects", ["", "| unit"])
 def test_the_report_of_a_clustered_fit_with_population_weights(effects, tmp_path):
     data = panel(10)

@@ -47,6 +47,7 @@ def test_confidence_and_prediction(weighted):
     assert alone["upper"][0] == pytest.approx(found["upper"][0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("weighted", "logs"), [(False, False), (True, False), (False, True)])
 def test_calibration(weighted, logs):
     runs = 1_000
@@ -59,6 +60,7 @@ def test_calibration(weighted, logs):
     assert_covers(NEW_X, [each.lower for each in found], [each.upper for each in found])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pairs", ["tukey", "dunnett"])
 @pytest.mark.parametrize("sizes", [(5, 5, 5, 5), (3, 12, 4, 7)])
 def test_families(pairs, sizes):

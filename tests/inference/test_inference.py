@@ -22,6 +22,7 @@ def peer(formula=FORMULA, **options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [7, 1000])
 @pytest.mark.parametrize(
     ("vcov", "kind", "settings"),

@@ -13,6 +13,7 @@ from lineal.inference.residual_pass import ResidualPass
 pytestmark = pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vcov", ["HC1", "HC3", 0, 3])
 def test_robust_errors_beside_a_large_category(vcov, batches_of):
     rng = np.random.default_rng(0)

@@ -19,6 +19,7 @@ def f_line(fit):
     return " ".join(str(fit).split("\nF ")[1].split("\nLog-lik")[0].split())
 
 
+@pytest.mark.filterwarnings("ignore:Newey-West errors follow the order")
 @pytest.mark.parametrize("vcov", ["iid", "HC1", Cluster("firm"), lineal.NeweyWest(2)])
 @pytest.mark.parametrize(
     "formula", ["y ~ x + z + g", "y ~ 0 + x + g", "y ~ x + z | g", "y ~ x | z ~ I(z**3)"]

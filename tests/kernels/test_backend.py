@@ -24,6 +24,7 @@ def test_a_containers_quota(files, cores, tmp_path):
     assert core_counts._quota(str(tmp_path)) == cores
 
 
+@pytest.mark.slow
 def test_a_worker_of_joblib_keeps_to_its_share():
     with parallel_config("loky", inner_max_num_threads=1):
         assert Parallel(2)(delayed(backend.usable_cores)() for _ in range(2)) == [1, 1]

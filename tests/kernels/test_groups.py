@@ -1,6 +1,7 @@
 """The kernels of `fit_groups`, against NumPy on each group's own rows."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,6 +23,7 @@ def test_runs_hold_each_groups_rows_in_order(kernels, seed, n, count, ordered):
     assert found == {groups[code]: np.flatnonzero(codes == code).tolist() for code in set(codes)}
 
 
+@pytest.mark.slow
 @given(
     seed=seeds,
     n=st.integers(1, 400),
@@ -61,6 +63,7 @@ def test_two_batches_add_up(kernels, monkeypatch, seed, n, count, width, options
         assert_allclose(sums[group].sum(axis=0), gram[upper], rtol=1e-12, atol=1e-12)
 
 
+@pytest.mark.slow
 @given(seed=seeds, count=st.integers(3, 30), p=st.integers(2, 6), threads=thread_counts)
 def test_solves_as_lapack_does_and_doubts_a_copied_column(
     kernels, monkeypatch, seed, count, p, threads

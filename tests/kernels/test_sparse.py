@@ -65,6 +65,7 @@ def test_normal_product_on_threads(kernels, layout, shape):
     assert_array_equal(product(v), X.T @ (X @ v))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("repeats", [False, True])

@@ -37,6 +37,7 @@ def gap(a, b):
     return abs((a[0] - b[0]) + (a[1] - b[1]))
 
 
+@pytest.mark.slow
 @given(
     seed=seeds,
     n=st.integers(1, 700),
@@ -82,6 +83,7 @@ def test_cross_products_equal_their_twin(kernels, seed, n, width, dtype, layout,
     assert_allclose(ours.log_weights, theirs.log_weights, atol=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extended", [False, True])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_cross_products_are_within_their_stated_rounding(kernels, extended, threads):
@@ -103,6 +105,7 @@ def test_cross_products_are_within_their_stated_rounding(kernels, extended, thre
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [255, 256, 270, 384, 413])
 @pytest.mark.parametrize("n", [1, 70, 603])
 def test_wide_cross_products_of_whole_numbers_are_exact(kernels, width, n):
@@ -136,6 +139,7 @@ def test_subnormal_weights_have_the_right_logarithm(kernels):
     )
 
 
+@pytest.mark.slow
 @given(seed=seeds, width=st.integers(1, 19))
 def test_double_double_arithmetic_has_31_digits(kernels, seed, width):
     rng = np.random.default_rng(seed)
@@ -156,6 +160,7 @@ def test_double_double_arithmetic_has_31_digits(kernels, seed, width):
         assert (abs(value(found) - expected) <= abs(expected) * Fraction(1, 10**30)).all()
 
 
+@pytest.mark.slow
 @given(seed=seeds, size=st.integers(3, 13))
 def test_gram_schmidt_equals_its_twin_and_finds_the_redundant_vector(kernels, seed, size):
     rng = np.random.default_rng(seed)

@@ -75,6 +75,7 @@ USES = {
 """For each feature, a use of it and the models that refuse that."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("feature", Feature, ids=lambda feature: feature.name)
 def test_a_feature_works_or_is_refused_as_the_table_says(feature, model):

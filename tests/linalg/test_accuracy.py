@@ -157,6 +157,7 @@ def check(fit, truth):
     assert_allclose(fit.se, truth.se, rtol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_by_default(problem, kernels):
     formula, data, weights, truth = posed(problem)
@@ -169,6 +170,7 @@ def test_from_the_fast_path(problem, kernels, fast_path):
     check(lineal.fit(formula, data, weights=weights), truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_in_small_batches(problem, fast_path, batches_of):
     formula, data, weights, truth = posed(problem)
@@ -177,6 +179,7 @@ def test_in_small_batches(problem, fast_path, batches_of):
         check(lineal.fit(formula, data.lazy(), weights=weights), truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem", [timestamps, quartic_in_a_year, near_perfect, few_inexact_values]
 )
@@ -187,6 +190,7 @@ def test_at_a_size_that_takes_the_fast_path(problem):
     check(lineal.fit(formula, pl.concat([part] * 45, rechunk=False), weights=weights), truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [10, 200])
 def test_ordinary_data_stays_on_the_fast_path(width):
     rng = np.random.default_rng(0)
@@ -209,6 +213,7 @@ PATTERNS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("weight", [None, 0.3])
 def test_the_fast_path_never_claims_more_digits_than_it_has(kernels, fast_path, pattern, weight):

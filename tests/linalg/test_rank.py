@@ -97,6 +97,7 @@ def test_more_columns_than_rows():
     assert_allclose(fit.predict(X), [1, 2, 4])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*redundant")
 @pytest.mark.parametrize(
     ("formula", "weights"),

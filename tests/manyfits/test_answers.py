@@ -18,6 +18,7 @@ def shops(n=240):
     return pl.DataFrame(columns | {"c": rng.choice(list("ab"), n), "day": days})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

@@ -22,6 +22,7 @@ def curves():
     return pl.DataFrame({"g": g, "x": x, "z": z, "v": v, "y": y} | others)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

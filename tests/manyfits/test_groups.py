@@ -83,6 +83,7 @@ def test_one_bad_group(kernels):
     assert fits["b"].aliased == ["x"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "formula",
     [
@@ -105,6 +106,7 @@ def test_each_group_has_its_own_levels_and_constants(formula):
     assert_like_a_loop(formula, sample())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["y ~ x * z", "y ~ x + c"])
 @pytest.mark.parametrize(
     "options",
@@ -136,6 +138,7 @@ def test_other_solvers(options):
     assert_like_a_loop("y ~ x + z + c", sample(groups=2), rtol=1e-7, **options)
 
 
+@pytest.mark.slow
 def test_many_groups_of_a_file_with_categories_go_through_the_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(stream, "batch_rows", lambda width: 400)
     monkeypatch.setattr(group_rows, "_IN_MEMORY_BYTES", 100)
@@ -155,6 +158,7 @@ def exact_line(x, y, w):
     return [float(my - slope * mx), float(slope)], rss / (len(x) - 2) / sxx
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
 def test_hard_groups_keep_their_digits(kernels, small_batches, weighted):
     rng = np.random.default_rng(1)
@@ -183,6 +187,7 @@ def test_hard_groups_keep_their_digits(kernels, small_batches, weighted):
             assert abs(Fraction(table["se"][1]) ** 2 / variance - 1) < 1e-10, name
 
 
+@pytest.mark.slow
 def test_a_high_power_whose_rows_come_one_at_a_time(kernels, monkeypatch):
     monkeypatch.setattr(stream, "batch_rows", lambda width: 2)
     x = np.linspace(-8.8, -3.1, 30).repeat(2) + np.tile([0, 2000], 30)
@@ -214,6 +219,7 @@ def test_float32_redundancy_is_found():
     assert all(fit.aliased == ["s"] for fit in fits.values())
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(*[st.integers(-2, 2)] * 4), min_size=1, max_size=25),
     st.sampled_from(["y ~ x + z", "y ~ 0 + x + z", "y ~ x * z", "y ~ x:z + x", "y ~ x + I(x**2)"]),
@@ -228,6 +234,7 @@ def test_tiny_degenerate_groups_match_fit(rows, formula, shift):
         assert_allclose(part["se"], alone.se, 1e-9, 1e-14)
 
 
+@pytest.mark.slow
 def test_threads_and_row_order_do_not_matter():
     frame = sample(200_000, groups=12_000).drop_nans()
     tables = [
@@ -326,6 +333,7 @@ def test_groups_without_rows(options):
         fits["b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "change", "options", "cause"),
     [

@@ -22,6 +22,7 @@ def assert_same(ours, alone):
         assert_allclose(ours.table()[name], alone.table()[name], 1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("right", ["x + z", "poly(x, 2) * g + offset(z)", "0 + bs(x, df=4) + g:z"])
 def test_each_response_is_a_fit_of_its_own(right, tmp_path):
     frame, lefts = sample(), ["log(a + 1)", "`b ~ +`", "I(a**2)"]

@@ -21,6 +21,7 @@ ARRAYS = DATA["x", "z"].to_numpy(), DATA["y"].to_numpy()
 VERSION_1 = Path(__file__).with_name("version1")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 @pytest.mark.parametrize(
     ("formula", "options"),

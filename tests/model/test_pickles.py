@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 KINDS = ("fits", "panels", "wide", "collections", "estimators", "results")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in FROZEN if name.split("/")[1] in KINDS])
 def test_a_pickle_names_no_private_module(name):
     named = set()

@@ -156,6 +156,7 @@ def test_one_weight_for_all_rows_may_be_any_number():
     assert fit.predict_frame(K, "prediction", weights=np.int64(2)).equals(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "formula",
     [

@@ -40,6 +40,7 @@ def assert_says_as_much(printed, promised):
         assert wanted in remaining, f"{piece!r} of\n{promised}\nis not in\n{printed}"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 @pytest.mark.parametrize("page", PAGES)
 def test_a_released_page_runs_unchanged(page, tmp_path, monkeypatch, capsys):

@@ -50,6 +50,7 @@ def assert_same(found, promised, where, rel):
         assert found == promised, where
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FROZEN)
 def test_a_released_pickle_gives_its_answers(name):
     thing = load(name, FROZEN[name])
@@ -63,6 +64,7 @@ def test_a_released_pickle_gives_its_answers(name):
             assert_same(found[question], promised, question, rel=1e-6 if may_drift else 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -35,6 +35,7 @@ def either_path(request):
         request.getfixturevalue(request.param)
 
 
+@pytest.mark.slow
 @given(formula=FORMULAS, seed=seeds, size=st.integers(1, 150), weights=st.sampled_from([None, "w"]))
 def test_row_order_and_batch_size(either_path, batches_of, formula, seed, size, weights):
     data = mixed(120, seed)
@@ -44,6 +45,7 @@ def test_row_order_and_batch_size(either_path, batches_of, formula, seed, size, 
             assert_within_digits(fit, lineal.fit(formula, order, weights=weights))
 
 
+@pytest.mark.slow
 @given(seed=seeds, powers=st.lists(st.integers(-250, 250), min_size=4, max_size=4))
 def test_units(either_path, seed, powers):
     data, (x, z, y, w) = mixed(60, seed), 2.0 ** np.array(powers)
@@ -64,6 +66,7 @@ def test_threads(fast_path, threads, seed):
 LARGE = [mixed(120_001, seed) for seed in range(3)]
 
 
+@pytest.mark.slow
 @given(formula=FORMULAS, seed=seeds, cut=st.integers(30, 90))
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 def test_update_and_merge_equal_one_fit(formula, seed, cut):

@@ -36,6 +36,7 @@ def frame(client):
     return dd.from_pandas(DATA.to_pandas(), npartitions=11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vcov", ["iid", "HC3", lineal.Cluster("firm")])
 def test_a_dask_frame_gives_the_local_answer(frame, vcov):
     options = {"weights": "w", "where": "g != 'c' or z < 1.5", "vcov": vcov}
@@ -45,6 +46,7 @@ def test_a_dask_frame_gives_the_local_answer(frame, vcov):
     assert (fit.n_dropped, fit.n_excluded) == (local.n_dropped, local.n_excluded)
 
 
+@pytest.mark.slow
 def test_methods_take_a_dask_frame_with_empty_partitions(frame):
     frame, data = frame[frame.g != "c"], DATA.filter(DATA["g"] != "c")
     fit = lineal.fit("y ~ x + g", frame)
@@ -55,12 +57,14 @@ def test_methods_take_a_dask_frame_with_empty_partitions(frame):
     assert fit.predict_frame(frame)["status"].equals(fit.predict_frame(data)["status"])
 
 
+@pytest.mark.slow
 def test_rows_stay_on_the_workers(frame, monkeypatch):
     monkeypatch.setattr("lineal.passes.dask_frames.DaskSource.batches", None)
     monkeypatch.setattr("lineal.passes.dask_frames.screen", None)
     assert lineal.fit("y ~ x + g", frame, vcov="HC1").n == 2998
 
 
+@pytest.mark.slow
 def test_killing_a_worker_leaves_the_answer_unchanged(frame, client, tmp_path):
     marker, parent = str(tmp_path / "killed"), os.getpid()
 
@@ -84,6 +88,7 @@ def test_killing_a_worker_leaves_the_answer_unchanged(frame, client, tmp_path):
     assert_array_equal([fit.coef, fit.se], [calm.coef, calm.se])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
@@ -100,6 +105,7 @@ def test_what_a_dask_frame_refuses(frame, formula, options, message):
         lineal.fit(formula, frame, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [

@@ -15,6 +15,7 @@ def fit():
     pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_a_loaded_fit_draws_its_path_and_errors(fit, tmp_path):
     fit.save(tmp_path / "model.json")
     figure, path = lineal.load(tmp_path / "model.json").plot_path(), fit.penalty.path

@@ -186,6 +186,7 @@ def test_the_trend_finds_a_missed_curve(n):
     np.testing.assert_allclose(mean, ((fitted - 1 / 3) / 5) ** 2 - 1 / 3, atol=0.1)
 
 
+@pytest.mark.slow
 def test_large_data_is_a_density_with_its_outlier_as_a_point():
     data = table(50_000)
     data[123, "y"] = 90.0
@@ -198,6 +199,7 @@ def test_large_data_is_a_density_with_its_outlier_as_a_point():
     np.testing.assert_allclose(tail, fit.influence(data)["standardized"].sort()[-1000:])
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows():
     batch = table(100_000).select("x", "y")
     fit = lineal.fit("y ~ x", batch)
@@ -296,6 +298,7 @@ def test_mistakes_are_explained_and_leave_no_figure():
     pyplot.close(figure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF")])
 def test_save_plot_takes_the_format_from_the_suffix(tmp_path, name, start):
     plots.save_plot(lineal.fit("y ~ x", DATA)._model, DATA, tmp_path / name)
@@ -313,6 +316,7 @@ def test_bad_plot_paths_are_refused(tmp_path):
         plots.save_plot(lineal.fit("y ~ x", source)._model, source, link)
 
 
+@pytest.mark.slow
 def test_files_are_written_without_pyplot(tmp_path):
     script = """if True:
         import sys, lineal

@@ -1,6 +1,7 @@
 from functools import reduce
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ def in_batches(sketch, batches, *columns):
     return reduce(sketch.plus, (sketch.of(*part) for part in parts))
 
 
+@pytest.mark.slow
 @given(st.integers(1, 9), st.integers(-200, 200), st.sampled_from([0, -3.5, 1e9]), st.booleans())
 def test_a_cloud_counts_each_cell_exactly_however_it_is_batched(batches, power, shift, ordered):
     x, y = np.random.default_rng(batches).standard_t(3, (2, 30_000))

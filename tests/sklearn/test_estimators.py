@@ -39,12 +39,14 @@ def assert_alike(mine, theirs, atol=1e-7):
                 np.testing.assert_allclose(getattr(mine, name), expected, atol=atol, err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_check_estimator(name):
     results = check_estimator(getattr(ours, name)(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("y", [Y[:, 0], Y[:, :1], Y], ids=["vector", "column", "three"])
 @pytest.mark.parametrize(
@@ -58,6 +60,7 @@ def test_same_attributes(name, y, weights, intercept):
     np.testing.assert_allclose(pickle.loads(pickle.dumps(mine)).predict(X), theirs.predict(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings", "y"),
     [
@@ -119,6 +122,7 @@ def test_partial_fit_is_exact(name):
     assert_alike(mine.fit(X[:20], Y[:20]), theirs.fit(X[:20], Y[:20]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_pipeline_and_grid_search(name):
     grid = {f"{name.lower()}__fit_intercept": [False, True]}

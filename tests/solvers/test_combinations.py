@@ -33,6 +33,7 @@ def test_groups(solver):
     assert table["se"].null_count() == (4 if solver in ("sgd", "lsmr") else 2)
 
 
+@pytest.mark.slow
 def test_a_response_saved_scored_drawn_and_reported(solver, tmp_path):
     fits = lineal.fit_many("v + y ~ x + g", DATA, solver=solver)
     for response, fit in fits.items():

@@ -21,6 +21,7 @@ def own_seed(front, seed):
     return seed + crc32(front.encode())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("front", FRONTS)
 @given(SEEDS, ALPHAS)
 @settings(unshrunk, max_examples=7)
@@ -34,6 +35,7 @@ def test_an_answer_has_nine_digits_or_says_that_it_has_not(front, seed, alpha):
         assert not verdict.faults, f"{verdict} for seed {seed}: {problem}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("front", FRONTS)
 @given(SEEDS, ALPHAS)
 @settings(unshrunk, max_examples=3)

@@ -64,6 +64,7 @@ def test_indicators_beside_one_large_column(layout):
     np.testing.assert_array_equal(coef_of(model), model.fit_.coef)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("model", "goal", "least"),
@@ -83,6 +84,7 @@ def test_two_large_columns_that_nearly_agree(model, goal, least):
     assert not Judge(Problem(X, y)).verdict(answer).faults
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e5, 1e8, 1e11])
 @pytest.mark.parametrize("front", ["LinearRegression", "Ridge", "Lasso"])
 def test_one_large_column_alone(front, scale):
@@ -93,6 +95,7 @@ def test_one_large_column_alone(front, scale):
     assert not verdict.faults
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 @pytest.mark.parametrize(
     "data",
@@ -135,6 +138,7 @@ def test_a_ridge_with_a_huge_outlier():
         assert fit.coef[list(fit.terms).index("a")] == pytest.approx(0.168, abs=5e-4)
 
 
+@pytest.mark.slow
 def test_a_fit_that_falls_back_on_lsmr_says_so():
     """Two columns differ by 1e-9, among too many for any route that factorises."""
     rng = np.random.default_rng(0)

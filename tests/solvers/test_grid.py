@@ -133,6 +133,7 @@ def test_unscaled_columns(solver, n, p):
     assert_near(lineal.fit_arrays(X, y, solver=solver), *by_lapack(X, y), solver)
 
 
+@pytest.mark.slow
 @every_solver
 @given(st.integers(0, 10_000), st.integers(20, 300), st.integers(1, 5), st.sampled_from([0, 1, 30]))
 def test_random_weighted_problems(solver, seed, n, p, correlation):
@@ -141,6 +142,7 @@ def test_random_weighted_problems(solver, seed, n, p, correlation):
     assert_near(lineal.fit_arrays(X, y, weights=w, solver=solver), *by_lapack(X, y, w), solver)
 
 
+@pytest.mark.slow
 @every_solver
 @pytest.mark.parametrize(
     ("formula", "options"),
@@ -175,6 +177,7 @@ def test_rss_is_that_of_the_coefficients_returned(solver):
         np.testing.assert_allclose(fit.predict(X), fitted, atol=1e-9)
 
 
+@pytest.mark.slow
 @every_solver
 @pytest.mark.parametrize("width", [5, 90])
 @pytest.mark.parametrize("intercept", [True, False])
@@ -193,6 +196,7 @@ def test_sparse_and_dense_agree(solver, width, intercept):
         assert (abs(fit.coef - dense.coef) / se).max() < 1e-5
 
 
+@pytest.mark.slow
 @every_solver
 @pytest.mark.parametrize("kind", ["csv", "iterator"])
 def test_sorted_sources_larger_than_the_store(solver, kind, table, tmp_path, monkeypatch):

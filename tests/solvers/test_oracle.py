@@ -31,6 +31,7 @@ def test_the_least_norm_is_the_pseudoinverse(size):
     np.testing.assert_allclose(Oracle(X, y).minimum(Goal())[1:], expected, atol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 4])
 @pytest.mark.parametrize("l1_ratio", [0.5, 1.0])
 @pytest.mark.parametrize(("standardize", "positive"), [(False, True), (True, False)])

@@ -54,6 +54,7 @@ def every_route(X, y, intercept, w, penalty, estimator):
         yield np.append([model.intercept_] * intercept, model.coef_)
 
 
+@pytest.mark.slow
 @given(problems(), st.sampled_from([None, 1e-3, 1.0]))
 @settings(max_examples=25)
 def test_ridge_and_least_norm(problem, alpha):
@@ -74,6 +75,7 @@ def test_ridge_and_least_norm(problem, alpha):
         assert abs(fitted).max() < 1e-6 * size
 
 
+@pytest.mark.slow
 @given(problems(), st.sampled_from([1.0, 0.5]), st.sampled_from([0.3, 0.01]))
 @settings(max_examples=25)
 def test_each_lasso_meets_its_optimality_conditions(problem, l1_ratio, alpha):
@@ -102,6 +104,7 @@ def wide(n=30, p=220, responses=None):
     return X, y if responses else y[:, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(
     "options", [{"penalty": L2(0.1)}, {"penalty": L1(0.1)}, {"solver": "pinv"}]
@@ -143,6 +146,7 @@ def test_a_pickle_holds_no_rows_and_one_summary():
     assert narrow < 20 * 6000 * 8 / 3 and broad < 2.1 * narrow
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("make", [L1, L2, L1L2])
 @pytest.mark.parametrize("standardize", [False, True])
@@ -163,6 +167,7 @@ def test_cross_validation_does_not_depend_on_the_route(kind, make, standardize):
     np.testing.assert_allclose(fit.coef, exact.coef, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.array, sparse.csc_array])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(
@@ -218,6 +223,7 @@ def test_paths_agree_with_scikit_learn(name, shape):
     assert mine[2].max() <= 1e-8 * y @ y / len(y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in ours.__all__ if not name.islower()])
 def test_to_sklearn_exports_to_onnx(name):
     import onnxruntime
@@ -231,6 +237,7 @@ def test_to_sklearn_exports_to_onnx(name):
     np.testing.assert_allclose(session.run(None, {"X": X})[0].ravel(), model.predict(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["gd", "sgd", lineal.GradientDescent(0.12)])
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ 0 + a + b", "y ~ a + b + g"])

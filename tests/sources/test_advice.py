@@ -167,6 +167,7 @@ def python(code, **env):
     return subprocess.run(run, capture_output=True, text=True, timeout=100, env=os.environ | env)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
 @pytest.mark.parametrize("used", [True, False])
 def test_a_forked_worker_is_refused_only_if_its_parent_ran_polars(used, save):
@@ -183,6 +184,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert 'get_context("spawn")' in result.stderr if used else result.stdout == "2.0 2.0\n"
 
 
+@pytest.mark.slow
 def test_time_zones_need_no_database_of_the_system():
     result = python(
         """

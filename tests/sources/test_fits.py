@@ -103,6 +103,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_source_gives_the_same_fit(table, expected, source, tmp_path, monkeypatch):
     coef, *errors = expected

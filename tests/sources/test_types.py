@@ -68,6 +68,7 @@ def routes(frame, kind, folder):
     return {name: make() for name, make in makers.items() if name not in UNABLE.get(kind, ())}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TYPES)
 @settings(max_examples=3)
 @given(steps=st.lists(st.integers(3, 200), min_size=4, max_size=8))

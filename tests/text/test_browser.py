@@ -71,6 +71,7 @@ def seen(tmp_path_factory):
     return dict(zip(WIDTHS, json.loads(html.unescape(found[1])), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", WIDTHS)
 def test_the_page_fits_the_screen_with_its_findings_at_the_top(seen, width):
     page = seen[width]

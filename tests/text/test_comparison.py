@@ -78,6 +78,7 @@ def test_the_latex_compiles(hostile, tmp_path):
     assert subprocess.run(run, cwd=tmp_path, capture_output=True).returncode == 0
 
 
+@pytest.mark.slow
 def test_maketables_reads_a_fit():
     import maketables
 

@@ -30,6 +30,7 @@ def words(page, section):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", inner)).split())
 
 
+@pytest.mark.slow
 def test_a_report_on_a_file_puts_true_findings_first(tmp_path):
     data = table(30_000)
     data[41, "x"], data[41, "y"] = 40.0, -60.0
@@ -56,6 +57,7 @@ def test_a_report_on_a_file_puts_true_findings_first(tmp_path):
     assert "rows.csv" in page and tmp_path.name not in page
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_page_and_its_pictures(tmp_path):
     labels = ["</text><script>1</script>", "$a^$ 温度\x00", "_b"]
     data = DATA.with_columns(g=pl.Series(labels).gather(DATA["w"] - 1)).rename({"y": '"><i>'})
@@ -68,6 +70,7 @@ def test_names_stay_text_in_the_page_and_its_pictures(tmp_path):
     assert {r"$a^$ 温度\x00", '"><i>'} <= texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "data", "options", "pictures", "says"),
     [
@@ -108,6 +111,7 @@ def test_other_rows_are_refused_and_the_old_report_stays(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.slow
 def test_logs_and_interactions_are_stated_in_plain_terms(tmp_path):
     data = DATA.with_columns(p=pl.col("x").exp(), q=(pl.col("y") / 10).exp())
     fit = lineal.fit("log(q) ~ log(p) + z", data)
@@ -120,11 +124,13 @@ def test_logs_and_interactions_are_stated_in_plain_terms(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_response_of_0_and_1_is_noted(tmp_path):
     page = written(lineal.fit("I(y > 1) ~ x", DATA), DATA, tmp_path)
     assert re.search("chance of a 1.*robust", words(page, "findings"))
 
 
+@pytest.mark.slow
 def test_a_panel_with_instruments_says_what_it_lacks(tmp_path):
     data = DATA.with_columns(d=pl.col("x") + pl.col("z"))
     page = written(lineal.fit("y ~ 1 | w | d ~ x", data), data, tmp_path)

@@ -1,8 +1,7 @@
 """Sums of squares and variance inflation for each term, from the summary alone."""
 
 import math
-from collections.abc import Mapping, Sequence
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -59,6 +59,7 @@ def test_an_effect_through_several_terms():
     assert_allclose(found["estimate"], [1, 6], rtol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "terms",
     [
@@ -180,6 +181,7 @@ def test_pairs_have_holms_p_values():
     assert_allclose(found["p"], multipletests(theirs["P>|t|"], method="holm")[1])
 
 
+@pytest.mark.slow
 @given(st.integers(7, 400), st.integers(0, 99))
 def test_frequency_batches_and_order(batches_of, size, seed):
     formula, repeated = "y ~ log(z) * g + d:x", DATA[np.arange(400).repeat(DATA["f"])]

@@ -49,6 +49,7 @@ def test_tukeys_limits_are_those_of_r():
     assert row == pytest.approx((-3.95975, 31.76928, 0.153837), abs=6e-6)
 
 
+@pytest.mark.slow
 def test_tukey_matches_scipy():
     found = FIT.means(DATA, "g", pairs="tukey", level=0.9)
     theirs = stats.tukey_hsd(*SAMPLES)

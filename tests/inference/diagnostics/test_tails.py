@@ -86,6 +86,7 @@ def test_a_p_under_the_customary_level_is_not_called_no_sign():
     assert text.startswith("Only a weak sign")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "runs"), [(15, 200), (40, 200), (1000, 100), (100_000, 3)])
 def test_clean_data_seldom_has_a_problem(n, runs):
     rng = np.random.default_rng(n)

@@ -58,6 +58,7 @@ def assert_exact(X, y, alpha, ratio, rtol=1e-9):
     assert (abs(pulls[signs == 0]) <= alpha * ratio * (1 + 1e-9)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ratio", [0, 0.4, 1])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("intercept", [False, True])
@@ -244,6 +245,7 @@ def test_a_lasso_that_barely_keeps_a_coefficient_does_not_warn(shortfall):
     assert fit.digits >= 9 and abs(fit.coef[1:]).max() < 1e-8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("penalty", "l1_ratio"), [(L2(0.01), 0), (L1(0.002), 1)])
 def test_no_penalty_is_refused_for_its_number_of_columns(penalty, l1_ratio):
     X = sparse.random_array((60, 5001), density=0.02, format="csr", random_state=0)

@@ -43,6 +43,7 @@ def test_folds_follow_the_seed_and_no_period_of_the_rows():
     assert abs(np.bincount(folds * 10 + rows % 10) / 1000 - 1).max() < 0.35
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ratio", [0, 0.5, 1])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_the_path_equals_refitting_each_fold(ratio, standardize):
@@ -71,6 +72,7 @@ def test_the_path_equals_refitting_each_fold(ratio, standardize):
         np.testing.assert_allclose(path.coef[i], refit.coef, rtol=1e-6, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_choice_is_scikit_learns(kernels):
     data = table()
     X, y = data.select("x", "u", "v").to_numpy(), data["y"].to_numpy()
@@ -113,6 +115,7 @@ def test_one_pass(monkeypatch, kind):
     assert len(reads) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [L1, L2])
 @pytest.mark.parametrize("scale", [1e150, 1e-150])
 def test_units_do_not_change_the_choice(kind, scale):

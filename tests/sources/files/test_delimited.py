@@ -138,6 +138,7 @@ def test_an_endless_line_is_refused(load, save, small_blocks, monkeypatch):
         load(save("y" * 300_000), "y")
 
 
+@pytest.mark.slow
 @given(
     rows=st.lists(
         st.tuples(

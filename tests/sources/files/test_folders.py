@@ -42,6 +42,7 @@ def test_a_lake_is_refused_however_it_is_named(system, log, data, tmp_path):
     assert lineal.fit("y ~ x", put(table / "exports" / "a.csv").parent).n == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("written", "values"),
     [

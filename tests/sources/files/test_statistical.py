@@ -60,6 +60,7 @@ def test_a_duration_as_a_label_is_spelled_as_a_clock(write):
     assert_allclose(fit.predict(path), [1.5, 2.5, 3.5] * 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "format"),
     [

@@ -169,6 +169,7 @@ def test_duckdb_record_batches(load):
     assert load(duckdb.sql(query.format(0)).to_arrow_reader(2), "y") == {"y": []}
 
 
+@pytest.mark.slow
 def test_pandas_needs_no_pyarrow():
     script = """
 import sys

@@ -57,6 +57,7 @@ def test_spellings(column, cells, values):
     assert column(cells) == values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
@@ -96,6 +97,7 @@ def test_the_decimal_mark_comes_from_an_option_or_another_column(column, load, s
         load(save('x,z\n1.234,"1,2"\n'), "x")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("early", "late", "separator", "value"),
     [
@@ -118,6 +120,7 @@ def test_late_cells_that_fit(column, small_blocks, early, late, separator, value
     assert (len(values), values[-1]) == (151, value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("early", "late", "separator"),
     [
@@ -150,6 +153,7 @@ def test_text_where_numbers_are_needed(column):
         column(["a", "b", "1"], known="numbers")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cell",
     [
@@ -200,6 +204,7 @@ def test_missing_value_codes(column):
     assert column(["ZA", "NA", ""], na="") == ["ZA", "NA", None]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* looks like a total", "ignore:.*far from its")
 @given(
     cents=st.lists(st.integers(-(10**12), 10**12), min_size=1, max_size=8),
@@ -212,6 +217,7 @@ def test_formatted_amounts_are_read_back(column, cents, marks, unit):
     assert column(cells, ";") == [each / 100 for each in cents]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
 def test_a_late_date_settles_the_order(column, small_blocks, form):
     days = [dt.date(2020, 1, day) for day in range(1, 15) for _ in range(30)]

@@ -36,7 +36,8 @@ class Partitions:
         self._paths = paths
         self._keys = [_keys(_folders(path)) for path in paths]
         known = {fold(key): key for keys in self._keys for key in keys}
-        self._names = {name: known[fold(name)] for name in wanted.columns if fold(name) in known}
+        sought = (*wanted.columns, *wanted.optional)
+        self._names = {name: known[fold(name)] for name in sought if fold(name) in known}
         """The key of each wanted column, by the name that it is delivered under."""
         self._below = {
             key for path in paths if isinstance(path, FolderFile) for key in _keys(path.folders)
@@ -59,7 +60,8 @@ class Partitions:
         """What is wanted of the file with this number, which need not have its folders' columns."""
         given = self._given(file)
         columns = tuple(name for name in self._wanted.columns if name not in given)
-        return replace(self._wanted, columns=columns, optional=tuple(given))
+        optional = tuple(dict.fromkeys((*self._wanted.optional, *given)))
+        return replace(self._wanted, columns=columns, optional=optional)
 
     def completed(self, piece: Batch, file: int) -> Batch:
         """A piece of that file with its folders' columns, which come last."""
