@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
-.PHONY: demo test quick lint bench clean
+.PHONY: demo test quick lint docs bench clean
 
 demo: $(VENV)/.kernels-best
 	$(BIN)/lineal fit 'body_mass_g ~ flipper_length_mm + species' examples/penguins.csv
@@ -22,11 +22,15 @@ lint: $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+docs: $(VENV)/.group-docs
+	$(BIN)/mkdocs build --strict
+	@echo "Open site/index.html."
+
 bench: $(VENV)/.group-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) build dist site
 
 $(VENV)/.pip:
 	@echo "Making a Python environment in $(VENV)."
