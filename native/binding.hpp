@@ -40,6 +40,20 @@ struct Registration {
     explicit Registration(Bind bind) { all().push_back(bind); }
 };
 
+// Notices Ctrl-C inside a long slice of a kernel that runs on one thread.
+class Patience {
+   public:
+    void spend(int64_t multiplications) {
+        if ((spent += multiplications) < 10'000'000) return;
+        spent = 0;
+        nb::gil_scoped_acquire held;
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    }
+
+   private:
+    int64_t spent = 0;
+};
+
 // Call step(thread, slice) for slice = 0, 1, ... on each thread until it returns false, with the
 // GIL released. Ctrl-C is noticed between slices, so a slice should take some milliseconds.
 template <class Step>

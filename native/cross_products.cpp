@@ -286,6 +286,11 @@ class Accumulator {
             }
         };
         fetch_some();
+        // A wide model's sums are far out of cache, and are wanted only when the loop ends.
+        for (int v = 0; job.width > 4 * PANEL && v < Right; ++v) {
+            const Planes to = dense + (int64_t(j + v) * job.padded + i);
+            __builtin_prefetch(to.hi, 1), __builtin_prefetch(to.lo, 1);
+        }
 #pragma GCC unroll 4
         for (int r = 0, n = length; r < n; r += LANES) step(r);
 #pragma GCC unroll 4

@@ -123,7 +123,7 @@ class Search {
         if (!factored) {
             if (double gap = sweep_while_cheaper(tolerance, sweeps); gap <= tolerance) return gap;
             for (int64_t j = 0; j < net.p; ++j)
-                if ((signs[j] = (net.coef[j] > 0) - (net.coef[j] < 0))) active.append(net, j);
+                if ((signs[j] = (net.coef[j] > 0) - (net.coef[j] < 0))) active.append(net, j), spend_a_solve();
             factored = true;
         }
         double gap = INFINITY, best = INFINITY, lowest = INFINITY;
@@ -145,6 +145,9 @@ class Search {
     ActiveSet active;
     std::vector<double> signs, wanted, step;
     bool factored = false;
+    Patience patience;
+
+    void spend_a_solve() { patience.spend(active.columns.size() * active.columns.size()); }
 
     void renew_slope() {
         std::copy_n(cross, net.p, net.slope);
@@ -166,6 +169,7 @@ class Search {
         for (int64_t count = 1;; ++count) {
             double first = net.sweep(true), gap = net.gap(cross);
             ++iterations;
+            patience.spend(net.p * net.p);
             double m = net.p - std::count(net.coef, net.coef + net.p, 0.0);
             if (gap <= tolerance || first == 0 || (count >= sweeps && net.work > m * m * m / 6)) return gap;
             for (int k = 0; count >= sweeps && k < 8 && net.sweep(false) > 0.1 * first; ++k) ++iterations;
@@ -179,7 +183,7 @@ class Search {
             wanted.push_back(net.slope[j] - net.l2[j] * net.coef[j] - net.l1[j] * signs[j]);
         while (!wanted.empty()) {
             step = wanted;
-            active.solve(step.data());
+            active.solve(step.data()), spend_a_solve();
             double length = 1;
             int64_t leaving = -1;
             for (size_t i = 0; i < step.size(); ++i) {
@@ -212,6 +216,7 @@ class Search {
         violators.resize(std::min(violators.size(), 8 + active.columns.size() / 16));
         for (auto [excess, j] : violators) {
             signs[j] = net.slope[j] > 0 ? 1 : -1;
+            spend_a_solve();
             if (!active.append(net, j)) break;
         }
         return !violators.empty();

@@ -182,8 +182,12 @@ class Fit(Pickled, MaketablesHooks):
     @property
     def aliased(self) -> list[str] | None:
         """The terms that earlier ones make redundant; None for a fit that made no summary."""
-        found = self._model.solution.factorization
-        return None if found is None else np.array(self.terms, dtype=object)[~found.kept].tolist()
+        left_out = np.isnan(self.coef)
+        if not left_out.any():  # A solution of least norm has a coefficient for every term.
+            if (found := self._model.solution.factorization) is None:
+                return None
+            left_out = ~found.kept
+        return np.array(self.terms, dtype=object)[left_out].tolist()
 
     @property
     def df_resid(self) -> int:
@@ -308,10 +312,11 @@ class Fit(Pickled, MaketablesHooks):
     def first_stage(self) -> lineal.Fits:
         """Each instrumented term's fit to the instruments and the other terms."""
         from lineal.manyfits.collection import of_responses
+        from lineal.manyfits.holders.separate_models import SeparateModels
 
         stages = self._instruments().first_stages
-        models = dict(enumerate(map(self._model.sibling, stages.values())))
-        return lineal.Fits(of_responses(self.formula, list(stages), models, self.n_dropped))
+        models = SeparateModels(dict(enumerate(map(self._model.sibling, stages.values()))))
+        return lineal.Fits(of_responses(self.formula, list(stages), [models], self.n_dropped))
 
     def iv_tests(self) -> pl.DataFrame:
         """``test``, ``term``, ``statistic``, ``df1``, ``df2`` and ``p``.

@@ -22,8 +22,8 @@ _DESCENTS = ("gd", "sgd")
 
 def fit_options(flags: ModelFlags) -> dict[str, Any]:
     """The keywords for `lineal.fit`. A flag that would have no effect is refused."""
-    is_random = flags.solver == "sgd" or flags.cv or flags.wild or chooses_alpha(flags)
-    if not is_random:
+    uses_seed = flags.solver == "sgd" or flags.cv or flags.wild or chooses_alpha(flags)
+    if not uses_seed:
         refuse(
             given(flags, "seed"),
             "has no use here. It is for --solver sgd, --cv, --wild and an alpha of cv.",
@@ -42,8 +42,8 @@ def chooses_alpha(flags: ModelFlags) -> bool:
 
 
 def _vcov(flags: ModelFlags) -> Any:
-    kinds = given(flags, "vcov", "cluster", "newey_west", "driscoll_kraay")
-    at_most_one(kinds, "Choose one kind of standard error.")
+    error_flags = given(flags, "vcov", "cluster", "newey_west", "driscoll_kraay")
+    at_most_one(error_flags, "Choose one kind of standard error.")
     clusters = flags.cluster or []
     if len(clusters) != 1:
         refuse(given(flags, "wild"), "needs clusters by one column. Give --cluster once.")

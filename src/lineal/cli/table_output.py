@@ -15,6 +15,7 @@ from lineal.text.frame_files import as_csv, write_frames
 _OTHER_FORMATS = (
     *(".xlsm", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".tsv"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".docx", ".pdf", ".rtf"),
+    *(".xlsb", ".arrows", ".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"),
 )
 """An unknown suffix gets CSV, but a file with one of these would then not be what it claims."""
 

@@ -270,11 +270,11 @@ class Plan:
         ]
         return (*(part.expression for part in parts if part.expression), *self.absorbed_labels)
 
-    def with_response(self, name: str) -> "Plan":
-        """For arrays: the plan of the same X, and one response."""
+    def with_response(self, *responses: str) -> "Plan":
+        """For arrays: the plan of the same X, and the responses of these names."""
         assert self.matrix is not None
         names, singles = self.matrix
-        return array_plan(names, self.intercept, singles, responses=(name,), labels=self.dot)
+        return array_plan(names, self.intercept, singles, responses=responses, labels=self.dot)
 
 
 def _precisions(is_single: Any) -> Array:

@@ -31,7 +31,7 @@ _REFUSED = {
 
 
 class FormulaReader:
-    """Reads a formula once, left to right, noting what does not depend on the data."""
+    """Parses a formula by recursive descent as it is made. The results are its attributes."""
 
     def __init__(self, text: str) -> None:
         self.tokens = Tokens(text, "formula")

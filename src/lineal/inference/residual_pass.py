@@ -136,8 +136,8 @@ class ResidualPass:
 
     def refitted_across_clusters(
         self, passes: Passes, clusters: "pl.Series", direction: Array, distance: float
-    ) -> Array | None:
-        """What parameters other than the coefficients add to K in `lineal.inference.wild`."""
+    ) -> tuple[Array, Array] | None:
+        """Two matrices whose product is what other parameters add to K in `inference.wild`."""
         return None
 
 

@@ -70,7 +70,8 @@ def wild_test(
     def squared_t(signs: Array) -> Array:
         scores = a[:, None] * signs - of_h @ (of_u.T @ signs)
         if of_others is not None:
-            scores -= of_others @ signs
+            left, right = of_others
+            scores -= left @ (right @ signs)
         return (a @ signs) ** 2 / np.einsum("gd,gd->d", scores, scores)
 
     clusters = len(a)

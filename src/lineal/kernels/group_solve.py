@@ -36,9 +36,10 @@ class Recipe(NamedTuple):
     columns: Array
     """int32: for each of the model's columns, and last the target, which z it then is."""
     closed: Array
-    """For each, whether the earlier columns span all that the steps add to it."""
+    """For each column, whether all that the steps add to it lies in the span of earlier columns.
+    Its remainder is then that of the shifted column."""
     clearances: Array
-    """For each, how much of its own size its remainder must keep to be beyond doubt."""
+    """For each column, the least ‖vⱼ‖ / sⱼ at which it is surely kept: see `solve_groups`."""
 
 
 class GroupFits(NamedTuple):

@@ -59,7 +59,7 @@ class Kind:
         return plan
 
     def residual_pass(self, solution: Solution) -> ResidualPass | None:
-        """The fitted rows' residuals and scores; None if those take fitting the rows again."""
+        """What gives the fitted rows' residuals and scores; None if that takes a new fit."""
         return ResidualPass.of(solution)
 
     def under_covariance(self, again: Self | None) -> Self:
@@ -170,7 +170,7 @@ class RowEffects(NamedTuple):
     is_estimable: Array
     """Whether the fitted rows determine the sum of its effects."""
     on_relations: Array
-    """Their part in each relation that made a term redundant, with a column for each."""
+    """Their part in each linear dependence that made a term redundant, with a column for each."""
 
 
 class LevelEffects:

@@ -16,13 +16,15 @@ from lineal.linalg.rank import is_decided
 from lineal.moments import Coding, Summary
 
 ENOUGH_DIGITS = 9.8
-"""The estimate runs up to 3 digits low, and least where rows repeat: this leaves 10 true ones."""
+"""The `digits` past which no more precision is sought. The estimate is up to 3 too low, and closest
+where rows repeat, so this means 10 true digits."""
 ENOUGH_FOR_ERRORS = 2e-9
 """The relative error in a variance that leaves 9 digits in its root, the standard error."""
 SMALLEST_YARDSTICK = 1e-8
 """No coefficient is judged by less than this share of ‖y‖ / ‖xⱼ‖, or 0 would have no digits."""
 _MOST_DIGITS = 15.0
 """All that a float64 is sure to hold."""
+_COEFFICIENTS_AT_ONCE = 200
 _NO_RESIDUAL = 1e-29
 """Residuals below this share of the target are within the rounding of double-double."""
 _NEGLIGIBLE = 1e-18
@@ -48,14 +50,18 @@ class Accuracy(NamedTuple):
     """‖y‖, in solved units."""
 
     @property
-    def se_error(self) -> float:
+    def total_variance_error(self) -> float:
         """The relative error of a coefficient's variance."""
         return self.variance_error + self.rss_error
 
     @property
     def is_enough(self) -> bool:
         """Whether more precision would be wasted."""
-        return self.decided and self.digits >= ENOUGH_DIGITS and self.se_error <= ENOUGH_FOR_ERRORS
+        return (
+            self.decided
+            and self.digits >= ENOUGH_DIGITS
+            and self.total_variance_error <= ENOUGH_FOR_ERRORS
+        )
 
 
 def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Accuracy:
@@ -65,7 +71,7 @@ def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Ac
     `digits` is the least -log10(errorⱼ / yardstickⱼ). The tiny additions below keep columns that
     were left out from dividing by zero.
     """
-    reach = squared_reach(summary, factorization)
+    reach = squared_sensitivities(summary, factorization)
     rss_doubt = float(factorization.residual[0] ** 2 @ summary.error_bound**2)
     variances = factorization.variances + 1e-300
     lengths = _column_lengths(summary, coding)
@@ -93,14 +99,21 @@ def assess(summary: Summary, coding: Coding, factorization: Factorization) -> Ac
     )
 
 
-def squared_reach(summary: Summary, factorization: Factorization) -> Array:
+def squared_sensitivities(summary: Summary, factorization: Factorization) -> Array:
     """Σᵢ (hⱼᵢ eᵢ)² for each coefficient j, where e is the summary's error bound.
 
     Times Σᵢ (rᵢ eᵢ)², it is that coefficient's squared error in a regression with the residual r.
     """
-    influence = factorization.inverse.T @ factorization.orthonormal.T
-    influence *= influence
-    return influence @ (summary.error_bound * summary.error_bound)
+    inverse, orthonormal = factorization.inverse, factorization.orthonormal
+    doubts = summary.error_bound * summary.error_bound
+    parts = []
+    # A coefficient has no part in the remainders before its own, which saves half the work.
+    for start in range(0, max(inverse.shape[1], 1), _COEFFICIENTS_AT_ONCE):
+        first = np.count_nonzero(factorization.kept[:start])
+        influence = inverse[first:, start : start + _COEFFICIENTS_AT_ONCE].T @ orthonormal.T[first:]
+        influence *= influence
+        parts.append(influence @ doubts)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _column_lengths(summary: Summary, coding: Coding) -> Array:

@@ -9,6 +9,8 @@ from scipy.linalg import blas, lapack
 
 from lineal.kernels import Array
 
+_SMALL_TRIANGLE = 64
+"""LAPACK inverts so few columns without its threads."""
 _FEW_RIGHT_SIDES = 8
 """Up to this many, triangular solves one by one are quicker than a threaded routine."""
 
@@ -19,6 +21,18 @@ def lower_factor(matrix: Array) -> Array | None:
         return np.linalg.cholesky(matrix.T)
     except np.linalg.LinAlgError:
         return None
+
+
+def lower_inverse(lower: Array) -> Array:
+    """The inverse of a lower triangular matrix, written over it, by halves."""
+    if len(lower) <= _SMALL_TRIANGLE:
+        lower[:] = lapack.dtrtri(lower, lower=1)[0]
+        return lower
+    half = len(lower) // 2
+    top = lower_inverse(lower[:half, :half])
+    bottom = lower_inverse(lower[half:, half:])
+    lower[half:, :half] = -(bottom @ lower[half:, :half]) @ top
+    return lower
 
 
 class Cholesky:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from lineal.kernels import Array, DoubleDouble, dd
-from lineal.linalg.cholesky import lower_factor
+from lineal.linalg.cholesky import lower_factor, lower_inverse
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.rank import data_noise, own_floors
 from lineal.moments import Coding, Summary
@@ -76,7 +76,9 @@ def _orthogonalize(summary: Summary, coding: Coding, gram: Array) -> _Orthogonal
         return None
     has_empty = len(live) < coding.size
     columns = shifted[live] if has_empty else shifted
-    products = columns @ (columns @ gram).T
+    # Usually the shifted columns are just the first basis columns, and need no arithmetic.
+    is_leading = columns.nnz == len(live) and (columns.diagonal() == 1).all()
+    products = gram[: len(live), : len(live)].copy() if is_leading else columns @ (columns @ gram).T
     lengths = np.sqrt(abs(products.diagonal()))
     lengths[lengths == 0] = 1
     products /= lengths
@@ -86,12 +88,15 @@ def _orthogonalize(summary: Summary, coding: Coding, gram: Array) -> _Orthogonal
     factor, kept[live] = _cholesky(products)
     pivots = factor.diagonal() * lengths / unshift.diagonal()[live]
     # Row j of `steps` makes unit remainder j from the shifted columns.
-    steps = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+    steps = lower_inverse(factor)
     steps /= lengths
     cancellation = steps**2 @ (abs(columns) @ summary.norms) ** 2
     rounding = _EPSILON * float(cancellation[kept[live]].max(initial=1))
     steps *= pivots[:, None]
-    remainders = steps @ columns
+    if is_leading:
+        remainders = np.pad(steps, [(0, 0), (0, len(gram) - len(live))])
+    else:
+        remainders = steps @ columns
     mixes = steps @ unshift[live]
     if has_empty:  # An empty column is its own remainder.
         own = sparse.diags_array(1 / unshift.diagonal())

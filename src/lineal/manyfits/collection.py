@@ -9,7 +9,6 @@ import polars as pl
 
 from lineal.kernels import Array
 from lineal.manyfits.holders.interface import Holder
-from lineal.manyfits.holders.separate_models import SeparateModels
 from lineal.model import Model
 from lineal.model.fit_status import NO_ROWS
 
@@ -56,23 +55,22 @@ class Collection:
     @cached_property
     def _holder_of(self) -> Array:
         """For each member, a position in `holders`."""
-        positions = np.zeros(len(self.members), dtype=np.uint8)
+        positions = np.zeros(len(self.members), dtype=np.int32)
         for position, holder in enumerate(self.holders[1:], start=1):
             positions[holder.members] = position
         return positions
 
 
 def of_responses(
-    formula: str, names: Sequence[str], models: Holder | Mapping[int, Model], n_dropped: int
+    formula: str, names: Sequence[str], holders: Sequence[Holder], n_dropped: int
 ) -> Collection:
     """Models that share their rows and terms, numbered in the order of their responses' `names`."""
-    holder = models if isinstance(models, Holder) else SeparateModels(models)
     return Collection(
         formula=formula,
         keys=pl.DataFrame({"response": names}, {"response": pl.String}),
         members=np.arange(len(names)),
-        statuses=holder.statuses(),
-        holders=(holder,),
+        statuses=np.concatenate([holder.statuses() for holder in holders]),
+        holders=tuple(holders),
         n_dropped=n_dropped,
         of_responses=True,
     )

@@ -44,7 +44,7 @@ _SPARE_ROOM = 1.1
 """Room is made for a tenth more groups than are expected, since being short costs a copy."""
 _LEAST_PROGRESS = 0.1
 """Less of the data than this says little about the rest, so at most tenfold growth is expected."""
-_TYPED_FILES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+_TYPED_FILES = (".parquet", ".pq", ".arrow", ".feather", ".ipc", ".arrows")
 _LARGEST_EXACT = 2**53
 """Beyond this, a float64 no longer holds every whole number."""
 

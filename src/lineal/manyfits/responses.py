@@ -30,6 +30,9 @@ from lineal.solvers.routing.router import Aim, Route, routes_for, shape_of
 
 _FEW = 16
 """Up to this many responses, each is fitted on its own."""
+_MOST_TOGETHER = 512
+_IN_A_PART = 128
+"""A summary has room for every two responses, so past the first number they go in parts."""
 _LEAST_LEFT = 1e-4
 """A residual sum of squares of this share of the total keeps 11 digits in float64."""
 
@@ -38,14 +41,35 @@ def fit_responses(feed: Feed, options: Options, names: Sequence[str] | None = No
     """A model for each response, under its name. `names` are those of an array's columns."""
     joint = Problem(feed, options.extended)
     names = names or [response.name for response in feed.plan.responses]
-    holder: Holder | None = _fit_jointly(joint, options, names)
-    if holder is None:
-        holder = SeparateModels(dict(enumerate(_fit_each(joint, options, names))))
-    return of_responses(feed.plan.formula, names, holder, feed.row_counts.dropped)
+    holders: list[Holder] = []
+    done = 0
+    for part in _parts(joint):
+        own = names[done : done + len(part.plan.responses)]
+        holder: Holder | None = _fit_jointly(part, options, own, first=done)
+        if holder is None:
+            holder = SeparateModels(dict(enumerate(_fit_each(part, options, own), done)))
+        holders.append(holder)
+        done += len(own)
+    return of_responses(feed.plan.formula, names, holders, feed.row_counts.dropped)
 
 
-def _fit_jointly(joint: Problem, options: Options, names: Sequence[str]) -> JointResponses | None:
-    """Many responses of dense arrays by one factorization; None unless they are all easy."""
+def _parts(joint: Problem) -> list[Problem]:
+    """The problem, in parts if one summary of all its responses would be vast."""
+    plan = joint.plan
+    count = len(plan.responses)
+    if not plan.from_arrays or count <= max(_MOST_TOGETHER, plan.n_predictors):
+        return [joint]
+    runs = np.array_split(np.arange(count), -(-count // max(_IN_A_PART, plan.n_predictors)))
+    return joint.in_parts([plan.with_response(*map(str, range(len(run)))) for run in runs])
+
+
+def _fit_jointly(
+    joint: Problem, options: Options, names: Sequence[str], first: int
+) -> JointResponses | None:
+    """Many responses of dense arrays by one factorization; None unless they are all easy.
+
+    `first` is the number of the first among all the responses.
+    """
     plan = joint.plan
     passes = joint.passes
     is_dense_matrix = plan.from_arrays and plan.n_predictors > 0 and passes.nonzeros is None
@@ -82,7 +106,7 @@ def _fit_jointly(joint: Problem, options: Options, names: Sequence[str]) -> Join
 
     if status_of(make_model(0)) != OK:
         return None
-    return JointResponses(make_model, coef=solved.coef, sigmas=np.sqrt(rss / rss[0]))
+    return JointResponses(make_model, first, coef=solved.coef, sigmas=np.sqrt(rss / rss[0]))
 
 
 def _ridge_alpha(solver: Solver) -> float | None:

@@ -18,6 +18,7 @@ from lineal.moments.merging import merge
 from lineal.moments.origins import corrected_basis, guessed_basis, with_short_origin
 from lineal.moments.sparse import suits_sparse_sums, summarize_sparse
 from lineal.moments.summary import Pair, Summary, column_norms, table_pairs, weighing
+from lineal.support.memory import require_memory
 
 _SAMPLE = 63
 """About how many rows are looked at to guess the origin and scale."""
@@ -25,6 +26,8 @@ _ATTEMPTS = 3
 """The sample's basis nearly always serves. A correction mends the scale, and another the origin."""
 _DENSE_CELLS = 8_000_000
 """How much of a sparse matrix is made dense at a time."""
+_BYTES_PER_SUM = 32
+"""A double-double for the total, and at least one more for a thread's own."""
 MAX_UNCROSSED_COLUMNS = 10_000_000
 """Columns of a summary that is not `crossed`, whose size grows only with their number."""
 
@@ -46,6 +49,11 @@ def summarize(
     levels: Levels = ()
     if plan.categories or plan.width > MAX_COLUMNS:
         levels = _levels(plan, rows, index, MAX_COLUMNS if crossed else MAX_UNCROSSED_COLUMNS)
+    require_memory(
+        _BYTES_PER_SUM * plan.width**2,
+        f"Summing the products of {plan.width - 1:,} columns and responses",
+        "Use fewer at a time.",
+    )
     if rows.is_sparse:
         return _from_sparse_rows(plan, rows, index, extended=extended, threads=threads)
 

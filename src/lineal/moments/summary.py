@@ -10,7 +10,8 @@ from lineal.design import Basis, Plan, Rows
 from lineal.kernels import Array, DoubleDouble, dd
 
 Pair = tuple[int, int | None]
-"""A block, and an earlier block or None for the columns that belong to no category."""
+"""The key of a table: two positions in `Plan.blocks`, the later first. None as the second stands
+for the dense columns."""
 _FLOAT64_ERROR = 1e-8
 """The root of float64's ε, since an `error_bound` is squared to give that of a sum."""
 
@@ -24,7 +25,8 @@ class Summary:
     dense: DoubleDouble
     """The part of G among the columns that belong to no category."""
     tables: Mapping[Pair, DoubleDouble]
-    """The other parts. A block's products with itself are among those with the dense columns."""
+    """The other parts of G. ``tables[a, None]`` has block a's products with the dense columns,
+    which include those with itself. ``tables[a, b]`` has those with an earlier block."""
     error_bound: Array
     """The rounding: entry (i, j) of G is off by at most ``error_bound[i] * error_bound[j]``."""
     n: int
@@ -158,7 +160,8 @@ class Projected(Summary):
         return column_norms(self.basis, self.dense, self.tables)
 
     def raw(self) -> Summary:
-        """The summary of the columns as they were read, summed in float64 for all that it knows."""
+        """The summary before the projection. Its rounding was not kept, so is taken as
+        float64's."""
         return Summary(
             basis=self.basis,
             dense=self.dense,

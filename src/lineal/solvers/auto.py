@@ -1,4 +1,4 @@
-"""The default solver, which takes the routes that the router chooses."""
+"""The default solver: `Normal` if the router starts from the summary, or else its other routes."""
 
 from dataclasses import dataclass
 

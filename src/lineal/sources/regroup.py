@@ -30,7 +30,11 @@ def batch_rows(width: int, in_memory: bool = False) -> int:
 
 
 def regroup(pieces: Iterable[Batch], rows: int, labels: frozenset[str]) -> Iterator[Batch]:
-    """The same rows, `rows` at a time; a batch ends early where joining would change a value."""
+    """The same rows, in batches of `rows`.
+
+    A batch ends early where a column's type changes, except between integers and Float64 in a
+    column that is not among `labels`.
+    """
     held: list[_Stretch] = []
     held_types: list[object] = []
     count = 0

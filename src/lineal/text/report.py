@@ -79,15 +79,15 @@ def write_report(
     no_anova = refusal(Feature.ANOVA, solution)
     sums = None if no_anova else anova(solution, 2)
     diagnosis = None
-    unchecked = scenes.refusal(solution, "qq")
+    why_no_diagnosis = scenes.refusal(solution, "qq")
     with scenes.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
         check_output(path, feed.paths)
         scene = scenes.collect(model, feed, kinds, "A report")
         try:
-            if not unchecked:
+            if not why_no_diagnosis:
                 diagnosis = diagnose_rows(model, feed, data, front)
         except UnavailableError as error:
-            unchecked = message_of(error)
+            why_no_diagnosis = message_of(error)
         lines = places(feed, diagnosis.influential["row"].to_list()) if diagnosis else []
         sentences = [spell(text, front) for text in findings.sentences(model, sums, feed)]
     with style.context(["default", _STYLE]):
@@ -102,7 +102,7 @@ def write_report(
         headline=findings.headline(model),
         sentences=sentences,
         checks=diagnosis.findings if diagnosis else (),
-        unchecked=unchecked and spell(unchecked, front),
+        unchecked=why_no_diagnosis and spell(why_no_diagnosis, front),
         summary=digest(model, front),
         anova=_anova_rows(sums) if sums else [],
         anova_omitted=max(len(model.plan.terms) - _MOST_TERMS, 0),
@@ -142,7 +142,7 @@ def _sizes(model: Model, kind: str) -> list[tuple[float, float]]:
 
 
 def _data_url(figure: Figure) -> str:
-    """For an image rather than inline SVG, so that nothing in a picture can act on the page."""
+    """The figure as an SVG data URL. Unlike inline SVG, nothing in it can act on the page."""
     svg = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -159,12 +159,18 @@ class _GroupSums(NamedTuple):
         return _GroupSums(self.n + other.n, gradients, self.effects + other.effects)
 
 
-def check_size(groups: int, averages: int, columns: int) -> None:
+def check_estimates(count: int, columns: int) -> None:
+    """Refuse too many estimates. Their gradients are made a few at a time, so may be more."""
+    check_size(1, count, columns, most=10 * MOST_NUMBERS)
+
+
+def check_size(groups: int, averages: int, columns: int, most: int | None = None) -> None:
     """Refuse a question whose gradients would not fit in memory."""
-    if groups * averages * columns > MOST_NUMBERS:
+    most = most or MOST_NUMBERS
+    if groups * averages * columns > most:
         raise OptionError(
             f"This asks for at least {groups * averages:,} estimates from a model of {columns:,} "
-            f"columns, and their product is limited to {MOST_NUMBERS:,}. "
+            f"columns, and their product is limited to {most:,}. "
             + advice(
                 "name fewer columns with " + option("of"),
                 "give fewer values in " + option("at"),

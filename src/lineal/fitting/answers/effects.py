@@ -17,6 +17,7 @@ from lineal.fitting.answers import averaged_rows, settings
 from lineal.fitting.answers.pairs import (
     ONLY_P_IS_ADJUSTED,
     Adjustment,
+    Gradients,
     adjust,
     count_pairs,
     pairs_of,
@@ -211,7 +212,8 @@ class Question:
         points = self._points()
         self._require_changeable(() if pairs else self.at)
         if pairs:
-            averaged_rows.check_size(len(points), count_pairs(len(cells), pairs), self.basis.size)
+            count = len(points) * count_pairs(len(cells), pairs)
+            averaged_rows.check_estimates(count, self.basis.size)
         # In a difference of one column's levels, what does not move with that column cancels.
         moved = names[0] if pairs and len(names) == 1 else None
         for point, where in enumerate(points):
@@ -409,7 +411,7 @@ class Question:
             weighted=self.weighted,
         )
         gradients = self._gradients(averaged.gradients)
-        values = delta_method.of_gradients(model.estimates, gradients, self.level)
+        values = self._values(gradients)
         if are_levels and self.grouping_columns:
             values = self._with_level_effects(values, averaged.effects)
         n_groups = len(averaged.gradients)
@@ -424,35 +426,52 @@ class Question:
         return Answer(pl.DataFrame(columns), self.notes, self.references)
 
     def _adjust(
-        self, values: dict[str, Array], gradients: Array, adjustment: Adjustment, n_families: int
+        self,
+        values: dict[str, Array],
+        gradients: Gradients,
+        adjustment: Adjustment,
+        n_families: int,
     ) -> None:
         """Adjusts the values in place. Each group and point of ``at`` is a family of its own."""
-        size = len(gradients) // n_families
+        size = gradients.count // n_families
         if adjustment == "holm" and size > 1 and self.model.estimates.has_errors:
             self.notes.append(Note(ONLY_P_IS_ADJUSTED))
         pairs = np.array([(row.plus, row.minus) for row in self.rows[:size]])
-        for start in range(0, len(gradients), size):
+        for start in range(0, gradients.count, size):
             own = slice(start, start + size)
             adjust(
                 {name: each[own] for name, each in values.items()},
                 adjustment,
                 estimates=self.model.estimates,
-                gradients=gradients[own],
+                gradients=gradients.within(own),
                 pairs=pairs,
                 level=self.level,
             )
 
-    def _gradients(self, averages: Array) -> Array:
-        """A gradient for each estimate of each group in turn; NaN for one that has no value."""
-        rows = self.rows
-        averaged_rows.check_size(len(averages), len(rows), self.basis.size)
-        gradients = averages[:, [row.plus for row in rows]]
-        minus = {i: row.minus for i, row in enumerate(rows) if row.minus is not None}
-        with np.errstate(invalid="ignore"):
-            gradients[:, list(minus)] -= averages[:, list(minus.values())]
-        gradients = gradients.reshape(-1, self.basis.size)
-        gradients[self._undefined(gradients)] = np.nan
-        return gradients
+    def _gradients(self, averages: Array) -> Gradients:
+        """Those of each estimate of each group in turn, from an array for each group."""
+        averaged_rows.check_estimates(len(averages) * len(self.rows), self.basis.size)
+        starts = averages.shape[1] * np.arange(len(averages))[:, None]
+        minus = np.array([-1 if row.minus is None else row.minus for row in self.rows])
+        return Gradients(
+            averages=averages.reshape(-1, self.basis.size),
+            plus=(starts + np.array([row.plus for row in self.rows])).ravel(),
+            minus=np.where(minus < 0, -1, starts + minus).ravel(),
+        )
+
+    def _values(self, gradients: Gradients) -> dict[str, Array]:
+        """The estimates with their errors; NaN for one that has no value, with a note of why."""
+        parts = []
+        lacking = []
+        for piece in gradients.pieces():
+            is_infinite = ~np.isfinite(piece).all(axis=1)
+            piece[is_infinite] = 0
+            is_unknown = ~delta_method.estimable(self.model.solution, piece)
+            piece[is_infinite | is_unknown] = np.nan
+            parts.append(delta_method.of_gradients(self.model.estimates, piece, self.level))
+            lacking.append([is_infinite, is_unknown])
+        self._note_undefined(*np.hstack(lacking))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _with_level_effects(self, values: dict[str, Array], effects: Array) -> dict[str, Array]:
         """The means with each group's average effect added, which leaves them without errors."""
@@ -489,23 +508,17 @@ class Question:
         frames = (each.values[name].to_frame() for each in made.values())
         return pl.concat(frames, how="vertical_relaxed").to_series()
 
-    def _undefined(self, gradients: Array) -> Array:
-        """Which estimates have no value. This is the one place that decides it, and says why."""
-        infinite = np.asarray(~np.isfinite(gradients).all(axis=1))
-        known = delta_method.estimable(
-            self.model.solution, np.where(infinite[:, None], 0, gradients)
-        )
+    def _note_undefined(self, is_infinite: Array, is_unknown: Array) -> None:
         causes = (
             "in some row the prediction or its slope is undefined, as the slope of sqrt(x) is at 0",
             "it needs a combination of values that the fitted rows lack, such as an empty cell, or "
             "a change in one of some columns that only moved together",
         )
-        for lacking, cause in zip((infinite, ~known), causes, strict=True):
+        for lacking, cause in zip((is_infinite, is_unknown), causes, strict=True):
             rows = (self.rows[i % len(self.rows)] for i in np.flatnonzero(lacking))
             names = (r.column if r.level is None else f"{r.column}[{r.level}]" for r in rows)
             if listed := listing(list(dict.fromkeys(names))):
                 self.notes.append(Note(f"The answer for {listed} is not estimable: {cause}."))
-        return np.asarray(infinite | ~known)
 
 
 def _joined(*settings: Average) -> Average:

@@ -11,6 +11,7 @@ from lineal.design import Labels, RowCounts, Rows, Selection
 from lineal.errors import LinealError
 from lineal.fitting.options import Options
 from lineal.fitting.single import fit_model
+from lineal.fitting.windows.separating import solve_separated
 from lineal.fitting.windows.terms import WindowTerms
 from lineal.kernels import Array, dd
 from lineal.kernels.windows import Series, WindowFits, Windows, WindowScaling, solve_windows
@@ -27,6 +28,7 @@ assert STATUSES[:TOO_FEW_ROWS] == fit_status.STATUSES[:TOO_FEW_ROWS]
 
 _FARTHEST_EXPONENT = 600
 """Past units of 2 to this power a result might overflow, so each window is left to `fit`."""
+_MANY_DOUBTFUL = 4
 _LEAST_FLOAT = 5e-324
 """A weight that underflows becomes this, so that its row still counts."""
 
@@ -62,6 +64,8 @@ class WindowSolver:
     least: int
     """The usable rows that a window needs."""
     refusal: LinealError | None = None
+    fewest_digits: float = 15.0
+    """Of any window's coefficients. Only one that is fitted alone can have fewer than ten."""
 
     def __call__(
         self, rows: SortedRows, starts: Array, ends: Array, aheads: Array
@@ -152,9 +156,25 @@ class WindowSolver:
             )
             series = Series(values, rest, weights)
             solved = solve_windows(series, windows, columns, scaling, self.options.running.threads)
+            self._settle_collinear(solved, series, windows, scaling)
             if plan.offsets:
                 solved.forecast[:] += offset[0]
         return solved
+
+    def _settle_collinear(
+        self, solved: WindowFits, series: Series, windows: Windows, scaling: WindowScaling
+    ) -> None:
+        """Gives many doubtful windows a second try together, before each is fitted alone."""
+        doubtful = np.flatnonzero((solved.ranks < 0) & (windows.counts > 0))
+        if len(doubtful) < _MANY_DOUBTFUL:
+            return
+        some = Windows._make(None if each is None else each[doubtful] for each in windows)
+        threads = self.options.running.threads
+        again = solve_separated(series, some, self.terms.columns, scaling, threads)
+        if again is not None:  # Any that are still in doubt will be written over.
+            solved.table[:, doubtful] = again.table
+            solved.ranks[doubtful] = again.ranks
+            np.copyto(solved.forecast, again.forecast, where=~np.isnan(again.forecast))
 
     def _ridge(self, exponents: Array) -> Array | None:
         """The penalty on each column, once that is divided by 2 to its exponent."""
@@ -181,6 +201,7 @@ class WindowSolver:
         except LinealError as error:
             self.refusal = self.refusal or type(error)(*error.args)
             return REFUSED
+        self.fewest_digits = min(self.fewest_digits, model.solution.digits or 0)
         names = self.terms.names
         at = np.array([names.index(name) for name in model.estimates.names])
         column[at] = model.estimates.values

@@ -26,8 +26,10 @@ from lineal.formula import Expression, parse_formula
 from lineal.kernels import Array
 from lineal.kernels.runs import arranged
 from lineal.kinds import Feature, require
+from lineal.linalg.cautions.lost_digits import as_few_as
 from lineal.passes import Feed
 from lineal.passes.tables import open_formula
+from lineal.solvers.check import ENOUGH
 from lineal.solvers.penalized.penalties import L2
 from lineal.support.messages import counted, message_of
 
@@ -82,6 +84,11 @@ def rolling_frames(
             f"{counted(reader.placeless, 'row has', 'rows have')} no value of "
             f"{' or '.join(map(repr, names))}, and so no window. Such rows are in no other "
             "window either; fill the value in to use them."
+        )
+    if solver.fewest_digits < ENOUGH:
+        warn(
+            f"In some windows the coefficients may have {as_few_as(solver.fewest_digits)}. "
+            "Remove nearly redundant terms."
         )
     if refused and (error := reader.refusal or solver.refusal):
         warn(

@@ -34,9 +34,10 @@ _REPAIRED = Note(
 
 
 class ClusteredErrors(CovarianceEstimator):
-    """meat = G / (G - 1) (n - 1) / df Σ s sᵀ over the G clusters' score sums s.
+    """The CR1 sandwich: meat = G / (G - 1) × (n - 1) / df × Σ s sᵀ.
 
-    Two-way is V(a) + V(b) - V(a and b) (Cameron, Gelbach and Miller 2011).
+    Each s sums the scores w e q within one of the G clusters. Two-way is V(a) + V(b) - V(a and b)
+    (Cameron, Gelbach and Miller 2011).
     """
 
     def __init__(self, option: Cluster) -> None:

@@ -72,7 +72,10 @@ def _candidates(
 def lone_cluster_notes(
     solution: Solution, column: str, columns: list[int], squares: Array
 ) -> Iterator[Note]:
-    """`squares` has Σ w x̃² for each cluster of `column`, and each of the `treatments`."""
+    """A warning that names the coefficients which rest on one cluster, if any do.
+
+    `squares` has Σ w x̃², with a row for each cluster and a column for each of `columns`.
+    """
     if len(squares) <= _FEW_LEVELS + 1:  # A small category may be the clusters themselves.
         return
     is_lone = squares.max(axis=0) > _LONE * squares.sum(axis=0)

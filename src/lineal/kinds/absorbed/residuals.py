@@ -81,44 +81,53 @@ class WithinResiduals(ResidualPass):
 
     def refitted_across_clusters(
         self, passes: Passes, clusters: "pl.Series", direction: Array, distance: float
-    ) -> Array | None:
-        """The sums of w h by level, times the effects on each cluster's u.
+    ) -> tuple[Array, Array] | None:
+        """The sums of w h by level, times the effects on each cluster's u, as two factors.
 
         Effects that lie within the clusters add nothing, since a sign changes all their rows alike.
+        So the rank is at most the number of the other levels, such as a panel's years.
         """
         absorbed = self.absorbed
         assert absorbed.weights is not None and self.system is not None
         count = len(clusters)
-        if len(_nested_factors(absorbed, passes, [count])) == len(absorbed.levels):
+        nested = _nested_factors(absorbed, passes, [count])
+        crossing = [f for f in range(len(absorbed.levels)) if f not in nested]
+        if not crossing:
             return None
-        n_levels = absorbed.starts[-1]
-        if max(n_levels, count) * count > _MOST_CELLS:
+        levels = np.concatenate([np.arange(*absorbed.starts[f : f + 2]) for f in crossing])
+        starts = np.cumsum([0, *(len(absorbed.levels[f]) for f in crossing)])
+        rank = min(len(levels), count)
+        if max(len(levels) * count, absorbed.starts[-1] * rank) > _MOST_CELLS:
             raise UnavailableError(
                 f"Effects that cross the clusters need a number for each of {count:,} clusters "
-                f"and {n_levels:,} levels, and the limit is {_MOST_CELLS:,}. With hundreds of "
+                f"and {len(levels):,} levels, and the limit is {_MOST_CELLS:,}. With hundreds of "
                 "clusters, test() is as good."
             )
         to_h = self.orthonormal @ direction
 
-        def start() -> Array:
-            return np.zeros((2, *level_table(n_levels, count + 1).shape))
-
         def add(tables: Array, rows: Rows) -> Array:
-            columns = codes_among(rows.keys[0], clusters) + 1  # The system keeps the first column.
+            columns = codes_among(rows.keys[0], clusters)
             for part in self.tiles(rows, with_q=False):
                 window = part.tile.window
                 h = part.tile.times(to_h)
                 u = part.residuals + distance * h
                 for table, values in zip(tables, (h, u), strict=True):
                     weighted = part.weights * values
-                    for labels, first in zip(rows.absorbed, absorbed.starts, strict=False):
-                        add_pairs(labels.codes[window], columns[window], weighted, table[first:])
+                    for f, first in zip(crossing, starts, strict=False):
+                        codes = rows.absorbed[f].codes[window]
+                        add_pairs(codes, columns[window], weighted, table[first:])
             return tables
 
-        of_h, of_u = accumulate(passes, start, add, operator.add)
-        lengths = np.sqrt((1 / absorbed.weights) @ of_u**2)
-        effects, _ = self.system.solve(of_u, np.maximum(lengths, _LEAST_LENGTH * lengths.max()))
-        return of_h[:, 1 : count + 1].T @ effects[:, 1 : count + 1]
+        of_h, of_u = accumulate(
+            passes, lambda: np.zeros((2, len(levels), count)), add, operator.add
+        )
+        span = np.linalg.qr(of_u.T)[0] if rank < count else np.eye(count)
+        sums = level_table(absorbed.starts[-1], rank + 1)
+        own = slice(1, rank + 1)  # The system keeps the first column.
+        sums[levels, own] = of_u @ span if rank < count else of_u
+        lengths = np.sqrt((1 / absorbed.weights) @ sums**2)
+        effects, _ = self.system.solve(sums, np.maximum(lengths, _LEAST_LENGTH * lengths.max()))
+        return of_h.T @ effects[levels, own], span.T
 
 
 def _nested_factors(absorbed: Absorbed, passes: Passes, clusters: Sequence[int]) -> list[int]:

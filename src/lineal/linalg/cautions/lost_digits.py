@@ -32,8 +32,10 @@ def accuracy_notes(
     if accuracy.digits < _FEW_DIGITS:
         text = f"The coefficients may have {as_few_as(accuracy.digits)}. "
         notes.append(Note(text + remedy, warn=True))
-    elif accuracy.se_error > _LARGE_SE_ERROR:
-        text = f"The standard errors may have {as_few_as(-math.log10(accuracy.se_error))}"
+    elif accuracy.total_variance_error > _LARGE_SE_ERROR:
+        text = (
+            f"The standard errors may have {as_few_as(-math.log10(accuracy.total_variance_error))}"
+        )
         if summary.extended and factorization.rss < _ALL_BUT_PERFECT * accuracy.target_norm**2:
             notes.append(Note(f"{text}, since the fit is all but perfect."))
         else:

@@ -46,10 +46,7 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
         unexplained = unexplained[~is_absorbed]
 
     if summary.n <= factorization.rank and len(unexplained):
-        texts.append(
-            f"There are more columns than rows, so {named(unexplained)} could not be estimated. "
-            + advice("use fewer terms", "a penalty", option("solver", "pinv"))
-        )
+        texts.append(too_few_rows([coding.names[j] for j in unexplained]))
         unexplained = unexplained[:0]
 
     for j in unexplained[:MOST_NOTES]:
@@ -59,6 +56,13 @@ def redundancy_notes(summary: Summary, coding: Coding, factorization: Factorizat
         texts.append(f"Also redundant: {named(unexplained[MOST_NOTES:])}.")
     texts += _confounded_with_categories(summary, coding, factorization, unexplained)
     return [Note(text, warn=True) for text in texts]
+
+
+def too_few_rows(left_out: list[str]) -> str:
+    """The warning of columns that came after the rank had reached the number of rows."""
+    remedy = advice("use fewer terms", "a penalty", option("solver", "pinv"))
+    text = f"There are more columns than rows, so {listing(left_out)} could not be estimated. "
+    return text + remedy
 
 
 def _lengths(coding: Coding, norms: Array) -> Array:

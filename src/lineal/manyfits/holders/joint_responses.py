@@ -17,21 +17,26 @@ class JointResponses(Holder):
     of the first response's terms is true of all.
     """
 
-    def __init__(self, make_model: Callable[[int], Model], coef: Array, sigmas: Array) -> None:
-        """`coef` has a row for each response. `sigmas` are multiples of the first response's."""
-        self.members = np.arange(len(coef))
+    def __init__(
+        self, make_model: Callable[[int], Model], first: int, coef: Array, sigmas: Array
+    ) -> None:
+        """`make_model` counts from 0, and the members from `first`.
+
+        `coef` has a row for each response. `sigmas` are multiples of the first response's.
+        """
+        self.members = first + np.arange(len(coef))
         self._make_model = make_model
         self._coef = coef
         self._sigmas = sigmas
 
     def model(self, member: int) -> Model:
-        return self._make_model(member)
+        return self._make_model(member - int(self.members[0]))
 
     def statuses(self) -> Array:
         return np.full(len(self.members), OK)
 
     def coefficients(self) -> StackedCoefficients:
-        first = self.model(0)
+        first = self._make_model(0)
         se, df = errors_and_df(first)
         return StackedCoefficients.of_same_terms(
             first.solution.coding.names,
@@ -41,5 +46,5 @@ class JointResponses(Holder):
         )
 
     def models_to_warn_of(self) -> Iterator[tuple[int, Model]]:
-        first = self.model(0)
+        first = self._make_model(0)
         return ((member, first) for member in self.members.tolist())

@@ -15,7 +15,10 @@ from lineal.support.messages import Note, listing
 
 @dataclass(frozen=True)
 class Pinv:
-    """From the summary. The norm is in the user's units, and the intercept is free."""
+    """Least squares of least norm, from the summary: one of the routes of `LeastNorm`.
+
+    The norm is in the user's units, and leaves out the intercept.
+    """
 
     reason: str = "It was asked for."
 
@@ -35,7 +38,7 @@ class Pinv:
 
 
 def _of_least_norm(exact: Solution) -> Solution:
-    """The solution that leaves redundant columns out, with their share given back."""
+    """The solution of least norm, from an `exact` one that left the redundant columns out."""
     summary, factorization, coding = exact.summary, exact.factorization, exact.coding
     assert summary is not None and factorization is not None
     found = shortest(summary, coding, factorization, user_norm(coding))

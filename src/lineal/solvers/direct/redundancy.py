@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from lineal.kernels import Array
-from lineal.linalg.accuracy import squared_reach
+from lineal.linalg.accuracy import squared_sensitivities
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.graded_qr import graded_qr
 from lineal.moments import Coding, Summary
@@ -57,7 +57,7 @@ class Redundancy:
         self._norm = norm
         self._first = first = int(summary.plan.intercept)
         self.lengths = lengths = centred_lengths(summary, coding)[:-1]
-        self.reach = np.sqrt(squared_reach(summary, factorization))
+        self.reach = np.sqrt(squared_sensitivities(summary, factorization))
         relations = -factorization.mixes[left_out].T * factorization.kept[:, None]
         remainders = factorization.remainders[left_out]
 

@@ -23,7 +23,13 @@ from lineal.moments import Coding, Projected, Summary, code
 from lineal.moments.coding import Part
 from lineal.moments.restricting import Combination, Restriction, restrict
 from lineal.solvers import Solution
-from lineal.solvers.panel.joint import ROUNDING, Joint, JointSolution, at_most, squared_length
+from lineal.solvers.panel.joint import (
+    ROUNDING,
+    Joint,
+    JointSolution,
+    squared_length,
+    with_digits_capped,
+)
 from lineal.support.messages import counted, listing
 
 _RSS_DOUBT = 1e-9
@@ -89,7 +95,7 @@ def two_stages(joint: Joint, plan: Plan) -> Stages:
     names = [coding.names[j] for j in instrumented]
     _check_identified(names, n_excluded, rank_lost=ordinary.rank - projected.rank)
 
-    solution = at_most(solution, ROUNDING * (joint.summary().norms @ abs(basis)))
+    solution = with_digits_capped(solution, ROUNDING * (joint.summary().norms @ abs(basis)))
     second = joint.finish(solution, part, basis @ (loadings @ projected.orthonormal))
     # The model's columns, and last its response, in the joint basis.
     lifted = part.lifted(coding.matrix.dense(part.summary.basis.size).swapaxes(1, 2))

@@ -56,7 +56,7 @@ class Joint:
             self.passes = self.absorber.passes
 
     def summary(self, extended: bool = False) -> Summary:
-        """Of all the columns. Once it has been made `extended`, it stays so."""
+        """That of all the columns, less any absorbed effects. Once `extended`, it stays so."""
         if self.absorber is not None:
             self._within = self.absorber.within(extended or self._problem.extended)
         if self._within is not None:
@@ -69,7 +69,7 @@ class Joint:
 
     @property
     def absorbed(self) -> Absorbed | None:
-        """As of the last `summary`."""
+        """The absorbed factors and their effects, as the last call of `summary` found them."""
         return self._within and self._within.absorbed
 
     def restricted(self, plan: Plan) -> Summary:
@@ -100,7 +100,7 @@ class Joint:
         return with_redundancy_notes(solution)
 
     def finish(self, solution: Solution, part: Restriction, orthonormal: Array) -> JointSolution:
-        """Adds the effects, and makes the statistics those of the whole model."""
+        """The solution in the joint basis, with the effects and statistics of the whole model."""
         summary = part.summary
         has_constant = summary.plan.has_constant
         target = solution.coding.residual(np.zeros((2, solution.coding.size)))
@@ -127,7 +127,9 @@ class Joint:
         solution = replace(solution, residual=residual, rss=rss, known_rank=rank)
         # Each row is rounded before its effects are taken out, unless that was done exactly.
         lengths = summary.norms if summary.extended and self.absorber else summary.raw_norms
-        solution = at_most(solution, ROUNDING * (lengths[1:] @ abs(factorization.orthonormal[1:])))
+        solution = with_digits_capped(
+            solution, ROUNDING * (lengths[1:] @ abs(factorization.orthonormal[1:]))
+        )
         return self._reported(solution)
 
     def _reported(self, solution: Solution) -> Solution:
@@ -174,14 +176,14 @@ def _kept_effects(
     )
 
 
-def at_most(solution: Solution, errors: Array) -> Solution:
-    """With no more `digits` than these relative errors leave."""
+def with_digits_capped(solution: Solution, errors: Array) -> Solution:
+    """The solution, with no more `digits` than these relative errors leave."""
     digits = -math.log10(min(errors.max(initial=1e-15), 1))
     return replace(solution, digits=min(solution.digits or 0, digits))
 
 
 def squared_length(gram: DoubleDouble, vector: DoubleDouble, centred: bool = False) -> float:
-    """vᵀ G v, or that about the mean."""
+    """vᵀ G v: the sum of squares of the column z·v, about its mean if `centred`."""
     row = dd.Sparse.of(vector[:, None])
     image = row.times(gram)[:, 0]
     square = row.times(image)[:, 0]

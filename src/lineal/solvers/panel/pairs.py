@@ -1,4 +1,8 @@
-"""The weight of each pair of levels that occurs, which is all that links the factors."""
+"""Cross-tabulations of the absorbed factors: the total weight of the rows in each pair of levels.
+
+They are the off-diagonal blocks of DᵀWD, where D has a dummy for each level. `panel.system` solves
+for the effects from them.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -22,10 +26,11 @@ _CHUNK = 16_000_000
 
 
 class Pairs:
-    """For each two factors, a matrix whose rows are the levels of the one with more.
+    """A table for each two factors: ``pairs[a, b]``, where a comes before b in `order`.
 
-    It is dense if the other has few levels and most of the pairs may occur, and otherwise CSR.
-    Without weights it holds counts, in the smallest type that the fullest level needs.
+    It has a row for each level of a, and a column for each level of b. It is dense if b has few
+    levels and most of the pairs may occur, and otherwise CSR. Without weights it holds counts, in
+    the smallest type that the fullest level needs.
     """
 
     def __init__(self, counts: Sequence[Array], weighted: bool) -> None:
@@ -67,7 +72,10 @@ class Pairs:
         return parts[0]
 
     def links(self) -> dict[tuple[int, int], Components]:
-        """The components of each two factors that have more than one, the earlier factor first."""
+        """The connected components of each pair of factors that has several.
+
+        Two levels are connected if a row has both. Each key is (a, b) with a < b.
+        """
         links = {}
         for a, b in itertools.combinations(self.order, 2):
             matrix = self[a, b]
@@ -96,7 +104,10 @@ def _entry_type(fullest: int, weighted: bool) -> type:
 
 
 def _push(parts: list[Any], matrix: Any) -> None:
-    """Adding only parts of like size keeps the work near linear."""
+    """Appends a sparse table to `parts`, and adds up the last two while they are of like size.
+
+    That keeps the work near linear.
+    """
     parts.append(matrix)
     while len(parts) > 1 and 2 * parts[-1].nnz >= parts[-2].nnz:
         parts.append(parts.pop() + parts.pop())
@@ -109,7 +120,7 @@ def _meetings(matrix: Array) -> Array:
 
 
 def chunks(*matrices: Any) -> Iterator[slice]:
-    """Their rows, few enough at a time that a copy in float64 is small."""
+    """Slices of the matrices' rows, each small enough to copy as float64."""
     height = matrices[0].shape[0]
     entries = sum(matrix.size for matrix in matrices)
     step = height if entries <= _CHUNK else max(1, height * _CHUNK // (4 * entries))

@@ -159,7 +159,8 @@ class LevelSystem:
         matrix = self._among - links.T @ (sparse.diags_array(self._link_inverses) @ links)
         matrix = sparse.triu(matrix, 1)
         found = sparse_inverse(matrix, self._diagonal, self._factor_of)
-        self._sparse_inverse, self.method = found[0], f"conjugate gradients on {found[1]}"
+        self._sparse_inverse = found.solve
+        self.method = f"conjugate gradients on {found.method}"
 
 
 def _floats(matrix: Any) -> Any:

@@ -11,11 +11,13 @@ from lineal.kernels import Array
 from lineal.linalg.precision import with_enough_precision
 from lineal.solvers import FittedPenalty, Problem, Solution, SolverInfo
 from lineal.solvers.check import ENOUGH
+from lineal.solvers.direct.normal import Normal
 from lineal.solvers.direct.pinv import Pinv
 from lineal.solvers.iterative.lsmr import Lsmr
 from lineal.solvers.penalized.from_summary import penalized_solution
 from lineal.solvers.penalized.in_float64 import in_float64
 from lineal.solvers.penalized.penalties import PenaltySpec
+from lineal.solvers.routing.leading_columns import by_leading_columns
 from lineal.solvers.routing.router import Aim, Itinerary, Route
 from lineal.solvers.routing.task import Task
 from lineal.solvers.rows.active_set import NetPenalty, by_working_set
@@ -76,7 +78,7 @@ def minimize(task: Task, goal: Goal, itinerary: Itinerary | None = None) -> Rout
             best = outcome
         if best is not None and best.digits >= goal.digits:
             break
-        if route is not Route.FLOAT64 and not reason.endswith(_FELL_BACK):
+        if route not in (Route.FLOAT64, Route.LEADING_COLUMNS) and not reason.endswith(_FELL_BACK):
             reason += _FELL_BACK
     if best is None:
         raise DataError(
@@ -112,10 +114,18 @@ def _in_float64(task: Task, goal: Goal, reason: str) -> RouteAnswer | None:
 def _by_summary(task: Task, goal: Goal, reason: str) -> RouteAnswer:
     def solve(problem: Problem, alpha: float | None) -> Solution:
         if alpha is None:
-            return Pinv(reason).solve(problem)
+            return (Pinv if goal.least_norm else Normal)(reason).solve(problem)
         return penalized_solution(problem, alpha, goal.spec, reason)
 
     return _one_by_one(task, goal, solve)
+
+
+def _by_leading_columns(task: Task, goal: Goal, reason: str) -> RouteAnswer | None:
+    held = task.held(standardize=False)
+    solution = by_leading_columns(held, reason) if held.is_usable() else None
+    if solution is None:
+        return None
+    return RouteAnswer(solution.coef[None], solution.digits or 0, lambda: [solution])
 
 
 def _by_lsmr(task: Task, goal: Goal, reason: str) -> RouteAnswer:
@@ -202,6 +212,7 @@ def _working_set(task: Task, goal: Goal, strength: float, responses: Array) -> R
 _ROUTES: dict[Route, Callable[[Task, Goal, str], RouteAnswer | None]] = {
     Route.FLOAT64: _in_float64,
     Route.SUMMARY: _by_summary,
+    Route.LEADING_COLUMNS: _by_leading_columns,
     Route.ROW_PRODUCTS: _on_rows(_row_products),
     Route.CONJUGATE_GRADIENTS: _on_rows(_conjugate_gradients, "cg"),
     Route.ROW_SPACE: _on_rows(_row_space),

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lineal.design import MAX_COLUMNS
+from lineal.linalg.factorize import enough_columns
 from lineal.solvers.problem import Problem
 from lineal.support.messages import advice, option
 
@@ -12,10 +13,12 @@ MOST_DENSE_CELLS = 100_000_000
 """The largest X that a route may copy, or make dense, in the hope of more digits."""
 _NARROW = 64
 """Up to this many columns the summary costs next to nothing, and gives the last digits too."""
+_WIDE_FOR_SUMMARY = 500
+"""Past so many columns, a summary of a few rows costs far more than those rows' own fit."""
 _WIDE_FOR_LASSO = 200
 """Past so many columns, a working set is quicker than the summary if there are fewer rows."""
 _VERY_WIDE_FOR_LASSO = 500
-"""Past so many, it is quicker for up to twice as many rows."""
+"""Past so many, it is quicker for up to three times as many rows."""
 
 _FITS = "The summary fits in memory, and gives the exact answer"
 _SPARSE_FITS = "X is sparse, but its summary fits in memory and gives standard errors. " + advice(
@@ -30,6 +33,7 @@ class Route(Enum):
     """The summary, solved in float64 for the coefficients alone."""
     SUMMARY = auto()
     """The summary, solved in double-double, and summed again in it if need be."""
+    LEADING_COLUMNS = auto()
     ROW_PRODUCTS = auto()
     CONJUGATE_GRADIENTS = auto()
     ROW_SPACE = auto()
@@ -103,6 +107,9 @@ def _ordinary(shape: Shape) -> Itinerary:
         if shape.entries is not None:
             return Itinerary((Route.SUMMARY,), _SPARSE_FITS)
         quick = (Route.FLOAT64,) if shape.coefficients_only else ()
+        if shape.rows and shape.columns > max(_WIDE_FOR_SUMMARY, 2 * enough_columns(shape.rows)):
+            reason = f"X has only {shape.rows:,} rows, which its first columns may fit exactly."
+            return Itinerary((Route.LEADING_COLUMNS, Route.SUMMARY), reason)
         return Itinerary((*quick, Route.SUMMARY), _FITS + " and its errors.")
     cause = f"X has {shape.columns:,} columns, more than the {MAX_COLUMNS:,} that a summary holds"
     iterating = (Route.LSMR, Route.CONJUGATE_GRADIENTS, Route.ROW_SPACE)
@@ -144,7 +151,7 @@ def _reason_for_rows(shape: Shape, rows: int, aim: Aim) -> str | None:
         return f"{size} the products of the rows are the fewer."
     if aim is not Aim.LASSO:
         return f"{size} no summary can hold it." if columns > MAX_COLUMNS else None
-    most_rows = 2 * columns if columns > _VERY_WIDE_FOR_LASSO else columns
+    most_rows = 3 * columns if columns > _VERY_WIDE_FOR_LASSO else columns
     if columns > MAX_COLUMNS or (columns > _WIDE_FOR_LASSO and rows < most_rows):
         return f"{size} it works on those that may have a coefficient."
     return None
@@ -174,7 +181,7 @@ def shape_of(problem: Problem, aim: Aim) -> Shape:
         has_rows = False
     rows = passes.n_rows if has_rows else None
     if has_rows and rows is None and columns > _VERY_WIDE_FOR_LASSO:
-        rows = _first_rows(problem, 2 * columns)
+        rows = _first_rows(problem, 3 * columns)
     return Shape(
         rows=rows,
         columns=columns,

@@ -32,6 +32,9 @@ class Curvature(Protocol):
     def step(self, descent: Array, tolerance: float) -> Array:
         """The move to the minimum, which an iteration takes to within a distance of `tolerance`."""
 
+    def drift(self, coef: Array) -> Array:
+        """The part of some coefficients that X sends to 0, which those of least norm lack."""
+
 
 class FactoredCurvature:
     """The curvature of columns that are few enough, and independent enough, for Cholesky."""
@@ -48,3 +51,6 @@ class FactoredCurvature:
 
     def step(self, descent: Array, tolerance: float) -> Array:
         return self._cholesky.solve(descent)
+
+    def drift(self, coef: Array) -> Array:
+        return np.zeros(len(coef))

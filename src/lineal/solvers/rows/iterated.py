@@ -32,6 +32,7 @@ _DOMINANT = 1e3
 """While the eliminated columns' gradient is this many times the rest, the rest is mostly noise."""
 _NEGLIGIBLE = 1e-12
 """The share of a null vector below which an eliminated column has no part in it."""
+_DRIFT_ROUNDS = 2
 MOST_STEPS = 20_000
 
 
@@ -82,6 +83,13 @@ class IteratedCurvature:
         if self._shortening.size:
             move -= self._shortening @ (move @ self._shortening)
         return move
+
+    def drift(self, coef: Array) -> Array:
+        null = self._completed(coef * self._is_iterated, 0.0)
+        for _ in range(_DRIFT_ROUNDS):
+            tolerance = _DEEPEST_FALL * length_of(null * self._lengths)
+            null += self.step(self._operator.gradient(null, None).descent[0], tolerance)
+        return null + self._shortening @ ((coef - null) @ self._shortening)
 
     def prove(self, may_be_singular: bool) -> bool:
         """Finds a bound on the least eigenvalue that is not 0. False if there is none to trust."""

@@ -155,6 +155,7 @@ def refine(
     An `exhaustive` refinement goes on to the limit of double-double.
     """
     coef, extended, last = start, exhaustive, math.inf
+    may_have_drifted = objective.least_norm and curvature.null.size > 0
     for _ in range(_MOST_ROUNDS):
         found = check(objective, curvature, coef, extended)
         if found.digits >= ENOUGH and not exhaustive:
@@ -163,6 +164,8 @@ def refine(
         if has_stalled and extended:
             break
         if has_stalled:
+            if may_have_drifted:  # A gradient's rounding in float64 has a part along null vectors.
+                coef = dd.add(coef, dd.promote(-curvature.drift(coef[0])))
             extended, last = True, math.inf
             continue
         tolerance = found.rounding / 2

@@ -8,7 +8,10 @@ from lineal.sources.stream import Pieces
 
 
 def read_ahead(pieces: Pieces) -> Pieces:
-    """The same pieces. The first is read in this thread, so a small file starts no other."""
+    """The same batches, read up to two ahead on another thread.
+
+    The first is read in this thread, so a file of one batch starts none.
+    """
     first = list(islice(pieces, 1))
     yield from first
     if not first or first.pop().progress == 1:

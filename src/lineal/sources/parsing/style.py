@@ -21,7 +21,7 @@ class Style:
     """The options for a file, with what its first rows show."""
 
     options: Files
-    """The user's."""
+    """The reading options that the user gave."""
     sample: pl.DataFrame
     """The first rows of every column, as text."""
     note: Callable[[str], None]
