@@ -22,7 +22,7 @@ theme:
   palette:
     primary: blue grey
     accent: blue
-  features: [navigation.sections, navigation.footer, search.highlight, content.code.copy]
+  features: [navigation.sections, navigation.footer, search.highlight]
 extra_css: [_site/style.css]
 extra:
   generator: false
@@ -37,8 +37,11 @@ plugins:
           paths: [src]
           options:
             extensions: [docs/_site/docstrings.py]
+            # Importing a kernel built for another processor would crash the build.
+            allow_inspection: false
             docstring_style: null
             filters: ["!^_"]
+            heading_level: 3
             members_order: source
             separate_signature: true
             show_bases: false
@@ -52,7 +55,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
-      toc_depth: 3
+      toc_depth: 4
 
 nav:
   - Contents: index.md

@@ -174,6 +174,13 @@ def test_every_page_is_in_the_contents():
     assert [path for path in paths if f"]({path})" not in contents] == ["index.md"]
 
 
+def test_every_public_name_has_its_docstring_in_the_site():
+    from lineal import sklearn
+
+    listed = re.findall(r"^::: lineal\.(.*)", read(DOCS / "api.md"), re.M)
+    assert set(listed) == {*lineal.__all__, *(f"sklearn.{name}" for name in sklearn.__all__)}
+
+
 def test_every_public_name_is_in_the_reference():
     reference = read(DOCS / "fit.md")
     members = [name for name in dir(lineal.Fit) if not name.startswith("_")]

@@ -8,6 +8,6 @@ EXAMPLE = re.compile(r"^>>> .*(?:\n.+)*", re.M)
 
 
 class FenceExamples(griffe.Extension):
-    def on_instance(self, *, obj, **_):
+    def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
         if obj.docstring:
             obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
