@@ -88,7 +88,7 @@ def open_baseline() -> Iterator[Baseline | None]:
         baseline = Baseline(process)
         if (folder := baseline.ask(_folder_of_lineal)) == _folder_of_lineal():
             raise SystemExit(f"The baseline has the same lineal as this Python: {folder}")
-        print(f"  The baseline is {folder}", flush=True)
+        print(f"The baseline is {folder}", flush=True)
         yield baseline
 
 

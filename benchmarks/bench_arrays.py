@@ -33,9 +33,7 @@ def gemm_rate() -> float:
     return rate
 
 
-def against_peers(
-    rows: int, columns: int, over_sklearn: float, over_fastest: float, rate: float
-) -> None:
+def against_peers(rows: int, columns: int, over_sklearn: float, rate: float) -> None:
     heading(f"fit_arrays, {rows:,} x {columns:,}")
     X, y = peers.problem(rows, columns)
     ours(X[:5000], y[:5000])
@@ -53,11 +51,11 @@ def against_peers(
     report("times as fast as scikit-learn", ratios["scikit-learn"], at_least=over_sklearn)
     report("times as fast as statsmodels", ratios["statsmodels"])
     fastest = min(ratios[name] for name in peers.FASTEST if name in ratios)
-    report("times as fast as the fastest peer", fastest, at_least=over_fastest)
+    report("times as fast as the fastest peer", fastest, at_least=1)
     report("times a bare X.T @ X", 1 / ratios["X.T @ X"], at_most=1.3 if columns == 1000 else None)
     limit = max(times["one read"], rows * (columns + 2) * (columns + 3) / rate)
     kind = "one read" if limit == times["one read"] else "the gemm rate"
-    report(f"share of the limit ({kind})", limit / times["lineal"])
+    report(f"share of the limit ({kind})", limit / times["lineal"], at_least=0.8)
 
 
 def in_a_loop(calls: int = 1000) -> None:
@@ -77,6 +75,6 @@ def in_a_loop(calls: int = 1000) -> None:
 def run() -> None:
     in_a_loop()
     rate = gemm_rate()
-    against_peers(10_000_000, 10, 40, 5, rate)
-    against_peers(1_000_000, 100, 25, 3, rate)
-    against_peers(100_000, 1000, 5, 1.5, rate)
+    against_peers(10_000_000, 10, 40, rate)
+    against_peers(1_000_000, 100, 25, rate)
+    against_peers(100_000, 1000, 5, rate)

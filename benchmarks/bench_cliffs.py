@@ -71,7 +71,7 @@ def wide(columns: int, size: int) -> Work:
 
 def nearly_singular(is_sparse: bool, size: int) -> Work:
     rng = np.random.default_rng(0)
-    side = round(5_000 * (size / 10) ** (1 / 3))  # The work goes with the cube of the side.
+    side = round(1_000 * size ** (1 / 3))  # The work goes with the cube of the side.
     X = sparse.random_array(
         (side, side), density=5 / side, format="csr", rng=rng, data_sampler=rng.standard_normal
     )
@@ -129,7 +129,7 @@ CLIFFS = [
         partial(wide, 6_000),
     ),
     Cliff(
-        "a nearly singular sparse square, of side 5,000 at the larger size",
+        "a nearly singular sparse square of side 1,000",
         partial(nearly_singular, True),
         "the same made dense",
         partial(nearly_singular, False),

@@ -1,7 +1,6 @@
 """Absorbed effects against pyfixest and R's fixest, and instruments against a plain fit."""
 
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -17,40 +16,17 @@ from scipy import sparse
 import lineal
 from benchmarks import harness
 from benchmarks.harness import agree, heading, race, report
+from benchmarks.panel_data import FORMULA, KINDS, fit, make_panel
 from lineal.kernels.backend import usable_cores
 
-FORMULA = "y ~ x1 + x2 | worker + firm + year"
-KINDS = {"mixed": (0.5, None), "sticky": (0.03, None), "local": (0.1, 3)}
-"""The chance that a worker moves in a year, and how far at most along the ring of firms."""
 FIXEST = """
 arguments <- commandArgs(TRUE)
 fixest::setFixest_nthreads(as.integer(arguments[2]))
-data <- data.table::fread(arguments[1])
+data <- read.csv(arguments[1], colClasses = rep(c("numeric", "integer"), each = 3))
 model <- y ~ x1 + x2 | worker + firm + year
 fit <- function() fixest::feols(model, data, cluster = ~worker, warn = FALSE)
 cat(min(replicate(3, system.time(fit())[["elapsed"]])))
 """
-
-
-def make_panel(
-    workers: int, kind: str, years: int = 10, firms: int = 0, seed: int = 0
-) -> pl.DataFrame:
-    """By default 23 workers to a firm. The slopes are 1 and -0.5."""
-    rng, (chance, reach) = np.random.default_rng(seed), KINDS[kind]
-    firms, shape = firms or workers // 23, (workers, years)
-    reach = reach or firms
-    moves = np.where(rng.random(shape) < chance, rng.integers(-reach, reach + 1, shape), 0)
-    firm = ((rng.integers(firms, size=(workers, 1)) + moves.cumsum(axis=1)) % firms).ravel()
-    worker, year = np.indices(shape).reshape(2, -1)
-    skill = rng.normal(size=workers).repeat(years)
-    pay = np.random.default_rng(1).normal(2 * np.sin(np.linspace(0, 2 * np.pi, firms)))[firm]
-    x1, x2, noise = rng.normal([skill / 2 + pay, year / 10 - 0.3 * pay, skill + pay + year / 20])
-    columns = {"y": x1 - x2 / 2 + noise, "x1": x1, "x2": x2}
-    return pl.DataFrame(columns | {"worker": worker, "firm": firm, "year": year})
-
-
-def fit(data: pl.DataFrame, formula: str = FORMULA) -> lineal.Fit:
-    return lineal.fit(formula, data, vcov=lineal.Cluster("worker"))
 
 
 def peer(data: object, method: str, formula: str = FORMULA) -> np.ndarray:
@@ -86,7 +62,7 @@ def a_million_rows(kind: str) -> None:
     agree("pyfixest", ours, answers["pyfixest, LSMR"], 1e-4)
     report("times as fast as pyfixest", min(times.values()) / seconds, at_least=8)
     report("digits", -np.log10(abs(ours / direct_slopes(data) - 1).max() + 1e-16), at_least=10)
-    if rscript := os.environ.get("LINEAL_BENCH_RSCRIPT") or shutil.which("Rscript"):
+    if rscript := harness.rscript():
         with tempfile.TemporaryDirectory() as folder:
             data.write_csv(path := Path(folder, "panel.csv"))
             theirs = harness.run_process([rscript, "-e", FIXEST, str(path), str(usable_cores())])

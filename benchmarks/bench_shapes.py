@@ -19,7 +19,7 @@ import lineal.sklearn
 from benchmarks.baseline import Baseline, open_baseline, report_against_baseline
 from benchmarks.estimator_costs import memory_and_pickles, predicting
 from benchmarks.hard_shapes import HARD_SHAPES, HardShape
-from benchmarks.harness import agree, heading, report, seconds_per_call
+from benchmarks.harness import agree, heading, record, report, seconds_per_call
 from benchmarks.optimality import shortfalls
 from benchmarks.shapes import SHAPES, Shape, fitting, make_data, settings
 
@@ -79,6 +79,7 @@ def compare(
     if baseline:
         line += f"; {statistics.geometric_mean(against_baseline):.2f} of the baseline's speed"
     print(line, *(f"    NOT OPTIMAL: {fault}" for fault in faults), sep="\n", flush=True)
+    record(f"{name}: times as fast", min(against_peer))
     return Outcome(against_peer, against_baseline, is_optimal=not faults)
 
 
@@ -99,14 +100,14 @@ def overall(ratios: list[list[float]]) -> float:
 
 
 def plain_shapes(shapes: list[Shape]) -> None:
-    heading("Each shape: lineal's time, and times as fast as scikit-learn")
+    heading("Each shape, against scikit-learn")
     with open_baseline() as baseline:
         outcomes = {shape: compare_plain(shape, baseline) for shape in shapes}
     least = {shape: min(outcome.against_peer) for shape, outcome in outcomes.items()}
     report("share of the shapes won", np.mean(np.array([*least.values()]) > 1), at_least=0.9)
-    report("the least ratio", min(least.values()), at_least=0.67)
+    report("the least ratio", min(least.values()), at_least=0.8)
     mean = overall([outcome.against_peer for outcome in outcomes.values()])
-    report("the geometric mean", mean, at_least=2.5)
+    report("the geometric mean", mean, at_least=3)
     wrong = sum(not outcome.is_optimal for outcome in outcomes.values())
     report("answers that are not optimal", wrong, at_most=0)
     if baseline:
@@ -119,7 +120,7 @@ def plain_shapes(shapes: list[Shape]) -> None:
 
 def hard_shapes(shapes: list[HardShape]) -> None:
     """Speed has no target here, since scikit-learn often stops far from the minimum."""
-    heading("Each hard shape: lineal's time, and times as fast as scikit-learn")
+    heading("Each hard shape, against scikit-learn")
     outcomes = [
         compare(str(shape), *estimators(shape.estimator, shape.settings), *shape.make_data())
         for shape in shapes

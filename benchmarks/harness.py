@@ -1,6 +1,9 @@
 """Timing, memory and agreement, for every benchmark."""
 
 import gc
+import json
+import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -18,7 +21,25 @@ SETTLE_SECONDS = 0.15
 """BLAS and TBB threads spin for a while after their work, and would slow the next contender."""
 
 
+_heading = ""
+
+
+def record(what: str, value: float, **more: str) -> None:
+    """Keep a figure for the page, under the last heading."""
+    if path := os.environ.get("LINEAL_BENCH_RECORDS"):
+        entry = {"heading": _heading, "what": what, "value": float(value), **more}
+        with open(path, "a", encoding="utf-8") as log:
+            print(json.dumps(entry), file=log)
+
+
+def rscript() -> str | None:
+    """R, if it is installed."""
+    return os.environ.get("LINEAL_BENCH_RSCRIPT") or shutil.which("Rscript")
+
+
 def heading(text: str) -> None:
+    global _heading
+    _heading = text
     print(f"\n{text}", flush=True)
 
 
@@ -43,6 +64,7 @@ def race(
     best = {name: min(taken) for name, taken in times.items()}
     for name, seconds in best.items():
         print(f"  {name:<44}{seconds:>10.4g} s", flush=True)
+        record(name, seconds, unit=" s")
     return best, answers
 
 
@@ -72,9 +94,10 @@ def report(
     if at_least is not None or at_most is not None:
         holds = value >= at_least if at_least is not None else value <= at_most  # type: ignore[operator]
         bound = f"at least {at_least:g}" if at_least is not None else f"at most {at_most:g}"
-        verdict = f"  ({bound}: {'holds' if holds else 'MISSED'})"
+        verdict = f"{bound}: {'holds' if holds else 'MISSED'}"
         missed += not holds
-    print(f"  > {what}: {value:,.2f}{verdict}", flush=True)
+    print(f"  > {what}: {value:,.2f}{verdict and f'  ({verdict})'}", flush=True)
+    record(what, value, verdict=verdict)
 
 
 def extra_megabytes(work: Callable[[], Any]) -> float:

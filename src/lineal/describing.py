@@ -62,9 +62,12 @@ def columns_frame(surveys: list[ColumnSurvey]) -> pl.DataFrame:
     return pl.DataFrame([each.record() for each in surveys], schema=_SCHEMA)
 
 
-def survey(data: Any) -> list[ColumnSurvey]:
-    """What each column holds, from one pass, and one more for each that cannot be read."""
-    wanted = Wanted((), everything=True)
+def survey(data: Any, having: tuple[str, ...] = ()) -> list[ColumnSurvey]:
+    """What each column holds, from one pass, and one more for each that cannot be read.
+
+    The columns in `having` must be there, which picks the sheet of a workbook as a fit would.
+    """
+    wanted = Wanted(having, everything=True)
     with ExitStack() as stack:
         data = as_files(data)
         if isinstance(data, Files):

@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -16,6 +17,8 @@ from numpy.testing import assert_allclose
 import lineal
 from lineal.cli import main
 from lineal.text.frame_files import write_frames
+
+COURSE = Path(__file__).parents[2] / "examples" / "course.xlsx"
 
 AREA = np.linspace(500, 3000, 60).round()
 NOISE = np.random.default_rng(0).normal(size=60)
@@ -173,3 +176,16 @@ def test_help_shows_no_python(run, command):
     if command == "fit":
         assert text[: text.index("Arguments")].count("  lineal fit ") == 3
         assert text.index("--y COL") < text.index("--weights COL")
+
+
+@pytest.mark.parametrize("flags", ["--y CO2 --x Year --degree 2", "--y CO2 --degree 2"])
+def test_the_sheet_that_has_the_columns_is_the_one_surveyed(run, flags):
+    printed = run("fit", str(COURSE), *flags.split(), "--json")
+    assert formula(printed) == "CO2 ~ Year + I(Year**2)"
+
+
+def test_advice_on_a_curve_adds_only_the_next_power():
+    x = np.linspace(1, 9, 200)
+    data = {"x": x, "y": x**3 + np.random.default_rng(0).normal(size=200)}
+    curve = lineal.fit("y ~ x + I(x**2)", data).diagnose(data).findings[0]
+    assert "y ~ x + I(x**2) + I(x**3)" in curve.advice

@@ -31,7 +31,9 @@ def formula_of(flags: ColumnFlags, data: Files, reserved: Collection[str]) -> st
     assert flags.y is not None
     if fold(flags.y) in map(fold, flags.x or ()):
         raise OptionError(f"{quote(flags.y)} is both --y and --x. A column cannot explain itself.")
-    found = {each.name: each for each in survey(data)} if needs_survey(flags) else {}
+    found = {}
+    if needs_survey(flags):
+        found = {each.name: each for each in survey(data, having=(flags.y, *(flags.x or ())))}
     names = flags.x or _other_columns(found.values(), taken=[flags.y, *reserved])
     by_folded_name = {fold(name): column for name, column in found.items()}
     terms = []

@@ -70,6 +70,8 @@ def _suggest(paths: Sequence[str], reading: ReadFlags) -> NoReturn:
     if (flags := suggested_flags(surveys)) is None:
         emit("\nA fit needs a column of numbers to explain, and another column to explain it by.")
         raise typer.Exit(_INCOMPLETE)
+    if any(column.kind == "refused" for column in surveys):
+        emit("\nTo use a refused column, add the flag that its warning names, and run this again.")
     words = ["lineal", "fit", *paths]
     for name, value in given(reading).items():
         for each in value if isinstance(value, list) else [value]:

@@ -10,7 +10,7 @@ from lineal.support.messages import number, p_value, printable
 from lineal.text.grid import Alignment, Grid, Row
 
 _ROUNDINGS: dict[str, Callable[[float], str]] = {
-    **dict.fromkeys(("coef", "estimate", "se", "lower", "upper"), number),
+    **dict.fromkeys(("coef", "estimate", "fit", "se", "lower", "upper"), number),
     **dict.fromkeys(("rmse", "r2", "rss", "sum_sq"), number),
     **dict.fromkeys(("t", "f"), partial(number, digits=4)),
     "p": p_value,

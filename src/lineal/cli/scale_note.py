@@ -4,7 +4,7 @@ from lineal.cli.terminal import say
 from lineal.design import Plan
 
 
-def note_scale(plan: Plan, subject: str) -> None:
+def note_scale(plan: Plan, subject: str, remedy: str = "") -> None:
     """If the response is transformed, say that the `subject`, such as "Predictions", is too."""
     [response] = plan.responses
     expression = plan.variables[response.variable].expression
@@ -15,5 +15,5 @@ def note_scale(plan: Plan, subject: str) -> None:
         say(
             "note",
             f"{subject} are on the transformed scale of {response.name}, not in the units of "
-            f"{' or '.join(expression.columns)}.",
+            f"{' or '.join(expression.columns)}.{remedy}",
         )

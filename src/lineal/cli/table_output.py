@@ -1,13 +1,12 @@
 """Writes frames to standard output, or to a file in the format of its suffix."""
 
-import sys
 from collections.abc import Iterable
 
 import polars as pl
 
 from lineal.cli.frame_grids import frame_grid, frame_text
 from lineal.cli.json_output import to_json
-from lineal.cli.terminal import emit
+from lineal.cli.terminal import emit, is_terminal
 from lineal.errors import OutputError
 from lineal.text.documents import is_document, write_document
 from lineal.text.frame_files import as_csv, write_frames
@@ -48,10 +47,9 @@ def write_table(frames: Iterable[pl.DataFrame], path: str) -> None:
 
 def print_rows(frames: Iterable[pl.DataFrame]) -> bool:
     """Print them as CSV. False if the reader left before the end."""
-    is_terminal = sys.stdout is not None and sys.stdout.isatty()
     for block in as_csv(frames):
         # A person gets text that the terminal can show; a program gets UTF-8, whatever the locale.
-        if not emit(block.removesuffix("\n") if is_terminal else block.encode()):
+        if not emit(block.removesuffix("\n") if is_terminal() else block.encode()):
             return False
     return True
 

@@ -74,3 +74,8 @@ def tidy_warnings() -> Iterator[None]:
         warnings.simplefilter("always", LinealWarning)
         warnings.showwarning = show
         yield
+
+
+def is_terminal() -> bool:
+    """Whether a person is reading the standard output, and not a program."""
+    return sys.stdout is not None and sys.stdout.isatty()

@@ -43,9 +43,10 @@ class Iteration:
         """
         return self._run(right, lambda run: run.squares <= squares, flat).answer
 
-    def planted(self) -> Array:
+    def planted(self, seed: int = 0) -> Array:
         """A random answer, with an equal share in every direction. It is the same every time."""
-        return np.random.default_rng(0).standard_normal(len(self._weights)) * np.sqrt(self._weights)
+        draws = np.random.default_rng(seed).standard_normal(len(self._weights))
+        return draws * np.sqrt(self._weights)
 
     def recover(self, planted: Array, fall: float) -> tuple[Array | None, float]:
         """Solves for a known answer, or until the residual has fallen by that factor.

@@ -1,6 +1,5 @@
 """``lineal diagnose``, and the short form of it with which ``lineal fit`` ends on a terminal."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from lineal.cli.flags import ReadFlags
 from lineal.cli.json_output import to_json
 from lineal.cli.paths import input_files, load_one
 from lineal.cli.spelling import as_flag
-from lineal.cli.terminal import emit
+from lineal.cli.terminal import emit, is_terminal
 from lineal.errors import UnavailableError
 from lineal.kinds import Feature, offers
 from lineal.sources import Files
@@ -19,6 +18,8 @@ from lineal.support.messages import counted
 
 _MOST_ROWS = 100_000
 """Up to so many, the checks take too little time to notice."""
+_DEGREES_TO_RAISE = (1, 2)
+"""Past a cubic, another power is seldom the remedy."""
 
 
 def run_diagnose(
@@ -40,13 +41,12 @@ def _diagnosis(fit: lineal.Fit, data: Files) -> "lineal.Diagnosis":
     return diagnose(fit._model, data, weights=None, front=as_flag)
 
 
-def print_problems(fit: lineal.Fit, data: Files, may_add_degree: bool) -> None:
+def print_problems(fit: lineal.Fit, data: Files, degree: int | None) -> None:
     """A line for each problem, if a person is reading and the rows are few and can be read again.
 
-    `may_add_degree` says that the fit came from ``--y``, and has no powers yet.
+    A fit that came from ``--y`` has a `degree`.
     """
-    is_terminal = sys.stdout is not None and sys.stdout.isatty()
-    if not is_terminal or fit._model.row_counts.read > _MOST_ROWS:
+    if not is_terminal() or fit._model.row_counts.read > _MOST_ROWS:
         return
     if not offers(Feature.DIAGNOSTICS, fit._model.solution) or any(
         map(is_pipe, expand(data.paths))
@@ -62,7 +62,7 @@ def print_problems(fit: lineal.Fit, data: Files, may_add_degree: bool) -> None:
     lines = ["", f"Checking the fit found {counted(len(problems), 'problem')}:"]
     for finding in problems:
         remedy = finding.advice
-        if may_add_degree and finding.topic == "Curvature":
-            remedy = "Try --degree 2."
+        if degree in _DEGREES_TO_RAISE and finding.topic == "Curvature":
+            remedy = f"Try --degree {degree + 1}."
         lines.append(f"- {finding.topic}: {finding.text} {remedy}")
     emit("\n".join(lines))

@@ -86,8 +86,8 @@ def run_fit(command: FitCommand) -> None:
             _show_one(fit, addenda, command, level)
             _draw_one(fit, data, outputs)
             if not command.as_json:
-                is_line = command.columns.y is not None and (command.columns.degree or 1) == 1
-                print_problems(fit, data, may_add_degree=is_line)
+                degree = None if command.columns.y is None else command.columns.degree or 1
+                print_problems(fit, data, degree)
 
 
 def _check_flags(command: FitCommand, formula: Formula) -> None:

@@ -11,10 +11,11 @@ import lineal
 from lineal.cli.at_values import rows_at
 from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, refuse
 from lineal.cli.flags import PredictFlags, ReadFlags
+from lineal.cli.frame_grids import frame_text
 from lineal.cli.paths import STANDARD_STREAM, check_outputs, input_files
 from lineal.cli.scale_note import note_scale
 from lineal.cli.table_output import check_rows_path, print_rows, write_table
-from lineal.cli.terminal import say
+from lineal.cli.terminal import emit, is_terminal, say
 from lineal.design.column_types import column_type
 from lineal.design.plan import ColumnType
 from lineal.errors import OptionError, warn
@@ -52,11 +53,13 @@ def run_predict(
         named = _with_kept_names(map(tally.add, frames))
         if output is not None:
             write_table(named, output)
+        elif flags.at and is_terminal():
+            emit(frame_text(pl.concat(named)))
         elif not print_rows(named):
             return  # the tally is of only some of the rows
     if flags.scale == "model":
         for plan in plans:
-            note_scale(plan, "Predictions")
+            note_scale(plan, "Predictions", remedy=" For those, try --scale original.")
     tally.report()
 
 

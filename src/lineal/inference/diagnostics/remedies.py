@@ -90,7 +90,9 @@ class Remedies:
         if len(uses) == 1 and self.plan.intercept:
             return self._with({uses[0].name: f"poly({expression.text}, {degree})"})
         base = expression.text if expression.column else f"({expression.text})"
-        return self._with({}, added=" + ".join(f"I({base}**{k})" for k in range(2, degree + 1)))
+        lowest = 1 + max((factor.degree for factor in uses if factor.kind == "power"), default=1)
+        powers = range(lowest, max(degree, lowest) + 1)
+        return self._with({}, added=" + ".join(f"I({base}**{k})" for k in powers))
 
     def freer(self) -> str | None:
         """Gives more freedom to the first curve that the model has."""

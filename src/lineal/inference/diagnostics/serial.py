@@ -151,6 +151,8 @@ def _series_advice(
         text = advice("use " + driscoll_kraay_call(covariance.columns[0], lags))
     else:
         text = advice("if the rows are in time order, use " + newey_west_call(lags))
+    if rho < 0:
+        text += " If they are not, look for a column that alternates, and add it as a term."
     if first is None and not covariance.columns:
         text += " If they are sorted by a group, cluster on that."
     return text

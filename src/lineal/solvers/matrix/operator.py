@@ -96,7 +96,7 @@ class Operator(ABC):
         choice[columns, np.arange(len(columns))] = 1
         return self.matvec(choice)
 
-    def extended_gradient(self, coef: DoubleDouble, response: int) -> Gradient:
+    def extended_gradient(self, coef: DoubleDouble, response: int | None) -> Gradient:
         """The gradient in double-double, from the rows as they were read."""
         intercept = self.extended_intercept(coef, response)
         descent = np.zeros((2, len(self.norms)))
@@ -107,7 +107,7 @@ class Operator(ABC):
             rss += float(np.einsum("i,i,i", block.weights, residuals[0], residuals[0]))
         return Gradient(dd.multiply(descent, dd.promote(self.scale)), rss, float(intercept[0, 0]))
 
-    def extended_intercept(self, coef: DoubleDouble, response: int) -> DoubleDouble:
+    def extended_intercept(self, coef: DoubleDouble, response: int | None) -> DoubleDouble:
         """The weighted mean of y - Xb, of shape (2, 1); or 0, if there is no intercept."""
         zero = total = weight = np.zeros((2, 1))
         if not self.has_intercept:
@@ -119,9 +119,11 @@ class Operator(ABC):
         return dd.divide(total, weight)
 
     def extended_residuals(
-        self, block: RawRows, coef: DoubleDouble, response: int, intercept: DoubleDouble
+        self, block: RawRows, coef: DoubleDouble, response: int | None, intercept: DoubleDouble
     ) -> DoubleDouble:
         """y - intercept - Xb for each row of the block, not yet weighted."""
         fitted = extended_product(block.matrix, dd.multiply(coef, dd.promote(self.scale)))
+        if response is None:
+            return dd.add(-fitted, -intercept)
         target = dd.two_product(block.targets[:, response], np.array(self.target_scale))
         return dd.add(dd.add(target, -fitted), -intercept)

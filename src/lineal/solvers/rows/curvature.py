@@ -20,7 +20,11 @@ class Curvature(Protocol):
     spreads: Array
     """A bound on √(A⁻¹)ⱼⱼ for each column."""
     null: Array
-    """Columns that X sends to 0; none if A is not singular. They need not span all that it does."""
+    """Vectors that X sends to 0; none if A is not singular.
+
+    They need not span all that it does: one may be a random mixture, with a weight of about 1 for
+    each direction. None is shorter than 1.
+    """
 
     @property
     def steps(self) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lineal.kernels import Array
+from lineal.kernels import Array, dd
 from lineal.linalg.conjugate_gradients import length_of
 from lineal.linalg.lanczos import FLATTEST, RECOVERED, Iteration
 from lineal.solvers.check import EPSILON
@@ -33,6 +33,9 @@ _DOMINANT = 1e3
 _NEGLIGIBLE = 1e-12
 """The share of a null vector below which an eliminated column has no part in it."""
 _DRIFT_ROUNDS = 2
+_MOST_NULL_VECTORS = 8
+_NEW = 1e-3
+"""A null vector adds a direction if this share of it lies outside those that are known."""
 MOST_STEPS = 20_000
 
 
@@ -61,7 +64,7 @@ class IteratedCurvature:
         self._iteration = Iteration(self._reduced_product(), self._weights, most_steps)
         self._shortening = np.zeros((len(ridges), 0))
         self.null = np.zeros((len(ridges), elimination.null.shape[1]))
-        self.null[elimination.columns] = elimination.null
+        self.null[elimination.columns] = elimination.null / abs(elimination.null).max(0, initial=0)
         self._set_least(float((ridges * self._weights)[self._is_iterated].min(initial=1)))
 
     @property
@@ -89,7 +92,32 @@ class IteratedCurvature:
         for _ in range(_DRIFT_ROUNDS):
             tolerance = _DEEPEST_FALL * length_of(null * self._lengths)
             null += self.step(self._operator.gradient(null, None).descent[0], tolerance)
+        self._learn_null_vectors()
         return null + self._shortening @ ((coef - null) @ self._shortening)
+
+    def _learn_null_vectors(self) -> None:
+        """Adds a few null vectors to those that are removed exactly, and draws a fresh one.
+
+        The check needs a vector that has had no part in the answer. Most data has so few that
+        the fresh one is a mixture of the others, and then no drift is left at all.
+        """
+        if self.null.shape[1] == self._elimination.null.shape[1]:
+            return
+        for seed in range(1, _MOST_NULL_VECTORS + 1):
+            fresh = self._null_part(self._iteration.planted(seed))
+            if fresh is None or not fresh.any():
+                return
+            descent = self._operator.extended_gradient(dd.promote(fresh), None).descent[0]
+            fresh += self.step(descent, EPSILON * length_of(fresh * self._lengths))
+            self.null[:, -1] = self._as_probe(fresh)
+            new = fresh - self._shortening @ (fresh @ self._shortening)
+            if seed == _MOST_NULL_VECTORS or length_of(new) < _NEW * length_of(fresh):
+                return
+            self._shortening = np.column_stack([self._shortening, new / length_of(new)])
+
+    def _as_probe(self, null: Array) -> Array:
+        """The null part of a planted answer, in the units of `Curvature.null`."""
+        return null / min(self._weights.max() ** 0.5, length_of(null))
 
     def prove(self, may_be_singular: bool) -> bool:
         """Finds a bound on the least eigenvalue that is not 0. False if there is none to trust."""
@@ -108,7 +136,7 @@ class IteratedCurvature:
             return ridge_bound > FLATTEST
         if (null := self._null_part(missed)) is not None:
             if null.any():
-                self.null = np.column_stack([self.null, null])
+                self.null = np.column_stack([self.null, self._as_probe(null)])
             return may_be_singular
         return self._recover(planted, 0.0) is None
 

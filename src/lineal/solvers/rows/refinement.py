@@ -142,7 +142,6 @@ def _drift(null: Array, coef: Array) -> Array | float:
     """How far each coefficient may be from the least norm, which is orthogonal to null vectors."""
     if not null.size:
         return 0.0
-    null = null / abs(null).max(axis=0)
     shares = abs(np.einsum("j,jk", coef, null))
     return _CHANCE * np.einsum("jk,k", np.minimum(_CHANCE * abs(null), 1), shares)
 
