@@ -41,7 +41,7 @@ def test_indicators_beside_a_price_get_the_least_norm(sizes):
     planted = [(b := rng.normal(size=k)) - b.mean() for k in sizes]  # orthogonal to the null space
     coef = np.concatenate([*planted, [0.5]])
     model = LinearRegression().fit(X, X @ coef + 2)
-    assert model.fit_.converged
+    assert model.fit_.solver.converged
     assert_allclose(model.coef_, coef, atol=1e-7)
 
 

@@ -163,7 +163,7 @@ def test_labels_cannot_drive_the_terminal(run, folder):
         ("'y ~ absent' data.csv --save a.html --report ./a.html", "both name"),
         ("'y ~ absent' data.csv --report no/r.html", "folder does not exist"),
         ("'y ~ absent' data.csv --plot p.txt", "format"),
-        ("'y ~ absent' data.csv --table t.xlsx", ".csv or .parquet"),
+        ("'y ~ absent' data.csv --table t.ods", ".xlsx or .parquet"),
     ],
 )
 def test_mistakes(refused, line, message):
