@@ -35,7 +35,7 @@ _NAMES = {
     "inference.vcov": ["Cluster", "DriscollKraay", "NeweyWest"],
     "inference.wald": ["WaldTest"],
     "inference.wild": ["WildTest"],
-    "many": ["Fits", "fit_groups", "fit_many"],
+    "many": ["Fits", "fit_groups", "fit_many", "fit_quantiles"],
     "model.coefficients": ["Coefficient"],
     "model.score": ["Score"],
     "rolling": ["fit_rolling", "plot_rolling"],
@@ -43,6 +43,7 @@ _NAMES = {
     "solvers.info": ["SolverInfo"],
     "solvers.iterative.gd": ["GradientDescent"],
     "solvers.iterative.sgd": ["SGD"],
+    "solvers.losses.options": ["MM", "Huber", "Quantile"],
     "solvers.penalized.penalties": ["CV", "L1", "L1L2", "L2"],
     "sources": ["Files", "read"],
     "text.comparison": ["Comparison"],
@@ -55,6 +56,7 @@ __all__ = [
     "L1",
     "L1L2",
     "L2",
+    "MM",
     "SGD",
     "BreuschPagan",
     "Calibration",
@@ -75,6 +77,7 @@ __all__ = [
     "FormulaError",
     "GradientDescent",
     "History",
+    "Huber",
     "LinealError",
     "LinealWarning",
     "ModelFileError",
@@ -82,6 +85,7 @@ __all__ = [
     "OptionError",
     "OutputError",
     "PenaltyPath",
+    "Quantile",
     "Reset",
     "Score",
     "SolverInfo",
@@ -96,6 +100,7 @@ __all__ = [
     "fit_arrays",
     "fit_groups",
     "fit_many",
+    "fit_quantiles",
     "fit_rolling",
     "load",
     "merge",
@@ -114,7 +119,7 @@ if _typing.TYPE_CHECKING:
     from lineal.inference.vcov import Cluster, DriscollKraay, NeweyWest
     from lineal.inference.wald import WaldTest
     from lineal.inference.wild import WildTest
-    from lineal.many import Fits, fit_groups, fit_many
+    from lineal.many import Fits, fit_groups, fit_many, fit_quantiles
     from lineal.model.coefficients import Coefficient
     from lineal.model.score import Score
     from lineal.rolling import fit_rolling, plot_rolling
@@ -123,6 +128,7 @@ if _typing.TYPE_CHECKING:
     from lineal.solvers.info import SolverInfo
     from lineal.solvers.iterative.gd import GradientDescent
     from lineal.solvers.iterative.sgd import SGD
+    from lineal.solvers.losses.options import MM, Huber, Quantile
     from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
     from lineal.sources import Files, read
     from lineal.text.comparison import Comparison

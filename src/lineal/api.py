@@ -38,6 +38,7 @@ def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
     - `solver`: ``"auto"``, ``"normal"``, ``"qr"``, ``"pinv"``, ``"gd"``, ``"sgd"``, ``"lsmr"``,
       `GradientDescent` or `SGD`.
     - `penalty`: `L2`, `L1` or `L1L2`.
+    - `loss`: ``"squared"``; ``"huber"``, ``"mm"`` or ``"median"``; `Huber`, `MM` or `Quantile`.
     - `precision`: ``"auto"``, or ``"extended"`` for double-double throughout.
     - `missing`: ``"drop"`` counts incomplete rows and leaves them out; ``"error"`` refuses them.
     - `singletons`: ``"drop"`` or ``"keep"`` the rows that are alone in an absorbed level.

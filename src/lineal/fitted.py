@@ -201,12 +201,16 @@ class Fit(Pickled, MaketablesHooks):
 
     @property
     def sigma(self) -> float:
-        """The residual standard error, √(`rss` / `df_resid`)."""
+        """The residual standard error, √(`rss` / `df_resid`); for Huber and MM, the scale."""
         return self._model.statistics.sigma
 
     @property
     def r2(self) -> float:
-        """R², about the weighted mean; about zero if there is no intercept."""
+        """R², about the weighted mean; about zero if there is no intercept.
+
+        A Huber or MM fit counts each row by its robust weight. A quantile fit gives Koenker and
+        Machado's pseudo R², the share of a constant's loss that the terms remove.
+        """
         return self._model.statistics.r2
 
     @property
@@ -274,6 +278,26 @@ class Fit(Pickled, MaketablesHooks):
     def penalty(self) -> FittedPenalty | None:
         """Its `alpha` as used, and its `path` after cross-validation."""
         return self._model.solution.penalty
+
+    # Other losses
+
+    @property
+    def loss(self) -> str | lineal.Huber | lineal.MM | lineal.Quantile:
+        """The loss as it was used; ``"squared"`` for least squares."""
+        kinds = self._model.solution.kinds
+        return getattr(kinds[-1], "loss", "squared") if kinds else "squared"
+
+    def robust_weights(self, data: Data | Matrix, weights: PerRow = None) -> Array:
+        """How much a Huber or MM fit lets each row count, from 0 to 1; NaN for an unused row.
+
+        >>> import lineal
+        >>> data = {"x": range(7), "y": [0.1, 0.9, 2.2, 30, 3.8, 5.1, 5.9]}
+        >>> lineal.fit("y ~ x", data, loss="mm").robust_weights(data).round()
+        array([1., 1., 1., 0., 1., 1., 1.])
+        """
+        from lineal.fitting.robust_weights import robust_weights
+
+        return robust_weights(self._model, data, weights)
 
     # Absorbed effects and instruments
 
@@ -355,15 +379,16 @@ class Fit(Pickled, MaketablesHooks):
     def predict_frame(
         self,
         data: Data | Matrix,
-        interval: Literal["confidence", "prediction"] | None = None,
-        level: float = 0.95,
+        interval: Literal["confidence", "prediction", "conformal"] | None = None,
+        level: float | None = None,
         weights: PerRow = None,
         scale: Scale = "model",
     ) -> pl.DataFrame:
         """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
 
         In a prediction interval, a new row's error variance is `sigma`² over its `weights`; True
-        stands for the fit's own expression. `scale` is as for `predict`.
+        stands for the fit's own expression. `level` is 0.95 by default, or that of the fit's
+        `conformal` limits. `scale` is as for `predict`.
 
         >>> import lineal
         >>> fit = lineal.fit("y ~ g", {"g": list("aabb"), "y": [1, 2, 5, 7]})
@@ -380,16 +405,40 @@ class Fit(Pickled, MaketablesHooks):
         """The response less the prediction, for each row."""
         return predicting.predict_values(self._model, data, residuals=True)
 
-    def score(self, data: Data | Matrix, weights: PerRow = None) -> Score:
+    def conformal(self, data: Data | Matrix, level: float = 0.9, by: Names = None) -> Fit:
+        """This fit, holding limits that cover a share `level` of new rows, whatever their errors.
+
+        `data` must be rows that were not fitted. With `by`, each value of that column gets limits
+        of its own. ``predict_frame(new, interval="conformal")`` uses them.
+
+        >>> import lineal
+        >>> fit = lineal.fit("y ~ x", {"x": [0, 1, 2], "y": [0, 1, 2]})
+        >>> held_out = {"x": [0] * 9, "y": [-1, 0, 0, 0, 0, 1, 1, 2, 6]}
+        >>> fit.conformal(held_out, 0.8).predict_frame({"x": [2]}, "conformal").row(0)[:3]
+        (2.0, 1.0, 8.0)
+        """
+        from lineal.fitting.predicting.conformal import with_conformal_limits
+
+        return Fit(with_conformal_limits(self._model, data, level, by))
+
+    def score(
+        self,
+        data: Data | Matrix,
+        weights: PerRow = None,
+        *,
+        interval: Literal["prediction", "conformal"] | None = None,
+        level: float | None = None,
+    ) -> Score:
         """`n`, `r2`, `mse`, `rmse` and `mae` on these rows, which count equally without `weights`.
 
-        ``weights=True`` stands for the fit's own expression.
+        ``weights=True`` stands for the fit's own expression. With an `interval`, the score also
+        has its `coverage`, and the shares `below` and `above` it.
 
         >>> import lineal
         >>> lineal.fit_arrays([1, 2, 3], [6, 11, 16]).score(([4, 5], [22, 25]))
         Score(n=2, r2=0.5555555555555556, mse=1.0, rmse=1.0, mae=1.0)
         """
-        return predicting.score(self._model, data, weights)
+        return predicting.score(self._model, data, weights, interval, level)
 
     def update(self, data: Data | Matrix, weights: PerRow = None) -> Fit:
         """The fit to the old rows and these together, under the same options.

@@ -1,4 +1,4 @@
-"""Many fits from one pass: a fit for each response, or for each group of rows."""
+"""Many fits from one pass: a fit for each response, quantile or group of rows."""
 
 from __future__ import annotations  # so that help() shows each type by its short name
 
@@ -45,7 +45,7 @@ class NoFitError(UnavailableError, KeyError):
 
 
 class Fits(Pickled, Mapping[Any, Fit]):
-    """A read-only mapping from each response or group to its `Fit`.
+    """A read-only mapping from each response, quantile or group to its `Fit`.
 
     A group with the status ``no_rows`` or ``refused`` is in `table` but not in the mapping, and
     looking it up raises a `KeyError` that says why.
@@ -182,11 +182,16 @@ class Fits(Pickled, Mapping[Any, Fit]):
         level: float = 0.95,
         *,
         ax: Axes | None = None,
+        data: Data | Matrix | None = None,
     ) -> Figure:
-        """Draw each key's coefficient with its interval: a panel for each term, or one in `ax`."""
-        from lineal.plots.many_fits_plot import plot_keys
+        """Draw each key's coefficient with its interval: a panel for each term, or one in `ax`.
 
-        return plot_keys(self._collection, terms, read_level(level), ax)
+        For quantiles, each coefficient is drawn against the quantile. With `data`, their curves
+        and their band are drawn through those rows instead.
+        """
+        from lineal.plots.many_fits_plot import plot_many
+
+        return plot_many(self._collection, terms, read_level(level), ax, data=data)
 
     def save(self, path: Path) -> None:
         """Write all the fits as one JSON file, for `lineal.load`."""
@@ -278,6 +283,30 @@ def fit_groups(
     return _announced(collection)
 
 
+def fit_quantiles(
+    formula: str, data: Data, quantiles: Sequence[float], **options: Unpack[FitOptions]
+) -> Fits:
+    """Fit several quantiles of the response, which share their passes over the data.
+
+    The keys are the quantiles, and `Fits.predict` has a column for each. The data and the options
+    are those of `fit`.
+
+    >>> data = {"x": [0] * 15 + [1] * 15, "y": [*range(15), *range(0, 30, 2)]}
+    >>> fit_quantiles("y ~ x", data, [0.25, 0.75]).predict({"x": [0, 1]})
+    array([[ 3., 11.],
+           [ 6., 22.]])
+    """
+    from lineal.manyfits.quantiles import fit_each_quantile, read_quantiles
+
+    if "loss" in options:
+        raise OptionError("The quantiles say what the loss is. Leave out loss=.")
+    wanted = read_quantiles(quantiles)
+    chosen = read_options(**(options | {"loss": "median"}))
+    with open_formula(formula, data, chosen.selection, chosen.running, replay=True) as feed:
+        collection = fit_each_quantile(feed, chosen, wanted)
+    return _announced(collection)
+
+
 def _announced(collection: Collection) -> Fits:
     """The `Fits` for new models, after giving their warnings."""
     for text in collection_warnings(collection):
@@ -291,6 +320,7 @@ def _needs_only_sums(options: FitOptions) -> bool:
         options.get("solver", "auto") in ("auto", "normal")
         and options.get("penalty") is None
         and options.get("vcov", "iid") == "iid"
+        and options.get("loss", "squared") == "squared"
     )
 
 

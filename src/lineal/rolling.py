@@ -18,6 +18,7 @@ from lineal.fitting.windows.extent import read_extent
 from lineal.fitting.windows.streaming import Rolling, rolling_frames
 from lineal.formula import Expression, parse_expression
 from lineal.kinds.offers import Feature, error_of
+from lineal.solvers.losses.options import Quantile, read_loss
 from lineal.solvers.penalized.penalties import L2
 from lineal.support.messages import advice, option
 
@@ -102,6 +103,8 @@ def read_rolling(
             raise OptionError(
                 "A rolling fit does not take " + option(name) + f". {why} " + advice("leave it out")
             )
+    if loss := read_loss(options.get("loss", "squared")):
+        raise error_of(Feature.WINDOWS, "quantile" if isinstance(loss, Quantile) else "robust")
     penalty = options.get("penalty")
     if penalty is not None and not (isinstance(penalty, L2) and isinstance(penalty.alpha, float)):
         raise error_of(Feature.WINDOWS, "penalized")

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 import lineal
-from lineal.cli.flag_checks import at_most_one, given, refuse
+from lineal.cli.flag_checks import given, refuse
 from lineal.cli.flag_groups import Subcommand, with_groups
 from lineal.cli.flags import (
     ColumnFlags,
     CompareFlags,
     ConfidenceLevel,
+    ConformalFlags,
     EffectFlags,
     InvertFlags,
     Json,
@@ -21,8 +22,8 @@ from lineal.cli.flags import (
     PlotFlags,
     PredictFlags,
     ReadFlags,
+    ScoreFlags,
     TablePath,
-    Text,
     Texts,
     WindowFlags,
 )
@@ -194,20 +195,29 @@ def score(
     model: ModelFile,
     files: DataFiles,
     reading: ReadFlags,
-    weights: Annotated[
-        Text, typer.Option(metavar="COL", help="Without it, rows count equally.")
-    ] = None,
-    own_weights: Annotated[
-        bool, typer.Option("--own-weights", help="As --weights, with the fit's own expression.")
-    ] = False,
+    flags: ScoreFlags,
     as_json: Json = False,
 ) -> None:
     """Measure how well a saved model predicts some rows."""
     from lineal.cli.commands.score import run_score
 
-    if own_weights and weights is not None:
-        at_most_one(("weights", "own_weights"), "Give one of them.")
-    run_score(model, files, reading, weights=own_weights or weights, as_json=as_json)
+    run_score(model, files, reading, flags, as_json=as_json)
+
+
+@app.command(cls=Subcommand)
+@with_groups
+def conformal(
+    model: ModelFile, files: DataFiles, flags: ConformalFlags, reading: ReadFlags
+) -> None:
+    """Learn limits that cover, from rows that the model was not fitted to.
+
+    Learn them, and then use them:
+      lineal conformal model.json held_out.csv --level 0.9 --save ranged.json
+      lineal predict ranged.json new.csv --interval conformal
+    """
+    from lineal.cli.commands.conformal import run_conformal
+
+    run_conformal(model, files, reading, flags)
 
 
 @app.command(cls=Subcommand)

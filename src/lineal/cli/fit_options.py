@@ -23,22 +23,35 @@ _DESCENTS = ("gd", "sgd")
 def fit_options(flags: ModelFlags) -> dict[str, Any]:
     """The keywords for `lineal.fit`. A flag that would have no effect is refused."""
     uses_seed = flags.solver == "sgd" or flags.cv or flags.wild or chooses_alpha(flags)
-    if not uses_seed:
+    if not (uses_seed or flags.loss == "mm"):
         refuse(
             given(flags, "seed"),
-            "has no use here. It is for --solver sgd, --cv, --wild and an alpha of cv.",
+            "has no use here. It is for --solver sgd, --loss mm, --cv, --wild and an alpha of cv.",
         )
     return {
         **given(flags, *_SAME_AS_OPTIONS),
         "vcov": _vcov(flags),
         "solver": _solver(flags),
         "penalty": _penalty(flags),
+        "loss": _loss(flags),
     }
 
 
 def chooses_alpha(flags: ModelFlags) -> bool:
     """Whether a penalty is to be cross-validated. ``--cv`` then counts its folds."""
     return "cv" in (flags.ridge, flags.lasso)
+
+
+def _loss(flags: ModelFlags) -> Any:
+    """With several quantiles, that of the first."""
+    at_most_one(given(flags, "loss", "quantile"), "A quantile is a loss of its own.")
+    if flags.loss != "huber":
+        refuse(given(flags, "huber_k"), "needs --loss huber.")
+    if flags.quantile:
+        return lineal.Quantile(flags.quantile[0])
+    if flags.huber_k is not None:
+        return lineal.Huber(flags.huber_k)
+    return lineal.MM(flags.seed or 0) if flags.loss == "mm" else flags.loss or "squared"
 
 
 def _vcov(flags: ModelFlags) -> Any:

@@ -28,6 +28,7 @@ def _flag(
 _file = partial(_flag, "Reading")
 _rows = partial(_flag, "Rows")
 _errors = partial(_flag, "Standard errors")
+_loss = partial(_flag, "Outliers and quantiles")
 _solver = partial(_flag, "Solver")
 _penalty = partial(_flag, "Penalty")
 _many = partial(_flag, "Many fits")
@@ -111,6 +112,16 @@ class ModelFlags:
     ] = None
     time: Annotated[Text, _errors("The periods, for --driscoll-kraay.", "COL")] = None
     wild: Annotated[Text, _errors("A wild cluster bootstrap: 'treated = 0'.", "HYPOTHESIS")] = None
+    loss: Annotated[
+        Literal["squared", "huber", "mm", "median"] | None,
+        _loss(
+            "squared (default); huber, mm or median resist outliers.", "NAME", case_sensitive=False
+        ),
+    ] = None
+    quantile: Annotated[
+        list[float] | None, _loss("Fit a quantile, such as 0.9. May be repeated.", "Q")
+    ] = None
+    huber_k: Annotated[float | None, _loss("Huber's threshold; 1.345 by default.", "K")] = None
     solver: Annotated[
         Literal["auto", "normal", "qr", "pinv", "gd", "sgd", "lsmr"],
         _solver("auto (default), normal, qr, pinv, gd, sgd or lsmr.", "NAME"),
@@ -118,7 +129,7 @@ class ModelFlags:
     learning_rate: Annotated[float | None, _solver("For gd and sgd.", "RATE")] = None
     max_iter: Annotated[int | None, _solver("Most steps of gd, or epochs of sgd.", "N")] = None
     tol: Annotated[float | None, _solver("When gd or sgd stops; 0 runs every step.", "X")] = None
-    seed: Annotated[int | None, _solver("For sgd, folds and --wild.", "N", min=0)] = None
+    seed: Annotated[int | None, _solver("For sgd, mm, folds and --wild.", "N", min=0)] = None
     precision: Annotated[
         Literal["auto", "extended"], _solver("auto (default) or extended.", "NAME")
     ] = "auto"
@@ -174,6 +185,33 @@ class OutputFlags:
     fixed_effects: Annotated[
         Text, _output("Write the absorbed effects: .csv, .xlsx or .parquet.", "FILE")
     ] = None
+    robust_weights: Annotated[
+        Text, _output("Write each row's weight under huber or mm, likewise.", "FILE")
+    ] = None
+
+
+@dataclass(frozen=True)
+class ConformalFlags:
+    """The options of `Fit.conformal`."""
+
+    level: Annotated[float, _question("The share to cover; 0.9 by default.", "SHARE")] = 0.9
+    by: Annotated[Texts, _question("Limits for each value. May be repeated.", "COL")] = None
+    save: Annotated[Text, _question("Write the model with its limits.", "FILE")] = None
+
+
+@dataclass(frozen=True)
+class ScoreFlags:
+    """The options of `Fit.score`."""
+
+    weights: Annotated[Text, _question("Without it, rows count equally.", "COL")] = None
+    own_weights: Annotated[
+        bool, _question("As --weights, with the fit's own expression.", names=("--own-weights",))
+    ] = False
+    interval: Annotated[
+        Literal["prediction", "conformal"] | None,
+        _question("Count the rows within: prediction or conformal.", "KIND"),
+    ] = None
+    level: Annotated[float | None, _question("The interval's level.", "SHARE")] = None
 
 
 @dataclass(frozen=True)
@@ -282,8 +320,8 @@ class PredictFlags:
         Text, typer.Option("--output", "-o", metavar="FILE", help="Write .csv, .xlsx or .parquet.")
     ] = None
     interval: Annotated[
-        Literal["confidence", "prediction"] | None,
-        typer.Option(metavar="KIND", help="Add limits: confidence or prediction."),
+        Literal["confidence", "prediction", "conformal"] | None,
+        typer.Option(metavar="KIND", help="Add limits: confidence, prediction or conformal."),
     ] = None
     level: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The interval's level; 0.95 by default.")

@@ -36,6 +36,8 @@ def fit_object(fit: "Fit", level: float = DEFAULT_LEVEL) -> dict[str, Any]:
     members = {name: member(name) for name in _MEMBERS}
     if fit.absorbed:
         members |= {name: member(name) for name in _MEMBERS_OF_ABSORBED}
+    if fit.loss != "squared":
+        members["loss"] = {"name": type(fit.loss).__name__.lower(), **vars(fit.loss)}
     with suppress(UnavailableError):
         members["iv_tests"] = fit.iv_tests().to_dicts()
     members["notes"] = fit.notes

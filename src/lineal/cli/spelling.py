@@ -27,6 +27,7 @@ PHRASES = {
     "tukey": "--tukey",
     "repair": "--repair",
     "weighted": "--weighted",
+    "conformal": "lineal conformal",
     "score": "lineal score",
     "means": "--pairs and an --at for each",
 }

@@ -27,9 +27,9 @@ def fits_output(fits: "Fits", *, as_json: bool, level: float | None = None) -> s
         return to_json(fits_object(fits, level or DEFAULT_LEVEL))
     if not fits._collection.of_responses:
         return _groups_text(fits, level)
-    label = "Response".ljust(LABEL_WIDTH)
+    label = fits._collection.keys.columns[0].capitalize().ljust(LABEL_WIDTH)
     return "\n\n\n".join(
-        f"{label}{printable(response)}\n{fit_text(fit, level or DEFAULT_LEVEL)}"
+        f"{label}{printable(str(response))}\n{fit_text(fit, level or DEFAULT_LEVEL)}"
         for response, fit in fits.items()
     )
 

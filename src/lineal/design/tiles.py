@@ -86,6 +86,20 @@ class Tile:
             product += chosen
         return product
 
+    def sums(self, vector: Array) -> Array:
+        """Σ vector z: the transpose of Z times a vector."""
+        sums = np.zeros(self.basis.size)
+        sums[: self.z.shape[1]] = vector @ self.z
+        for columns, values in self.entries():
+            sums += np.bincount(columns, vector if values is None else vector * values, len(sums))
+        return sums
+
+    def take(self, positions: Array) -> "Tile":
+        """Some of its rows. They are no longer a `window` of the batch."""
+        weights = None if self.weights is None else self.weights[positions]
+        cells = [cell[positions] for cell in self.cells]
+        return Tile(self.basis, slice(0), self.z[positions], cells, weights)
+
     def grouped_sums(self, vector: Array, groups: Array, count: int) -> Array:
         """Σ vector z within each of `count` groups, one group to a row."""
         size = self.basis.size

@@ -7,24 +7,33 @@ from typing import Any
 
 import numpy as np
 
+from lineal.design.plan import array_plan
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
 from lineal.inference.covariances import estimator_for
 from lineal.inference.vcov import Vcov, read_vcov
 from lineal.kernels.backend import usable_cores
+from lineal.kinds import Feature, require
 from lineal.passes import Running
 from lineal.solvers import Solver
+from lineal.solvers.auto import Auto
 from lineal.solvers.choice import choose_solver
+from lineal.solvers.direct.normal import Normal
+from lineal.solvers.losses.options import read_loss
+from lineal.solvers.method import LEAST_SQUARES, Method
 from lineal.support.alignment import Indexes, indexes_of
 from lineal.support.messages import did_you_mean, option
 
+DEFAULT_LEVEL = 0.95
 _ELSEWHERE = {
     "cluster": " Write vcov=lineal.Cluster(column).",
     "cov_type": " Did you mean 'vcov'?",
     "subset": " Did you mean 'where'?",
     "alpha": " Write penalty=lineal.L2(alpha), or L1.",
     "intercept": " A formula has an intercept unless it says - 1.",
+    "quantile": " Write loss=lineal.Quantile(q).",
+    "tau": " Write loss=lineal.Quantile(q).",
     "offset": " Write offset(column) in the formula.",
 }
 """What other tools call an option, and how to say it here."""
@@ -64,6 +73,7 @@ def read_options(
     threads: Any = None,
     progress: Any = None,
     singletons: Any = "drop",
+    loss: Any = "squared",
     **unknown: Any,
 ) -> Options:
     """The keyword options of `lineal.fit`, which describes them."""
@@ -100,10 +110,19 @@ def read_options(
     return Options(
         selection=selection,
         vcov=vcov,
-        solver=choose_solver(solver, penalty),
+        solver=_with_method(choose_solver(solver, penalty), Method(loss=read_loss(loss))),
         extended=precision == "extended",
         running=running,
     )
+
+
+def _with_method(solver: Solver, method: Method) -> Solver:
+    """The solver, unless the options ask for a kind that has a method of its own."""
+    if method == LEAST_SQUARES:
+        return solver
+    if not isinstance(solver, Auto | Normal):
+        require(Feature.ANY_SOLVER, array_plan(1, intercept=True), solver=method)
+    return method
 
 
 def read_running(threads: Any = None, progress: Any = None) -> Running:

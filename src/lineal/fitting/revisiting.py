@@ -10,7 +10,9 @@ import numpy as np
 from lineal.fitting.reopening import open_fitted_rows
 from lineal.fitting.single import checked_fitter, model_of
 from lineal.inference import ResidualPass, RowCheck, Vcov
-from lineal.inference.covariances import CLASSICAL, estimator_for
+from lineal.inference.covariances import estimator_for
+from lineal.kinds import Feature, require
+from lineal.kinds.registry import own_estimator
 from lineal.model import Model
 from lineal.passes import Passes
 from lineal.solvers import Problem, Solution
@@ -35,7 +37,7 @@ def revisited(
     little to give its residuals is fitted again, and the model is then that new one.
     """
     solution = model.solution
-    estimator = estimator_for(vcov)
+    estimator = own_estimator(solution, estimator_for(vcov))
     kept = (
         solution.kinds[-1].residual_pass(solution) if solution.kinds else ResidualPass.of(solution)
     )
@@ -55,7 +57,10 @@ def revisited(
 def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
     """The model under another covariance. If that needs rows, `data` must be the fitted ones."""
     solution = model.solution
-    if estimator_for(vcov).needs_rows:
+    estimator = own_estimator(solution, estimator_for(vcov))
+    if estimator.needs_leverages:
+        require(Feature.LEVERAGE_ERRORS, solution, estimator.title)
+    if estimator.needs_rows:
         with revisited(model, data, weights, vcov, purpose="Robust errors") as revisit:
             again = revisit.model
         meat = _in_units_of(solution, again.solution, again.covariance.meat)
@@ -63,7 +68,7 @@ def with_covariance(model: Model, vcov: Vcov, data: Any, weights: Any) -> Model:
         pairs = zip(solution.kinds, again.solution.kinds, strict=True)
         kinds = tuple(kind.under_covariance(new) for kind, new in pairs)
     else:
-        covariance = CLASSICAL
+        covariance = estimator.known()
         kinds = tuple(kind.under_covariance(None) for kind in solution.kinds)
     if kinds:
         solution = replace(solution, kinds=kinds)

@@ -46,6 +46,7 @@ class FitOptions(TypedDict, total=False):
     vcov: Vcov
     solver: "str | lineal.GradientDescent | lineal.SGD"
     penalty: "lineal.L1 | lineal.L2 | lineal.L1L2 | None"
+    loss: "str | lineal.Huber | lineal.MM | lineal.Quantile"
     precision: Literal["auto", "extended"]
     missing: Literal["drop", "error"]
     singletons: Literal["drop", "keep"]

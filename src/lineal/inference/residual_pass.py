@@ -151,6 +151,8 @@ class ResidualTile:
     tile: Tile
     residuals: Array
     is_sparse: bool
+    true_residuals: Array | None = None
+    """Set by a kind whose `residuals` are scores that only stand in their place."""
 
     @property
     def repeats(self) -> Array | None:
@@ -186,7 +188,8 @@ class ResidualTile:
 
     def check(self) -> "RowCheck":
         n = len(self.residuals) if self.repeats is None else int(self.repeats.sum())
-        return RowCheck(n, float((self.weights * self.residuals) @ self.residuals))
+        e = self.residuals if self.true_residuals is None else self.true_residuals
+        return RowCheck(n, float((self.weights * e) @ e))
 
 
 class RowCheck(NamedTuple):

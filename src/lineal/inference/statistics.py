@@ -53,7 +53,9 @@ def df_resid(solution: Solution) -> int:
 
 
 def error_variance(solution: Solution) -> float:
-    """σ² = RSS / (n - rank), in solved units."""
+    """σ² = RSS / (n - rank), in solved units, unless the fit has its own."""
+    if solution.variance is not None:
+        return solution.variance
     df = df_resid(solution)
     return ratio(solution.rss, df) if df > 0 else math.nan
 

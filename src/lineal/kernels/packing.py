@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lineal.kernels import backend
 from lineal.kernels import double_double as dd
 from lineal.kernels.arrays import Array, DoubleDouble
 
@@ -30,25 +31,34 @@ def pack(arrays: Sequence[Array], count: int, packing: Packing) -> Array:
     width = 1 + n_variables + len(packing.products)
     by_rows = any(array.ndim == 2 and array.strides[0] > array.strides[1] for array in arrays)
     z = np.empty((count, width), order="C" if by_rows else "F")
-    z[:, 0] = 1
-    filled = 1
-    for array in arrays:
-        columns = array.reshape(count, -1)
-        z[:, filled : filled + columns.shape[1]] = columns
-        filled += columns.shape[1]
-    z[:, filled:] = 0
-
-    # NumPy is twice as fast on the whole array as on a part of each row.
+    filled = 1 + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
     given = slice(filled - 1)
     scale = np.ones(width)
     scale[1:filled] = packing.scale[given]
     shift = np.zeros(width)
     shift[1:filled] = packing.origin[given] * packing.scale[given]
-    z *= scale
-    z -= shift
+    z[:, 0] = 1
+    z[:, filled:] = 0
+    is_plain = all(array.dtype == np.float64 and array.flags.aligned for array in arrays)
+    if backend.native and is_plain and count > 1:
+        backend.native.shift_columns(arrays, scale, shift, z)
+    else:
+        _shift_columns(arrays, scale, shift, z)
     for j, (a, b) in enumerate(packing.products, 1 + n_variables):
         np.multiply(z[:, a], z[:, b], out=z[:, j])
     return z
+
+
+def _shift_columns(arrays: Sequence[Array], scale: Array, shift: Array, z: Array) -> None:
+    """Fills z from its second column on with the arrays' columns, times `scale`, less `shift`."""
+    filled = 1
+    for array in arrays:
+        columns = array.reshape(len(z), -1)
+        z[:, filled : filled + columns.shape[1]] = columns
+        filled += columns.shape[1]
+    # NumPy is twice as fast on the whole array as on a part of each row.
+    z *= scale
+    z -= shift
 
 
 def pack_extended(values: Array, packing: Packing) -> DoubleDouble:

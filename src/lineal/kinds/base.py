@@ -48,6 +48,10 @@ class Kind:
         """What fits this kind. `inner` would fit the model without it, and may be built upon."""
         return inner
 
+    def estimator(self, asked: CovarianceEstimator) -> CovarianceEstimator:
+        """What a value of ``vcov=`` means for this fit."""
+        return asked
+
     def totals(self, solution: Solution) -> "KeptTotals | None":
         """What more rows can be added to, if that is not the solution's summary."""
         return None
@@ -206,6 +210,8 @@ class Wording(NamedTuple):
     """What a note under a table of fits calls this kind."""
     aims: tuple[str, ...] = ()
     """What the model does to the response, if not explain it: ``estimates how d moves``."""
+    figures: tuple[Line, ...] = ()
+    """For the summary's foot, in place of the R² and the sigma of least squares."""
 
     def plus(self, other: "Wording") -> "Wording":
         return Wording(*map(operator.add, self, other))

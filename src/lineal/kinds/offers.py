@@ -24,6 +24,7 @@ class Feature(Enum):
     ERRORS = auto()
     LEVERAGE_ERRORS = auto()
     INTERVALS = auto()
+    NORMAL_ERRORS = auto()
     LIKELIHOOD = auto()
     ANOVA = auto()
     WILD_TEST = auto()
@@ -33,6 +34,7 @@ class Feature(Enum):
     EFFECT_OF_FACTOR = auto()
     UPDATE = auto()
     ANY_SOLVER = auto()
+    OTHER_KINDS = auto()
     WINDOWS = auto()
     CROSS_VALIDATION = auto()
 
@@ -67,6 +69,11 @@ def _for_both(lack: Lack) -> dict[str, Lack]:
     return {"instrumented": lack, "absorbed": lack}
 
 
+def _for_losses(message: str, error: type[LinealError] = UnavailableError) -> dict[str, Lack]:
+    """The `message` goes on from "A robust fit" or "A quantile fit"."""
+    return {name: Lack(f"A {name} fit " + message, error) for name in ("robust", "quantile")}
+
+
 _USE_HC1 = "use " + option("vcov", "HC1") + " for robust errors"
 _NO_LEVERAGES = {
     "instrumented": Lack(
@@ -78,7 +85,14 @@ _NO_LEVERAGES = {
         applies=lambda plan: len(plan.absorbed) > 1,
         otherwise="one factor",
     ),
+    **_for_losses(
+        "has no {what}, which rests on the leverages of least squares. " + advice(_USE_HC1)
+    ),
 }
+_NO_SQUARES = _for_losses(
+    "has no {what}, since it does not make its residuals' sum of squares least. Compare terms with "
+    "test(), and fits with score() on held-out rows."
+)
 _NOT_LEAST_SQUARES = Lack(
     "A fit with instruments has no {what}, since it does not make its residuals' sum of squares "
     "least. Use test() and iv_tests()."
@@ -101,14 +115,25 @@ TABLE = {
         },
         needs_errors="intervals",
     ),
+    Feature.NORMAL_ERRORS: Offer(
+        "intervals for new rows, and the mean of a logarithm",
+        lacks=_for_losses(
+            "does not take its errors to be normal, as {what} would. "
+            + advice(
+                "for limits that cover, use " + option("conformal", text="conformal()"),
+                "fit two quantiles",
+            )
+        ),
+        needs_errors="intervals",
+    ),
     Feature.LIKELIHOOD: Offer(
         "`loglik`, `aic`, `bic`",
-        lacks={"instrumented": _NOT_LEAST_SQUARES},
+        lacks={"instrumented": _NOT_LEAST_SQUARES, **_NO_SQUARES},
         needs_errors="likelihood",
     ),
     Feature.ANOVA: Offer(
         "`anova`, of one fit or several",
-        lacks={"instrumented": _NOT_LEAST_SQUARES},
+        lacks={"instrumented": _NOT_LEAST_SQUARES, **_NO_SQUARES},
         needs_errors="analysis of variance",
     ),
     Feature.WILD_TEST: Offer(
@@ -118,11 +143,17 @@ TABLE = {
                 "The wild bootstrap redraws one equation's residuals, and a fit with instruments "
                 "has two. Test the reduced form instead: the response on the instruments and "
                 "other terms."
-            )
+            ),
+            **_for_losses("has no wild bootstrap, which refits by least squares. Use test()."),
         },
         needs_errors="hypothesis tests",
     ),
-    Feature.INFLUENCE: Offer("`influence`", lacks=_NO_LEVERAGES, needs_errors="influence measures"),
+    Feature.INFLUENCE: Offer(
+        "`influence`",
+        lacks=_NO_LEVERAGES
+        | _for_losses("has no measures of influence, which are those of least squares."),
+        needs_errors="influence measures",
+    ),
     Feature.DIAGNOSTICS: Offer(
         "`diagnose`",
         lacks=_for_both(
@@ -130,6 +161,10 @@ TABLE = {
                 "The residual tests assume an ordinary fit, without absorbed effects or "
                 "instruments. Look at the plots of the residuals."
             )
+        )
+        | _for_losses(
+            "has no residual tests, which are those of least squares. Look at the plots of its "
+            "residuals, or diagnose the fit without " + option("loss") + "."
         ),
         needs_errors="diagnostics",
     ),
@@ -137,7 +172,8 @@ TABLE = {
         "the leverage plot",
         lacks=_for_both(
             Lack("A fit with absorbed effects or instruments does not keep its leverages.")
-        ),
+        )
+        | _for_losses("has no leverages."),
         needs_errors="leverages",
     ),
     Feature.EFFECT_OF_FACTOR: Offer(
@@ -159,7 +195,11 @@ TABLE = {
                 "again.",
                 applies=lambda plan: len(plan.absorbed) > 1 or plan.n_instrumented > 0,
                 otherwise="one factor, and no instruments",
-            )
+            ),
+            **_for_losses(
+                "cannot take more rows, since they would change how much each old row counts, and "
+                "those are not kept. Fit all again."
+            ),
         },
     ),
     Feature.ANY_SOLVER: Offer(
@@ -174,6 +214,19 @@ TABLE = {
                 ),
                 OptionError,
             )
+        )
+        | _for_losses(
+            "has a method of its own, so it takes no penalty and no other solver. "
+            + advice("leave out " + option("penalty") + " and " + option("solver")),
+            OptionError,
+        ),
+    ),
+    Feature.OTHER_KINDS: Offer(
+        "absorbed effects or instruments as well",
+        lacks=_for_losses(
+            "has only plain terms: no absorbed effects or instruments. "
+            + advice("write a factor as a term, C(...)", "leave out " + option("loss")),
+            OptionError,
         ),
     ),
     Feature.WINDOWS: Offer(
@@ -193,7 +246,8 @@ TABLE = {
                 OptionError,
                 otherwise="ridge with a given alpha",
             )
-        },
+        }
+        | _for_losses("cannot be rolled, since a window is solved from sums.", OptionError),
     ),
     Feature.CROSS_VALIDATION: Offer(
         "`cross_validate`",
@@ -210,6 +264,11 @@ TABLE = {
                 + ".",
                 FormulaError,
             ),
+            **_for_losses(
+                "cannot be cross-validated in one pass, which takes sums of the rows. Fit some "
+                "rows with " + option("where") + ", and score the others.",
+                OptionError,
+            ),
         },
     ),
 }
@@ -217,6 +276,7 @@ TABLE = {
 _ONLY_WITH = {
     "absorbed": "This fit absorbed no effects. Name them after a bar: y ~ x | firm.",
     "instrumented": "This fit has no instruments. Write them as y ~ x | d ~ z.",
+    "robust": "Only a Huber or MM fit has robust weights. " + advice("use " + option("loss", "mm")),
 }
 """What any other fit says, when it is asked for something that only this kind has."""
 

@@ -41,6 +41,8 @@ def open_fitter(
     kinds = asked_for(plan, solver)
     if kinds and not isinstance(solver, Auto | Normal):
         require(Feature.ANY_SOLVER, plan, solver=solver)
+    if len(kinds) > 1:
+        require(Feature.OTHER_KINDS, plan, solver=solver)
     if estimator is not None and estimator.needs_leverages:
         require(Feature.LEVERAGE_ERRORS, plan, estimator.title, solver)
     for kind in kinds:

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lineal.design import Plan
 from lineal.inference import Estimates
+from lineal.inference.covariances import CovarianceEstimator
 from lineal.kinds.base import Kind, LevelEffects, Wording
 from lineal.kinds.penalized import PenalizedKind
 from lineal.solvers import Solution, Solver
+from lineal.solvers.losses.options import MM, Huber, Quantile
+from lineal.solvers.method import method_of
 
 if TYPE_CHECKING:
     from lineal.kinds.statistics import FitStatistics
@@ -25,6 +28,8 @@ class Registration(NamedTuple):
     """Of its part of the model file."""
     is_asked: Callable[[Plan, Solver | None], bool]
     """Whether the formula, or the solver that the options made, calls for it."""
+    projects: bool = False
+    """Whether its fitter serves every response of a formula from one projection."""
 
     def load(self) -> type[Kind]:
         module, _, name = self.home.partition(":")
@@ -37,12 +42,26 @@ KINDS = [
         home="lineal.kinds.absorbed.kind:AbsorbedKind",
         key="absorbed",
         is_asked=lambda plan, solver: bool(plan.absorbed),
+        projects=True,
     ),
     Registration(
         name="instrumented",
         home="lineal.kinds.instrumented.kind:InstrumentedKind",
         key="instruments",
         is_asked=lambda plan, solver: bool(plan.n_instrumented),
+        projects=True,
+    ),
+    Registration(
+        name="robust",
+        home="lineal.kinds.losses.robust:RobustKind",
+        key="robust",
+        is_asked=lambda plan, solver: isinstance(method_of(solver).loss, Huber | MM),
+    ),
+    Registration(
+        name="quantile",
+        home="lineal.kinds.losses.quantile:QuantileKind",
+        key="quantile",
+        is_asked=lambda plan, solver: isinstance(method_of(solver).loss, Quantile),
     ),
 ]
 """In the order in which they compose: each one's fitter is built on that of those before it.
@@ -75,6 +94,11 @@ def level_effects(solution: Solution) -> LevelEffects:
         if (effects := kind.level_effects(solution)) is not None:
             return effects
     return _NO_EFFECTS
+
+
+def own_estimator(solution: Solution, asked: CovarianceEstimator) -> CovarianceEstimator:
+    """What a value of ``vcov=`` means for this fit."""
+    return reduce(lambda each, kind: kind.estimator(each), solution.kinds, asked)
 
 
 def statistics_of(solution: Solution) -> "FitStatistics":

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from lineal.inference import statistics
 from lineal.kinds.offers import Feature, require
@@ -11,6 +12,9 @@ from lineal.solvers import Solution
 @dataclass(frozen=True)
 class FitStatistics:
     """Those of least squares, by R's definitions."""
+
+    has_f: ClassVar[bool] = True
+    """Whether there is a classical F. Otherwise the summary has the Wald test."""
 
     solution: Solution
 

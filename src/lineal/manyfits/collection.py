@@ -36,7 +36,11 @@ class Collection:
     """For each member whose rows `fit` would refuse, the error's message."""
     threads: int = 1
     of_responses: bool = False
-    """Whether the keys are responses, and not groups of rows."""
+    """Whether the keys are responses or quantiles, and not groups of rows."""
+
+    @property
+    def of_quantiles(self) -> bool:
+        return self.of_responses and self.keys.columns == ["quantile"]
 
     @cached_property
     def has_fit(self) -> Array:

@@ -35,12 +35,13 @@ def prediction_of(collection: Collection, request: PredictionRequest) -> Predict
             + advice("leave it out", "fit one response at a time")
         )
     steps = [ModelStep(collection.model(member), request) for member in collection.members.tolist()]
-    return Prediction(request, steps, headings=_headings(collection), is_many=True)
+    ascending = collection.keys.to_series().arg_sort().to_list() if collection.of_quantiles else ()
+    return Prediction(request, steps, _headings(collection), is_many=True, ascending=ascending)
 
 
 def _headings(collection: Collection) -> list[dict[str, str]]:
     """Each response y has the columns ``y``, ``y_lower`` and ``y_upper``."""
-    responses = collection.keys.to_series().to_list()
+    responses = list(map(str, collection.keys.to_series()))
     limits = [f"{response}_{end}" for response in responses for end in ("lower", "upper")]
     names = key_names(responses, taken=["status", "extrapolated", *limits])
     return [{"fit": name, "lower": f"{name}_lower", "upper": f"{name}_upper"} for name in names]

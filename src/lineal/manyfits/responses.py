@@ -122,7 +122,7 @@ def _fit_each(joint: Problem, options: Options, names: Sequence[str]) -> list[Mo
         plans = list(map(joint.plan.with_response, names))
     else:
         plans = list(_formula_plans(joint.plan))
-    if asked_for(joint.plan, options.solver):  # a kind's fitter does its work on the rows once
+    if any(kind.projects for kind in asked_for(joint.plan, options.solver)):
         fitter = checked_fitter(joint, options.solver, options.vcov)
         return [fit_with(fitter, plan, options.vcov) for plan in plans]
     models = []

@@ -17,6 +17,7 @@ from lineal.inference.covariances.choice import estimator_named
 from lineal.kernels import Array
 from lineal.kinds.base import PartReader
 from lineal.kinds.registry import KINDS, model_plan
+from lineal.model.conformal import ConformalLimits
 from lineal.model.encoding import RECORDS, SavedFactors, wanted_entries
 from lineal.model.record import ARRAY, Model, assemble
 from lineal.moments import DeferredSummary, Projected, code, plain_coding
@@ -45,7 +46,21 @@ def decode_model(body: dict[str, Any]) -> Model:
             estimates = kind.load().decode(body[kind.key], estimates, plan, reader)
     counts = typed(RowCounts, body["rows"])
     selection = decode_selection(body)
-    return assemble(estimates.solution, estimates.covariance, selection, counts, saved_se=se)
+    model = assemble(estimates.solution, estimates.covariance, selection, counts, saved_se=se)
+    if "conformal" in body:
+        return replace(model, conformal=_decode_conformal(body["conformal"]))
+    return model
+
+
+def _decode_conformal(saved: dict[str, Any]) -> ConformalLimits:
+    groups = typed(tuple[str, ...], saved["groups"])
+    return ConformalLimits(
+        level=float(saved["level"]),
+        by=typed(tuple[str, ...], saved["by"]),
+        groups=groups,
+        offsets=_array(saved["offsets"], len(groups), 2),
+        n=int(saved["n"]),
+    )
 
 
 def _decode_solution(body: dict[str, Any], plan: Plan) -> Solution:

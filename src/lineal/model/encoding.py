@@ -66,6 +66,8 @@ def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
         "solver": plain(solution.info),
         "penalty": plain(solution.penalty),
     }
+    if model.conformal is not None:
+        document["conformal"] = model.conformal.encode()
     writer = PartWriter(
         estimates=lambda estimates: encode_model(model.sibling(estimates)),
         basis=encode_basis,

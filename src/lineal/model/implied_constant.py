@@ -19,6 +19,8 @@ def r2_about_mean(solution: Solution) -> float | None:
     plan = coding.basis.plan
     if plan.has_constant or plan.n_instrumented or solution.refusal is not None:
         return None
+    if solution.variance is not None:  # Its R² is not one of squares.
+        return None
     if solution.factors is None or solution.factors is factorize_later:
         return None
     summary = solution.summary

@@ -22,7 +22,7 @@ OK, MISSING, UNSEEN_LEVEL, NOT_ESTIMABLE = range(4)
 _EFFECTS_ERROR = 1e-8
 """How far a row's effects may be off, as a share of their columns' size: they are iterated."""
 
-Interval = Literal["confidence", "prediction"] | None
+Interval = Literal["confidence", "prediction", "conformal"] | None
 
 
 class Predicted(NamedTuple):
@@ -33,9 +33,13 @@ class Predicted(NamedTuple):
     margin: Array | None = None
     """Half the width of the interval."""
     extrapolated: Array | None = None
+    offsets: Array | None = None
+    """In place of a margin, for an interval that is lopsided: what each limit adds."""
 
     @property
     def limits(self) -> tuple[Array, Array] | None:
+        if self.offsets is not None:
+            return self.values + self.offsets[:, 0], self.values + self.offsets[:, 1]
         if self.margin is None:
             return None
         return self.values - self.margin, self.values + self.margin
@@ -59,6 +63,8 @@ class Predictor:
     def __post_init__(self) -> None:
         if self.interval:
             require(Feature.INTERVALS, self.solution)
+        if self.interval == "prediction":
+            require(Feature.NORMAL_ERRORS, self.solution, "a prediction interval")
 
     def __call__(self, rows: Rows) -> Predicted:
         solution = self.solution

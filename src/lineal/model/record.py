@@ -9,6 +9,7 @@ from lineal.formula import Expression
 from lineal.inference import Covariance, Estimates
 from lineal.kernels import Array
 from lineal.kinds import LevelEffects, level_effects, statistics_of
+from lineal.model.conformal import ConformalLimits
 from lineal.model.notes import notes_on
 from lineal.solvers import Solution
 from lineal.support.messages import Note
@@ -33,6 +34,7 @@ class Model:
     """From a model file: see `Estimates.saved_se`."""
     threads: int | None = None
     """Those that the fit ran on, for later work on more rows. They are not saved."""
+    conformal: ConformalLimits | None = None
 
     @property
     def plan(self) -> Plan:
@@ -80,6 +82,7 @@ class Model:
             solution=estimates.solution,
             covariance=estimates.covariance,
             saved_se=estimates.saved_se,
+            conformal=None,
             selection=replace(self.selection, required=required),
         )
         return requiring(model, self.reading_plan)

@@ -22,6 +22,17 @@ class Score(Pickled):
     mse: float
     rmse: float
     mae: float
+    coverage: float | None = None
+    """With an interval, the share of the rows that lie within it."""
+    below: float | None = None
+    above: float | None = None
+
+    def figures(self) -> dict[str, float]:
+        """The fields that it has a value for."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def __repr__(self) -> str:
+        return f"Score({', '.join(f'{name}={value!r}' for name, value in self.figures().items())})"
 
 
 class Errors(NamedTuple):

@@ -1,6 +1,7 @@
 """The data with the fitted curves through it, or else observed against fitted."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.dates
@@ -9,21 +10,23 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from lineal.design import Plan
-from lineal.drawing.canvas import COLOURS, MUTED, RULE, literal
+from lineal.drawing.canvas import COLOURS, INK, MUTED, RULE, literal
 from lineal.errors import UnavailableError
 from lineal.fitting.options import one_of
-from lineal.kernels import Array
+from lineal.kernels import Array, dd
 from lineal.kinds import Feature, require
 from lineal.model import Model
 from lineal.model.prediction import Interval
 from lineal.plots.clouds import draw_cloud
 from lineal.plots.curves import Curve, CurveLayout, Reach, curve
-from lineal.plots.scenes import Scene
+from lineal.plots.scenes import Scene, robust_kind
 from lineal.support.messages import advice, counted, option
 
 dates: Any = matplotlib.dates  # it has no type annotations
 
 _MOST_CURVES = 60
+_MOST_RINGS = 200
+"""Past so many, they are drawn small."""
 _CROWDED = 1_000
 """Over more points than this, a line needs a halo to be seen."""
 _UNITS = {"date": "days since 1970", "datetime": "seconds since 1970", "duration": "seconds"}
@@ -70,9 +73,46 @@ def draw_fit(ax: Axes, model: Model, scene: Scene) -> list[str]:
         caption = _draw_observed(ax, model, scene)
     else:
         caption = _draw_curves(ax, model, scene, layout)
+    if (aside := scene.sketches.get("set_aside")) is not None and len(aside.x):
+        caption.append(_mark_set_aside(ax, scene, layout))
     if is_transformed(model.plan):
         caption.append("The response is on its transformed scale.")
     return caption
+
+
+def _mark_set_aside(ax: Axes, scene: Scene, layout: CurveLayout | None) -> str:
+    """Rings the rows to which a robust fit gives little weight. Returns the caption."""
+    cloud = scene.sketches["set_aside"]
+    x = cloud.x
+    if layout is not None and layout.column.kind in ("date", "datetime"):
+        x = date_axis(ax, scene.sketches["reach"].dtype)(x)
+    is_crowded = len(x) > _MOST_RINGS
+    ax.scatter(
+        x,
+        cloud.y,
+        s=5 if is_crowded else 80,
+        facecolors="none",
+        edgecolors=INK,
+        linewidths=0.3 if is_crowded else 0.9,
+        rasterized=is_crowded,
+        zorder=2.5,
+    )
+    return f"Rings mark the {counted(int(cloud.counts.sum()), 'row')} with under half their weight."
+
+
+def _draw_least_squares(
+    ax: Axes, model: Model, layout: CurveLayout, reach: Reach, place: Any
+) -> list[str]:
+    """Beside a robust fit, the curves that least squares would give. Returns the caption."""
+    solution = model.solution
+    if (kind := robust_kind(solution)) is None:
+        return []
+    response = solution.coding.response.dense(solution.coding.basis.size)[:, 0]
+    plain = replace(solution, residual=dd.add(response, dd.promote(-kind.least_squares)))
+    for level in np.flatnonzero(reach.counts):
+        line = curve(replace(model, solution=plain), layout, reach, int(level), band=None)
+        _draw_line(ax, line._replace(x=place(line.x)), MUTED, linewidth=1.3, linestyle="--")
+    return ["Least squares is dashed."]
 
 
 def _draw_observed(ax: Axes, model: Model, scene: Scene) -> list[str]:
@@ -104,6 +144,7 @@ def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: CurveLayout) -> l
             colours[level] = colour
         caption = draw_cloud(ax, cloud, colours if layout.group else None, place)
         lead = _draw_with_bands(ax, model, layout, scene, colours, place)
+        caption += _draw_least_squares(ax, model, layout, reach, place)
     if layout.switch and (others := scene.check.n - int(reach.counts.sum())):
         caption.append(f"Not drawn: {counted(others, 'row')} where {layout.group} is not 0 or 1.")
     unit = " (seconds)" if kind == "duration" else ""
@@ -171,7 +212,8 @@ def _draw_with_bands(
         of_weight = " of weight 1" if model.selection.weights is not None else ""
         return f"The band is the 95% prediction interval: 19 in 20 new rows{of_weight} fall in it."
     if banded:
-        return "The band is the 95% confidence interval of the mean."
+        aim = "mean" if model.statistics.has_f else "curve"
+        return f"The band is the 95% confidence interval of the {aim}."
     return "There is no confidence band, as this fit has no standard errors."
 
 

@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from lineal.drawing.canvas import COLOURS, MUTED, NewFigure, literal
+from lineal.errors import OptionError
 from lineal.kernels import Array
 from lineal.manyfits.collection import Collection
 from lineal.manyfits.tables import coefficient_table
 from lineal.model.fit_status import NO_ROWS
+from lineal.plots.quantile_plots import plot_against_quantile, plot_band
 from lineal.plots.term_panels import chosen_terms, finish, term_panels
 from lineal.support.messages import counted
 
@@ -24,7 +26,26 @@ _ACROSS = 3
 """Panels in each row."""
 
 
-def plot_keys(
+def plot_many(
+    collection: Collection,
+    asked: Any,
+    level: float,
+    ax: Axes | None,
+    new: NewFigure | None = None,
+    data: Any = None,
+) -> Figure:
+    """The picture of `Fits.plot`."""
+    if data is not None and not (collection.of_quantiles and asked is None):
+        raise OptionError(
+            "Many fits draw their coefficients, and take no data. Quantiles take either."
+        )
+    if data is not None:
+        return plot_band(collection, data, ax, new)
+    draw = plot_against_quantile if collection.of_quantiles else _plot_keys
+    return draw(collection, asked, level, ax, new)
+
+
+def _plot_keys(
     collection: Collection, asked: Any, level: float, ax: Axes | None, new: NewFigure | None = None
 ) -> Figure:
     """A named row for each of a few keys; for many, the coefficients from least to greatest."""

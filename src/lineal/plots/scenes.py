@@ -11,11 +11,13 @@ import numpy as np
 from lineal.design import Rows, Selection
 from lineal.errors import DataError
 from lineal.fitting.reopening import open_fitted_rows
+from lineal.fitting.robust_weights import weights_of_rows
 from lineal.inference import ResidualPass, RowCheck, statistics
 from lineal.inference.residual_pass import FULL_LEVERAGE, SAME_RSS
 from lineal.kernels import Array
 from lineal.kinds import Feature, offers
 from lineal.kinds import refusal as refusal_by_kind
+from lineal.kinds.losses.robust import SET_ASIDE, RobustKind
 from lineal.model import OK, Predictor
 from lineal.model.prediction import Interval
 from lineal.model.record import ARRAY, Model
@@ -76,6 +78,10 @@ class Scene:
             self.unpredicted + other.unpredicted,
             self.pinned + other.pinned,
         )
+
+
+def robust_kind(solution: Solution) -> RobustKind | None:
+    return next((kind for kind in solution.kinds if isinstance(kind, RobustKind)), None)
 
 
 def refusal(solution: Solution, kind: str) -> str | None:
@@ -184,6 +190,10 @@ class _Sketcher:
             is_plain = basis.plan.responses[0].kind == "linear"
             y = np.ravel(rows.values[-1]).astype(np.float64) if is_plain else fitted + residuals
             sketches |= self._fit(rows, fitted, y, counts)
+            if robust_kind(solution):
+                far = np.flatnonzero(weights_of_rows(self.model, rows, residuals) < SET_ASIDE)
+                x = fitted if self.layout is None else self.layout.x(rows)
+                sketches["set_aside"] = Cloud.of(x[far], y[far], counts[far])
         if "residuals" in self.kinds:
             sketches["residuals"] = Cloud.of(fitted, residuals * np.sqrt(weights / counts), counts)
         pinned = 0
@@ -223,10 +233,11 @@ class _Sketcher:
 def _standardized(solution: Solution, rows: Rows, errors: Array) -> tuple[Array, Array]:
     """h, and r = √w e / (σ √(1 - h)), of one repeat of each row; NaN where h is 1.
 
-    A fit without leverages takes h = 0, and the root mean square for σ.
+    A fit without leverages takes h = 0, and for σ its own or the root mean square.
     """
     if not offers(Feature.LEVERAGE_PLOT, solution) or not rows.count:
-        return np.zeros(rows.count), errors / math.sqrt(solution.rss / solution.n)
+        variance = solution.variance or solution.rss / solution.n
+        return np.zeros(rows.count), errors / math.sqrt(variance)
     h = np.concatenate([part.leverages for part in ResidualPass.of(solution).tiles(rows)])
     h[h > FULL_LEVERAGE] = np.nan
     return h, errors / np.sqrt(statistics.error_variance(solution) * (1 - h))

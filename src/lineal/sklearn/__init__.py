@@ -19,12 +19,13 @@ if _find_spec("sklearn") is None:
     )
 
 from lineal.sklearn.estimators import ElasticNet, Lasso, LinearRegression, Ridge  # noqa: E402
+from lineal.sklearn.losses import HuberRegressor, QuantileRegressor  # noqa: E402
 from lineal.sklearn.paths import enet_path, lasso_path  # noqa: E402
 from lineal.sklearn.searches import ElasticNetCV, LassoCV, RidgeCV  # noqa: E402
 
 __all__ = [
-    "ElasticNet", "ElasticNetCV", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV",
-    "enet_path", "lasso_path",
+    "ElasticNet", "ElasticNetCV", "HuberRegressor", "Lasso", "LassoCV", "LinearRegression",
+    "QuantileRegressor", "Ridge", "RidgeCV", "enet_path", "lasso_path",
 ]  # fmt: skip
 
 for _name in __all__:  # A pickle then names this public module, and no private one.

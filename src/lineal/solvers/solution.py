@@ -61,6 +61,8 @@ class Solution:
     """The duality gap, as a share of the mean square of the target. It is not saved."""
     kinds: "tuple[Kind, ...]" = ()
     """What each kind of model adds, such as absorbed effects. Only `lineal.kinds` fills it."""
+    variance: float | None = None
+    """σ², where a kind does not take it from `rss`. That kind saves it."""
 
     @property
     def summary(self) -> Summary | None:

@@ -133,6 +133,9 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
     if not model.covariance.is_classical:
         facts.append(("Errors", describe(model.covariance).in_summary))
     facts += wording.method_facts
+    if limits := model.conformal:
+        by = f", by {listing(limits.by)}" if limits.by else ""
+        facts.append(("Conformal", f"{100 * limits.level:g}% limits from {limits.n:,} rows{by}"))
     info = solution.info
     if info.name not in _EXACT_SOLVERS:
         outcome = "converged" if info.converged else "NOT converged"
@@ -190,6 +193,21 @@ def _statistics(model: Model, wording: Wording) -> list[tuple[str, str]]:
     """The lines under the table, as far as the fit has them."""
     solution = model.solution
     figures = model.statistics
+    lines = list(wording.figures or _least_squares_figures(model))
+    if solution.refusal is not None or figures.df_resid <= 0:
+        return lines
+    if solution.rss and (test := _overall_f(model)):
+        lines.append(("F", test))
+    lines += wording.tests
+    if solution.rss and offers(Feature.LIKELIHOOD, solution):
+        criteria = f"AIC {figures.aic:,.2f}, BIC {figures.bic:,.2f}"
+        lines.append(("Log-lik", f"{figures.loglik:,.2f}, {criteria}"))
+    return lines
+
+
+def _least_squares_figures(model: Model) -> list[tuple[str, str]]:
+    solution = model.solution
+    figures = model.statistics
     digits = 10 if 0.9999 < figures.r2 < 1 else 4  # so that it is not rounded to a perfect fit
     r2 = number(figures.r2, digits)
     remark = "" if model.plan.has_constant else " (about zero, as there is no intercept)"
@@ -200,22 +218,16 @@ def _statistics(model: Model, wording: Wording) -> list[tuple[str, str]]:
         return [("R²", r2 + remark), ("RSS", number(rss))]
     if figures.df_resid <= 0:
         return [("R²", r2 + remark)]
-    lines = [
+    return [
         ("R²", f"{r2}, adjusted {number(figures.adj_r2, digits)}{remark}"),
         ("Sigma", f"{number(figures.sigma)} on {counted(figures.df_resid, 'degree')} of freedom"),
     ]
-    if solution.rss and (test := _overall_f(model)):
-        lines.append(("F", test))
-    lines += wording.tests
-    if solution.rss and offers(Feature.LIKELIHOOD, solution):
-        criteria = f"AIC {figures.aic:,.2f}, BIC {figures.bic:,.2f}"
-        lines.append(("Log-lik", f"{figures.loglik:,.2f}, {criteria}"))
-    return lines
 
 
 def needs_wald(model: Model) -> bool:
     """Whether the classical F would mislead: it ignores robust errors, and tests any effects."""
-    return not model.covariance.is_classical or bool(model.level_effects.factors)
+    has_effects = bool(model.level_effects.factors)
+    return not (model.covariance.is_classical and model.statistics.has_f) or has_effects
 
 
 def _overall_f(model: Model) -> str | None:
@@ -236,4 +248,5 @@ def _overall_f(model: Model) -> str | None:
     remarks = [] if model.covariance.is_classical else ["robust"]
     if model.level_effects.factors:
         remarks.append("terms only")
-    return f"{statistics.f_in_words(test.f, test.df1, test.df2)} ({', '.join(remarks)})"
+    words = statistics.f_in_words(test.f, test.df1, test.df2)
+    return f"{words} ({', '.join(remarks)})" if remarks else words

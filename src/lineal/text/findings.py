@@ -66,7 +66,7 @@ def headline(model: Model) -> str:
 def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> Iterator[str]:
     """What follows the headline. `anova` is of type 2, if the fit has one."""
     is_perfect = statistics.is_perfect(model.solution)
-    if not is_perfect:
+    if not is_perfect and model.statistics.has_f:
         yield from _typical_miss(model)
     if _is_chance(model):
         yield _about_chances(model)

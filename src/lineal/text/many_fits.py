@@ -81,7 +81,7 @@ def _cautions(collection: Collection, member: int, model: Model) -> list[str]:
 
 def _subject(collection: Collection, members: Iterable[int]) -> tuple[str, int]:
     """How a warning names these members, and which of them has the first key."""
-    noun = "response" if collection.of_responses else "group"
+    noun = collection.keys.columns[0] if collection.of_responses else "group"
     rows = np.flatnonzero(np.isin(collection.members, list(members))).tolist()
     first = int(collection.members[rows[0]])
     named = [_key_text(collection, row) for row in rows[:_MOST_NAMED]]

@@ -68,7 +68,10 @@ def run_fit(command: FitCommand) -> None:
     formula = parse_formula(command.formula).expand()
     _check_flags(command, formula)
 
-    if command.modelling.by:
+    if len(quantiles := command.modelling.quantile or ()) > 1:
+        del options["loss"]
+        _show_many(lineal.fit_quantiles(command.formula, data, quantiles, **options), command)
+    elif command.modelling.by:
         _show_many(
             lineal.fit_groups(command.formula, data, command.modelling.by, **options), command
         )
@@ -76,7 +79,8 @@ def run_fit(command: FitCommand) -> None:
         _show_many(lineal.fit_many(command.formula, data, **options), command)
     else:
         outputs = command.outputs
-        rereads = command.validates or command.modelling.wild or outputs.plot or outputs.report
+        of_rows = given(outputs, "plot", "report", "robust_weights")
+        rereads = command.validates or command.modelling.wild or of_rows
         with rereadable(data) if rereads else nullcontext(data) as data:
             addenda = [_cross_validation(command, data, options)] if command.validates else []
             fit = lineal.fit(command.formula, data, **options)
@@ -96,13 +100,21 @@ def _check_flags(command: FitCommand, formula: Formula) -> None:
     if not formula.absorbed:
         refuse(given(outputs, "fixed_effects"), "needs effects to absorb: 'y ~ x | firm'.")
 
-    for_one_fit = [*given(outputs, "report", "fixed_effects"), *given(command.modelling, "wild")]
+    check_rows_path(outputs.robust_weights)
+    if command.modelling.loss not in ("huber", "mm"):
+        refuse(given(outputs, "robust_weights"), "needs --loss huber or --loss mm.")
+
+    for_one_fit = [*given(outputs, "report", "fixed_effects", "robust_weights")]
+    for_one_fit += given(command.modelling, "wild")
     if command.validates:
         for_one_fit.append("cv")
     remedy = "Leave it out, or fit one at a time."
     if len(formula.responses) > 1:
         for_one_fit += given(command.modelling, "by")
         refuse(for_one_fit, f"is for one fit, and several responses make many. {remedy}")
+    elif len(command.modelling.quantile or ()) > 1:
+        for_one_fit += given(command.modelling, "by")
+        refuse(for_one_fit, f"is for one fit, and several quantiles make many. {remedy}")
     elif command.modelling.by:
         refuse(for_one_fit, f"is for one fit, and --by makes many. {remedy}")
 
@@ -151,7 +163,12 @@ def _show_one(fit: lineal.Fit, addenda: list[_Addendum], command: FitCommand, le
 
 
 def _draw_one(fit: lineal.Fit, data: Files, outputs: OutputFlags) -> None:
-    """Write the picture and the report, which read the rows again."""
+    """Write the picture, the report and the robust weights, which read the rows again."""
+    if outputs.robust_weights is not None:
+        import polars as pl
+
+        weights = pl.Series("weight", fit.robust_weights(data), nan_to_null=True)
+        write_table([weights.to_frame().with_row_index("row", offset=1)], outputs.robust_weights)
     if outputs.plot is not None:
         from lineal.plots.choosing import save_plot
         from lineal.plots.event_plot import periods
@@ -176,7 +193,7 @@ def _show_many(fits: "lineal.Fits", command: FitCommand) -> None:
         from matplotlib.figure import Figure
 
         from lineal.plots.choosing import save_figure
-        from lineal.plots.many_fits_plot import plot_keys
+        from lineal.plots.many_fits_plot import plot_many
 
-        figure = plot_keys(fits._collection, None, command.confidence, ax=None, new=Figure)
+        figure = plot_many(fits._collection, None, command.confidence, ax=None, new=Figure)
         save_figure(figure, outputs.plot)

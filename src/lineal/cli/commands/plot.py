@@ -20,7 +20,7 @@ def run_plot(model_path: str, paths: Sequence[str], reading: ReadFlags, flags: P
     check_plot_path(flags.output)
     loaded = lineal.load(model_path)
     if not isinstance(loaded, lineal.Fit):
-        _plot_many(loaded, paths, flags, flags.output)
+        _plot_many(loaded, paths, reading, flags, flags.output)
         return
 
     kind = read_kind(flags.kind or ("fit" if paths or flags.interval else "coefficients"))
@@ -39,11 +39,16 @@ def run_plot(model_path: str, paths: Sequence[str], reading: ReadFlags, flags: P
         save_plot(loaded._model, data, flags.output, kind, choices)
 
 
-def _plot_many(fits: "lineal.Fits", paths: Sequence[str], flags: PlotFlags, output: str) -> None:
-    from lineal.plots.many_fits_plot import plot_keys
+def _plot_many(
+    fits: "lineal.Fits", paths: Sequence[str], reading: ReadFlags, flags: PlotFlags, output: str
+) -> None:
+    from lineal.plots.many_fits_plot import plot_many
 
-    if paths or read_kind(flags.kind or "coefficients") != "coefficients":
+    has_band = bool(paths) and fits._collection.of_quantiles
+    kind = "fit" if has_band else "coefficients"
+    if (paths and not has_band) or read_kind(flags.kind or kind) != kind:
         raise OptionError("A file of many fits draws only its coefficients, and takes no data.")
     refuse(given(flags, "of", "along", "by", "at", "interval"), "is for a file of one fit.")
-    figure = plot_keys(fits._collection, flags.terms, DEFAULT_LEVEL, ax=None, new=Figure)
+    data = input_files(paths, reading) if has_band else None
+    figure = plot_many(fits._collection, flags.terms, DEFAULT_LEVEL, None, Figure, data)
     save_figure(figure, output)

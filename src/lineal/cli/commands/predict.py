@@ -9,7 +9,7 @@ import polars as pl
 
 import lineal
 from lineal.cli.at_values import rows_at
-from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, refuse
+from lineal.cli.flag_checks import at_most_one, given, refuse
 from lineal.cli.flags import PredictFlags, ReadFlags
 from lineal.cli.frame_grids import frame_text
 from lineal.cli.paths import STANDARD_STREAM, check_outputs, input_files
@@ -37,7 +37,7 @@ def run_predict(
     loaded = lineal.load(model_path)
     request = read_frame_request(
         interval=flags.interval,
-        level=DEFAULT_LEVEL if flags.level is None else flags.level,
+        level=flags.level,
         weights=flags.own_weights or _read_weights(flags.weights),
         scale=flags.scale,
         residuals=flags.residuals,
@@ -92,12 +92,16 @@ def _prediction(
 ) -> tuple[Prediction, list[ColumnType]]:
     """The job for one fit or for many, and the key columns by which a row names its group."""
     if isinstance(loaded, lineal.Fit):
-        return Prediction(request, [ModelStep(loaded._model, request)]), []
+        model = loaded._model
+        by = model.conformal.by if model.conformal and request.interval == "conformal" else ()
+        others = [name for name in by if name not in model.plan.predictor_columns]
+        keys = [ColumnType(name, "text") for name in others]
+        return Prediction(request, [ModelStep(model, request)]), keys
     from lineal.manyfits.predictions import prediction_of
 
     collection = loaded._collection
-    keys = [] if collection.of_responses else collection.keys.get_columns()
-    return prediction_of(collection, request), [column_type(key.name, key.dtype) for key in keys]
+    labels = [] if collection.of_responses else collection.keys.get_columns()
+    return prediction_of(collection, request), [column_type(key.name, key.dtype) for key in labels]
 
 
 class _RowTally:

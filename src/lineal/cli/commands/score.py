@@ -1,8 +1,10 @@
 """``lineal score``: measures how well a saved model predicts the rows of some files."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from lineal.cli.flags import ReadFlags
+from lineal.cli.flag_checks import at_most_one, given
+from lineal.cli.flags import ReadFlags, ScoreFlags
 from lineal.cli.json_output import to_json
 from lineal.cli.paths import input_files, load_one
 from lineal.cli.scale_note import note_scale
@@ -16,13 +18,16 @@ def run_score(
     model_path: str,
     paths: Sequence[str],
     reading: ReadFlags,
+    flags: ScoreFlags,
     *,
-    weights: str | bool | None,
     as_json: bool,
 ) -> None:
+    at_most_one(given(flags, "weights", "own_weights"), "Give one of them.")
     fit = load_one(model_path)
-    score = fit.score(input_files(paths, reading), weights)
-    emit(to_json(score) if as_json else _score_text(score))
+    data = input_files(paths, reading)
+    weights: Any = flags.own_weights or flags.weights
+    score = fit.score(data, weights, interval=flags.interval, level=flags.level)
+    emit(to_json(score.figures()) if as_json else _score_text(score))
     note_scale(fit._model.plan, "Errors")
 
 
@@ -34,4 +39,7 @@ def _score_text(score: Score) -> str:
         ("RMSE", number(score.rmse)),
         ("MAE", number(score.mae)),
     ]
+    if score.coverage is not None:
+        shares = f"{score.coverage:.1%}, with {score.below:.1%} below and {score.above:.1%} above"
+        facts.append(("Coverage", shares))
     return "\n".join(labelled_lines(facts))

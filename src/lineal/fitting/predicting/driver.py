@@ -20,10 +20,13 @@ from lineal.model import Model
 from lineal.model.prediction import STATUSES
 from lineal.model.record import ARRAY
 from lineal.model.shortcuts import predict_quickly
-from lineal.support.messages import advice, option
+from lineal.support.messages import advice, counted, option
 
 if TYPE_CHECKING:
     import polars as pl
+
+_SAME_PREDICTION = 1e-12
+"""Two quantiles' planes may go through one row, and then differ there by this share."""
 
 
 def predict_values(model: Model, data: Any, residuals: bool = False, scale: Any = "model") -> Array:
@@ -44,7 +47,7 @@ def predict_frames(
     model: Model,
     data: Any,
     interval: Any = None,
-    level: Any = 0.95,
+    level: Any = None,
     weights: Any = None,
     keep: tuple[str, ...] = (),
     scale: Any = "model",
@@ -67,6 +70,8 @@ class Prediction(NamedTuple):
     """For each step, what a frame calls its ``fit``, ``lower`` and ``upper``, if not just that."""
     is_many: bool = False
     """Whether messages speak of several fits."""
+    ascending: Sequence[int] = ()
+    """For quantiles, the steps from the lowest to the highest. Their predictions should be too."""
 
     def arrays(self, data: Any) -> list[Array]:
         """For each response, the one number that was requested. It warns once about any NaN."""
@@ -103,6 +108,7 @@ class Prediction(NamedTuple):
         self._warn_if_sigma_is_unknown()
         selection = Selection(weights=self._weights_to_read(), carried=keep)
         constant = self._constant_weight()
+        crossed = 0
         with self.steps[0].open(data, selection) as feed:
             for batch in feed.batches():
                 rows = batch.rows
@@ -110,7 +116,25 @@ class Prediction(NamedTuple):
                     rows = replace(rows, weights=np.full(rows.count, constant))
                 if rows.weights is not None:
                     check_weights("weight", rows.weights, np.True_, batch)
-                yield [self._answer(step, rows) for step in self.steps], batch.carried
+                answers = [self._answer(step, rows) for step in self.steps]
+                crossed += self._crossings(answers)
+                yield answers, batch.carried
+        if crossed:
+            warn(
+                f"The quantiles cross in {counted(crossed, 'row')}: a higher one is predicted "
+                "below a lower one. Each is fitted on its own, so that happens where the data is "
+                "thin. Sort those rows' predictions, or fit quantiles that lie further apart."
+            )
+
+    def _crossings(self, answers: list[BatchAnswers]) -> int:
+        """How many rows have a quantile below a lower one, by more than rounding."""
+        if len(self.ascending) < 2:
+            return 0
+        values = np.array([answers[step].numbers["fit"] for step in self.ascending])
+        if self.steps[0].rescaling.is_decreasing:
+            values = values[::-1]
+        falls = values[:-1] - values[1:]
+        return int((falls > _SAME_PREDICTION * abs(values[1:])).any(axis=0).sum())
 
     def _answer(self, step: PredictionStep, rows: Rows) -> BatchAnswers:
         if rows.weights is not None and not self._is_weighted(step):
@@ -163,14 +187,18 @@ class Prediction(NamedTuple):
             return
         if all(map(self._is_weighted, self.steps)):
             return
-        subject, owner = ("The fits are", "fits'") if self.is_many else ("The fit is", "fit's")
-        warn(
-            f"{subject} weighted, and these intervals are for rows of weight 1. "
-            + advice(
-                "give " + option("weights"),
-                f"use the {owner} own with " + option("own_weights", text="weights=True"),
-            )
+        warn_of_unit_weights(self.is_many)
+
+
+def warn_of_unit_weights(is_many: bool) -> None:
+    subject, owner = ("The fits are", "fits'") if is_many else ("The fit is", "fit's")
+    warn(
+        f"{subject} weighted, and these intervals are for rows of weight 1. "
+        + advice(
+            "give " + option("weights"),
+            f"use the {owner} own with " + option("own_weights", text="weights=True"),
         )
+    )
 
 
 def own_weights(model: Model, method: str) -> PerRow:

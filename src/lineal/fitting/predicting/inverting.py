@@ -8,6 +8,7 @@ from lineal.errors import OptionError, UnavailableError, warn
 from lineal.fitting.options import is_boolean, one_of, read_level
 from lineal.formula import Expression
 from lineal.kernels import Array
+from lineal.kinds import Feature, require
 from lineal.model import Model
 from lineal.support.messages import advice, counted, listing, number, option
 
@@ -34,6 +35,8 @@ def invert(
     given, row_weights = _read_readings(y, 1 if weights is None or weights is True else weights)
 
     line = CalibrationLine(model.solution, model.covariance)
+    if interval == "prediction":
+        require(Feature.NORMAL_ERRORS, model.solution, "the interval for a new reading")
     readings = given if scale == "model" else _on_model_scale(model, given)
     if interval == "confidence":  # an exact reading has a weight without bound
         row_weights = row_weights * np.inf

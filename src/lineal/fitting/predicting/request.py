@@ -15,7 +15,8 @@ class PredictionRequest(NamedTuple):
 
     scale: Scale = "model"
     interval: Interval = None
-    level: float = 0.95
+    level: float | None = None
+    """None for the default, which for conformal limits is the level that they were made at."""
     weights: Any = None
     """As the user gave them: a number, an expression, an array, or True for the fit's own."""
     with_fit: bool = True
@@ -43,8 +44,8 @@ def read_frame_request(
     *, interval: Any, level: Any, weights: Any, scale: Any, residuals: bool = False
 ) -> PredictionRequest:
     """The request that the arguments of `predict_frame` stand for."""
-    one_of("interval", interval, (None, "confidence", "prediction"))
-    level = read_level(level)
+    one_of("interval", interval, (None, "confidence", "prediction", "conformal"))
+    level = None if level is None else read_level(level)
     scale = read_scale(scale)
     if is_boolean(weights):  # before True can be taken for the number 1
         weights = True if weights else None

@@ -7,6 +7,7 @@ import numpy as np
 from lineal.fitting.predicting.request import Scale
 from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
+from lineal.kinds import Feature, require
 from lineal.model import Model
 from lineal.model.prediction import Interval
 
@@ -28,6 +29,11 @@ class Rescaling(NamedTuple):
     @property
     def needs_weights(self) -> bool:
         return self.sigma is not None
+
+    @property
+    def is_decreasing(self) -> bool:
+        """Whether it reverses the order of predictions, as undoing a reciprocal does."""
+        return bool(np.diff(self.values(np.array([0.25, 0.5])))[0] < 0)
 
     def values(self, values: Array, weights: Array | None = None) -> Array:
         """The predictions on the new scale."""
@@ -65,4 +71,5 @@ def rescaling_of(model: Model, scale: Scale) -> Rescaling:
     if scale == "original" or undo is None or not undo.functions:
         return Rescaling(undo)
     checked_factorization(model.solution, "error variance, which the mean's correction needs")
+    require(Feature.NORMAL_ERRORS, model.solution, "the correction of the mean")
     return Rescaling(undo, model.statistics.sigma)

@@ -1,5 +1,6 @@
 """Measures how far a model's predictions are from the responses of some rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from lineal.design import Rows, Selection, read_weights
 from lineal.design.screening import check_weights
 from lineal.design.tiles import combine_columns
-from lineal.errors import DataError
-from lineal.fitting.options import is_boolean
-from lineal.fitting.predicting.driver import own_weights
+from lineal.errors import DataError, OptionError
+from lineal.fitting.options import is_boolean, one_of, read_level
+from lineal.fitting.predicting.driver import own_weights, warn_of_unit_weights
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.statuses import STATUS_ADVICE, StatusCounts
 from lineal.fitting.predicting.steps import ModelStep
@@ -18,12 +19,16 @@ from lineal.model import Model
 from lineal.model.prediction import MISSING, OK
 from lineal.model.score import Errors, Score
 from lineal.solvers import Solution
+from lineal.support.messages import option
 
 
-def score(model: Model, data: Any, weights: Any) -> Score:
+def score(model: Model, data: Any, weights: Any, interval: Any = None, level: Any = None) -> Score:
     """The errors of the predictions, over the rows that have both a response and a prediction."""
     solution = model.solution
-    step = ModelStep(model, PredictionRequest(with_fit=False, with_residual=True))
+    step = ModelStep(model, _request(interval, level))
+    if interval == "prediction" and model.selection.weights is not None and weights is None:
+        warn_of_unit_weights(is_many=False)
+    outside = np.zeros(2)
     response = _response_about_its_origin(solution)
     errors = Errors()
     counts = StatusCounts()
@@ -44,13 +49,43 @@ def score(model: Model, data: Any, weights: Any) -> Score:
             y = _evaluated(response, solution, rows)[used]
             residuals = np.ldexp(answers.numbers["residual"][used], -solution.exponent)
             errors = errors.plus(Errors.of(y, residuals, row_weights[used]))
+            if interval:
+                outside += _outside(answers.numbers)[:, used] @ row_weights[used]
     if not errors.n:
         raise DataError(
             f"No row of {feed.name} ({counts.total:,} in all) has both a response and a "
             "prediction, so there is nothing to score. " + STATUS_ADVICE
         )
     counts.warn("was not scored", "were not scored")
-    return errors.score(solution.exponent)
+    found = errors.score(solution.exponent)
+    if not interval:
+        return found
+    below, above = (outside / errors.weight).tolist()
+    return replace(
+        found, coverage=1 - float(outside.sum()) / errors.weight, below=below, above=above
+    )
+
+
+def _request(interval: Any, level: Any) -> PredictionRequest:
+    one_of("interval", interval, (None, "prediction", "conformal"))
+    if level is not None and interval is None:
+        raise OptionError(
+            option("level") + " is that of an interval. Give " + option("interval") + "."
+        )
+    return PredictionRequest(
+        interval=interval,
+        level=None if level is None else read_level(level),
+        with_fit=interval is not None,
+        with_residual=True,
+    )
+
+
+def _outside(numbers: dict[str, Array]) -> Array:
+    """Which rows lie below their interval, and which above. One that is on a limit is inside."""
+    fit = numbers["fit"]
+    with np.errstate(invalid="ignore"):
+        response = fit + numbers["residual"]
+        return np.array([response < numbers["lower"], response > numbers["upper"]])
 
 
 def _response_about_its_origin(solution: Solution) -> Array:

@@ -6,13 +6,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from lineal.design import Rows, Selection
+from lineal.errors import OptionError, UnavailableError
+from lineal.fitting.options import DEFAULT_LEVEL, read_key
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.rescaling import Rescaling, rescaling_of
 from lineal.fitting.reopening import open_new_rows
 from lineal.kernels import Array
 from lineal.model import Model
-from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, Predicted, Predictor
+from lineal.model.conformal import ConformalLimits
+from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, UNSEEN_LEVEL, Predicted, Predictor
 from lineal.passes import Feed
+from lineal.support.messages import advice, option
 
 
 class BatchAnswers(NamedTuple):
@@ -64,18 +68,29 @@ class ModelStep:
     def __init__(self, model: Model, request: PredictionRequest) -> None:
         self.model = model
         self._request = request
-        self._predict = Predictor(
+        self._limits = _conformal_limits(model, request)
+        self._predictor = Predictor(
             model.solution,
             model.covariance,
-            interval=request.interval,
-            level=request.level,
+            interval=None if self._limits else request.interval,
+            level=request.level or DEFAULT_LEVEL,
             with_range=request.with_range,
         )
         self.rescaling = rescaling_of(model, request.scale)
 
     def open(self, data: Any, selection: Selection) -> Feed:
         with_response = self._request.with_residual
+        if self._limits:
+            selection = replace(selection, keys=tuple(map(read_key, self._limits.by)))
         return open_new_rows(self.model, data, with_response=with_response, selection=selection)
+
+    def _predict(self, rows: Rows) -> Predicted:
+        predicted = self._predictor(rows)
+        if self._limits is None:
+            return predicted
+        offsets = self._limits.of_rows(rows)
+        predicted.status[(predicted.status == OK) & np.isnan(offsets[:, 0])] = UNSEEN_LEVEL
+        return predicted._replace(offsets=offsets)
 
     def answer(self, rows: Rows) -> BatchAnswers:
         request = self._request
@@ -98,6 +113,24 @@ class ModelStep:
         return answers
 
 
+def _conformal_limits(model: Model, request: PredictionRequest) -> ConformalLimits | None:
+    """The model's own, if the request is for them."""
+    if request.interval != "conformal":
+        return None
+    learn = option("conformal", text="fit.conformal(held_out)")
+    if model.conformal is None:
+        raise UnavailableError(
+            "This fit has no conformal limits. " + advice("learn them with " + learn)
+        )
+    if request.level not in (None, model.conformal.level):
+        raise OptionError(
+            f"The conformal limits were learned at a level of {model.conformal.level:g}, and not "
+            f"of {request.level:g}. "
+            + advice("leave out " + option("level"), "learn others with " + learn)
+        )
+    return model.conformal
+
+
 def rescaled(
     predicted: Predicted, weights: Array | None, rescaling: Rescaling, request: PredictionRequest
 ) -> BatchAnswers:
@@ -108,10 +141,9 @@ def rescaled(
     if rescaling.sigma is not None:  # It is NaN without residual degrees of freedom.
         status[(status == OK) & np.isnan(rescaling.sigma)] = NOT_ESTIMABLE
     numbers = {"fit": rescaling.values(predicted.values, weights)}
-    if predicted.margin is not None:
+    if (limits := predicted.limits) is not None:
         numbers["lower"], numbers["upper"] = rescaling.limits(
-            lower=predicted.values - predicted.margin,
-            upper=predicted.values + predicted.margin,
+            *limits,
             interval=request.interval,
             weights=weights,
         )

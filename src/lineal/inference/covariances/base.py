@@ -53,18 +53,24 @@ class CovarianceEstimator(ABC):
         """Why it cannot be used with repeat counts; None if it can."""
         return None
 
+    def known(self) -> Covariance:
+        """The covariance, if it `needs_rows` not at all."""
+        raise NotImplementedError
+
     def covariance(
         self, solution: Solution, passes: Passes, residuals: Callable[[], ResidualPass]
     ) -> Covariance:
         """The covariance of a solution on these rows. `residuals` is called only if needed."""
+        if not self.needs_rows:
+            return self.known()
         checked_factorization(solution, "standard errors, robust or not")
         return self.estimate(solution, passes, residuals())
 
-    @abstractmethod
     def estimate(
         self, solution: Solution, passes: Passes, residual_pass: ResidualPass
     ) -> Covariance:
         """The pass over the rows, for a solution that has a factorization."""
+        raise NotImplementedError
 
     @staticmethod
     @abstractmethod

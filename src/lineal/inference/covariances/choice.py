@@ -16,6 +16,7 @@ _CLASSES = {
     "cluster": ("clustered", "ClusteredErrors"),
     "newey_west": ("newey_west", "NeweyWestErrors"),
     "driscoll_kraay": ("driscoll_kraay", "DriscollKraayErrors"),
+    "powell": ("known", "KnownErrors"),
 }
 """For each `Covariance.name`, its estimator's module and class, which is imported on first use."""
 _NAMES = {Cluster: "cluster", NeweyWest: "newey_west", DriscollKraay: "driscoll_kraay"}

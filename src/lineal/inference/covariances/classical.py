@@ -11,10 +11,8 @@ class ClassicalErrors(CovarianceEstimator):
 
     needs_rows = False
 
-    def estimate(self, *_: object, **__: object) -> Covariance:
+    def known(self) -> Covariance:
         return CLASSICAL
-
-    covariance = estimate  # There is nothing to check first, and no pass to prepare.
 
     @staticmethod
     def describe(covariance: Covariance) -> Description:

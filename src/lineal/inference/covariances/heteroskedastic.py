@@ -69,7 +69,7 @@ class HeteroskedasticErrors(CovarianceEstimator):
 
 
 def _meat_of(part: ResidualTile, power: float, sigma: float) -> _Meat:
-    pinned = (part.leverages > FULL_LEVERAGE) & part.residual_pass.pins_rows
+    pinned = part.leverages > FULL_LEVERAGE if part.residual_pass.pins_rows else np.False_
     sizes = part.own_weights * part.residuals * ~pinned
     if power:
         sizes /= np.where(pinned, 1, 1 - part.leverages) ** power

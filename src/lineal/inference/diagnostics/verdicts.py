@@ -37,6 +37,7 @@ _DOMINATES = 50
 _MOST_NAMED = 10
 """More outliers than this are a heavy tail, and not slips to leave out one by one."""
 _MOST_PLACES = 4
+_RESIST = advice("for a fit that such rows cannot move, use " + option("loss", "mm"))
 
 Places = Callable[[Sequence[int]], list[str]]
 """Where in their files some rows are, given their numbers from 0; empty if that is not known."""
@@ -85,6 +86,8 @@ def curvature(
         remedy = (
             "First "
             + remedies.without(rows)
+            + ", or a fit with "
+            + option("loss", "mm")
             + ". If the curve is real, change the model. "
             + remedy
         )
@@ -128,7 +131,7 @@ def influence(
         f"The fit leans on {_rows_named(rows, places)}: the largest Cook's distance is "
         f"{number(largest, 2)}.{alone}"
     )
-    remedy = "Check for mistakes there, and " + remedies.without(rows) + "."
+    remedy = "Check for mistakes there, and " + remedies.without(rows) + ". " + _RESIST
     if largest >= _DOMINATES or _pull_p(leaders, sums, remedies) < _PULLS:
         return Finding(topic, "problem", text, remedy)
     text += " With these predictors, chance alone often gives a residual that pulls so."
@@ -200,11 +203,11 @@ def outliers(
     if remedies.is_two_valued:
         remedy = "The response has only two values, so these are rare outcomes. Keep them."
     elif len(rows) <= _MOST_NAMED:
-        remedy = "Check for mistakes there, and " + remedies.without(rows) + "."
+        remedy = "Check for mistakes there, and " + remedies.without(rows) + ". " + _RESIST
     else:
         logged = remedies.logged() if np.median(tails.studentized) > 0 else None
         remedy = "So many are a heavy tail or another population, unless they share a mistake. "
-        remedy += _any_of(logged, "look for what they have in common")
+        remedy += _any_of(logged, "look for what they have in common") + " " + _RESIST
     return Finding(topic, "problem" if tails.p[0] < SIGNIFICANT else "minor", text, remedy)
 
 
@@ -230,5 +233,6 @@ def tails(shape: ResidualShape, has_outliers: bool, remedies: Remedies) -> Findi
         remedy = "The response has only two values, so give no prediction intervals for it."
     else:
         logged = remedies.logged() if shape.skewness > 0 else None
-        remedy = _any_of(logged, "take limits for new rows from the residuals' own quantiles")
+        conformal = "take limits for new rows from " + option("conformal", text="conformal()")
+        remedy = _any_of(logged, "fit with " + option("loss", "huber"), conformal)
     return Finding(topic, "problem", text, remedy)

@@ -13,6 +13,7 @@ import numpy as np
 
 from lineal.design import Monomial, Rows
 from lineal.design.screening import incomplete
+from lineal.fitting.options import DEFAULT_LEVEL
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.kernels import Array
 from lineal.kernels.group_solve import predict_groups, shifted_columns
@@ -69,7 +70,7 @@ class CenteredGroups:
             with np.errstate(all="ignore"):
                 if request.interval == "prediction":
                     variances += self._scaled_error_variances(members, rows.weights)
-                multiples = t_quantiles(request.level, df) / np.sqrt(df)
+                multiples = t_quantiles(request.level or DEFAULT_LEVEL, df) / np.sqrt(df)
                 margin = multiples[members] * np.sqrt(variances)
 
         unanswered = np.flatnonzero(~np.isfinite(fit))
