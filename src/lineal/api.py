@@ -30,6 +30,7 @@ def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
     list or iterator of tables, or a function that returns one; a Dask frame; or `lineal.read(...)`.
 
     Effects to absorb follow a bar, and instruments another: ``y ~ x | firm + year | d ~ z``.
+    Random effects stand in parentheses: ``y ~ x + (x | subject)``.
 
     - `weights`: inverse variances, as a column, an expression or an array. Weight 0 means absent.
     - `frequency`: repeat counts, given in the same ways.
@@ -39,6 +40,7 @@ def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
       `GradientDescent` or `SGD`.
     - `penalty`: `L2`, `L1` or `L1L2`.
     - `loss`: ``"squared"``; ``"huber"``, ``"mm"`` or ``"median"``; `Huber`, `MM` or `Quantile`.
+    - `reml`: for random effects, whether to maximise the restricted likelihood, as by default.
     - `precision`: ``"auto"``, or ``"extended"`` for double-double throughout.
     - `missing`: ``"drop"`` counts incomplete rows and leaves them out; ``"error"`` refuses them.
     - `singletons`: ``"drop"`` or ``"keep"`` the rows that are alone in an absorbed level.
@@ -144,7 +146,9 @@ def compare(
 def anova(*fits: Fit) -> pl.DataFrame:
     """F tests of nested fits, given from the smallest to the largest, each against the one before.
 
-    The frame has ``formula``, ``df_resid``, ``rss``, ``df``, ``sum_sq``, ``f`` and ``p``.
+    The frame has ``formula``, ``df_resid``, ``rss``, ``df``, ``sum_sq``, ``f`` and ``p``. If any
+    fit has random effects, the tests are likelihood ratios under ML, and it has ``formula``,
+    ``n_parameters``, ``loglik``, ``df``, ``chi2`` and ``p``.
 
     >>> data = {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}
     >>> round(anova(fit("y ~ 1", data), fit("y ~ x", data))["f"][1], 2)
@@ -157,7 +161,12 @@ def anova(*fits: Fit) -> pl.DataFrame:
     parts = _several(fits[0] if len(fits) == 1 else fits, "anova")
     if len(parts) < 2:
         raise OptionError("anova compares two or more fits. For the terms of one, use fit.anova().")
-    return pl.DataFrame(nested_tests([part._model for part in parts])).fill_nan(None)
+    models = [part._model for part in parts]
+    if any(model.plan.random for model in models):
+        from lineal.fitting.answers.likelihood_ratio import likelihood_ratio_tests
+
+        return pl.DataFrame(likelihood_ratio_tests(models)).fill_nan(None)
+    return pl.DataFrame(nested_tests(models)).fill_nan(None)
 
 
 def _several(fits: Any, function: str) -> list[Fit]:

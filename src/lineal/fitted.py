@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lineal.kinds.instrumented.kind import InstrumentedKind
+    from lineal.kinds.mixed.kind import MixedKind
 
 Names = str | Sequence[str] | None
 Scale = Literal["model", "original", "mean"]
@@ -133,6 +134,11 @@ class Fit(Pickled, MaketablesHooks):
     def p(self) -> Array:
         """Two-sided p-values, from Student's t."""
         return self._model.estimates.p
+
+    @property
+    def df(self) -> Array:
+        """The degrees of freedom of each term's t; Satterthwaite's, for a mixed fit."""
+        return np.full(len(self._model.solution.coef), self._model.estimates.df, dtype=np.float64)
 
     @property
     def cov(self) -> Array:
@@ -299,6 +305,50 @@ class Fit(Pickled, MaketablesHooks):
 
         return robust_weights(self._model, data, weights)
 
+    # Random effects
+
+    def variances(self) -> pl.DataFrame:
+        """``group``, ``term``, ``variance`` and ``sd`` of each random term, then of the residual.
+
+        >>> import lineal
+        >>> data = {"g": sorted("abcde" * 2), "y": [1, 3, 4, 6, 7, 9, 10, 12, 13, 15]}
+        >>> lineal.fit("y ~ (1 | g)", data).variances()["variance"].round(6).to_list()
+        [21.5, 2.0]
+        """
+        import polars as pl
+
+        schema = {"group": pl.String, "term": pl.String, "variance": pl.Float64, "sd": pl.Float64}
+        return pl.DataFrame(self._mixed().variances(self._model.solution), schema, orient="row")
+
+    @property
+    def random_cov(self) -> dict[str, Array]:
+        """From each group to the covariance matrix of its effects, in the order of `variances`."""
+        return self._mixed().covariances(self._model.plan)
+
+    def random_effects(self) -> pl.DataFrame:
+        """``group``, ``level``, ``term``, ``effect`` and ``sd``, given the data."""
+        return self._mixed().effects.table(self._model.plan)
+
+    @property
+    def icc(self) -> float:
+        """The intraclass correlation: the levels' share of what the fixed terms leave."""
+        return self._mixed().icc
+
+    @property
+    def r2_marginal(self) -> float:
+        """The share of a mixed model's variance that is its fixed terms'."""
+        return self._mixed().r2_marginal
+
+    @property
+    def r2_conditional(self) -> float:
+        """The share that is its fixed and random terms' together. It is also the fit's `r2`."""
+        return self._mixed().r2_conditional
+
+    def _mixed(self) -> MixedKind:
+        from lineal.kinds.mixed.kind import MixedKind
+
+        return own_kind(self._model.solution, MixedKind)
+
     # Absorbed effects and instruments
 
     @property
@@ -362,19 +412,22 @@ class Fit(Pickled, MaketablesHooks):
 
     # New rows
 
-    def predict(self, data: Data | Matrix, scale: Scale = "model") -> Array:
+    def predict(self, data: Data | Matrix, scale: Scale = "model", *, random: bool = True) -> Array:
         """One value for each row, or else NaN, with one warning that counts the causes.
 
         `scale` is ``"model"`` for the response as written, ``"original"`` to undo its
         transformation, or ``"mean"`` to add the normal-theory correction to a logarithm.
         A fit with one predictor also takes its bare values: ``predict(2000)``.
 
+        A mixed fit adds each level's effect, which is 0 for a new one. With ``random=False`` it
+        predicts for the population, and needs no labels.
+
         >>> import lineal
         >>> fit = lineal.fit("log10(y) ~ x", {"x": [1, 2, 3], "y": [10, 100, 1000]})
         >>> fit.predict({"x": [4]}, scale="original")
         array([10000.])
         """
-        return predicting.predict_values(self._model, data, scale=scale)
+        return predicting.predict_values(self._model, data, scale=scale, random=random)
 
     def predict_frame(
         self,
@@ -383,12 +436,14 @@ class Fit(Pickled, MaketablesHooks):
         level: float | None = None,
         weights: PerRow = None,
         scale: Scale = "model",
+        *,
+        random: bool = True,
     ) -> pl.DataFrame:
         """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
 
         In a prediction interval, a new row's error variance is `sigma`² over its `weights`; True
         stands for the fit's own expression. `level` is 0.95 by default, or that of the fit's
-        `conformal` limits. `scale` is as for `predict`.
+        `conformal` limits. `scale` and `random` are as for `predict`.
 
         >>> import lineal
         >>> fit = lineal.fit("y ~ g", {"g": list("aabb"), "y": [1, 2, 5, 7]})
@@ -398,7 +453,9 @@ class Fit(Pickled, MaketablesHooks):
         import polars as pl
 
         return pl.concat(
-            predicting.predict_frames(self._model, data, interval, level, weights, scale=scale)
+            predicting.predict_frames(
+                self._model, data, interval, level, weights, scale=scale, random=random
+            )
         )
 
     def residuals(self, data: Data | Matrix) -> Array:
@@ -578,7 +635,8 @@ class Fit(Pickled, MaketablesHooks):
         """``term``, ``df``, ``sum_sq``, ``f``, ``p``: classical tests, whatever the covariance.
 
         A fit with robust errors gets a warning, since `test` is the one that follows them.
-        Type 3 adds each term after all the others, as with sum-to-zero contrasts.
+        Type 3 adds each term after all the others, as with sum-to-zero contrasts. A mixed fit adds
+        ``df2``, the denominator's degrees of freedom, and has no row for the residuals.
         """
         from lineal.fitting.answers.nested_tests import term_tests
 
@@ -659,7 +717,7 @@ class Fit(Pickled, MaketablesHooks):
         ``"coefficients"`` or ``"event"`` (an ``i()`` term by period), which need no data and take
         `terms`; ``"means"``, the average prediction along the column `of`; or ``"effects"``, the
         effect of `of` along the column `along`. The last two take `by` and `at`, as the methods of
-        those names do.
+        those names do. ``"random_effects"`` draws those of a mixed fit, and needs no data.
 
         The band around a fitted curve is for its mean or, with ``interval="prediction"``, for a
         new row.

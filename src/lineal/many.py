@@ -14,7 +14,15 @@ import polars as pl
 from lineal.design.matrices import column_names
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
 from lineal.fitted import Fit
-from lineal.fitting.options import Options, read_by, read_key, read_level, read_options, read_path
+from lineal.fitting.options import (
+    Options,
+    read_by,
+    read_key,
+    read_level,
+    read_options,
+    read_path,
+    read_switch,
+)
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
 from lineal.fitting.signatures import Data, FitOptions, Matrix, Path, PerRow
 from lineal.kernels import Array
@@ -145,18 +153,22 @@ class Fits(Pickled, Mapping[Any, Fit]):
         return statistics_table(self._collection, _statistic_of)
 
     def predict(
-        self, data: Data | Matrix, *, scale: Literal["model", "original", "mean"] = "model"
+        self,
+        data: Data | Matrix,
+        *,
+        scale: Literal["model", "original", "mean"] = "model",
+        random: bool = True,
     ) -> Array:
         """Each row by its group's fit, or a column for each response. NaN where there is none.
 
-        `scale` is as for `Fit.predict`.
+        `scale` and `random` are as for `Fit.predict`.
 
         >>> import lineal
         >>> data = {"g": list("aabb"), "x": [1, 2, 1, 2], "y": [3, 5, 0, -1]}
         >>> lineal.fit_groups("y ~ x", data, by="g").predict({"g": ["b", "a"], "x": [3, 3]})
         array([-2.,  7.])
         """
-        request = PredictionRequest(scale=read_scale(scale))
+        request = PredictionRequest(scale=read_scale(scale), random=read_switch("random", random))
         columns = prediction_of(self._collection, request).arrays(data)
         return np.column_stack(columns) if self._collection.of_responses else columns[0]
 
@@ -168,12 +180,15 @@ class Fits(Pickled, Mapping[Any, Fit]):
         weights: PerRow = None,
         *,
         scale: Literal["model", "original", "mean"] = "model",
+        random: bool = True,
     ) -> pl.DataFrame:
         """As `Fit.predict_frame`. A key that was never seen is an ``unseen_level``.
 
         For responses, the columns are named ``y``, ``y_lower`` and ``y_upper`` after each.
         """
-        request = read_frame_request(interval=interval, level=level, weights=weights, scale=scale)
+        request = read_frame_request(
+            interval=interval, level=level, weights=weights, scale=scale, random=random
+        )
         return pl.concat(prediction_of(self._collection, request).frames(data))
 
     def plot(

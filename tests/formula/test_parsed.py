@@ -193,7 +193,7 @@ def test_how_columns_are_used():
         ("poly(y, 2) ~ x", "cannot be a response"),
         ("y + y ~ x", "twice"),
         ("y ~ x + y", "also a term"),
-        ("y ~ (x | g)", "starts the effects"),
+        ("y ~ x || g", "goes in parentheses"),
         ("y ~ x ~ z", "second '~'"),
         ("y ~ a / b", "I(a / b)"),
         ("y ~ a %in% b", "a + a:b"),

@@ -34,6 +34,7 @@ def fit_options(flags: ModelFlags) -> dict[str, Any]:
         "solver": _solver(flags),
         "penalty": _penalty(flags),
         "loss": _loss(flags),
+        "reml": not flags.ml,
     }
 
 

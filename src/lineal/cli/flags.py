@@ -122,6 +122,7 @@ class ModelFlags:
         list[float] | None, _loss("Fit a quantile, such as 0.9. May be repeated.", "Q")
     ] = None
     huber_k: Annotated[float | None, _loss("Huber's threshold; 1.345 by default.", "K")] = None
+    ml: Annotated[bool, _solver("Fit random effects by ML, and not REML.", names=("--ml",))] = False
     solver: Annotated[
         Literal["auto", "normal", "qr", "pinv", "gd", "sgd", "lsmr"],
         _solver("auto (default), normal, qr, pinv, gd, sgd or lsmr.", "NAME"),
@@ -185,6 +186,7 @@ class OutputFlags:
     fixed_effects: Annotated[
         Text, _output("Write the absorbed effects: .csv, .xlsx or .parquet.", "FILE")
     ] = None
+    random_effects: Annotated[Text, _output("Write the random effects, likewise.", "FILE")] = None
     robust_weights: Annotated[
         Text, _output("Write each row's weight under huber or mm, likewise.", "FILE")
     ] = None
@@ -248,7 +250,7 @@ class PlotFlags:
         Text,
         _question(
             "fit, residuals, qq, scale_location or leverage, of the rows; means or effects, over "
-            "them; coefficients, event, convergence or path, which need none.",
+            "them; coefficients, event, random_effects, convergence or path, which need none.",
             "KIND",
             names=("--kind",),
         ),
@@ -340,6 +342,9 @@ class PredictFlags:
             help="original undoes a log or sqrt; mean also corrects a log.",
         ),
     ] = "model"
+    population: Annotated[
+        bool, typer.Option("--population", help="Leave out the levels' random effects.")
+    ] = False
     residuals: Annotated[
         bool, typer.Option("--residuals", help="Add the response less the prediction.")
     ] = False

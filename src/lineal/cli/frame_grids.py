@@ -11,8 +11,8 @@ from lineal.text.grid import Alignment, Grid, Row
 
 _ROUNDINGS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("coef", "estimate", "fit", "se", "lower", "upper"), number),
-    **dict.fromkeys(("rmse", "r2", "rss", "sum_sq"), number),
-    **dict.fromkeys(("t", "f"), partial(number, digits=4)),
+    **dict.fromkeys(("rmse", "r2", "rss", "sum_sq", "loglik"), number),
+    **dict.fromkeys(("t", "f", "chi2"), partial(number, digits=4)),
     "p": p_value,
 }
 """By the name of a statistic's column. Any other number is a key, and is shown in full."""

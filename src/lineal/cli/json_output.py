@@ -22,6 +22,7 @@ _MEMBERS = (
     *("adj_r2", "f", "f_p", "loglik", "aic", "bic", "digits", "solver", "penalty", "wald"),
 )
 _MEMBERS_OF_ABSORBED = ("absorbed", "n_singletons", "r2_within")
+_MEMBERS_OF_MIXED = ("df", "random_cov", "icc", "r2_marginal", "r2_conditional")
 
 
 def fit_object(fit: "Fit", level: float = DEFAULT_LEVEL) -> dict[str, Any]:
@@ -36,6 +37,9 @@ def fit_object(fit: "Fit", level: float = DEFAULT_LEVEL) -> dict[str, Any]:
     members = {name: member(name) for name in _MEMBERS}
     if fit.absorbed:
         members |= {name: member(name) for name in _MEMBERS_OF_ABSORBED}
+    with suppress(UnavailableError):
+        members["variances"] = fit.variances().to_dicts()
+        members |= {name: member(name) for name in _MEMBERS_OF_MIXED}
     if fit.loss != "squared":
         members["loss"] = {"name": type(fit.loss).__name__.lower(), **vars(fit.loss)}
     with suppress(UnavailableError):

@@ -134,7 +134,7 @@ class FrameEvaluator:
             frequency=weights(selection.frequency),
             keys=tuple(map(key, selection.keys)),
             start=start,
-            absorbed=tuple(combine(list(map(labels, each.parts))) for each in plan.absorbed),
+            absorbed=tuple(combine(list(map(labels, each.parts))) for each in plan.label_factors),
         )
         return Evaluated(
             rows=rows,

@@ -141,6 +141,18 @@ class PlanTerm(NamedTuple):
     """If some factors are categories, the position in `Plan.blocks` where it is summed."""
 
 
+class RandomPart(NamedTuple):
+    """A random term. The basis holds its columns, though they need not be among the model's."""
+
+    name: str
+    """As it could be written, such as ``(x | g)``."""
+    grouping: int
+    """Its position in `Plan.groupings`."""
+    terms: tuple[PlanTerm, ...]
+    intercept: bool
+    correlated: bool
+
+
 class Block(NamedTuple):
     """Monomials that are accumulated within each cell of some categories."""
 
@@ -190,6 +202,14 @@ class Plan:
     """How many of the terms are instrumented. They come first."""
     structural: "Plan | None" = None
     """With instruments, this plan has them among its terms, and that one is the model's own."""
+    random: tuple[RandomPart, ...] = ()
+    groupings: tuple[AbsorbedFactor, ...] = ()
+    """The factors between whose levels the random terms differ."""
+
+    @property
+    def label_factors(self) -> tuple[AbsorbedFactor, ...]:
+        """Those whose labels a row carries in `Rows.absorbed`."""
+        return (*self.absorbed, *self.groupings)
 
     @property
     def has_constant(self) -> bool:
@@ -198,8 +218,8 @@ class Plan:
 
     @property
     def absorbed_labels(self) -> list[Expression]:
-        """The expressions that the absorbed factors are made of."""
-        return [part for factor in self.absorbed for part in factor.parts]
+        """The expressions that the `label_factors` are made of."""
+        return [part for factor in self.label_factors for part in factor.parts]
 
     @cached_property
     def value_labels(self) -> dict[str, ValueLabels]:

@@ -15,14 +15,16 @@ from lineal.design.plan import (
     Numeric,
     Plan,
     PlanTerm,
+    RandomPart,
     Spline,
     Variable,
 )
 from lineal.errors import DataError, FormulaError
-from lineal.formula import Expression, Factor, Formula, Term, full_dummies
+from lineal.formula import AbsorbedFactor, Expression, Factor, Formula, Term, full_dummies
 from lineal.formula.binding import bind
 from lineal.formula.nodes import intervals, is_label
 from lineal.formula.stored import spell_code
+from lineal.formula.terms import RandomTerm
 
 
 def make_plan(
@@ -45,6 +47,12 @@ def make_plan(
     planner = _Planner(columns, knots)
     full = full_dummies(formula, planner.is_category)
     terms = [planner.term(term, whole) for term, whole in zip(formula.terms, full, strict=True)]
+    groupings: dict[frozenset[Expression], AbsorbedFactor] = {}
+    random = []
+    for each in formula.random:
+        key = frozenset(each.grouping.parts)
+        groupings.setdefault(key, each.grouping)
+        random.append(planner.random_part(each, formula, list(groupings).index(key)))
     offsets = tuple(map(planner.variable, formula.offsets))
     responses = tuple(map(planner.response, formula.responses))
 
@@ -71,6 +79,8 @@ def make_plan(
         dot=tuple(name for name in dot if name in planner.types),
         absorbed=formula.absorbed,
         n_instrumented=formula.n_instrumented,
+        random=tuple(random),
+        groupings=tuple(groupings.values()),
     )
 
 
@@ -118,6 +128,12 @@ class _Planner:
         block = self.blocks.setdefault(categories, new)
         block.monomials.update(monomials)
         return PlanTerm(term.name, factors, block.position)
+
+    def random_part(self, random: RandomTerm, formula: Formula, grouping: int) -> RandomPart:
+        """Register what a random term needs. Its categories are coded as in a model of its own."""
+        own = Formula(formula.text, (), random.terms, random.intercept, offsets=())
+        terms = tuple(map(self.term, random.terms, full_dummies(own, self.is_category)))
+        return RandomPart(random.name, grouping, terms, random.intercept, random.correlated)
 
     def parts(self, factor: Factor, all_levels: bool) -> Iterator[Numeric | Coded]:
         """The factor itself, or the two that ``i(f, x)`` is the product of."""

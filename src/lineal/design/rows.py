@@ -79,7 +79,7 @@ class Rows:
     positions: Array | None = None
     """Where in the batch each row stood, if some were left out."""
     absorbed: tuple[Labels, ...] = ()
-    """The labels of each absorbed factor."""
+    """The labels of each absorbed factor, or of each that a random term is grouped by."""
 
     @property
     def labels(self) -> tuple[Labels, ...]:

@@ -33,6 +33,7 @@ _ELSEWHERE = {
     "alpha": " Write penalty=lineal.L2(alpha), or L1.",
     "intercept": " A formula has an intercept unless it says - 1.",
     "quantile": " Write loss=lineal.Quantile(q).",
+    "groups": " Write a random term in the formula: y ~ x + (1 | g).",
     "tau": " Write loss=lineal.Quantile(q).",
     "offset": " Write offset(column) in the formula.",
 }
@@ -74,6 +75,7 @@ def read_options(
     progress: Any = None,
     singletons: Any = "drop",
     loss: Any = "squared",
+    reml: Any = True,
     **unknown: Any,
 ) -> Options:
     """The keyword options of `lineal.fit`, which describes them."""
@@ -107,10 +109,11 @@ def read_options(
         singletons=singletons,
     )
     running = read_running(threads, progress)
+    method = Method(loss=read_loss(loss), reml=read_switch("reml", reml))
     return Options(
         selection=selection,
         vcov=vcov,
-        solver=_with_method(choose_solver(solver, penalty), Method(loss=read_loss(loss))),
+        solver=_with_method(choose_solver(solver, penalty), method),
         extended=precision == "extended",
         running=running,
     )
@@ -122,6 +125,7 @@ def _with_method(solver: Solver, method: Method) -> Solver:
         return solver
     if not isinstance(solver, Auto | Normal):
         require(Feature.ANY_SOLVER, array_plan(1, intercept=True), solver=method)
+        return solver
     return method
 
 

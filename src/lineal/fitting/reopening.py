@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.design import PerRow, Selection, read_weights
+from lineal.design import PerRow, Plan, Selection, read_weights
 from lineal.errors import DataError, OptionError
 from lineal.fitting.options import given_indexes, label_keys, read_running
 from lineal.inference.vcov import Vcov
@@ -19,15 +19,30 @@ from lineal.passes.arrays import reopen_arrays
 _NAMES_SHOWN = 4
 
 
-def open_new_rows(model: Model, data: Any, *, with_response: bool, selection: Selection) -> Feed:
-    """Rows to predict or score. The fit's own weights and condition do not apply."""
+def open_new_rows(
+    model: Model, data: Any, *, with_response: bool, selection: Selection, with_groups: bool = True
+) -> Feed:
+    """Rows to predict or score. The fit's own weights and condition do not apply.
+
+    Unless they come `with_groups`, they need not have the labels of any random terms.
+    """
     if _as_arrays(model, data) and with_response:
         data, weights = _split(data)
         if weights is not None:
             selection = replace(
                 selection, weights=read_weights(weights, "weights"), indexes=given_indexes(weights)
             )
-    return _open(model, data, selection, with_response, replay=False)
+    plan = model.plan if with_groups else without_groups(model.plan)
+    return _open(model, plan, data, selection, with_response, replay=False)
+
+
+def without_groups(plan: Plan) -> Plan:
+    """The plan that reads all but the labels of the random terms."""
+    if not plan.groupings:
+        return plan
+    plan = replace(plan, groupings=())
+    read = {name for each in plan.expressions for name in each.columns}
+    return replace(plan, columns=tuple(each for each in plan.columns if each.name in read))
 
 
 def open_fitted_rows(
@@ -63,7 +78,7 @@ def open_fitted_rows(
 
         running = read_running(model.threads)
         return reopen_table(model.reading_plan, data, selection, running, replay=replay)
-    return _open(model, data, selection, with_response=True, replay=replay)
+    return _open(model, model.plan, data, selection, with_response=True, replay=replay)
 
 
 def _arrays_given_again(model: Model, weights: Any) -> dict[str, Any]:
@@ -117,11 +132,11 @@ def _is_column(data: Any) -> bool:
     return not (hasattr(data, "iloc") and any(isinstance(label, str) for label in data.index[:1]))
 
 
-def _as_only_column(model: Model, values: Any, with_response: bool) -> dict[str, Any]:
+def _as_only_column(plan: Plan, values: Any, with_response: bool) -> dict[str, Any]:
     """Bare values as the table of a model's one predictor."""
-    names = [column.name for column in model.plan.columns]
+    names = [column.name for column in plan.columns]
     if not with_response:
-        names = list(model.plan.predictor_columns)
+        names = list(plan.predictor_columns)
     if len(names) != 1:
         example = ", ".join(f"{name!r}: ..." for name in names[:_NAMES_SHOWN])
         raise DataError(
@@ -131,15 +146,16 @@ def _as_only_column(model: Model, values: Any, with_response: bool) -> dict[str,
     return {names[0]: values if np.ndim(values) else [values]}
 
 
-def _open(model: Model, data: Any, selection: Selection, with_response: bool, replay: bool) -> Feed:
-    plan = model.plan
+def _open(
+    model: Model, plan: Plan, data: Any, selection: Selection, with_response: bool, replay: bool
+) -> Feed:
     running = read_running(model.threads)
     if _as_arrays(model, data):
         return reopen_arrays(plan, data if with_response else (data,), selection, running)
     from lineal.passes.tables import reopen_table
 
     if _are_bare_values(data):
-        data = _as_only_column(model, data, with_response)
+        data = _as_only_column(plan, data, with_response)
     levels = model.solution.coding.basis.levels
     return reopen_table(
         plan, data, selection, running, with_response=with_response, replay=replay, levels=levels

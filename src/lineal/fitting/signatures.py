@@ -47,6 +47,7 @@ class FitOptions(TypedDict, total=False):
     solver: "str | lineal.GradientDescent | lineal.SGD"
     penalty: "lineal.L1 | lineal.L2 | lineal.L1L2 | None"
     loss: "str | lineal.Huber | lineal.MM | lineal.Quantile"
+    reml: bool
     precision: Literal["auto", "extended"]
     missing: Literal["drop", "error"]
     singletons: Literal["drop", "keep"]

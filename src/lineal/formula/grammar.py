@@ -4,20 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lineal.errors import FormulaError
-from lineal.formula.expansion import Dot, Power, Product, Sum, Tree
+from lineal.formula.expansion import Dot, Power, Product, Sum, Tree, expand_terms
 from lineal.formula.expression import Expression
 from lineal.formula.factors import Offset, read_factor
 from lineal.formula.limits import MAX_ABSORBED, MAX_DEGREE
 from lineal.formula.nodes import Chain, Column, Constant, Level
 from lineal.formula.spelling import spell_name
-from lineal.formula.terms import AbsorbedFactor, Factor
-from lineal.formula.tokens import Tokens, shorten, string_value
+from lineal.formula.terms import AbsorbedFactor, Factor, RandomTerm
+from lineal.formula.tokens import Token, Tokens, shorten, string_value
 
 _ARITHMETIC = ("-", "*", "/", "//", "%", "**", "^", "<", "<=", ">", ">=", "==", "!=", "&", "(")
 _COMPARE = "a comparison goes inside I(), as in I(x > 0)."
 _REFUSED = {
     "|": "'|' starts the effects, then the instruments: y ~ x | firm + year | d ~ z. For 'or', "
     "write I(a | b).",
+    "||": "a random term goes in parentheses: y ~ x + (x || g).",
     "~": "there is a second '~'. Only instruments take another, after a bar: y ~ x | d ~ z.",
     "/": "'/' is not an operator on terms. To divide, write I(a / b); to nest, write a + a:b.",
     "%in%": "'%in%' is not an operator on terms. To nest b in a, write a + a:b.",
@@ -39,6 +40,7 @@ class FormulaReader:
         self.offsets: list[Expression] = []
         self.intercept = True
         self.has_dot = False
+        self.random: list[RandomTerm] = []
         self._removing = False
         """Whether what is being read stands under an odd number of minus signs."""
         self.responses = self._left_side()
@@ -109,7 +111,7 @@ class FormulaReader:
         tokens = self.tokens
         start = tokens.current.start
         if tokens.current.kind not in ("name", "quoted"):
-            raise tokens.unexpected("a column whose effects are to be absorbed")
+            raise tokens.unexpected("a column whose levels have effects")
         factor = self._factor()
         if isinstance(factor, Offset) or factor.kind not in ("plain", "category") or factor.times:
             raise tokens.error(f"{tokens.since(start)} is no label. Put it before '|'.", start)
@@ -192,12 +194,19 @@ class FormulaReader:
         tokens = self.tokens
         start = tokens.current.start
         offsets = len(self.offsets)
+        random = len(self.random)
         operands: list[Tree] = []
         while not operands or tokens.accept(operator):
             operands.append(self._product(":") if operator == "*" else self._signed())
         if len(operands) == 1:
             return operands[0]
         self._refuse_offsets(offsets, start)
+        if len(self.random) > random:
+            raise tokens.error(
+                "a random term can only be added. Put a slope inside it, as in (x | g). For 'or', "
+                "write I(a | b).",
+                start,
+            )
         if not all(map(_adds_terms, operands)):
             raise tokens.error(
                 f"one side of '{operator}' has no term. "
@@ -270,12 +279,70 @@ class FormulaReader:
             return Dot()
         if not tokens.accept("("):
             raise self._stray() if token.text in ("~", "|") else tokens.unexpected("a term")
+        outside = (self.intercept, len(self.offsets), len(self.random))
+        self.intercept = True if self._bar_follows() else self.intercept
         with tokens.nested():
             tree = self._sum()
+        if tokens.accept("|", "||"):
+            self._random_term(tree, token, outside)
+            return Sum()
         if tokens.current.text in _REFUSED:
             raise self._stray()
         tokens.close(token)
         return tree
+
+    def _bar_follows(self) -> bool:
+        """Whether the parenthesis that was just opened holds a bar, outside any further ones."""
+        rest = self.tokens.text[self.tokens.current.start :]
+        if "|" not in rest:
+            return False
+        ahead = Tokens(rest, "formula")
+        depth = 0
+        while (token := ahead.take()).kind != "end" and depth >= 0:
+            if not depth and token.text in ("|", "||"):
+                return True
+            depth += (token.text == "(") - (token.text == ")")
+        return False
+
+    def _random_term(self, tree: Tree, opening: Token, outside: tuple[bool, int, int]) -> None:
+        """Read the rest of ``(x | g)``, after its bar. ``a/b`` stands for a, and for a:b.
+
+        `outside` has the model's intercept, and how many offsets and random terms came before.
+        """
+        tokens = self.tokens
+        correlated = tokens.previous.text == "|"
+        has_intercept = self.intercept
+        self.intercept = outside[0]
+        parts = [self._label()]
+        groupings = []
+        while tokens.accept(":", "^", "/"):
+            if tokens.previous.text == "/":
+                groupings.append(tuple(dict.fromkeys(parts)))
+            parts.append(self._label())
+        groupings.append(tuple(dict.fromkeys(parts)))
+        if tokens.current.text in ("+", "*"):
+            raise tokens.error(
+                "a random term has one label. For crossed ones write (1 | a) + (1 | b), and for "
+                "nested ones (1 | a/b).",
+                tokens.current.start,
+            )
+        tokens.close(opening)
+        is_plain = outside[1:] == (len(self.offsets), len(self.random)) and Dot() not in _leaves(
+            tree
+        )
+        terms = expand_terms(tree, ()) if is_plain else ()
+        if not is_plain or self._removing or not (terms or has_intercept):
+            raise tokens.error(
+                "a random term is added to the others, and names what differs between the levels: "
+                "(1 | g), (x | g) or (0 + x | g). For 'or', write I(a | b).",
+                opening.start,
+            )
+        for each in groupings:
+            self.random.append(RandomTerm(AbsorbedFactor(each), terms, has_intercept, correlated))
+        if len(self.random) > MAX_ABSORBED:
+            raise tokens.error(
+                f"there are over {MAX_ABSORBED} random terms, the limit.", opening.start
+            )
 
     def _number(self) -> Tree:
         """Read 0 or 1, which sets the intercept and adds no term."""

@@ -34,6 +34,7 @@ class ParsedFormula:
             intercept=reader.intercept and not reader.absorbed,
             offsets=offsets,
             absorbed=tuple(reader.absorbed),
+            random=tuple(dict.fromkeys(reader.random)),
         )
         self._named = self._with_terms(self.columns)
         """The formula, with a dot standing only for the columns that it names."""
@@ -57,7 +58,9 @@ class ParsedFormula:
         instrumented = expand_terms(self._instrumented, ())
         instruments = expand_terms(self._instruments, ())
         after_bar = replace(self._outline, terms=instrumented, offsets=(), instruments=instruments)
-        used = after_bar.columns
+        # A random slope's column is still a fixed term too, and a label is not.
+        labels = {name for part in after_bar.labels for name in part.columns}
+        used = replace(after_bar, random=()).columns | labels
         controls = expand_terms(self._controls, [name for name in available if name not in used])
         exogenous = {frozenset(term.factors) for term in (*controls, *instruments)}
         for term in instrumented:
@@ -95,7 +98,7 @@ _remembered = lru_cache(maxsize=16)(ParsedFormula)
 def _evaluated_factors(formula: Formula) -> set[Factor]:
     """Every factor, with one standing in for each absorbed label and each x of ``i(f, x)``."""
     factors = {*formula.responses, *formula.factors}
-    factors |= {Factor("", "category", part) for each in formula.absorbed for part in each.parts}
+    factors |= {Factor("", "category", part) for part in formula.labels}
     return factors | {Factor("", "center", factor.times) for factor in factors if factor.times}
 
 

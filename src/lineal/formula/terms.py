@@ -63,6 +63,26 @@ class AbsorbedFactor:
 
 
 @dataclass(frozen=True)
+class RandomTerm:
+    """``(x | g)``: effects that differ at random between the levels of a label."""
+
+    grouping: AbsorbedFactor
+    """The label, or with ``:`` the combination of several."""
+    terms: tuple[Term, ...]
+    intercept: bool
+    correlated: bool
+    """False for ``||``."""
+
+    @property
+    def name(self) -> str:
+        """As it could be written."""
+        terms = [":".join(factor.source for factor in term.factors) for term in self.terms]
+        left = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        label = ":".join(part.text for part in self.grouping.parts)
+        return f"({left} {'|' if self.correlated else '||'} {label})"
+
+
+@dataclass(frozen=True)
 class Formula:
     """A formula with every operator expanded, its terms in R's order."""
 
@@ -82,17 +102,25 @@ class Formula:
     """How many of the terms are instrumented. They come first."""
     instruments: tuple[Term, ...] = ()
     """The excluded instruments."""
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def labels(self) -> list[Expression]:
+        """What the absorbed factors and the groups of the random terms are made of."""
+        factors = (*self.absorbed, *(each.grouping for each in self.random))
+        return [part for factor in factors for part in factor.parts]
 
     @property
     def factors(self) -> list[Factor]:
-        """The factors of the terms and of the instruments."""
-        return [factor for term in (*self.terms, *self.instruments) for factor in term.factors]
+        """The factors of the terms, the instruments and the random terms."""
+        terms = [*self.terms, *self.instruments, *(t for each in self.random for t in each.terms)]
+        return [factor for term in terms for factor in term.factors]
 
     @property
     def columns(self) -> set[str]:
         """Every column that it reads."""
-        labels = (part for factor in self.absorbed for part in factor.parts)
-        parts: list[Factor | Expression] = [*self.responses, *self.factors, *self.offsets, *labels]
+        parts: list[Factor | Expression] = [*self.responses, *self.factors, *self.offsets]
+        parts += self.labels
         return {name for part in parts for name in part.columns}
 
     def first_stage(self, response: str) -> str:

@@ -10,7 +10,8 @@ from lineal.design import Coded
 from lineal.errors import OptionError, UnavailableError
 from lineal.inference import statistics
 from lineal.inference.answers import type3
-from lineal.kernels import Array
+from lineal.inference.covariance import Covariance
+from lineal.kernels import Array, dd
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
 from lineal.linalg.rank import own_floors
@@ -22,13 +23,17 @@ class TermSum(NamedTuple):
 
     df: int
     sum_sq: float
+    columns: Array | None = None
+    """A row's z times this gives the orthonormal columns that the term adds."""
 
 
-def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
+def anova(
+    solution: Solution, kind: int, covariance: Covariance | None = None
+) -> dict[str, list[Any]]:
     """The table of each term's sum of squares and F test, as columns.
 
     Type 1 adds the terms in order. Type 2 adds each after all that do not contain it, and type 3
-    after all the others.
+    after all the others. The `covariance` matters only if it has its own degrees of freedom.
     """
     if isinstance(kind, bool | np.bool_) or kind not in (1, 2, 3):
         raise OptionError(f"anova(type={kind!r}) is not known. Choose type=1, 2 or 3.")
@@ -39,14 +44,38 @@ def anova(solution: Solution, kind: int) -> dict[str, list[Any]]:
     elif kind == 2:
         sums = list(_type2_sums(solution, factorization))
     else:
-        sums = list(map(TermSum, *type3.sums_of_squares(solution)))
-    return _table(solution, sums)
+        sums = [TermSum(*each) for each in type3.sums_of_squares(solution)]
+    table = _table(solution, sums)
+    if covariance is None or not covariance.has_own_df:
+        return table
+    table = {name: values[:-1] for name, values in table.items()}
+    spans = solution.coding.spans
+    df2 = [_own_df(solution, covariance, *pair) for pair in zip(sums, spans, strict=True)]
+    return table | {"p": list(map(statistics.f_p_value, table["f"], table["df"], df2)), "df2": df2}
+
+
+def _own_df(solution: Solution, covariance: Covariance, term: TermSum, span: range) -> float:
+    """Those of a term's test, written as one hypothesis for each of its coefficients."""
+    factorization = solution.factorization
+    summary = solution.summary
+    assert factorization is not None and summary is not None
+    if not term.df or term.columns is None:
+        return math.nan
+    images = dd.Sparse.of(dd.promote(term.columns.T)).times(summary.gram())[0]
+    directions = (images @ factorization.orthonormal).T
+    kept = factorization.kept
+    if kept[span.start : span.stop].sum() == term.df > 1:
+        contrasts = np.zeros((len(kept), term.df))
+        contrasts[kept] = np.linalg.solve(factorization.inverse[:, kept], directions)
+        directions = directions @ np.linalg.pinv(contrasts[[j for j in span if kept[j]]])
+    return covariance.joint_df(solution, directions)
 
 
 def _sum_of(factorization: Factorization, columns: slice) -> TermSum:
     """What these columns add to those before them."""
     effects = factorization.effects[columns]
-    return TermSum(int(factorization.kept[columns].sum()), float(effects @ effects))
+    places = np.cumsum(factorization.kept)[columns][factorization.kept[columns]] - 1
+    return TermSum(len(places), float(effects @ effects), factorization.orthonormal[:, places])
 
 
 def _type2_sums(solution: Solution, factorization: Factorization) -> Iterator[TermSum]:
@@ -69,7 +98,7 @@ def _type2_sums(solution: Solution, factorization: Factorization) -> Iterator[Te
             # Wald's form: the effects' projection on the directions that the term alone has.
             directions = np.linalg.qr(factorization.inverse[:, own]).Q
             shares = directions.T @ factorization.effects[factorization.kept]
-            yield TermSum(len(span), float(shares @ shares))
+            yield TermSum(len(span), float(shares @ shares), factorization.orthonormal @ directions)
         elif not containing and len(span) == 1 and is_replaceable[span.start]:
             yield TermSum(0, 0.0)
         else:
@@ -100,7 +129,7 @@ def _table(solution: Solution, sums: list[TermSum]) -> dict[str, list[Any]]:
     terms = solution.coding.basis.plan.terms
     variance = statistics.error_variance(solution)
     df_resid = statistics.df_resid(solution)
-    f = [statistics.ratio(sum_sq / df, variance) if df else math.nan for df, sum_sq in sums]
+    f = [statistics.ratio(sum_sq / df, variance) if df else math.nan for df, sum_sq, _ in sums]
     p = [statistics.f_p_value(value, own.df, df_resid) for value, own in zip(f, sums, strict=True)]
     solved = np.array([*(own.sum_sq for own in sums), solution.rss])
     return {

@@ -39,6 +39,11 @@ class Covariance:
         """Whether it assumes independent errors of equal variance."""
         return self.name == "iid"
 
+    @property
+    def has_own_df(self) -> bool:
+        """Whether the degrees of freedom depend on what is tested."""
+        return False
+
     def df(self, solution: Solution) -> int:
         """The residual degrees of freedom or, with clusters, one less than the fewest of those."""
         df = df_resid(solution)

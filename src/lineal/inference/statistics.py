@@ -121,7 +121,12 @@ def f_in_words(f: float, df1: int, df2: float) -> str:
     '4.5 on 2 and 30 degrees of freedom, p = 0.0195'
     """
     p = p_in_words(f_p_value(f, df1, df2))
-    return f"{number(f, 5)} on {df1:,} and {df2:,} degrees of freedom, {p}"
+    return f"{number(f, 5)} on {df1:,} and {df_text(df2)} degrees of freedom, {p}"
+
+
+def df_text(df: float) -> str:
+    """Degrees of freedom, which are Satterthwaite's if they are not whole."""
+    return f"{df:,.1f}".removesuffix(".0")
 
 
 def p_in_words(p: float) -> str:

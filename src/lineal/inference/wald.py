@@ -62,7 +62,7 @@ def wald_test(estimates: Estimates, texts: str | Sequence[str]) -> WaldTest:
 
     pivots, reduced = _independent_equations(equations)
     df1 = len(pivots)
-    df2 = estimates.joint_df(directions)
+    df2 = estimates.joint_df(directions * (units / units.max()))
     if df2 <= 0:
         f = math.nan
     elif not solution.rss:
@@ -86,7 +86,11 @@ def overall_test(estimates: Estimates) -> WaldTest:
     tested = np.flatnonzero(factorization.kept)[first:]
     effects = factorization.effects[tested]
     df1 = len(tested)
-    df2 = estimates.joint_df(factorization.inverse[:, tested])
+    exponents = estimates.coding.coef_exponents[tested]
+    in_proportion = np.ldexp(
+        factorization.inverse[:, tested], exponents - max(exponents, default=0)
+    )
+    df2 = estimates.joint_df(in_proportion)
     meat = estimates.covariance.meat
     if not df1 or df2 <= 0:
         f = math.nan

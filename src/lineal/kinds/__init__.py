@@ -1,4 +1,4 @@
-"""What differs between kinds of model: ordinary, penalised, absorbed and instrumented.
+"""What differs between kinds of model: ordinary, penalised, absorbed, robust, mixed and more.
 
 `base` is the interface, `offers` the table of what each kind can do, and `registry` the list of
 kinds, through which the rest of lineal reaches them. Each kind has a module or a folder.

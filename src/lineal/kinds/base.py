@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from lineal.design import Basis, Plan, Rows
+from lineal.design.tiles import Tile
 from lineal.errors import DataError
 from lineal.formula import AbsorbedFactor
 from lineal.inference import Estimates, ResidualPass
@@ -72,6 +73,10 @@ class Kind:
 
     def level_effects(self, solution: Solution) -> "LevelEffects | None":
         """What it adds to each row's prediction, beside the terms."""
+        return None
+
+    def random_effects(self) -> "RandomEffects | None":
+        """Effects that are predicted, and not estimated, so that a new level has them too."""
         return None
 
     # Words
@@ -197,6 +202,31 @@ class LevelEffects:
         return None
 
 
+class RandomDoubt(NamedTuple):
+    """What random effects add to the uncertainty of some rows' predictions, in solved units."""
+
+    shift: Array
+    """What they take from each row's direction in q, since they make up for errors along it."""
+    variances: list[tuple[Array, float]]
+    """Further parts of each row's variance, each with its degrees of freedom."""
+
+
+class RandomEffects(ABC):
+    """The effects of a mixed model. `codes` has each row's level in each factor; -1 if new."""
+
+    @abstractmethod
+    def codes(self, rows: Rows) -> list[Array]:
+        """Rows that carry no labels are all of new levels."""
+
+    @abstractmethod
+    def values(self, tile: Tile, codes: list[Array]) -> Array:
+        """What they add to each row's prediction, in solved units."""
+
+    @abstractmethod
+    def doubt(self, tile: Tile, codes: list[Array], counts_new: bool) -> RandomDoubt:
+        """If it `counts_new` levels, each adds the variance of the effects that it may have."""
+
+
 class Wording(NamedTuple):
     """What kinds add to the summary, the report and a table of fits."""
 
@@ -212,6 +242,8 @@ class Wording(NamedTuple):
     """What the model does to the response, if not explain it: ``estimates how d moves``."""
     figures: tuple[Line, ...] = ()
     """For the summary's foot, in place of the R² and the sigma of least squares."""
+    foot: tuple[Line, ...] = ()
+    """Rows for the foot of a table of fits."""
 
     def plus(self, other: "Wording") -> "Wording":
         return Wording(*map(operator.add, self, other))

@@ -22,9 +22,11 @@ class Feature(Enum):
     """Something that not every kind of model can do."""
 
     ERRORS = auto()
+    ROBUST_ERRORS = auto()
     LEVERAGE_ERRORS = auto()
     INTERVALS = auto()
     NORMAL_ERRORS = auto()
+    CALIBRATION = auto()
     LIKELIHOOD = auto()
     ANOVA = auto()
     WILD_TEST = auto()
@@ -89,6 +91,17 @@ _NO_LEVERAGES = {
         "has no {what}, which rests on the leverages of least squares. " + advice(_USE_HC1)
     ),
 }
+_NO_INTERVALS = Lack(
+    "An interval needs the errors of the absorbed effects, which are not computed. "
+    "Write the factors as terms, C(...), to have one. "
+    + advice("for a new row's, use " + option("conformal", text="conformal()"))
+)
+_NO_ROBUST_ERRORS = Lack(
+    "A mixed fit's errors follow from its random terms, so it takes no "
+    + option("vcov")
+    + ". "
+    + advice("add a random term for each cluster", "leave the random terms out, and cluster")
+)
 _NO_SQUARES = _for_losses(
     "has no {what}, since it does not make its residuals' sum of squares least. Compare terms with "
     "test(), and fits with score() on held-out rows."
@@ -102,29 +115,49 @@ TABLE = {
     Feature.ERRORS: Offer(
         "standard errors, `test`, `estimate`, `vif`", lacks={}, needs_errors="standard errors"
     ),
+    Feature.ROBUST_ERRORS: Offer(
+        "robust and clustered errors",
+        lacks={"mixed": _NO_ROBUST_ERRORS},
+        needs_errors="standard errors, robust or not",
+    ),
     Feature.LEVERAGE_ERRORS: Offer(
-        "HC2 and HC3", lacks=_NO_LEVERAGES, needs_errors="standard errors, robust or not"
+        "HC2 and HC3",
+        lacks=_NO_LEVERAGES | {"mixed": _NO_ROBUST_ERRORS},
+        needs_errors="standard errors, robust or not",
     ),
     Feature.INTERVALS: Offer(
-        "intervals for predictions",
-        lacks={
-            "absorbed": Lack(
-                "An interval needs the errors of the absorbed effects, which are not computed. "
-                "Write the factors as terms, C(...), to have one."
-            )
-        },
+        "intervals for the mean",
+        lacks={"absorbed": _NO_INTERVALS},
         needs_errors="intervals",
     ),
     Feature.NORMAL_ERRORS: Offer(
-        "intervals for new rows, and the mean of a logarithm",
+        "intervals for new rows",
         lacks=_for_losses(
             "does not take its errors to be normal, as {what} would. "
             + advice(
                 "for limits that cover, use " + option("conformal", text="conformal()"),
                 "fit two quantiles",
             )
-        ),
+        )
+        | {"absorbed": _NO_INTERVALS},
         needs_errors="intervals",
+    ),
+    Feature.CALIBRATION: Offer(
+        '`invert`, and `scale="mean"`',
+        lacks={
+            **_for_losses(
+                "does not take its errors to be normal, as {what} would. "
+                + advice(
+                    "use " + option("interval", "confidence") + " to invert",
+                    option("scale", "original") + " to predict",
+                )
+            ),
+            "mixed": Lack(
+                "A mixed fit does not offer {what}, which would depend on what is known of the "
+                "row's levels."
+            ),
+        },
+        needs_errors="error variance, which the mean's correction needs",
     ),
     Feature.LIKELIHOOD: Offer(
         "`loglik`, `aic`, `bic`",
@@ -145,13 +178,17 @@ TABLE = {
                 "other terms."
             ),
             **_for_losses("has no wild bootstrap, which refits by least squares. Use test()."),
+            "mixed": Lack(
+                "A mixed fit has no wild bootstrap, which ignores its levels. Use test()."
+            ),
         },
         needs_errors="hypothesis tests",
     ),
     Feature.INFLUENCE: Offer(
         "`influence`",
         lacks=_NO_LEVERAGES
-        | _for_losses("has no measures of influence, which are those of least squares."),
+        | _for_losses("has no measures of influence, which are those of least squares.")
+        | {"mixed": Lack("A mixed fit has no measures of influence. Plot its levels' effects.")},
         needs_errors="influence measures",
     ),
     Feature.DIAGNOSTICS: Offer(
@@ -165,7 +202,13 @@ TABLE = {
         | _for_losses(
             "has no residual tests, which are those of least squares. Look at the plots of its "
             "residuals, or diagnose the fit without " + option("loss") + "."
-        ),
+        )
+        | {
+            "mixed": Lack(
+                "The residual tests assume independent rows, which a mixed fit does not. Look at "
+                "the plots of its residuals and of its levels' effects."
+            )
+        },
         needs_errors="diagnostics",
     ),
     Feature.LEVERAGE_PLOT: Offer(
@@ -173,7 +216,8 @@ TABLE = {
         lacks=_for_both(
             Lack("A fit with absorbed effects or instruments does not keep its leverages.")
         )
-        | _for_losses("has no leverages."),
+        | _for_losses("has no leverages.")
+        | {"mixed": Lack("A mixed fit has no leverages.")},
         needs_errors="leverages",
     ),
     Feature.EFFECT_OF_FACTOR: Offer(
@@ -183,7 +227,12 @@ TABLE = {
                 "{what} is absorbed, so what changing it would do is not estimated, and has no "
                 "error. See fixed_effects(), or write it as a term, C({what}).",
                 otherwise="not of an absorbed one",
-            )
+            ),
+            "mixed": Lack(
+                "{what} is only in the random terms, whose effects average 0. See "
+                "random_effects(), or add it as a fixed term.",
+                otherwise="of the fixed terms",
+            ),
         },
     ),
     Feature.UPDATE: Offer(
@@ -199,6 +248,9 @@ TABLE = {
             **_for_losses(
                 "cannot take more rows, since they would change how much each old row counts, and "
                 "those are not kept. Fit all again."
+            ),
+            "mixed": Lack(
+                "A mixed fit cannot take more rows. Fit all again, which takes one pass."
             ),
         },
     ),
@@ -219,15 +271,29 @@ TABLE = {
             "has a method of its own, so it takes no penalty and no other solver. "
             + advice("leave out " + option("penalty") + " and " + option("solver")),
             OptionError,
-        ),
+        )
+        | {
+            "mixed": Lack(
+                "A mixed fit maximises its likelihood, so it takes no penalty and no other solver. "
+                + advice("leave out " + option("penalty") + " and " + option("solver")),
+                OptionError,
+            )
+        },
     ),
     Feature.OTHER_KINDS: Offer(
-        "absorbed effects or instruments as well",
+        "another kind as well",
         lacks=_for_losses(
-            "has only plain terms: no absorbed effects or instruments. "
+            "has only plain terms: no absorbed or random effects, and no instruments. "
             + advice("write a factor as a term, C(...)", "leave out " + option("loss")),
             OptionError,
-        ),
+        )
+        | {
+            "mixed": Lack(
+                "Random terms do not go with absorbed effects or instruments. Make each factor "
+                "random, (1 | g), or write it as a term, C(g).",
+                FormulaError,
+            )
+        },
     ),
     Feature.WINDOWS: Offer(
         "`fit_rolling`",
@@ -247,7 +313,8 @@ TABLE = {
                 otherwise="ridge with a given alpha",
             )
         }
-        | _for_losses("cannot be rolled, since a window is solved from sums.", OptionError),
+        | _for_losses("cannot be rolled, since a window is solved from sums.", OptionError)
+        | {"mixed": Lack("A window has no random effects. Fit each group with by=.", FormulaError)},
     ),
     Feature.CROSS_VALIDATION: Offer(
         "`cross_validate`",
@@ -269,6 +336,13 @@ TABLE = {
                 "rows with " + option("where") + ", and score the others.",
                 OptionError,
             ),
+            "mixed": Lack(
+                "A mixed fit is not cross-validated, since the answer depends on whether new rows "
+                "are of known levels. Fit some rows with "
+                + option("where")
+                + ", and score the others.",
+                FormulaError,
+            ),
         },
     ),
 }
@@ -276,6 +350,7 @@ TABLE = {
 _ONLY_WITH = {
     "absorbed": "This fit absorbed no effects. Name them after a bar: y ~ x | firm.",
     "instrumented": "This fit has no instruments. Write them as y ~ x | d ~ z.",
+    "mixed": "This fit has no random effects. Write them in parentheses: y ~ x + (1 | g).",
     "robust": "Only a Huber or MM fit has robust weights. " + advice("use " + option("loss", "mm")),
 }
 """What any other fit says, when it is asked for something that only this kind has."""

@@ -43,6 +43,8 @@ def open_fitter(
         require(Feature.ANY_SOLVER, plan, solver=solver)
     if len(kinds) > 1:
         require(Feature.OTHER_KINDS, plan, solver=solver)
+    if estimator is not None and estimator.needs_rows:
+        require(Feature.ROBUST_ERRORS, plan, solver=solver)
     if estimator is not None and estimator.needs_leverages:
         require(Feature.LEVERAGE_ERRORS, plan, estimator.title, solver)
     for kind in kinds:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lineal.design import Plan
 from lineal.inference import Estimates
 from lineal.inference.covariances import CovarianceEstimator
-from lineal.kinds.base import Kind, LevelEffects, Wording
+from lineal.kinds.base import Kind, LevelEffects, RandomEffects, Wording
 from lineal.kinds.penalized import PenalizedKind
 from lineal.solvers import Solution, Solver
 from lineal.solvers.losses.options import MM, Huber, Quantile
@@ -63,6 +63,12 @@ KINDS = [
         key="quantile",
         is_asked=lambda plan, solver: isinstance(method_of(solver).loss, Quantile),
     ),
+    Registration(
+        name="mixed",
+        home="lineal.kinds.mixed.kind:MixedKind",
+        key="mixed",
+        is_asked=lambda plan, solver: bool(plan.random),
+    ),
 ]
 """In the order in which they compose: each one's fitter is built on that of those before it.
 
@@ -94,6 +100,10 @@ def level_effects(solution: Solution) -> LevelEffects:
         if (effects := kind.level_effects(solution)) is not None:
             return effects
     return _NO_EFFECTS
+
+
+def random_effects(solution: Solution) -> RandomEffects | None:
+    return next(filter(None, (kind.random_effects() for kind in solution.kinds)), None)
 
 
 def own_estimator(solution: Solution, asked: CovarianceEstimator) -> CovarianceEstimator:

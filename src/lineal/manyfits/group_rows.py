@@ -34,7 +34,7 @@ class GroupRows:
         self._plan = plan
         self._has_frequency = selection.frequency is not None
         self._has_weights = self._has_frequency or selection.weights is not None
-        label_count = len(plan.categories) + len(plan.absorbed) + len(selection.keys)
+        label_count = len(plan.categories) + len(plan.label_factors) + len(selection.keys)
         self._numberings = [Numbering() for _ in range(label_count)]
         weight_count = int(self._has_weights) + int(self._has_frequency)
         self._width = 1 + len(plan.variables) + weight_count + label_count
@@ -93,7 +93,7 @@ class GroupRows:
         frequency = next(columns) if self._has_frequency else None
         labels = map(_as_labels, self._numberings, columns)
         categories = tuple(next(labels) for _ in self._plan.categories)
-        absorbed = tuple(next(labels) for _ in self._plan.absorbed)
+        absorbed = tuple(next(labels) for _ in self._plan.label_factors)
         return Rows(
             values=values,
             count=len(records),

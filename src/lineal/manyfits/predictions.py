@@ -12,6 +12,7 @@ from lineal.fitting.options import read_key, read_running
 from lineal.fitting.predicting.driver import Prediction
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.steps import BatchAnswers, ModelStep
+from lineal.fitting.reopening import without_groups
 from lineal.kernels import Array
 from lineal.kernels.runs import find_runs
 from lineal.manyfits.collection import Collection
@@ -82,8 +83,9 @@ class GroupStep:
 
     def open(self, data: Any, selection: Selection) -> Feed:
         keys = tuple(map(read_key, self._collection.keys.columns))
+        plan = reading_plan(self.model.plan)
         return reopen_table(
-            reading_plan(self.model.plan),
+            plan if self._request.random else without_groups(plan),
             data,
             replace(selection, keys=keys),
             read_running(self.model.threads),

@@ -31,6 +31,8 @@ def coefficient_table(collection: Collection, level: float) -> pl.DataFrame:
     df = stacked.df[members]
     positions = _runs(starts[members], sizes)
 
+    term_df = df.repeat(sizes) if stacked.term_df is None else stacked.term_df[positions]
+
     # One block gets huge pages; filling a fresh array for each step would cost more than the step.
     numbers = np.empty((len(_NUMBERS), len(positions)))
     coef, se, t, p, lower, upper = numbers
@@ -41,7 +43,7 @@ def coefficient_table(collection: Collection, level: float) -> pl.DataFrame:
     with np.errstate(all="ignore"), ThreadPoolExecutor(threads) as pool:
         np.divide(coef, se, out=t)
         # The p-values take as long as all the other columns, which are made meanwhile.
-        shares = [np.array_split(column, threads) for column in (t, df.repeat(sizes), p)]
+        shares = [np.array_split(column, threads) for column in (t, term_df, p)]
         filling_p = pool.map(t_tails, *shares) if threads > 1 else map(t_tails, *shares)
 
         key_rows = pl.Series(np.arange(len(members), dtype=np.uint32).repeat(sizes))
@@ -49,7 +51,11 @@ def coefficient_table(collection: Collection, level: float) -> pl.DataFrame:
         terms = pl.Series(stacked.names, dtype=pl.String).gather(stacked.terms[positions])
         statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(key_rows)
 
-        margin = np.multiply(se, t_quantiles(level, df).repeat(sizes), out=upper)
+        if stacked.term_df is None:
+            multiples = t_quantiles(level, df).repeat(sizes)
+        else:
+            multiples = t_quantiles(level, np.nan_to_num(term_df))
+        margin = np.multiply(se, multiples, out=upper)
         np.subtract(coef, margin, out=lower)
         upper += coef
         list(filling_p)
@@ -76,8 +82,8 @@ def _all_coefficients(collection: Collection) -> tuple[StackedCoefficients, Arra
     terms = [np.zeros(1, dtype=np.uint32)]
     coef = [np.full(1, np.nan)]
     se = [np.full(1, np.nan)]
-    for holder in collection.holders:
-        own = holder.coefficients()
+    parts = [holder.coefficients() for holder in collection.holders]
+    for holder, own in zip(collection.holders, parts, strict=True):
         starts[holder.members] = sum(map(len, coef)) + own.sizes.cumsum() - own.sizes
         sizes[holder.members] = own.sizes
         df[holder.members] = own.df
@@ -93,6 +99,9 @@ def _all_coefficients(collection: Collection) -> tuple[StackedCoefficients, Arra
         sizes=sizes,
         df=df,
     )
+    if any(own.term_df is not None for own in parts):
+        each = (own.df.repeat(own.sizes) if own.term_df is None else own.term_df for own in parts)
+        stacked = stacked._replace(term_df=np.concatenate([[0], *each]))
     return stacked, starts
 
 

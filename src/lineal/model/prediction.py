@@ -14,10 +14,13 @@ from lineal.inference import Covariance, statistics
 from lineal.kernels import Array
 from lineal.kinds import Feature, level_effects, require
 from lineal.kinds.base import RowEffects
+from lineal.kinds.registry import random_effects
 from lineal.solvers import Solution
 
 STATUSES = ("ok", "missing", "unseen_level", "not_estimable")
 OK, MISSING, UNSEEN_LEVEL, NOT_ESTIMABLE = range(4)
+NEW_LEVEL = "new_level"
+"""What a frame says in place of ``ok``, of a row whose level has no effect of its own."""
 
 _EFFECTS_ERROR = 1e-8
 """How far a row's effects may be off, as a share of their columns' size: they are iterated."""
@@ -35,6 +38,8 @@ class Predicted(NamedTuple):
     extrapolated: Array | None = None
     offsets: Array | None = None
     """In place of a margin, for an interval that is lopsided: what each limit adds."""
+    is_new: Array | None = None
+    """Which rows have a level whose random effects are not known, and were taken as 0."""
 
     @property
     def limits(self) -> tuple[Array, Array] | None:
@@ -49,7 +54,8 @@ class Predicted(NamedTuple):
 class Predictor:
     """Computes predictions, or with `residuals` the response less those.
 
-    An `interval` at this `level` is for the mean of such rows, or for one new observation.
+    An `interval` at this `level` is for the mean of such rows, or for one new observation. A mixed
+    fit adds its levels' effects if the rows carry their labels, and else predicts the population.
     """
 
     solution: Solution
@@ -80,6 +86,9 @@ class Predictor:
             status[lacking] = MISSING
         codes = [np.maximum(code, 0) for code in codes]
 
+        random = random_effects(solution)
+        groups = random.codes(rows) if random else []
+
         def require_of_rows(condition: Array) -> None:
             status[(status == OK) & ~condition] = NOT_ESTIMABLE
 
@@ -90,13 +99,23 @@ class Predictor:
             if effects is not None:
                 values += -effects.values if self.residuals else effects.values
                 require_of_rows(effects.is_estimable)
+            for tile in tiles(basis, rows, codes=codes) if random and rows.absorbed else ():
+                assert random is not None
+                of_levels = random.values(tile, [own[tile.window] for own in groups])
+                values[tile.window] += -of_levels if self.residuals else of_levels
             values = np.ldexp(values, solution.exponent)
             if np.isnan(solution.coef).any():
                 require_of_rows(self._estimable(rows, codes, effects))
             require_of_rows(np.isfinite(values))
             values[status != OK] = np.nan
-            margin = self._margins(rows, codes) if self.interval else None
-        return Predicted(values, status, margin, _outside(basis, rows) if self.with_range else None)
+            margin = self._margins(rows, codes, groups) if self.interval else None
+        return Predicted(
+            values=values,
+            status=status,
+            margin=margin,
+            extrapolated=_outside(basis, rows) if self.with_range else None,
+            is_new=np.min(groups, axis=0) < 0 if groups and rows.absorbed else None,
+        )
 
     def _estimable(
         self, rows: Rows, codes: Sequence[Array], effects: RowEffects | None = None
@@ -129,29 +148,48 @@ class Predictor:
             found.append((abs(missed) <= allowed + own).all(axis=1))
         return np.concatenate(found)
 
-    def _margins(self, rows: Rows, codes: Sequence[Array]) -> Array:
+    def _margins(self, rows: Rows, codes: Sequence[Array], groups: list[Array]) -> Array:
         """t √(qᵀ meat q), plus σ² / w under the root for a new observation."""
         solution, covariance = self.solution, self.covariance
         basis = solution.coding.basis
         factorization = statistics.checked_factorization(solution, "intervals")
-        variances = np.empty(rows.count)
-        dfs = []
-        for tile in tiles(basis, rows, factorization.rank, codes):
-            directions = tile.times(factorization.orthonormal).T
-            variances[tile.window] = covariance.variances(solution, directions)
-            dfs.append(covariance.df_along(solution, directions))
+        of_row = np.zeros(rows.count)
         if self.interval == "prediction":
             weights: Array | float = 1.0
             if rows.weights is not None:
                 weights = np.where(rows.weights > 0, rows.weights, np.nan)
-            solved_weights = weights * basis.packing.weight_scale
-            variances += statistics.error_variance(solution) / solved_weights
+            of_row += statistics.error_variance(solution) / (weights * basis.packing.weight_scale)
+        random = random_effects(solution)
+        variances = np.empty(rows.count)
+        dfs = []
+        for tile in tiles(basis, rows, factorization.rank, codes):
+            directions = tile.times(factorization.orthonormal).T
+            parts = []
+            if random:
+                # The population's mean is of no level. Any other row is of one, if a new one.
+                counts_new = bool(rows.absorbed) or self.interval == "prediction"
+                shift, parts = random.doubt(tile, [own[tile.window] for own in groups], counts_new)
+                directions = directions - shift
+            of_terms = covariance.variances(solution, directions)
+            df = covariance.df_along(solution, directions)
+            variances[tile.window] = of_terms + of_row[tile.window] + sum(v for v, _ in parts)
+            if random:
+                of_residual = of_row[tile.window], statistics.df_resid(solution)
+                df = _df_of_sum([(of_terms, df), of_residual, *parts])
+            dfs.append(df)
         # A solution of least norm predicts any row, but only an estimable one has an error.
         if factorization.rank < solution.coding.size and not np.isnan(solution.coef).any():
             variances[~self._estimable(rows, codes)] = np.nan
         df = np.hstack(dfs) if np.ndim(dfs[0]) else dfs[0]
         multiples = statistics.t_multiples(self.level, df)
         return np.ldexp(multiples * np.sqrt(variances), solution.exponent)
+
+
+def _df_of_sum(parts: Sequence[tuple[Array, Any]]) -> Array:
+    """Satterthwaite's degrees of freedom for a sum of variances, each with its own."""
+    total = sum(variance for variance, _ in parts)
+    shares = sum(np.nan_to_num((variance / total) ** 2 / df) for variance, df in parts)
+    return 1 / np.maximum(shares, 1e-12)
 
 
 def _outside(basis: Basis, rows: Rows) -> Array:

@@ -31,7 +31,9 @@ _FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "sin", "cos", "asi
 def predict_quickly(solution: Solution, data: Any) -> Array | None:
     """The predictions for a float64 matrix or a dict of one row; None for anything else."""
     plan = solution.coding.basis.plan
-    if level_effects(solution).factors or plan.splines or math.isnan(solution.coef.sum()):
+    if level_effects(solution).factors or plan.random:
+        return None
+    if plan.splines or math.isnan(solution.coef.sum()):
         return None
     if plan.from_arrays:
         return _of_matrix(solution, data)

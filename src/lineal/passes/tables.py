@@ -176,7 +176,12 @@ def _find_knots(
     rest = [
         Term(tuple(map(straight, term.factors))) for term in formula.terms + formula.instruments
     ]
-    plan = make_plan(replace(formula, terms=(*first, *rest), instruments=()), columns, {})
+    random = tuple(
+        replace(each, terms=tuple(Term(tuple(map(straight, t.factors))) for t in each.terms))
+        for each in formula.random
+    )
+    straightened = replace(formula, terms=(*first, *rest), instruments=(), random=random)
+    plan = make_plan(straightened, columns, {})
     variables = [term.factors[0].variable for term in plan.terms[: len(splines)]]  # type: ignore[union-attr]
 
     def step(rows: Rows) -> list[Array]:

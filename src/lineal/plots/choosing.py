@@ -28,6 +28,7 @@ from lineal.plots.answer_plots import Lines
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
 from lineal.plots.event_plot import draw_event
 from lineal.plots.fit_plot import draw_fit, read_band
+from lineal.plots.mixed_plots import plot_random_effects
 from lineal.plots.penalty_path import plot_path
 from lineal.plots.scenes import Scene
 from lineal.solvers.history import draw_history
@@ -66,9 +67,13 @@ _CHOICES = {
     "means": ("of", "by", "at"),
 }
 """The options that only some kinds take."""
-_OF_SOLVER = {"convergence": plot_convergence, "path": plot_path}
-"""These make their own figure, since it may have two panels."""
-_KINDS = (*TITLES | _CHOICES, *_OF_SOLVER)
+_OWN_FIGURES = {
+    "convergence": plot_convergence,
+    "path": plot_path,
+    "random_effects": plot_random_effects,
+}
+"""These make their own figure, since it may have several panels."""
+_KINDS = (*TITLES | _CHOICES, *_OWN_FIGURES)
 _SPELLINGS = {
     **{kind.replace("_", ""): kind for kind in _KINDS},
     **{kind.replace("_", "").removesuffix("s"): kind for kind in _KINDS},
@@ -79,6 +84,9 @@ _SPELLINGS = {
     "coefs": "coefficients",
     "prediction": "means",
     "predictions": "means",
+    "ranef": "random_effects",
+    "random": "random_effects",
+    "caterpillar": "random_effects",
     "eventstudy": "event",
 }
 """What a user may call each kind, in lower case and without spaces, hyphens or underscores."""
@@ -95,8 +103,8 @@ def plot(
     kind = read_kind(kind)
     require_axes(ax)
     subject = _subject(model, data, kind, weights, choices)
-    if kind in _OF_SOLVER:
-        return _OF_SOLVER[kind](model, ax)
+    if kind in _OWN_FIGURES:
+        return _OWN_FIGURES[kind](model, ax)
     figure, (panel,) = panels(ax, height=_height(model, subject, kind))
     _draw_framed(panel, model, subject, kind)
     return figure
@@ -162,8 +170,8 @@ def save_plot(
     """Write a picture, in the format that the suffix names. It needs no display."""
     check_plot_path(path)
     subject = _subject(model, data, kind, None, choices, path)
-    if kind in _OF_SOLVER:
-        save_figure(_OF_SOLVER[kind](model, None, Figure), path)
+    if kind in _OWN_FIGURES:
+        save_figure(_OWN_FIGURES[kind](model, None, Figure), path)
         return
     figure, ax = sheet(7, _height(model, subject, kind))
     _draw_framed(ax, model, subject, kind)

@@ -8,6 +8,7 @@ import numpy as np
 from lineal.design import ColumnType, Labels, Plan, Rows, Selection
 from lineal.design.tiles import level_codes
 from lineal.fitting.answers.effects import is_zero_one
+from lineal.fitting.reopening import without_groups
 from lineal.formula import Expression, as_number
 from lineal.kernels import Array
 from lineal.kinds import level_effects
@@ -161,12 +162,24 @@ class Curve(NamedTuple):
     """The lower and the upper edge of its band."""
 
 
-def curve(model: Model, layout: CurveLayout, reach: Reach, level: int, band: Interval) -> Curve:
-    """The prediction for one level, over that level's own range."""
+def curve(
+    model: Model,
+    layout: CurveLayout,
+    reach: Reach,
+    level: int,
+    band: Interval,
+    groups: tuple[Labels, ...] = (),
+) -> Curve:
+    """The prediction for one level, over that level's own range.
+
+    For a mixed fit it is the population's, unless `groups` has one row's label in each factor.
+    """
     x = steps_between(reach.low[level], reach.high[level], even=_STEPS, geometric=_STEPS)
     x = np.unique(np.rint(x) if layout.column.kind == "date" else x)
     predictor = Predictor(model.solution, model.covariance, interval=band)
-    predicted = predictor(_rows(model.plan, layout, x, level, reach.dtype))
+    rows = _rows(without_groups(model.plan), layout, x, level, reach.dtype)
+    labels = tuple(each.take(np.zeros(len(x), np.intp)) for each in groups)
+    predicted = predictor(replace(rows, absorbed=labels))
     return Curve(x, predicted.values, predicted.limits)
 
 

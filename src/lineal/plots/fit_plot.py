@@ -19,6 +19,7 @@ from lineal.model import Model
 from lineal.model.prediction import Interval
 from lineal.plots.clouds import draw_cloud
 from lineal.plots.curves import Curve, CurveLayout, Reach, curve
+from lineal.plots.mixed_plots import draw_level_lines
 from lineal.plots.scenes import Scene, robust_kind
 from lineal.support.messages import advice, counted, option
 
@@ -144,6 +145,8 @@ def _draw_curves(ax: Axes, model: Model, scene: Scene, layout: CurveLayout) -> l
             colours[level] = colour
         caption = draw_cloud(ax, cloud, colours if layout.group else None, place)
         lead = _draw_with_bands(ax, model, layout, scene, colours, place)
+        if model.plan.random:
+            caption += draw_level_lines(ax, model, layout, reach, place)
         caption += _draw_least_squares(ax, model, layout, reach, place)
     if layout.switch and (others := scene.check.n - int(reach.counts.sum())):
         caption.append(f"Not drawn: {counted(others, 'row')} where {layout.group} is not 0 or 1.")

@@ -12,6 +12,8 @@ class Method(Normal):
 
     reason: str = "Least squares is the start."
     loss: Loss | None = None
+    reml: bool = True
+    """For a mixed model."""
 
     def rereads(self) -> bool:
         return self.loss is not None

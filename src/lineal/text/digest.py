@@ -68,6 +68,10 @@ def digest(model: Model, front: Front = as_keyword, level: float = 0.95) -> Dige
         header += ["se", "t", "p", f"{100 * level:g}% lower", f"{100 * level:g}% upper"]
         for row, *inference in zip(table, *values[1:], strict=True):
             row += _inference_cells(*inference)
+        if estimates.covariance.has_own_df:
+            header.insert(3, "df")
+            for row, df in zip(table, np.asarray(estimates.df)[columns], strict=True):
+                row.insert(3, statistics.df_text(df if df < 1e3 else np.round(df)))
     else:
         notes.append("There are no standard errors. " + model.solution.refusal)
     whole = spell(option("table", text="table()"), front)
@@ -137,7 +141,7 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
         by = f", by {listing(limits.by)}" if limits.by else ""
         facts.append(("Conformal", f"{100 * limits.level:g}% limits from {limits.n:,} rows{by}"))
     info = solution.info
-    if info.name not in _EXACT_SOLVERS:
+    if info.name not in _EXACT_SOLVERS and not (solution.kinds and info.converged):
         outcome = "converged" if info.converged else "NOT converged"
         iterations = counted(info.iterations, "iteration")
         steps = f", {outcome} after {iterations}" if info.iterations else ""

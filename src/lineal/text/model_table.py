@@ -107,7 +107,7 @@ def compare(
     if responses != titles:
         header.append(("Response", *responses))
     foot = _foot(fits, statistics)
-    sections = (body, list(_effect_rows(models, label)), list(foot.values()))
+    sections = (body, [*_effect_rows(models, label), *_rows_of_kinds(models)], list(foot.values()))
     notes = [*_notes(models, titles, body, thresholds), *_notes_on_foot(models, titles, foot)]
     return Comparison(Grid(tuple(header), tuple(map(tuple, filter(None, sections))), tuple(notes)))
 
@@ -129,6 +129,16 @@ def _effect_rows(models: Sequence[Model], label: Callable[[str], str]) -> Iterat
     for parts, name in names.items():
         answers = ("Yes" if _has_effects(model, parts) else "No" for model in models)
         yield f"{label(name)} effects", *answers
+
+
+def _rows_of_kinds(models: Sequence[Model]) -> Iterator[Row]:
+    """Such as a mixed fit's variances. The residual's follows the others, and the counts that."""
+    feet = [dict(wording_of(model.estimates).foot) for model in models]
+    labels = dict.fromkeys(label for foot in feet for label in foot)
+    for label in sorted(
+        labels, key=lambda label: (label.startswith("Levels"), label.endswith("residual"))
+    ):
+        yield label, *(foot.get(label, "") for foot in feet)
 
 
 def _has_effects(model: Model, parts: frozenset[Expression]) -> bool:
@@ -299,9 +309,17 @@ def _notes_on_foot(
         yield f"{shown} cannot be compared between fits with different responses."
     if (shown := labels_of(_OF_THE_ROWS)) and len(_by_their_rows(models)) > 1:
         yield f"{shown} cannot be compared between fits to different rows."
+    if (shown := labels_of(("loglik", "aic", "bic"))) and _differ_under_reml(models):
+        yield f"{shown} under REML can be compared only between REML fits of the same fixed terms."
     misled = list(itertools.compress(titles, map(needs_wald, models)))
     if misled and foot.keys() & {"f", "f_p"}:
         yield f"F is classical, and tests any absorbed effects too: {listing(misled, 8)}."
+
+
+def _differ_under_reml(models: Sequence[Model]) -> bool:
+    by_reml = [any(getattr(kind, "reml", False) for kind in m.solution.kinds) for m in models]
+    terms = {frozenset(model.solution.coding.names) for model in models}
+    return any(by_reml) and (not all(by_reml) or len(terms) > 1)
 
 
 def _notes(

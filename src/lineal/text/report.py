@@ -15,6 +15,7 @@ from lineal.fitting.answers.averaged_rows import with_columns
 from lineal.fitting.examining import diagnose_rows, places
 from lineal.inference.anova import anova
 from lineal.inference.diagnostics.diagnosis import Diagnosis
+from lineal.inference.statistics import df_text
 from lineal.kinds import Feature, refusal
 from lineal.model import Model
 from lineal.plots import choosing as plots
@@ -23,6 +24,7 @@ from lineal.plots.coefficient_plot import coefficient_height
 from lineal.plots.curves import CurveLayout
 from lineal.plots.event_plot import periods
 from lineal.plots.fit_plot import response_name
+from lineal.plots.mixed_plots import plot_random_effects
 from lineal.plots.scenes import Scene
 from lineal.support.messages import (
     Front,
@@ -77,7 +79,8 @@ def write_report(
     of_rows = (*scenes.ANY_ROWS, *scenes.FITTED_ROWS)
     kinds = [kind for kind in of_rows if not scenes.refusal(solution, kind)]
     no_anova = refusal(Feature.ANOVA, solution)
-    sums = None if no_anova else anova(solution, 2)
+    sums = None if no_anova else anova(solution, 2, model.covariance)
+    ranking = sums if model.statistics.has_f else None
     diagnosis = None
     why_no_diagnosis = scenes.refusal(solution, "qq")
     with scenes.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
@@ -89,9 +92,14 @@ def write_report(
         except UnavailableError as error:
             why_no_diagnosis = message_of(error)
         lines = places(feed, diagnosis.influential["row"].to_list()) if diagnosis else []
-        sentences = [spell(text, front) for text in findings.sentences(model, sums, feed)]
+        sentences = [spell(text, front) for text in findings.sentences(model, ranking, feed)]
     with style.context(["default", _STYLE]):
         pictures = {kind: _picture(model, scene, kind, front) for kind in plots.TITLES}
+        if model.plan.random:
+            effects = _data_url(plot_random_effects(model, None, Figure))
+            pictures["random_effects"] = Picture(
+                "Random effects", "How the levels differ.", effects
+            )
         if periods(model.solution.coding):
             pictures["event"] = _picture(model, scene, "event", front)
     page = render(
@@ -156,6 +164,10 @@ def _anova_rows(sums: dict[str, list[Any]]) -> list[list[str]]:
         [term, f"{df:,}", _grouped(sum_sq, 5), _grouped(f, 4), p_value(p)]
         for term, df, sum_sq, f, p in zip(*columns, strict=True)
     ]
+    if "df2" in sums:  # The tests have no one residual row.
+        for row, df2 in zip(rows, sums["df2"], strict=True):
+            row[1] += f" and {df_text(df2)}"
+        return rows[:_MOST_TERMS]
     *terms, residuals = rows
     return [*terms[:_MOST_TERMS], [*residuals[:3], "", ""]]  # The residuals have no F and no p.
 

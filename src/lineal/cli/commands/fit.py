@@ -100,11 +100,15 @@ def _check_flags(command: FitCommand, formula: Formula) -> None:
     if not formula.absorbed:
         refuse(given(outputs, "fixed_effects"), "needs effects to absorb: 'y ~ x | firm'.")
 
+    check_rows_path(outputs.random_effects)
+    if not formula.random:
+        for_mixed = given(outputs, "random_effects") | given(command.modelling, "ml")
+        refuse(for_mixed, "needs a random term: 'y ~ x + (1 | g)'.")
     check_rows_path(outputs.robust_weights)
     if command.modelling.loss not in ("huber", "mm"):
         refuse(given(outputs, "robust_weights"), "needs --loss huber or --loss mm.")
 
-    for_one_fit = [*given(outputs, "report", "fixed_effects", "robust_weights")]
+    for_one_fit = [*given(outputs, "report", "fixed_effects", "random_effects", "robust_weights")]
     for_one_fit += given(command.modelling, "wild")
     if command.validates:
         for_one_fit.append("cv")
@@ -156,6 +160,8 @@ def _show_one(fit: lineal.Fit, addenda: list[_Addendum], command: FitCommand, le
         write_table([fit.table(level)], outputs.table)
     if outputs.fixed_effects is not None:
         write_table([fit.fixed_effects()], outputs.fixed_effects)
+    if outputs.random_effects is not None:
+        write_table([fit.random_effects()], outputs.random_effects)
     if command.as_json:
         emit(to_json(fit_object(fit, level) | {each.key: each.value for each in addenda}))
     else:

@@ -23,6 +23,8 @@ from lineal.fitting.predicting.driver import Prediction
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request
 from lineal.fitting.predicting.statuses import some_rows
 from lineal.fitting.predicting.steps import ModelStep
+from lineal.fitting.reopening import without_groups
+from lineal.model.prediction import NEW_LEVEL
 from lineal.sources.names import AS_WRITTEN, quote
 
 
@@ -41,10 +43,12 @@ def run_predict(
         weights=flags.own_weights or _read_weights(flags.weights),
         scale=flags.scale,
         residuals=flags.residuals,
+        random=not flags.population,
     )
     prediction, keys = _prediction(loaded, request)
     plans = [step.model.plan for step in prediction.steps]
-    data = rows_at(flags.at, plans[0], keys) if flags.at else input_files(paths, reading)
+    read = without_groups(plans[0]) if flags.population else plans[0]
+    data = rows_at(flags.at, read, keys) if flags.at else input_files(paths, reading)
 
     # The suffix asks for a column's text as it stands in the file, so that 00123 keeps its zeros.
     keep = tuple(dict.fromkeys(name + AS_WRITTEN for name in flags.keep or ()))
@@ -120,6 +124,9 @@ class _RowTally:
         return frame
 
     def report(self) -> None:
+        if new := self._failures.pop(NEW_LEVEL, 0):
+            rows = some_rows(new, self._rows, "has", "have")
+            say("note", f"{rows} a level that the fit never saw, whose effect is taken as 0.")
         if self._failures:
             causes = ", ".join(f"{count:,} {name}" for name, count in self._failures.most_common())
             failed = some_rows(self._failures.total(), self._rows, "has", "have")

@@ -164,7 +164,7 @@ class Question:
         self.averager = Averager(self.basis)
         self.schema = averaged_rows.schema_of(model.plan, feed)
         self.at = settings.read_at(at, self.schema)
-        self.grouping_columns = model.level_effects.columns
+        self.grouping_columns = model.level_effects.columns | self._only_random()
         """Those whose levels have effects that are not among the coefficients."""
         self.averages: list[Average] = []
         self.rows: list[_Row] = []
@@ -267,6 +267,13 @@ class Question:
         ]
         self._require_changeable(names)
         return names
+
+    def _only_random(self) -> set[str]:
+        """The columns that are in a mixed fit's random terms, and in no fixed one."""
+        plan = self.model.plan
+        if not plan.random:
+            return set()
+        return set(plan.predictor_columns).difference(*map(self.columns_of, plan.terms))
 
     def _require_changeable(self, names: Iterable[str]) -> None:
         for name in self.grouping_columns.intersection(names):
@@ -412,7 +419,7 @@ class Question:
         )
         gradients = self._gradients(averaged.gradients)
         values = self._values(gradients)
-        if are_levels and self.grouping_columns:
+        if are_levels and model.level_effects.factors:
             values = self._with_level_effects(values, averaged.effects)
         n_groups = len(averaged.gradients)
         fixed = [self.values_of(name, given) for name, given in self.at.items()]

@@ -19,7 +19,7 @@ from lineal.support.messages import advice, option
 def term_tests(model: Model, kind: Any) -> dict[str, Any]:
     """The table of `Fit.anova`, whose sums of squares are of this `kind`: type 1, 2 or 3."""
     require(Feature.ANOVA, model.solution)
-    table = anova(model.solution, kind)
+    table = anova(model.solution, kind, model.covariance)
     if not model.covariance.is_classical and model.plan.terms:
         _warn_of_robust_errors("the fit's", "a term in " + _example_of_test(model))
     return table
@@ -47,7 +47,7 @@ def nested_tests(models: Sequence[Model]) -> dict[str, Any]:
         statistics.checked_factorization(solution, "F tests")
         require(Feature.ANOVA, solution, "F test against another fit")
     for i, (small, big) in enumerate(itertools.pairwise(models)):
-        _check_rows(small, big, f"Fits {i + 1} and {i + 2}")
+        check_rows(small, big, f"Fits {i + 1} and {i + 2}")
         _check_nesting(small, big)
     if not all(model.covariance.is_classical for model in models):
         _warn_of_robust_errors("the fits'", "the added terms in the larger fit's test()")
@@ -71,7 +71,7 @@ def _rss(solution: Solution) -> float:
     return float(statistics.sum_of_squares(solution, solution.rss))
 
 
-def _check_rows(small: Model, big: Model, which: str) -> None:
+def check_rows(small: Model, big: Model, which: str) -> None:
     """Refuse two models, which a message calls `which`, unless they used the same rows."""
     a, b = small.solution, big.solution
     names = [model.plan.responses[0].name for model in (small, big)]
@@ -96,7 +96,7 @@ def _check_rows(small: Model, big: Model, which: str) -> None:
         if conditions:
             remedy = "fit both with " + option("where", " and ".join(conditions))
         raise UnavailableError(
-            f"{which} used different rows ({counts}), and an F test needs the same. "
+            f"{which} used different rows ({counts}), and a test between them needs the same. "
             + advice(remedy)
         )
 

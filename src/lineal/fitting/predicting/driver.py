@@ -11,13 +11,14 @@ import numpy as np
 from lineal.design import PerRow, Rows, Selection, read_weights
 from lineal.design.screening import check_weights
 from lineal.errors import OptionError, warn
+from lineal.fitting.options import read_switch
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
 from lineal.fitting.predicting.rescaling import rescaling_of
 from lineal.fitting.predicting.statuses import StatusCounts
 from lineal.fitting.predicting.steps import BatchAnswers, ModelStep, PredictionStep
 from lineal.kernels import Array
 from lineal.model import Model
-from lineal.model.prediction import STATUSES
+from lineal.model.prediction import NEW_LEVEL, OK, STATUSES
 from lineal.model.record import ARRAY
 from lineal.model.shortcuts import predict_quickly
 from lineal.support.messages import advice, counted, option
@@ -29,16 +30,21 @@ _SAME_PREDICTION = 1e-12
 """Two quantiles' planes may go through one row, and then differ there by this share."""
 
 
-def predict_values(model: Model, data: Any, residuals: bool = False, scale: Any = "model") -> Array:
+def predict_values(
+    model: Model, data: Any, residuals: bool = False, scale: Any = "model", random: Any = True
+) -> Array:
     """One model's prediction or residual for each row, with one warning about any NaN."""
     scale = read_scale(scale)
+    random = read_switch("random", random)
     rescaling = rescaling_of(model, scale)
     if not residuals and not rescaling.needs_weights:
         # A clean matrix or a single row needs no batches, and every row of it has an answer.
         quick = predict_quickly(model.solution, data)
         if quick is not None:
             return rescaling.values(quick)
-    request = PredictionRequest(scale=scale, with_fit=not residuals, with_residual=residuals)
+    request = PredictionRequest(
+        scale=scale, with_fit=not residuals, with_residual=residuals, random=random
+    )
     [values] = Prediction(request, [ModelStep(model, request)]).arrays(data)
     return values
 
@@ -52,10 +58,16 @@ def predict_frames(
     keep: tuple[str, ...] = (),
     scale: Any = "model",
     residuals: bool = False,
+    random: Any = True,
 ) -> Iterator["pl.DataFrame"]:
     """One model's predictions, as `Prediction.frames` gives them."""
     request = read_frame_request(
-        interval=interval, level=level, weights=weights, scale=scale, residuals=residuals
+        interval=interval,
+        level=level,
+        weights=weights,
+        scale=scale,
+        residuals=residuals,
+        random=random,
     )
     yield from Prediction(request, [ModelStep(model, request)]).frames(data, keep)
 
@@ -149,7 +161,10 @@ class Prediction(NamedTuple):
             for name, values in answer.numbers.items():
                 heading = self.headings[index][name] if self.headings else name
                 columns.append(pl.Series(heading, values, nan_to_null=True))
-        columns.append(pl.Series("status", STATUSES).gather(_worst_status(answers)))
+        statuses = _worst_status(answers)
+        if (is_new := answers[0].is_new) is not None:
+            statuses = np.where(is_new & (statuses == OK), len(STATUSES), statuses)
+        columns.append(pl.Series("status", [*STATUSES, NEW_LEVEL]).gather(statuses))
         columns.append(pl.Series("extrapolated", answers[0].extrapolated))
         return pl.DataFrame(columns)
 

@@ -34,9 +34,9 @@ def invert(
         raise OptionError(option("interval", interval) + " takes y as exact, so it has no weight.")
     given, row_weights = _read_readings(y, 1 if weights is None or weights is True else weights)
 
+    if model.estimates.has_errors and (interval == "prediction" or model.plan.random):
+        require(Feature.CALIBRATION, model.solution, "calibration")
     line = CalibrationLine(model.solution, model.covariance)
-    if interval == "prediction":
-        require(Feature.NORMAL_ERRORS, model.solution, "the interval for a new reading")
     readings = given if scale == "model" else _on_model_scale(model, given)
     if interval == "confidence":  # an exact reading has a weight without bound
         row_weights = row_weights * np.inf

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from lineal.errors import OptionError
-from lineal.fitting.options import is_boolean, one_of, read_level
+from lineal.fitting.options import is_boolean, one_of, read_level, read_switch
 from lineal.model.prediction import Interval
 from lineal.support.messages import option
 
@@ -23,6 +23,8 @@ class PredictionRequest(NamedTuple):
     with_residual: bool = False
     with_range: bool = False
     """Whether to say which rows lie outside the range that was fitted."""
+    random: bool = True
+    """Whether a mixed fit adds its levels' effects."""
 
     @property
     def columns(self) -> list[str]:
@@ -41,7 +43,13 @@ def read_scale(scale: Any) -> Scale:
 
 
 def read_frame_request(
-    *, interval: Any, level: Any, weights: Any, scale: Any, residuals: bool = False
+    *,
+    interval: Any,
+    level: Any,
+    weights: Any,
+    scale: Any,
+    residuals: bool = False,
+    random: Any = True,
 ) -> PredictionRequest:
     """The request that the arguments of `predict_frame` stand for."""
     one_of("interval", interval, (None, "confidence", "prediction", "conformal"))
@@ -65,4 +73,5 @@ def read_frame_request(
         weights=weights,
         with_residual=residuals,
         with_range=True,
+        random=read_switch("random", random),
     )

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lineal.fitting.predicting.request import Scale
-from lineal.inference.statistics import checked_factorization
 from lineal.kernels import Array
 from lineal.kinds import Feature, require
 from lineal.model import Model
@@ -70,6 +69,5 @@ def rescaling_of(model: Model, scale: Scale) -> Rescaling:
     undo = for_scale(model.solution, scale)
     if scale == "original" or undo is None or not undo.functions:
         return Rescaling(undo)
-    checked_factorization(model.solution, "error variance, which the mean's correction needs")
-    require(Feature.NORMAL_ERRORS, model.solution, "the correction of the mean")
+    require(Feature.CALIBRATION, model.solution, "the correction of the mean")
     return Rescaling(undo, model.statistics.sigma)

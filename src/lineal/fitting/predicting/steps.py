@@ -28,6 +28,8 @@ class BatchAnswers(NamedTuple):
     """Positions in `model.prediction.STATUSES`."""
     extrapolated: Array | None
     """None unless the request is `with_range`."""
+    is_new: Array | None = None
+    """Which rows were predicted, though one of their levels is new."""
 
     @classmethod
     def blank(cls, request: PredictionRequest, count: int) -> "BatchAnswers":
@@ -36,6 +38,7 @@ class BatchAnswers(NamedTuple):
             numbers={name: np.full(count, np.nan) for name in request.columns},
             status=np.zeros(count, dtype=np.int8),
             extrapolated=np.zeros(count, dtype=bool) if request.with_range else None,
+            is_new=np.zeros(count, dtype=bool),
         )
 
     def put(self, positions: Array, part: "BatchAnswers") -> None:
@@ -43,6 +46,8 @@ class BatchAnswers(NamedTuple):
         for name, values in self.numbers.items():
             values[positions] = part.numbers[name]
         self.status[positions] = part.status
+        if self.is_new is not None and part.is_new is not None:
+            self.is_new[positions] = part.is_new
         if self.extrapolated is not None:
             self.extrapolated[positions] = part.extrapolated
 
@@ -82,7 +87,13 @@ class ModelStep:
         with_response = self._request.with_residual
         if self._limits:
             selection = replace(selection, keys=tuple(map(read_key, self._limits.by)))
-        return open_new_rows(self.model, data, with_response=with_response, selection=selection)
+        return open_new_rows(
+            self.model,
+            data,
+            with_response=with_response,
+            selection=selection,
+            with_groups=self._request.random,
+        )
 
     def _predict(self, rows: Rows) -> Predicted:
         predicted = self._predictor(rows)
@@ -117,6 +128,8 @@ def _conformal_limits(model: Model, request: PredictionRequest) -> ConformalLimi
     """The model's own, if the request is for them."""
     if request.interval != "conformal":
         return None
+    if model.plan.random and not request.random:
+        raise OptionError("Conformal limits are about predictions that have the levels' effects.")
     learn = option("conformal", text="fit.conformal(held_out)")
     if model.conformal is None:
         raise UnavailableError(
@@ -147,4 +160,4 @@ def rescaled(
             interval=request.interval,
             weights=weights,
         )
-    return BatchAnswers(numbers, status, predicted.extrapolated)
+    return BatchAnswers(numbers, status, predicted.extrapolated, predicted.is_new)

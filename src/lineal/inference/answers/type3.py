@@ -7,15 +7,15 @@ import numpy as np
 from lineal.design import Coded
 from lineal.errors import UnavailableError
 from lineal.inference import statistics
-from lineal.kernels import dd
+from lineal.kernels import Array, dd
 from lineal.linalg.factorize import factorize
 from lineal.moments import Coding
 from lineal.solvers import Solution
 from lineal.support.messages import listing
 
 
-def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
-    """Each term's degrees of freedom and sum of squares, in solved units."""
+def sums_of_squares(solution: Solution) -> list[tuple[int, float, Array]]:
+    """For each term, the fields of an `anova.TermSum`."""
     kept = statistics.checked_factorization(solution, "analysis of variance").kept
     summary = solution.summary
     assert summary is not None
@@ -32,20 +32,21 @@ def sums_of_squares(solution: Solution) -> tuple[list[int], list[float]]:
         )
     coding = _sum_coded(solution.coding)
     whole = factorize(summary, coding)
-    df = []
     sums = []
     for span in spans:
         if len(span) == 1 and whole.kept.all():
             # Wald's form, which needs no factorization of its own.
             column = whole.inverse[:, span.start]
-            effects = np.array([column @ whole.effects / np.linalg.norm(column)])
+            direction = column[:, None] / np.linalg.norm(column)
+            effects = whole.effects @ direction
+            columns = whole.orthonormal @ direction
         else:
             others = np.setdiff1d(np.arange(coding.size), span)
             last = factorize(summary, coding.select(np.append(others, span).astype(int)))
             effects = last.effects[len(others) :][last.kept[len(others) :]]
-        df.append(len(effects))
-        sums.append(float(effects @ effects))
-    return df, sums
+            columns = last.orthonormal[:, last.rank - len(effects) :]
+        sums.append((len(effects), float(effects @ effects), columns))
+    return sums
 
 
 def _sum_coded(coding: Coding) -> Coding:

@@ -15,6 +15,7 @@ _LONGEST = 200
 """A longer formula is not written out; the advice names only what changes in it."""
 _LOG_RANGE = 2
 """Over values within this ratio of each other, a logarithm is all but a straight line."""
+_MOST_RANDOM_SLOPES = 2
 _MORE_KNOTS = 3
 """How many more columns a spline gets than the curve that was not enough."""
 
@@ -127,6 +128,20 @@ class Remedies:
         if any(factor.name == column for factor in self._factors):
             return self._with({column: f"C({text})"})
         return self._with({}, added=f"C({text})")
+
+    def with_random_term(self, column: str, varying: set[str]) -> str:
+        """Lets the column's levels differ, in their slopes too if few straight lines vary in them.
+
+        With an intercept alone, the error of a slope that does differ would be far too small.
+        """
+        lines = [
+            term.factors[0].source
+            for term in self._formula.terms
+            if len(term.factors) == 1 and term.factors[0].kind in ("plain", "center", "scale")
+            if varying.issuperset(term.factors[0].columns)
+        ]
+        slopes = " + ".join(lines) if 0 < len(lines) <= _MOST_RANDOM_SLOPES else "1"
+        return self._with({}, added=f"({slopes} | {Expression.of_column(column).text})")
 
     def curves(self) -> dict[str, list[int]]:
         """Each term's coefficients, with all the powers of one variable under one name."""

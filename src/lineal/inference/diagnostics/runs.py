@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 FEW_GROUPS = 10
 """Fewer groups than this make a term, and are too few to cluster on."""
+_ROWS_FOR_SLOPES = 4
 
 
 class Group(NamedTuple):
@@ -36,6 +37,14 @@ class FirstRows(NamedTuple):
         """For each pair of neighbours, whether they differ in this column."""
         column = self.frame[name]
         return column.ne_missing(column.shift())[1:].to_numpy()
+
+    def varying_within(self, group: str) -> set[str]:
+        """The columns that change within the group's runs, if those are long enough for slopes."""
+        within = ~self.changes(group)
+        if within.mean() < 1 - 1 / _ROWS_FOR_SLOPES:
+            return set()
+        numbers = [name for name, dtype in self.frame.schema.items() if dtype.is_numeric()]
+        return {name for name in numbers if self.changes(name)[within].any()}
 
     def group(self, apart: set[str]) -> Group | None:
         """The column, other than those, at whose changes the residuals jump most clearly."""

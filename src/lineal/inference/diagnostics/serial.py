@@ -131,7 +131,11 @@ def _group_advice(
         for name in (covariance.columns if covariance.lags is None else ())
         if name in first.frame.columns and first.changes(name).mean() > _MOSTLY
     ]
-    return advice("use " + cluster_call(*kept[:1], group.name))
+    clustered = "use " + cluster_call(*kept[:1], group.name)
+    if not covariance.is_classical:  # A mixed model would not take the fit's vcov.
+        return advice(clustered)
+    mixed = remedies.with_random_term(group.name, first.varying_within(group.name))
+    return advice(clustered, "for a mixed model " + mixed)
 
 
 def _series_advice(

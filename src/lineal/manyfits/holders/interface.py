@@ -42,6 +42,8 @@ class StackedCoefficients(NamedTuple):
     """For each member, its number of coefficients."""
     df: Array
     """For each member, the degrees of freedom of its t statistics."""
+    term_df: Array | None = None
+    """For each coefficient its own, where they differ within a member."""
 
     @classmethod
     def of_same_terms(

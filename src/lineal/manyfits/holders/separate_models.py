@@ -35,6 +35,9 @@ class SeparateModels(Holder):
             coef.append(model.solution.coef)
             se.append(own_se)
             sizes[position] = len(own_se)
+        term_df = None
+        if any(model.covariance.has_own_df for model in self._models.values()):
+            term_df = np.concatenate([model.estimates.df for model in self._models.values()])
         return StackedCoefficients(
             names=names,
             terms=np.arange(len(names), dtype=np.uint32),
@@ -42,6 +45,7 @@ class SeparateModels(Holder):
             se=np.concatenate(se),
             sizes=sizes,
             df=df,
+            term_df=term_df,
         )
 
     def models_to_warn_of(self) -> Iterator[tuple[int, Model]]:

@@ -1,0 +1,1 @@
+"""Models with random effects: `fitter` makes a `kind`, whose `effects` serve predictions."""

@@ -1,0 +1,134 @@
+"""Fits a mixed model: one pass, the search for the variances, and generalised least squares."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lineal.design import Plan
+from lineal.errors import DataError
+from lineal.inference import ResidualPass, statistics
+from lineal.inference.covariances import CovarianceEstimator
+from lineal.kernels import Array, dd
+from lineal.kinds.base import Fitter, FitterResult
+from lineal.kinds.mixed.cautions import notes_on, require_estimable
+from lineal.kinds.mixed.effects import FittedEffects
+from lineal.kinds.mixed.kind import MixedKind
+from lineal.linalg.factorize import factorize
+from lineal.linalg.precision import summarize_all
+from lineal.moments import Projected, Summary
+from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
+from lineal.solvers.method import Method, method_of
+from lineal.solvers.mixed.deviance import Deviance, Point
+from lineal.solvers.mixed.elimination import Elimination, Layout
+from lineal.solvers.mixed.optimum import Optimum, no_residuals, optimum
+from lineal.solvers.mixed.sums import collect
+from lineal.solvers.mixed.system import fixed_columns, system_of
+
+_REASON = "The sums within levels give the likelihood and its gradient, with no further pass."
+_MOST_DIGITS = 10.0
+
+
+class MixedFitter(Fitter):
+    """Least squares comes first, from the same pass: it finds the redundant terms."""
+
+    def __init__(self, inner: Fitter) -> None:
+        super().__init__(inner.problem, inner.passes)
+        self._reml = method_of(getattr(inner, "solver", None)).reml
+
+    def fit(self, plan: Plan, estimator: CovarianceEstimator) -> FitterResult:
+        passes = self.passes
+        sums = collect(passes, self.problem.extended)
+
+        def summarize(extended: bool) -> Summary:
+            is_enough = sums.summary.extended or not extended
+            return sums.summary if is_enough else summarize_all(passes, extended)
+
+        least_squares = Method().solve(Problem(passes, self.problem.extended, summarize))
+        if not least_squares.rank:
+            raise DataError("Every fixed term is 0. Add an intercept.")
+        system = system_of(sums, least_squares)
+        require_estimable(system, plan)
+        if statistics.is_perfect(least_squares):
+            raise no_residuals()
+        deviance = Deviance(Layout(system), self._reml)
+        found = optimum(deviance)
+        solution = _solution(least_squares, deviance, found)
+        kind = solution.kinds[-1]
+        return self.with_covariance(
+            solution, kind.estimator(estimator), lambda: ResidualPass.of(solution)
+        )
+
+
+def _solution(least_squares: Solution, deviance: Deviance, found: Optimum) -> Solution:
+    """Least squares on the products under V⁻¹, with the kind that holds the rest."""
+    system = deviance.layout.system
+    point = found.point
+    coding = least_squares.coding
+    assert least_squares.factorization is not None
+    summary, on_fixed = _whitened(least_squares, point)
+    factorization = factorize(summary, coding, least_squares.factorization.kept)
+    coef = in_user_units(coding, factorization.coef)
+    coef[~factorization.kept] = np.nan
+
+    rotation = on_fixed[:-1] @ factorization.orthonormal
+    roots = deviance.factor_roots(point.roots)
+    slopes = Elimination(deviance.layout, roots).back(np.outer(point.residual, point.residual))
+    means = [-each.with_fixed[:, -1] for each in slopes]  # The residual's last entry is 1.
+    # Of the least penalised sum of squares, this much is the effects' and not the residuals'.
+    pairs = zip(roots, means, strict=True)
+    penalty = sum(float(np.square(np.linalg.pinv(root) @ own).sum()) for root, own in pairs)
+    turn = np.linalg.inv(rotation)
+    kind = MixedKind(
+        effects=FittedEffects(system, roots, means, point.variance, rotation),
+        reml=deviance.reml,
+        loglik=-point.deviance / 2,
+        wobbles=turn @ found.wobbles @ turn.T,
+        fixed_share=_fixed_variance(least_squares, point) / point.variance,
+    )
+    rss = point.variance * deviance.df - penalty
+    digits = -math.log10(min(max(found.doubt, 10**-_MOST_DIGITS), 1)) * found.converged
+    return replace(
+        least_squares,
+        coef=coef,
+        residual=factorization.residual,
+        rss=rss,
+        ess=least_squares.ess + least_squares.rss - rss,
+        info=SolverInfo("newton", _REASON, found.converged, deviance.evaluations),
+        source=summary,
+        factors=factorization,
+        digits=min(digits, least_squares.digits or 0),
+        notes=(*least_squares.notes, *notes_on(system, summary.plan, found)),
+        kinds=(kind,),
+        variance=point.variance,
+    )
+
+
+def _whitened(least_squares: Solution, point: Point) -> tuple[Projected, Array]:
+    """The summary whose products among the model's columns are those under V⁻¹; and z in D.
+
+    It is made in double-double from the change in D, which is orthogonal. So columns that are
+    nearly collinear lose no more than they do in least squares.
+    """
+    summary = least_squares.summary
+    assert summary is not None
+    gram = summary.gram()
+    squares = np.append(np.ones(len(point.fixed) - 1), least_squares.rss)
+    products = dd.Sparse.of(dd.promote(fixed_columns(least_squares).T)).times(gram)
+    change = (point.fixed - np.diag(squares)) / np.outer(squares, squares)
+    images = dd.Sparse.of(dd.promote(change)).times(products)
+    whitened = dd.add(gram, dd.Sparse.of(products.swapaxes(1, 2)).times(images))
+    projected = Projected.of(summary, whitened, summary.error_bound, summary.extended)
+    return projected, products[0] / squares[:, None]
+
+
+def _fixed_variance(least_squares: Solution, point: Point) -> float:
+    """The variance of X β over the rows, in the units of σ²."""
+    factorization = least_squares.factorization
+    summary = least_squares.summary
+    assert factorization is not None and summary is not None
+    effects = factorization.effects[factorization.kept] - point.residual[:-1]
+    if summary.plan.intercept:
+        return float(effects[1:] @ effects[1:]) / (summary.n - 1)
+    total = summary.sums[0] @ factorization.orthonormal @ effects
+    return max(float(effects @ effects - total**2 / summary.total_weight), 0) / (summary.n - 1)
