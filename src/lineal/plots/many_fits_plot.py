@@ -17,7 +17,7 @@ from lineal.manyfits.tables import coefficient_table
 from lineal.model.fit_status import NO_ROWS
 from lineal.plots.quantile_plots import plot_against_quantile, plot_band
 from lineal.plots.term_panels import chosen_terms, finish, term_panels
-from lineal.support.messages import counted
+from lineal.support.messages import counted, option
 
 _MOST_NAMED = 40
 """With more keys than this, their names would not fit along the axis."""
@@ -35,14 +35,20 @@ def plot_many(
     data: Any = None,
 ) -> Figure:
     """The picture of `Fits.plot`."""
-    if data is not None and not (collection.of_quantiles and asked is None):
+    if data is None:
+        draw = plot_against_quantile if collection.of_quantiles else _plot_keys
+        return draw(collection, asked, level, ax, new)
+    if not collection.of_quantiles:
         raise OptionError(
-            "Many fits draw their coefficients, and take no data. Quantiles take either."
+            "The fits of groups or responses draw only their coefficients, and take no data. To "
+            "see one through its rows, plot that fit."
         )
-    if data is not None:
-        return plot_band(collection, data, ax, new)
-    draw = plot_against_quantile if collection.of_quantiles else _plot_keys
-    return draw(collection, asked, level, ax, new)
+    if asked is not None:
+        raise OptionError(
+            option("terms") + " chooses among the coefficients, and with data the quantiles' band "
+            "is drawn instead. Leave out one of the two."
+        )
+    return plot_band(collection, data, ax, new)
 
 
 def _plot_keys(

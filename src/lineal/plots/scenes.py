@@ -17,6 +17,7 @@ from lineal.inference.residual_pass import FULL_LEVERAGE, SAME_RSS
 from lineal.kernels import Array
 from lineal.kinds import Feature, offers
 from lineal.kinds import refusal as refusal_by_kind
+from lineal.kinds.losses.quantile import QuantileKind
 from lineal.kinds.losses.robust import SET_ASIDE, RobustKind
 from lineal.model import OK, Predictor
 from lineal.model.prediction import Interval
@@ -84,6 +85,11 @@ def robust_kind(solution: Solution) -> RobustKind | None:
     return next((kind for kind in solution.kinds if isinstance(kind, RobustKind)), None)
 
 
+def quantile_of(solution: Solution) -> float | None:
+    """The quantile that the fit follows, if it follows one."""
+    return next((kind.loss.q for kind in solution.kinds if isinstance(kind, QuantileKind)), None)
+
+
 def refusal(solution: Solution, kind: str) -> str | None:
     """Why the fit has no picture of this kind."""
     if kind not in FITTED_ROWS:
@@ -94,6 +100,11 @@ def refusal(solution: Solution, kind: str) -> str | None:
         return "The fit is perfect, so there are no residuals to examine."
     if kind == "leverage" and (error := refusal_by_kind(Feature.LEVERAGE_PLOT, solution)):
         return message_of(error)
+    if quantile_of(solution) is not None:
+        return (
+            "A quantile fit assumes nothing about its errors' shape or spread, so it has no "
+            "standardised residuals to examine."
+        )
     return None
 
 

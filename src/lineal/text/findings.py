@@ -19,6 +19,7 @@ from lineal.model import Model
 from lineal.model.implied_constant import r2_about_mean
 from lineal.passes import Feed
 from lineal.plots.fit_plot import is_transformed, response_name
+from lineal.plots.scenes import quantile_of
 from lineal.support.messages import advice, counted, listing, number, option
 
 _UNITS = {"date": "day", "text": "day", "datetime": "second", "duration": "second"}
@@ -135,6 +136,8 @@ def _share(share: float) -> str:
 def _is_chance(model: Model) -> bool:
     """Whether the response is always 0 or 1, so that a prediction is a probability."""
     response = model.plan.responses[0]
+    if not model.statistics.has_f:  # Only a mean of 0s and 1s is a chance.
+        return False
     return response.kind == "linear" and is_zero_one(model.solution, response.variable)
 
 
@@ -154,20 +157,30 @@ def _response_logarithm(model: Model) -> _Logarithm | None:
     return _logarithm(model.plan.variables[response.variable].expression) if is_shifted else None
 
 
+def _followed(model: Model, response: str) -> str:
+    """What the coefficients are changes in: the response, or one quantile of it."""
+    q = quantile_of(model.solution)
+    if q is None:
+        return response
+    return f"the median of {response}" if q == 0.5 else f"the {q:g} quantile of {response}"
+
+
 def _change(model: Model, *values: float) -> str:
     """An estimate and its limits, as the change in the response that a reader thinks in."""
     name = response_name(model.plan)
     if logarithm := _response_logarithm(model):
+        name = _followed(model, logarithm.of)
         with np.errstate(over="ignore"):
             shares = 100 * np.expm1(np.array(values) * logarithm.log_of_base)
         size, low, high = (f"{number(share, 3)}%" for share in shares)
-        return f"a change of {size} in {logarithm.of} (95% interval {low} to {high})"
+        return f"a change of {size} in {name} (95% interval {low} to {high})"
     if _is_chance(model):
         size, low, high = (number(100 * value, 3) for value in values)
         size = f"{size} percentage points"
         name = f"the chance that {name} is 1"
     else:
         size, low, high = (number(value, 4) for value in values)
+        name = _followed(model, name)
     return f"a change of {size} in {name} (95% interval {low} to {high})"
 
 
@@ -234,7 +247,8 @@ def _of_logarithm(
     if not (logarithm := _response_logarithm(model)):
         return f"1% more {own.of} goes with {_change(model, *per_log * math.log(1.01))}"
     size, low, high = (number(value, 3) for value in per_log * logarithm.log_of_base)
+    response = _followed(model, logarithm.of)
     return (
-        f"1% more {own.of} goes with a change of about {size}% in {logarithm.of}: an elasticity "
+        f"1% more {own.of} goes with a change of about {size}% in {response}: an elasticity "
         f"of {size} (95% interval {low} to {high})"
     )

@@ -1,6 +1,7 @@
 """``lineal plot``: writes any picture of a saved model."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from matplotlib.figure import Figure
 
@@ -44,11 +45,17 @@ def _plot_many(
 ) -> None:
     from lineal.plots.many_fits_plot import plot_many
 
-    has_band = bool(paths) and fits._collection.of_quantiles
-    kind = "fit" if has_band else "coefficients"
-    if (paths and not has_band) or read_kind(flags.kind or kind) != kind:
+    collection = fits._collection
+    drawn = "fit" if paths else "coefficients"
+    is_as_asked = read_kind(flags.kind or drawn) == drawn
+    if not collection.of_quantiles and (paths or not is_as_asked):
         raise OptionError("A file of many fits draws only its coefficients, and takes no data.")
+    if not is_as_asked:
+        raise OptionError(
+            "A file of quantiles has two pictures: their band (--kind fit) if you name the data, "
+            "and their coefficients if you do not."
+        )
     refuse(given(flags, "of", "along", "by", "at", "interval"), "is for a file of one fit.")
-    data = input_files(paths, reading) if has_band else None
-    figure = plot_many(fits._collection, flags.terms, DEFAULT_LEVEL, None, Figure, data)
+    with rereadable(input_files(paths, reading)) if paths else nullcontext() as data:
+        figure = plot_many(collection, flags.terms, DEFAULT_LEVEL, None, Figure, data)
     save_figure(figure, output)

@@ -14,11 +14,12 @@ import numpy as np
 from lineal.design import Selection
 from lineal.design.grouping import Numbering
 from lineal.design.labels import JOINER, as_text, combine
-from lineal.errors import DataError
+from lineal.errors import DataError, warn
 from lineal.fitting.options import read_by, read_key, read_level
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.statuses import StatusCounts
 from lineal.fitting.predicting.steps import ModelStep
+from lineal.inference.residual_pass import SAME_RSS
 from lineal.kernels import Array
 from lineal.kernels.runs import find_runs
 from lineal.model import Model
@@ -42,7 +43,21 @@ def with_conformal_limits(model: Model, data: Any, level: Any, by: Any) -> Model
         groups.append(labels[group])
         offsets.append(np.partition(residuals[positions], places)[places])
     limits = ConformalLimits(level, columns, tuple(groups), np.array(offsets), len(residuals))
+    if _are_fitted_rows(model, residuals):
+        warn(
+            "These are the rows that were fitted. The fit lies closer to them than to new rows, so "
+            "the limits will be too narrow. Learn them from rows that were held out."
+        )
     return replace(model, conformal=limits)
+
+
+def _are_fitted_rows(model: Model, residuals: Array) -> bool:
+    """Whether they have the fit's own count and sum of squares. A weighted fit cannot tell."""
+    solution = model.solution
+    if len(residuals) != solution.n or not solution.rss:
+        return False
+    in_solved_units = np.ldexp(residuals, -solution.exponent)
+    return math.isclose(in_solved_units @ in_solved_units, solution.rss, rel_tol=SAME_RSS)
 
 
 def _held_out_residuals(

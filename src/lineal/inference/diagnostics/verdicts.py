@@ -37,6 +37,8 @@ _DOMINATES = 50
 _MOST_NAMED = 10
 """More outliers than this are a heavy tail, and not slips to leave out one by one."""
 _MOST_PLACES = 4
+_ONE_TURN = 2
+"""The degree of a curve that bends only one way."""
 _RESIST = advice("for a fit that such rows cannot move, use " + option("loss", "mm"))
 
 Places = Callable[[Sequence[int]], list[str]]
@@ -91,6 +93,9 @@ def curvature(
             + ". If the curve is real, change the model. "
             + remedy
         )
+    elif bend and bend.degree > _ONE_TURN:
+        # Wrong rows that lie together hide each other from the checks of single rows.
+        remedy += " A run of wrong rows can also look like a curve that turns twice. " + _RESIST
     return Finding(topic, "problem", text, remedy)
 
 
