@@ -73,6 +73,8 @@ nav:
       - inference.md
       - answers.md
       - pictures.md
+      - outliers.md
+      - ranges.md
       - penalties.md
       - panels.md
       - many.md
