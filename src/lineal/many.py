@@ -186,6 +186,8 @@ class Fits(Pickled, Mapping[Any, Fit]):
 
         For responses, the columns are named ``y``, ``y_lower`` and ``y_upper`` after each.
         """
+        if interval == "conformal":  # type: ignore[comparison-overlap]
+            raise OptionError("Conformal limits belong to one fit: fits[key].conformal(held_out).")
         request = read_frame_request(
             interval=interval, level=level, weights=weights, scale=scale, random=random
         )

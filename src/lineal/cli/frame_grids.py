@@ -18,12 +18,12 @@ _ROUNDINGS: dict[str, Callable[[float], str]] = {
 """By the name of a statistic's column. Any other number is a key, and is shown in full."""
 
 
-def frame_text(frame: pl.DataFrame) -> str:
-    """For a terminal: text to the left, and numbers to the right."""
+def frame_text(frame: pl.DataFrame, has_keys: bool = True) -> str:
+    """For a terminal: text to the left, and numbers to the right. Keys are not rounded."""
     alignments: list[Alignment] = [
         "right" if dtype.is_numeric() else "left" for dtype in frame.dtypes
     ]
-    grid = Grid.of_rows([frame.columns, *_cells(frame, null="-")], alignments)
+    grid = Grid.of_rows([frame.columns, *_cells(frame, null="-", has_keys=has_keys)], alignments)
     return "\n".join(grid.lines())
 
 
@@ -38,10 +38,10 @@ def frame_grid(frame: pl.DataFrame) -> Grid:
     )
 
 
-def _cells(frame: pl.DataFrame, *, null: str) -> tuple[Row, ...]:
+def _cells(frame: pl.DataFrame, *, null: str, has_keys: bool = True) -> tuple[Row, ...]:
     def cell(name: str, value: Any) -> str:
         if isinstance(value, float):
-            return _ROUNDINGS.get(name, str)(value)
+            return _ROUNDINGS.get(name, str if has_keys else number)(value)
         return null if value is None else printable(str(value))
 
     return tuple(tuple(map(cell, frame.columns, row)) for row in frame.iter_rows())

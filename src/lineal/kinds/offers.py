@@ -268,14 +268,13 @@ TABLE = {
             )
         )
         | _for_losses(
-            "has a method of its own, so it takes no penalty and no other solver. "
-            + advice("leave out " + option("penalty") + " and " + option("solver")),
+            "has a method of its own, so it takes no penalty and no other solver. Leave those out.",
             OptionError,
         )
         | {
             "mixed": Lack(
                 "A mixed fit maximises its likelihood, so it takes no penalty and no other solver. "
-                + advice("leave out " + option("penalty") + " and " + option("solver")),
+                "Leave those out.",
                 OptionError,
             )
         },

@@ -164,7 +164,7 @@ class Predictor:
         dfs = []
         for tile in tiles(basis, rows, factorization.rank, codes):
             directions = tile.times(factorization.orthonormal).T
-            parts = []
+            parts: list[tuple[Array, float]] = []
             if random:
                 # The population's mean is of no level. Any other row is of one, if a new one.
                 counts_new = bool(rows.absorbed) or self.interval == "prediction"

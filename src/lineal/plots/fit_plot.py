@@ -93,12 +93,15 @@ def _mark_set_aside(ax: Axes, scene: Scene, layout: CurveLayout | None) -> str:
         cloud.y,
         s=5 if is_crowded else 80,
         facecolors="none",
-        edgecolors=INK,
+        edgecolors=COLOURS[3] if is_crowded else INK,
         linewidths=0.3 if is_crowded else 0.9,
         rasterized=is_crowded,
         zorder=2.5,
     )
-    return f"Rings mark the {counted(int(cloud.counts.sum()), 'row')} with under half their weight."
+    rows = counted(int(cloud.counts.sum()), "row")
+    return (
+        f"{'Pink marks' if is_crowded else 'Rings mark'} the {rows} with under half their weight."
+    )
 
 
 def _draw_least_squares(

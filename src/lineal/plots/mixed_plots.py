@@ -45,9 +45,7 @@ def draw_level_lines(
         ax.plot(place(line.x), line.y, color=MUTED, linewidth=0.7, alpha=0.55, zorder=2.5)
     which = "each level" if len(chosen) == count else f"{len(chosen)} of {count:,} levels"
     name = group_name(model.plan, factor)
-    return [
-        f"The thick line is the population's. Thin ones are {which} of the {count:,} of {name}."
-    ]
+    return [f"The thick line is the population's. There is a thin one for {which} of {name}."]
 
 
 def _labels_of(model: Model, factor: int, level: int, other: int) -> Labels:

@@ -52,7 +52,7 @@ def draw_history(
     """The excess loss and, unless `ax` is given, two coefficients' path beside it."""
     if not len(history.loss):
         raise UnavailableError(
-            "This fit took no steps, so it has no convergence to draw. Fit with "
+            "This fit kept no history of its steps, so it has no convergence to draw. Fit with "
             + option("solver", "gd")
             + ', "sgd" or "lsmr".'
         )

@@ -43,7 +43,7 @@ from lineal.text.pages import render
 
 _MOST_TERMS = 200
 _QUESTIONS = {
-    "residuals": "Does the model miss a curve? The residuals should form a level band about zero.",
+    "residuals": "Does the model miss a curve? The residuals should form a level band.",
     "qq": "Are the errors normal? With many rows, that matters only for prediction intervals.",
     "scale_location": "Is the spread constant? A slope or a bend says that it is not.",
     "leverage": "Does any row pull the fit? Look to the far right, high or low.",

@@ -58,7 +58,7 @@ def run_predict(
         if output is not None:
             write_table(named, output)
         elif flags.at and is_terminal():
-            emit(frame_text(pl.concat(named)))
+            emit(frame_text(pl.concat(named), has_keys=False))
         elif not print_rows(named):
             return  # the tally is of only some of the rows
     if flags.scale == "model":

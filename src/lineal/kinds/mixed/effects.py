@@ -60,7 +60,7 @@ class FittedEffects(RandomEffects):
     def doubt(self, tile: Tile, codes: list[Array], counts_new: bool) -> RandomDoubt:
         groupings = self.system.groupings
         shift = np.zeros((len(self.rotation), len(tile.z)))
-        variances = []
+        variances: list[tuple[Array, float]] = []
         known = []
         for f, (grouping, own) in enumerate(zip(groupings, codes, strict=True)):
             columns = np.nan_to_num(tile.times(grouping.columns))

@@ -156,7 +156,8 @@ class Elimination:
             self._stages.append(BlockStage(front, roots[factor], layout.links, dense))
         counts = [len(layout.system.groupings[factor].levels) for factor in layout.crossed]
         self._top = DenseStage(dense, [roots[factor] for factor in layout.crossed], counts)
-        self.log_determinant = sum(each.log_determinant for each in [*self._stages, self._top])
+        of_chain = sum(stage.log_determinant for stage in self._stages)
+        self.log_determinant = of_chain + self._top.log_determinant
         self.fixed = (self._top.fixed + self._top.fixed.T) / 2
         """Dᵀ V⁻¹ D."""
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import LinAlgError, lapack
+from scipy.linalg import LinAlgError
 
 from lineal.kernels import Array
 from lineal.kernels.links import Links
-from lineal.linalg.cholesky import lower_factor
+from lineal.linalg.cholesky import lower_factor, lower_inverse
 
 _WELL_INSIDE = 1e-3
 """Effects that the data determines by this share or more leave a difference most of its digits."""
@@ -168,9 +168,8 @@ class DenseStage:
             if (factor := lower_factor(inner)) is None:
                 raise LinAlgError
             self.log_determinant = 2 * float(np.log(factor.diagonal()).sum())
-            inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-            inverse += np.tril(inverse, -1).T
-            self._inverse = inverse.T
+            inverse = lower_inverse(factor)
+            self._inverse = inverse.T @ inverse
             self.conditional = self._both_sides(roots, self._inverse)
         self._solved = self.conditional @ self._rest
         self.fixed = dense[width:, width:] - self._rest.T @ self._solved
