@@ -75,6 +75,7 @@ nav:
       - pictures.md
       - outliers.md
       - ranges.md
+      - mixed.md
       - penalties.md
       - panels.md
       - many.md
