@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from lineal.fitting.answers.anderson_rubin import AndersonRubin
     from lineal.kinds.instrumented.kind import InstrumentedKind
     from lineal.kinds.mixed.kind import MixedKind
 
@@ -397,6 +398,7 @@ class Fit(Pickled, MaketablesHooks):
 
         ``first_stage`` is the F of the instruments alone, under the fit's covariance.
         ``wu_hausman`` and ``sargan`` are classical, and the last needs an instrument to spare.
+        So does ``hansen``, the J of two-step GMM, which a fit with robust errors has too.
         """
         import polars as pl
 
@@ -404,6 +406,38 @@ class Fit(Pickled, MaketablesHooks):
         schema = types | {"df1": pl.Int64, "df2": pl.Int64, "p": pl.Float64}
         rows = list(map(tuple, self._instruments().reported_tests(self._model.solution)))
         return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+    def anderson_rubin(
+        self, data: Data, level: float = 0.95, *, weights: PerRow = None
+    ) -> AndersonRubin:
+        """For one instrumented term, a confidence set that holds however weak the instruments are.
+
+        `data` has the fitted rows. The result's ``intervals`` is a list of pairs, which may be
+        unbounded or empty, and its ``p`` tests 0. Both are under the fit's covariance.
+        """
+        from lineal.fitting.answers.anderson_rubin import anderson_rubin
+
+        return anderson_rubin(self._model, data, read_level(level), weights)
+
+    def att(
+        self, by: Literal["period", "cohort"] | None = None, level: float = 0.95
+    ) -> pl.DataFrame:
+        """The average effect on the treated, from a ``sunab`` term: overall, or `by` each of those.
+
+        The frame has ``level``, ``estimate``, ``se``, ``t``, ``p``, ``lower`` and ``upper``.
+        """
+        from lineal.fitting.answers.treatment import average_effects
+
+        return average_effects(self._model, by, read_level(level))
+
+    def pretrends(self) -> lineal.WaldTest:
+        """The test that the effects before treatment are all 0.
+
+        They are those of ``sunab`` by period, or of the levels of ``i()`` before its reference.
+        """
+        from lineal.fitting.answers.treatment import pretrends
+
+        return pretrends(self._model)
 
     def _instruments(self) -> InstrumentedKind:
         from lineal.kinds.instrumented.kind import InstrumentedKind

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from lineal.design.timeline import Timeline
 from lineal.formula import AbsorbedFactor, Expression
 from lineal.formula.stored import Code, ValueLabels
 from lineal.kernels import Array
@@ -205,6 +206,8 @@ class Plan:
     random: tuple[RandomPart, ...] = ()
     groupings: tuple[AbsorbedFactor, ...] = ()
     """The factors between whose levels the random terms differ."""
+    timeline: Timeline | None = None
+    """What places a row in time, if the fit was told or has lags."""
 
     @property
     def label_factors(self) -> tuple[AbsorbedFactor, ...]:

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 from lineal.errors import FormulaError
@@ -10,13 +11,22 @@ from lineal.formula.functions import (
     FUNCTIONS,
     IN_NUMPY,
     PARAMETERS,
+    SHIFTS,
     TERM_FUNCTIONS,
     TRIGONOMETRIC,
     UNBOUNDED,
     meant,
 )
-from lineal.formula.limits import MAX_BREAKS, MAX_COMPARISON_NESTING, MAX_PRODUCT
+from lineal.formula.limits import (
+    MAX_BREAKS,
+    MAX_COMPARISON_NESTING,
+    MAX_LAGS,
+    MAX_PRODUCT,
+    MAX_SHIFT,
+    MAX_SHIFT_NESTING,
+)
 from lineal.formula.nodes import Chain, Column, Constant, Level, Node
+from lineal.formula.shifts import shift_depth
 from lineal.formula.tokens import Token, Tokens, shorten, string_value
 from lineal.formula.values import read_value, read_values
 
@@ -51,6 +61,15 @@ def read_operand(tokens: Tokens) -> Node:
     return _ExpressionParser(tokens).checked(whole=False)
 
 
+def read_shifts(tokens: Tokens) -> list[Node]:
+    """Read a term that calls ``lag``, ``lead`` or ``diff``: one node for each of its steps."""
+    parser = _ExpressionParser(tokens)
+    parser.list_depth = tokens.depth + 1
+    call = parser.checked(whole=False)
+    assert isinstance(call, nodes.Call)
+    return [replace(call, arguments=(steps,)) for steps in call.arguments] or [call]
+
+
 def _comparison_depth(node: Node) -> int:
     """How many comparisons lie inside one another. ``cut`` makes one for each break."""
     inner = max(map(_comparison_depth, nodes.children(node)), default=0)
@@ -80,6 +99,8 @@ class _ExpressionParser:
         self.tokens = tokens
         self.angles = 0
         """How many calls of ``sin`` or ``cos`` are open, inside which ``pi`` is the number."""
+        self.list_depth: int | None = None
+        """How deep in the tokens a list of steps may stand, as it does in ``lag(x, [1, 2])``."""
 
     def checked(self, whole: bool) -> Node:
         """Read a `whole` expression or one atom, and hold it to the limits."""
@@ -95,6 +116,12 @@ class _ExpressionParser:
             raise self.tokens.error(
                 f"more than {MAX_PRODUCT} multiplications or divisions follow one another, which "
                 "is the limit. Compute the value as a column of the data.",
+                start,
+            )
+        if shift_depth(node) > MAX_SHIFT_NESTING:
+            raise self.tokens.error(
+                f"lags and differences are nested more than {MAX_SHIFT_NESTING} deep, which is the "
+                "limit. For lag(lag(x)), write lag(x, 2).",
                 start,
             )
         return node
@@ -220,6 +247,8 @@ class _ExpressionParser:
             else nodes.Call(name, self.parenthesis(name))
         )
         self.angles -= name in TRIGONOMETRIC
+        if name in SHIFTS and any(isinstance(n, nodes.RowNumber) for n in nodes.walk(call)):
+            raise tokens.error(f"row() cannot stand inside {name}().", token.start)
         if name != "date":
             self.refuse_text(call.operand, *(call.arguments if name == "clip" else ()))
         return call
@@ -248,7 +277,7 @@ class _ExpressionParser:
             given = {name: (Constant(end),) for name, end in UNBOUNDED.items()} | given
             if _is_above(given["lower"][0], given["upper"][0]):
                 raise tokens.error("the lower limit of clip() is above the upper.", start)
-        if len(given) < len(known) and function not in ("round", "date"):
+        if len(given) < len(known) and function not in ("round", "date", *SHIFTS):
             raise tokens.error(usage, opening.start)
         arguments = tuple(node for name in known for node in given.get(name, ()))
         return nodes.Call(function, operand, arguments)
@@ -279,7 +308,28 @@ class _ExpressionParser:
             except (TypeError, ValueError):
                 rule = 'a date in quotes, such as "1899-12-30" for Excel'
                 raise tokens.error(f"the origin must be {rule}.", start) from None
-        return (self.expression(Level.OR),)
+        return self.steps() if name == "k" else (self.expression(Level.OR),)
+
+    def steps(self) -> tuple[Node, ...]:
+        """Read the k of ``lag(x, k)``: a whole number or, in a term of its own, a list of them."""
+        tokens = self.tokens
+        start = tokens.current.start
+        is_list = tokens.current.text in ("[", "(")
+        if is_list and tokens.depth != self.list_depth:
+            raise tokens.error(
+                "a list of lags makes several terms, so it cannot stand inside a function or as "
+                "the response. Put the function inside, as in lag(log(x), [1, 2]).",
+                start,
+            )
+        steps = read_values(tokens) if is_list else (read_value(tokens),)
+        are_whole = all(type(k) is int and 0 <= k <= MAX_SHIFT for k in steps)
+        if not are_whole or not 1 <= len(steps) <= MAX_LAGS or tokens.current.text == ":":
+            raise tokens.error(
+                f"k must be a whole number from 0 to {MAX_SHIFT:,}, or a list of up to "
+                f"{MAX_LAGS:,} such as [1, 2, 3]. To look ahead, use lead().",
+                start,
+            )
+        return tuple(map(Constant, steps))
 
     def unknown_function(self, token: Token) -> FormulaError:
         if token.text in TERM_FUNCTIONS:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lineal.formula.arithmetic import read_expression
-from lineal.formula.functions import DATE_PARTS
+from lineal.formula.functions import DATE_PARTS, SHIFTS
 from lineal.formula.nodes import (
     ROW,
     Call,
@@ -21,6 +21,7 @@ from lineal.formula.nodes import (
     level_of,
     walk,
 )
+from lineal.formula.shifts import reads
 from lineal.formula.spelling import spell, spell_name
 from lineal.formula.tokens import Tokens, shorten
 
@@ -68,6 +69,13 @@ class Expression:
     def functions(self) -> frozenset[str]:
         """The functions that it calls."""
         return frozenset(call.function for call in calls(self.node))
+
+    @cached_property
+    def shifted_reads(self) -> frozenset[tuple[str, int]]:
+        """Each column that it reads in the row of another time, and how many steps later."""
+        if self.functions.isdisjoint(SHIFTS):
+            return frozenset()
+        return frozenset((name, offset) for name, offset in reads(self.node) if offset)
 
     @cached_property
     def counts_rows(self) -> bool:

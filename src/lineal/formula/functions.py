@@ -11,7 +11,9 @@ IN_NUMPY = (
     *("asinh", "floor", "round", "clip"),
 )
 """Functions of numbers, which may be written with ``np.``."""
-FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS, "row")
+SHIFTS = ("lag", "lead", "diff")
+"""Functions that read the unit's row at another time."""
+FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS, "row", *SHIFTS)
 """Those that may stand anywhere in an expression."""
 TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset", "i")
 """Those that make a term, and so cannot stand inside another function."""
@@ -22,6 +24,7 @@ PARAMETERS = {
     "round": ("digits",),
     "cut": ("breaks",),
     "date": ("origin",),
+    **dict.fromkeys(SHIFTS, ("k",)),
 }
 """For each function with more than one argument, the names of the later ones."""
 UNBOUNDED = {"lower": -math.inf, "upper": math.inf}
@@ -33,6 +36,9 @@ _MEANT = {
     **dict.fromkeys(("where", "if_else", "iif"), "ifelse"),
     **dict.fromkeys(("as.date", "to_datetime", "to_date"), "date"),
     **dict.fromkeys(("row_number", "rownum"), "row"),
+    **dict.fromkeys(("l", "shift"), "lag"),
+    "f": "lead",
+    **dict.fromkeys(("d", "difference"), "diff"),
     "ln": "log",
     "sqr": "sqrt",
     "standardize": "scale",
@@ -46,9 +52,9 @@ _MEANT = {
 def meant(name: str, known: tuple[str, ...]) -> str | None:
     """The function that another tool calls so, or whose letters were swapped or doubled.
 
-    A name that is merely alike is often another function: ``lag`` is not ``log``.
+    A name that is merely alike is often another function: ``sinh`` is not ``sin``.
 
-    >>> [meant(name, FUNCTIONS) for name in ("ln", "sqtr", "math.exp", "lag", "sinh")]
+    >>> [meant(name, FUNCTIONS) for name in ("ln", "sqtr", "math.exp", "tan", "sinh")]
     ['log', 'sqrt', 'exp', None, None]
     """
 

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lineal.errors import FormulaError
+from lineal.formula.arithmetic import read_shifts
 from lineal.formula.expansion import Dot, Power, Product, Sum, Tree, expand_terms
 from lineal.formula.expression import Expression
 from lineal.formula.factors import Offset, read_factor
+from lineal.formula.functions import SHIFTS
 from lineal.formula.limits import MAX_ABSORBED, MAX_DEGREE
 from lineal.formula.nodes import Chain, Column, Constant, Level
 from lineal.formula.spelling import spell_name
@@ -264,6 +266,8 @@ class FormulaReader:
 
     def _atom(self) -> Tree:
         tokens, token = self.tokens, self.tokens.current
+        if token.kind == "name" and token.text in SHIFTS and tokens.following.text == "(":
+            return self._shifts()
         if token.kind in ("name", "quoted"):
             factor = self._factor()
             if isinstance(factor, Factor):
@@ -290,6 +294,13 @@ class FormulaReader:
             raise self._stray()
         tokens.close(token)
         return tree
+
+    def _shifts(self) -> Tree:
+        """Read ``lag(x, 1)``, or the sum of terms that ``lag(x, [1, 2])`` stands for."""
+        expressions = list(map(Expression.of_node, read_shifts(self.tokens)))
+        self.columns.update(dict.fromkeys(expressions[0].columns))
+        factors = [Factor(each.text, "plain", each, source=each.text) for each in expressions]
+        return factors[0] if len(factors) == 1 else Sum(tuple((True, each) for each in factors))
 
     def _bar_follows(self) -> bool:
         """Whether the parenthesis that was just opened holds a bar, outside any further ones."""

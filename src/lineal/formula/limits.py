@@ -20,3 +20,9 @@ MAX_EXPANSION_STEPS = 1_000_000
 """Terms formed while expanding, repeats included."""
 MAX_ABSORBED = 20
 """Factors after ``|``. Each pair of them has a table."""
+MAX_SHIFT = 100_000
+"""Steps of one ``lag``, ``lead`` or ``diff``."""
+MAX_SHIFT_NESTING = 4
+"""Those functions inside one another. ``diff`` reads its operand twice, so the cost doubles."""
+MAX_LAGS = 1_000
+"""Terms that one ``lag(x, [...])`` stands for."""

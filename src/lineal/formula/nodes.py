@@ -65,7 +65,8 @@ class Call:
     """The first argument."""
     arguments: tuple["Node", ...] = ()
     """The two branches of ``ifelse``, both limits of ``clip`` (infinite if left out), and as
-    constants the digits of ``round``, the breaks of ``cut`` or the origin of ``date``."""
+    constants the digits of ``round``, the breaks of ``cut``, the origin of ``date`` or the steps
+    of ``lag``, ``lead`` and ``diff``."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +141,9 @@ def column_uses(root: Node) -> Iterator[tuple[str, bool]]:
             yield node.name, is_numeric
             continue
         below = children(node)
-        if isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut"):
+        if isinstance(node, Call) and node.function in ("lag", "lead"):
+            are_numeric = [is_numeric] * len(below)
+        elif isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut", "diff"):
             # The first argument may be of any type. The branches of ifelse are used as it is.
             are_numeric = [False] + [is_numeric] * len(node.arguments)
         else:
@@ -169,6 +172,8 @@ def is_label(node: Node, is_text: Callable[[str], bool]) -> bool:
             return is_text(name)
         case Call("ifelse", _, branches):
             return any(is_label(branch, is_text) for branch in branches)
+        case Call("lag" | "lead", operand):
+            return is_label(operand, is_text)
         case Constant(value):
             return isinstance(value, str)
     return bool(intervals(node))

@@ -2,6 +2,7 @@
 
 import re
 
+from lineal.formula.limits import MAX_SHIFT_NESTING
 from lineal.formula.spelling import spell_name
 
 _OPERATOR = re.compile(
@@ -9,7 +10,7 @@ _OPERATOR = re.compile(
     r"\.(?P<column>.+)",
     re.IGNORECASE,
 )
-_TIME_OPERATORS = {"l": "lag", "f": "lead", "d": "difference", "s": "seasonal difference"}
+_TIME_FUNCTIONS = {"l": "lag", "f": "lead", "s": "diff"}
 
 
 def operand_of(name: str) -> str | None:
@@ -28,11 +29,10 @@ def stata_hint(name: str) -> str:
     assert found is not None
     column = spell_name(found["column"])
     if found["time"]:
-        what = _TIME_OPERATORS[name[0].lower()]
-        return (
-            f"In Stata that is a {what} of {column}, and a formula has no such operator. Add the "
-            f"{what} to the data as a column of its own, and name that."
-        )
+        spelling = column
+        for letter, digits in reversed(re.findall(r"([lfds])(\d*)", found["time"].lower())):
+            spelling = _time_operator(letter, int(digits or 1), spelling)
+        return f"For Stata's {name}, write {spelling}, and give the time and the unit."
     if found["base"]:
         spelling = f"C({column}, reference={int(found['base'])})"
     elif found["level"]:
@@ -40,3 +40,11 @@ def stata_hint(name: str) -> str:
     else:
         spelling = f"C({column})" if found["category"] else column
     return f"For Stata's {name}, write {spelling}."
+
+
+def _time_operator(letter: str, count: int, operand: str) -> str:
+    """The call for one operator. Stata's D2 is the difference of the difference, unlike its S2."""
+    if letter != "d":
+        return f"{_TIME_FUNCTIONS[letter]}({operand}, {count})"
+    count = min(count, MAX_SHIFT_NESTING + 1)
+    return "diff(" * count + operand + ")" * count

@@ -113,7 +113,7 @@ class Tokens:
             )
         self.text = text
         self.role = role
-        self._depth = 0
+        self.depth = 0
         self._rest = self._scan()
         self.previous = Token("end", "", 0)
         self.current = next(self._rest)
@@ -177,14 +177,14 @@ class Tokens:
     @contextmanager
     def nested(self) -> Iterator[None]:
         """Wrap the reading of anything that can hold itself, to limit the depth."""
-        self._depth += 1
-        if self._depth > MAX_NESTING:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
             raise self.error(
                 f"it is nested more than {MAX_NESTING} deep, which is the limit. Simplify it.",
                 self.previous.start,
             )
         yield
-        self._depth -= 1
+        self.depth -= 1
 
     def since(self, start: int) -> str:
         """What has been read from `start` on, for a message."""

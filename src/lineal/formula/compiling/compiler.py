@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -16,6 +17,7 @@ from lineal.formula.compiling.dates import as_date, date_part
 from lineal.formula.compiling.numbers import as_number, divide, in_numpy
 from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import Level, Node
+from lineal.formula.shifts import PRESENT, is_shift, offset_of, shifted_name
 from lineal.formula.stored import StoredTime
 from lineal.support.messages import did_you_mean
 
@@ -43,12 +45,14 @@ def compile_tree(root: Node, schema: _Schema) -> pl.Expr:
     return pl.repeat(expr, pl.len()) if is_constant else expr
 
 
-def _compile(node: Node, schema: _Schema) -> Compiled:
+def _compile(node: Node, schema: _Schema, offset: int = 0) -> Compiled:
+    """The node's value in the unit's row of `offset` steps later."""
+    compile_part = partial(_compile, schema=schema, offset=offset)
     match node:
         case nodes.Column(name):
             if name not in schema:
                 raise DataError(f"There is no column {name!r}.{did_you_mean(name, schema)}")
-            return Compiled(node, _column(name), schema[name])
+            return Compiled(node, _column(shifted_name(name, offset)), schema[name])
         case nodes.RowNumber():
             if nodes.ROW not in schema:
                 raise DataError(
@@ -62,20 +66,40 @@ def _compile(node: Node, schema: _Schema) -> Compiled:
             return Compiled(node, pl.lit(truth), pl.Boolean())
         case nodes.Constant(number):
             expr = pl.lit(float(number), dtype=pl.Float64)
+        case nodes.Call() if is_shift(node):
+            return _shift(node, schema, offset)
         case nodes.Call():
-            operands = [_compile(child, schema) for child in nodes.children(node)]
+            operands = list(map(compile_part, nodes.children(node)))
             return Compiled(node, *_call(node, operands))
         case nodes.Negation(operand):
-            expr = -_number(_compile(operand, schema))
+            expr = -_number(compile_part(operand))
         case nodes.Not(operand):
-            expr = ~_condition(_compile(operand, schema))
+            expr = ~_condition(compile_part(operand))
         case nodes.Membership(operand, values, negated):
-            expr = is_in(_compile(operand, schema), values)
+            expr = is_in(compile_part(operand), values)
             expr = ~expr if negated else expr
         case nodes.Chain():
-            expr = _chain(node, [_compile(operand, schema) for operand in node.operands])
+            expr = _chain(node, list(map(compile_part, node.operands)))
     is_arithmetic = nodes.level_of(node) >= Level.SUM
     return Compiled(node, expr, pl.Float64() if is_arithmetic else pl.Boolean())
+
+
+def _shift(call: nodes.Call, schema: _Schema, offset: int) -> Compiled:
+    """``lag``, ``lead`` or ``diff``. It is null where the unit has no row at the other time."""
+    there = offset + offset_of(call)
+    present = shifted_name(PRESENT, there)
+    if there and present not in schema:
+        raise DataError(
+            f"{call.function}() has no value here, away from the rows of the data. Add its values "
+            "to the data as a column, and use that."
+        )
+    other = _compile(call.operand, schema, there)
+    if there and not isinstance(call.operand, nodes.Column):  # A column is null there already.
+        other = replace(other, expr=pl.when(pl.col(present)).then(other.expr))
+    if call.function != "diff":
+        return other
+    own = _compile(call.operand, schema, offset)
+    return Compiled(call, _number(own) - _number(other), pl.Float64())
 
 
 def _call(call: nodes.Call, operands: list[Compiled]) -> tuple[pl.Expr, pl.DataType]:
