@@ -336,6 +336,13 @@ class Fit(Pickled, MaketablesHooks):
         return self._mixed().icc
 
     @property
+    def rho(self) -> float:
+        """Under ``errors="ar1"``, the correlation of errors that are one step apart."""
+        from lineal.kinds.serial.kind import SerialKind
+
+        return own_kind(self._model.solution, SerialKind).rho
+
+    @property
     def r2_marginal(self) -> float:
         """The share of a mixed model's variance that is its fixed terms'."""
         return self._mixed().r2_marginal

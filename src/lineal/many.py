@@ -36,6 +36,7 @@ from lineal.manyfits.responses import fit_responses
 from lineal.manyfits.tables import coefficient_table, statistics_table
 from lineal.model import Model
 from lineal.passes.arrays import open_arrays
+from lineal.passes.series.opening import within_groups
 from lineal.passes.tables import open_formula
 from lineal.pickles import Pickled, released_fits
 from lineal.support.messages import counted
@@ -283,6 +284,7 @@ def fit_groups(
     columns = read_by(by)
     keys = (*chosen.selection.keys, *map(read_key, columns))
     selection = replace(chosen.selection, keys=keys)
+    selection = replace(selection, timeline=within_groups(selection, columns, formula))
     refuse_unplaced_knots(formula)
     with open_formula(formula, data, selection, chosen.running, reserved=columns) as feed:
         if len(feed.plan.responses) > 1:
@@ -338,6 +340,7 @@ def _needs_only_sums(options: FitOptions) -> bool:
         and options.get("penalty") is None
         and options.get("vcov", "iid") == "iid"
         and options.get("loss", "squared") == "squared"
+        and options.get("errors") != "ar1"
     )
 
 

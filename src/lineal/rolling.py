@@ -3,20 +3,19 @@
 from __future__ import annotations  # so that help() shows each type by its short name
 
 import datetime as dt
-import re
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 from numpy.typing import ArrayLike
 
-from lineal.errors import FormulaError, OptionError
+from lineal.design.timeline import read_order, read_timeline
+from lineal.errors import OptionError
 from lineal.fitting.options import read_by, read_level, read_options
 from lineal.fitting.signatures import Data, PerRow
 from lineal.fitting.windows.extent import read_extent
 from lineal.fitting.windows.streaming import Rolling, rolling_frames
-from lineal.formula import Expression, parse_expression
 from lineal.kinds.offers import Feature, error_of
 from lineal.solvers.losses.options import Quantile, read_loss
 from lineal.solvers.penalized.penalties import L2
@@ -108,28 +107,33 @@ def read_rolling(
     penalty = options.get("penalty")
     if penalty is not None and not (isinstance(penalty, L2) and isinstance(penalty.alpha, float)):
         raise error_of(Feature.WINDOWS, "penalized")
-    extent = read_extent(window, min_rows, order is not None)
+    if options.get("errors") == "ar1":
+        raise error_of(Feature.WINDOWS, "serial")
+    # A window's order and groups are the time and the unit of its lags, under either name.
+    time = _either(order, options.pop("time", None), "order", "time")
+    unit = options.pop("unit", None)
+    by = unit if by is None else by
+    extent = read_extent(window, min_rows, time is not None)
     groups = [] if by is None else read_by(by)
+    in_order = read_order(time, "order")
+    timeline = read_timeline(
+        time, unit or [name for name in groups if name != time], options.pop("step", None)
+    )
+    chosen = read_options(**options)
     return Rolling(
         formula=formula,
         extent=extent,
-        order=_read_order(order),
+        order=in_order,
         by=groups,
-        options=read_options(**options),
+        options=replace(chosen, selection=replace(chosen.selection, timeline=timeline)),
         penalty=penalty,
     )
 
 
-def _read_order(order: Any) -> Expression | None:
-    """A column's name, whatever it looks like; or a call of ``date()`` that can be parsed."""
-    if order is None:
-        return None
-    if not isinstance(order, str):
+def _either(first: Any, second: Any, name: str, other_name: str) -> Any:
+    """The value of an option that has two names."""
+    if first is not None and second is not None and first != second:
         raise OptionError(
-            'order= takes the name of a column: order="day". Times that are held apart must '
-            "first be added to the data as a column."
+            option(name) + " and " + option(other_name) + " are one thing. Give only one of them."
         )
-    if re.fullmatch(r"date\(.+\)", order):
-        with suppress(FormulaError):
-            return parse_expression(order, "order")
-    return Expression.of_column(order)
+    return second if first is None else first

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lineal.design import TooWideError
+from lineal.design.timeline import require_no_leak
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.fitting.cross_validation import FoldScore, score_folds, without_fold
 from lineal.fitting.options import Options, read_key, read_options
@@ -69,6 +70,7 @@ def cross_validate(
         if len(feed.plan.responses) > 1:
             raise FormulaError("The formula has several responses. Cross-validate one at a time.")
         require(Feature.CROSS_VALIDATION, feed.plan, solver=chosen.solver)
+        require_no_leak(feed.plan, folds)
         try:
             scores = score_folds(feed, chosen, split, _with_own_splines(feed, split))
         except TooWideError as error:

@@ -1,5 +1,6 @@
 """Turns the flags of ``lineal fit`` into the library's options."""
 
+from contextlib import suppress
 from typing import Any
 
 import lineal
@@ -15,6 +16,7 @@ _SAME_AS_OPTIONS = (
     "singletons",
     "precision",
     "threads",
+    "errors",
 )
 _DEFAULT_FOLDS = 10
 _DESCENTS = ("gd", "sgd")
@@ -35,7 +37,18 @@ def fit_options(flags: ModelFlags) -> dict[str, Any]:
         "penalty": _penalty(flags),
         "loss": _loss(flags),
         "reml": not flags.ml,
+        **_timeline(flags),
     }
+
+
+def _timeline(flags: ModelFlags) -> dict[str, Any]:
+    """Without a unit, the periods of Driscoll-Kraay errors are no series, and may be any labels."""
+    options = given(flags, "time", "unit", "step")
+    if flags.driscoll_kraay is not None and list(options) == ["time"]:
+        return {}
+    with suppress(KeyError, ValueError):
+        options["step"] = float(options["step"])
+    return options
 
 
 def chooses_alpha(flags: ModelFlags) -> bool:
@@ -66,13 +79,15 @@ def _vcov(flags: ModelFlags) -> Any:
     if flags.driscoll_kraay is not None and flags.time is not None:
         return lineal.DriscollKraay(flags.time, flags.driscoll_kraay)
     refuse(given(flags, "driscoll_kraay"), "needs the periods. Name their column with --time.")
-    refuse(given(flags, "time"), "is for --driscoll-kraay. A window is sorted by --order.")
     if clusters:
         if len(clusters) > 2 or len(set(clusters)) < len(clusters):
             raise OptionError("--cluster takes one column or, given twice, two different ones.")
         return lineal.Cluster(*clusters, repair=flags.repair)
     if flags.newey_west is not None:
-        return lineal.NeweyWest(flags.newey_west)
+        lags = flags.newey_west.strip().lower()
+        if not (lags.isdecimal() or lags == "auto"):
+            raise OptionError(f"--newey-west takes a number of lags, or auto, and not {lags!r}.")
+        return lineal.NeweyWest(None if lags == "auto" else int(lags))
     return flags.vcov or "iid"
 
 

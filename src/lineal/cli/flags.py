@@ -106,11 +106,19 @@ class ModelFlags:
     repair: Annotated[
         bool, _errors("Set a two-way covariance's negative eigenvalues to 0.", names=("--repair",))
     ] = False
-    newey_west: Annotated[int | None, _errors("Newey-West, in row order.", "LAGS", min=0)] = None
+    newey_west: Annotated[Text, _errors("Newey-West, with a number of lags or auto.", "LAGS")] = (
+        None
+    )
     driscoll_kraay: Annotated[
         int | None, _errors("Driscoll-Kraay, over the periods in --time.", "LAGS", min=0)
     ] = None
-    time: Annotated[Text, _errors("The periods, for --driscoll-kraay.", "COL")] = None
+    errors: Annotated[
+        Literal["independent", "ar1"] | None,
+        _errors("ar1 models errors that last over time.", "NAME", case_sensitive=False),
+    ] = None
+    time: Annotated[Text, _errors("What orders the rows, for lags and errors.", "COL")] = None
+    unit: Annotated[Texts, _errors("What names a series. May be repeated.", "COL")] = None
+    step: Annotated[Text, _errors("The length of one lag: 5, 1d or 1mo.", "LENGTH")] = None
     wild: Annotated[Text, _errors("A wild cluster bootstrap: 'treated = 0'.", "HYPOTHESIS")] = None
     loss: Annotated[
         Literal["squared", "huber", "mm", "median"] | None,

@@ -25,11 +25,14 @@ from lineal.design.plan import ColumnType, Plan
 from lineal.design.rows import Evaluated, Labels, Rows
 from lineal.design.selection import PerRow, Selection
 from lineal.design.splines import spline_columns
+from lineal.design.timeline import evaluated
 from lineal.design.watch import Watch
 from lineal.errors import UnavailableError
 from lineal.formula import Expression
 from lineal.formula.binding import bind
-from lineal.formula.nodes import ROW, column_uses
+from lineal.formula.nodes import ROW, Node, column_uses
+from lineal.formula.shifts import outermost_shifts, reads, shifted_name
+from lineal.formula.spelling import spell
 from lineal.formula.stored import Stored, StoredTime
 from lineal.kernels import Array
 from lineal.sources import Batch
@@ -102,6 +105,8 @@ class FrameEvaluator:
             frame = frame.with_columns(numbered.alias(ROW))
         as_read = frame
         frame = self._in_fitted_types(frame, batch.stored)
+        if batch.places is not None:
+            frame = frame.with_columns(self._shifted_in_fitted_types(as_read, batch.stored))
         scope = Scope(
             frame,
             days=[column.name for column in self.adapted or () if column.kind == "date"],
@@ -135,6 +140,9 @@ class FrameEvaluator:
             keys=tuple(map(key, selection.keys)),
             start=start,
             absorbed=tuple(combine(list(map(labels, each.parts))) for each in plan.label_factors),
+            places=None
+            if batch.places is None
+            else batch.places.take(slice(offset, offset + size)),
         )
         return Evaluated(
             rows=rows,
@@ -160,6 +168,24 @@ class FrameEvaluator:
             if behind and column.kind in NUMBERS and not self._takes_any_date(column.name, behind):
                 frame = frame.with_columns(as_stored_numbers(frame[column.name], behind))
         return frame
+
+    @cached_property
+    def _shifts(self) -> list[Node]:
+        """The calls of ``lag``, ``lead`` and ``diff`` that it evaluates."""
+        expressions = (*evaluated(self.plan, self.with_response), *self.selection.expressions())
+        shifting = (each for each in expressions if each.shifted_reads)
+        return list(dict.fromkeys(node for e in shifting for node in outermost_shifts(e.node)))
+
+    def _shifted_in_fitted_types(
+        self, frame: pl.DataFrame, stored: Mapping[str, Stored]
+    ) -> list[pl.Series]:
+        """The frame's columns of the rows at other times, converted as its own are."""
+        shifted = {(name, at) for node in self._shifts for name, at in reads(node) if at and name}
+        columns = []
+        for name, at in shifted:
+            moved = frame.with_columns(frame[shifted_name(name, at)].alias(name))
+            columns.append(self._in_fitted_types(moved, stored)[name].alias(shifted_name(name, at)))
+        return columns
 
     def _takes_any_date(self, name: str, stored: Stored) -> bool:
         """Whether the column holds true dates that only ``date()`` reads, which takes them too."""
@@ -193,12 +219,30 @@ class FrameEvaluator:
         names = [column.name for column in self.plan.columns] + list(selection.required)
         names += [name for expression in selection.expressions() for name in expression.columns]
         names += [ROW] if self._counts_rows else []
-        some = pl.DataFrame([scope.frame[name].gather(positions) for name in dict.fromkeys(names)])
-        masks = {column.name: is_missing(column) for column in some}
+        shifted = [shifted_name(*read) for node in self._shifts for read in reads(node)]
+        wanted = dict.fromkeys([*names, *shifted])
+        some = pl.DataFrame([scope.frame[name].gather(positions) for name in wanted])
+        masks = {name: is_missing(some[name]) for name in names}
         for name, matters in self._gaps_that_matter(scope._replace(frame=some)).items():
             masks[name] = masks[name] & matters
+        if self._shifts:
+            masks = self._with_gaps_in_time(masks, some)
         for name, array in selection.arrays().items():
             masks[f"({name})"] = is_missing(pl.Series(array[window]).gather(positions))
+        return masks
+
+    def _with_gaps_in_time(self, masks: dict[str, Array], rows: pl.DataFrame) -> dict[str, Array]:
+        """A lag is an input of its own. A column that is read only at other times is none."""
+        expressions = (*self.plan.expressions, *self.selection.expressions())
+        every = {read for each in expressions for read in reads(each.node)}
+        own = {name for name, at in every if not at}.union(self.selection.required)
+        only_shifted = {name for name, _ in every} - own
+        masks = {name: mask for name, mask in masks.items() if name not in only_shifted}
+        for node in self._shifts:
+            columns = (rows[shifted_name(name, at)] for name, at in reads(node) if at and name)
+            absent = (~rows[shifted_name(name, at)] for name, at in reads(node) if not name)
+            lacking = [*map(is_missing, columns), *(each.to_numpy() for each in absent)]
+            masks[spell(node)] = np.logical_or.reduce([np.zeros(rows.height, bool), *lacking])
         return masks
 
     def _gaps_that_matter(self, scope: Scope) -> dict[str, Array]:

@@ -13,6 +13,8 @@ from lineal.pickles import old_names
 if TYPE_CHECKING:
     import polars as pl
 
+    from lineal.passes.series.index import SeriesIndex
+
 
 class Labels(NamedTuple):
     """A column of labels, as codes."""
@@ -24,6 +26,18 @@ class Labels(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Labels":
         return Labels(self.codes[rows], self.names)
+
+
+class Places(NamedTuple):
+    """Where some rows lie in time."""
+
+    keys: Array
+    """For each row, a number that says its unit and its time."""
+    index: "SeriesIndex"  # type: ignore[assignment]
+    """What the keys mean."""
+
+    def take(self, rows: Array | slice) -> "Places":
+        return Places(self.keys[rows], self.index)
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,8 @@ class Rows:
     """Where in the batch each row stood, if some were left out."""
     absorbed: tuple[Labels, ...] = ()
     """The labels of each absorbed factor, or of each that a random term is grouped by."""
+    places: Places | None = None
+    """For a job that follows time."""
 
     @property
     def labels(self) -> tuple[Labels, ...]:
@@ -112,6 +128,7 @@ class Rows:
             start=self.start,
             positions=positions,
             absorbed=tuple(labels.take(rows) for labels in self.absorbed),
+            places=None if self.places is None else self.places.take(rows),
         )
 
     def densified(self) -> "Rows":

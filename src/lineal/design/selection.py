@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lineal.design.timeline import Timeline
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.formula import Expression, parse_expression
 from lineal.kernels import Array
@@ -40,6 +41,10 @@ class Selection:
     """What becomes of a row that is alone in a level of an absorbed factor."""
     order: Expression | None = None
     """The numbers or dates that put the rows in sequence. Set it with `ordered_by`."""
+    timeline: Timeline | None = None
+    """As the options gave it. The plan takes it over, since new rows need it too."""
+    placed: bool = False
+    """Whether the rows must carry their `Places`, even if there is no timeline."""
 
     def ordered_by(self, order: Expression | None) -> "Selection":
         """This selection, with each row's place in time given by `order`.

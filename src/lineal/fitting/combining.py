@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from lineal.design import Plan, RowCounts, Selection
+from lineal.design.timeline import evaluated
 from lineal.errors import UnavailableError
 from lineal.fitting.options import read_running
 from lineal.fitting.reopening import open_fitted_rows
@@ -100,6 +101,12 @@ def _totals(model: Model) -> KeptTotals:
 def _require_addable(model: Model) -> None:
     """Refuse a model whose kind, solver or covariance has no way to take more rows."""
     require(Feature.UPDATE, model.solution)
+    expressions = (*evaluated(model.reading_plan, True), *model.selection.expressions())
+    if any(each.shifted_reads for each in expressions):
+        raise UnavailableError(
+            "A fit with lags cannot take more rows, since their lags may lie among the old ones, "
+            "which it does not keep. Fit all the rows again."
+        )
     summary = model.solution.summary
     if summary is None or not summary.crossed:
         raise UnavailableError(

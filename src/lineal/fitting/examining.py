@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -102,8 +103,15 @@ def diagnose(
     model: Model, data: Any, weights: Any, front: Front = as_keyword
 ) -> diagnosis.Diagnosis:
     """The checks of the model's assumptions, from one pass over the fitted rows."""
-    with open_fitted_rows(model, data, weights) as feed:
+    with open_fitted_rows(in_time(model), data, weights) as feed:
         return diagnose_rows(model, feed, data, front)
+
+
+def in_time(model: Model) -> Model:
+    """The model, made to open its rows with their places if it has a timeline."""
+    if model.plan.timeline is None or model.selection.frequency is not None:
+        return model
+    return replace(model, selection=replace(model.selection, placed=True))
 
 
 def diagnose_rows(

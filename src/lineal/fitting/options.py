@@ -9,6 +9,7 @@ import numpy as np
 
 from lineal.design.plan import array_plan
 from lineal.design.selection import PerRow, Selection, read_weights, read_where
+from lineal.design.timeline import read_timeline
 from lineal.errors import DataError, OptionError
 from lineal.formula import Expression
 from lineal.inference.covariances import estimator_for
@@ -34,6 +35,8 @@ _ELSEWHERE = {
     "intercept": " A formula has an intercept unless it says - 1.",
     "quantile": " Write loss=lineal.Quantile(q).",
     "groups": " Write a random term in the formula: y ~ x + (1 | g).",
+    **dict.fromkeys(("panel_id", "entity", "id"), " Give unit= and time=."),
+    **dict.fromkeys(("correlation", "ar"), " Write errors='ar1'."),
     "tau": " Write loss=lineal.Quantile(q).",
     "offset": " Write offset(column) in the formula.",
 }
@@ -76,6 +79,10 @@ def read_options(
     singletons: Any = "drop",
     loss: Any = "squared",
     reml: Any = True,
+    time: Any = None,
+    unit: Any = None,
+    step: Any = None,
+    errors: Any = "independent",
     **unknown: Any,
 ) -> Options:
     """The keyword options of `lineal.fit`, which describes them."""
@@ -88,6 +95,17 @@ def read_options(
     one_of("precision", precision, ("auto", "extended"))
     one_of("missing", missing, ("drop", "error"))
     one_of("singletons", singletons, ("drop", "keep"))
+    one_of("errors", errors, ("independent", "ar1"))
+    is_serial = errors == "ar1"
+    if is_serial and frequency is not None:
+        raise OptionError(
+            "Repeats of a row have no order in time, so "
+            + option("errors", "ar1")
+            + " does not go with "
+            + option("frequency")
+            + ". Give the rows themselves."
+        )
+    timeline = read_timeline(time, unit, step)
     for name, given in (("weights", weights), ("frequency", frequency)):
         if is_boolean(given):
             raise OptionError(
@@ -107,9 +125,12 @@ def read_options(
         ordered=estimator.needs_order,
         indexes=given_indexes(weights, frequency, vcov),
         singletons=singletons,
+        required=timeline.columns if timeline else (),
+        timeline=timeline,
+        placed=is_serial,
     )
     running = read_running(threads, progress)
-    method = Method(loss=read_loss(loss), reml=read_switch("reml", reml))
+    method = Method(loss=read_loss(loss), reml=read_switch("reml", reml), is_serial=is_serial)
     return Options(
         selection=selection,
         vcov=vcov,

@@ -11,6 +11,7 @@ import numpy as np
 from lineal.design import PerRow, Plan, Selection, read_weights
 from lineal.errors import DataError, OptionError
 from lineal.fitting.options import given_indexes, label_keys, read_running
+from lineal.inference.covariances import estimator_for
 from lineal.inference.vcov import Vcov
 from lineal.model.record import ARRAY, Model
 from lineal.passes import Feed
@@ -70,6 +71,7 @@ def open_fitted_rows(
     selection = replace(
         model.selection,
         keys=(*keys, *label_keys(vcov)),
+        ordered=model.selection.ordered or estimator_for(vcov).needs_order,
         indexes=given_indexes(arrays.get("weights"), arrays.get("frequency"), vcov),
         **{role: read_weights(array, role) for role, array in arrays.items()},
     )

@@ -1,7 +1,8 @@
 """The types of the public functions' arguments. They describe; `fitting.options` checks."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Union
 
 from numpy.typing import ArrayLike
@@ -48,6 +49,10 @@ class FitOptions(TypedDict, total=False):
     penalty: "lineal.L1 | lineal.L2 | lineal.L1L2 | None"
     loss: "str | lineal.Huber | lineal.MM | lineal.Quantile"
     reml: bool
+    time: str | None
+    unit: str | Sequence[str] | None
+    step: float | str | timedelta | None
+    errors: Literal["independent", "ar1"]
     precision: Literal["auto", "extended"]
     missing: Literal["drop", "error"]
     singletons: Literal["drop", "keep"]

@@ -91,16 +91,20 @@ class Cluster(Pickled):
 
 @dataclass(frozen=True)
 class NeweyWest(Pickled):
-    """Errors that may be correlated with those of up to `lags` earlier rows, in the data's order.
+    """Errors that may be correlated with those of up to `lags` steps earlier.
+
+    They follow the fit's ``time`` and ``unit``, or else the rows' order. Without `lags`, Andrews'
+    rule chooses them from the data.
 
     >>> NeweyWest(4)
     NeweyWest(lags=4)
     """
 
-    lags: int
+    lags: int | None = None
 
     def __post_init__(self) -> None:
-        _lags(self.lags, "NeweyWest")
+        if self.lags is not None:
+            _lags(self.lags, "NeweyWest")
 
 
 class DriscollKraay(Pickled):

@@ -346,7 +346,54 @@ TABLE = {
     ),
 }
 
+_LEAVE_OUT = "leave out " + option("errors")
+_SERIAL_ERRORS = Lack(
+    "AR(1) errors are a model of the covariance, so the fit takes no "
+    + option("vcov")
+    + ". Leave out one or the other."
+)
+_SERIAL_LACKS = {
+    Feature.ROBUST_ERRORS: _SERIAL_ERRORS,
+    Feature.LEVERAGE_ERRORS: _SERIAL_ERRORS,
+    Feature.ANOVA: Lack(
+        "A fit with AR(1) errors has no {what}, whose sums of squares assume independent rows. "
+        "Use test()."
+    ),
+    Feature.WILD_TEST: Lack("A fit with AR(1) errors has no wild bootstrap. Use test()."),
+    Feature.INFLUENCE: Lack("A fit with AR(1) errors has no measures of influence."),
+    Feature.DIAGNOSTICS: Lack(
+        "The residual tests assume independent rows, which AR(1) errors are not. "
+        + advice("look at the plots of the residuals", _LEAVE_OUT)
+    ),
+    Feature.LEVERAGE_PLOT: Lack("A fit with AR(1) errors has no leverages."),
+    Feature.UPDATE: Lack(
+        "A fit with AR(1) errors cannot take more rows, which would change rho. Fit all again."
+    ),
+    Feature.ANY_SOLVER: Lack(
+        "A fit with AR(1) errors maximises its likelihood, so it takes no penalty and no other "
+        "solver. Leave those out.",
+        OptionError,
+    ),
+    Feature.OTHER_KINDS: Lack(
+        "AR(1) errors go only with plain terms: no absorbed or random effects, and no instruments. "
+        + advice("write a factor as a term, C(...)", _LEAVE_OUT + " and use Newey-West errors"),
+        OptionError,
+    ),
+    Feature.WINDOWS: Lack("A window has no AR(1) errors. " + advice(_LEAVE_OUT), OptionError),
+    Feature.CROSS_VALIDATION: Lack(
+        "A fit with AR(1) errors is not cross-validated, since a fold's errors are related to the "
+        "others'. Fit the earlier rows with " + option("where") + ", and score the later ones.",
+        OptionError,
+    ),
+}
+"""The last column of the table."""
+TABLE |= {
+    feature: TABLE[feature]._replace(lacks={**TABLE[feature].lacks, "serial": lack})
+    for feature, lack in _SERIAL_LACKS.items()
+}
+
 _ONLY_WITH = {
+    "serial": "Only a fit with AR(1) errors has a rho. " + advice("use " + option("errors", "ar1")),
     "absorbed": "This fit absorbed no effects. Name them after a bar: y ~ x | firm.",
     "instrumented": "This fit has no instruments. Write them as y ~ x | d ~ z.",
     "mixed": "This fit has no random effects. Write them in parentheses: y ~ x + (1 | g).",

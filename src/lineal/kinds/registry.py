@@ -69,6 +69,12 @@ KINDS = [
         key="mixed",
         is_asked=lambda plan, solver: bool(plan.random),
     ),
+    Registration(
+        name="serial",
+        home="lineal.kinds.serial.kind:SerialKind",
+        key="serial",
+        is_asked=lambda plan, solver: method_of(solver).is_serial,
+    ),
 ]
 """In the order in which they compose: each one's fitter is built on that of those before it.
 

@@ -7,6 +7,7 @@ import numpy as np
 from lineal.design import Labels, Plan, Rows, Selection
 from lineal.design.group_screening import GroupedRows
 from lineal.design.grouping import Numbering
+from lineal.design.rows import Places
 from lineal.kernels import Array, side_by_side
 from lineal.kernels.runs import find_runs, with_room
 from lineal.support.row_cache import RowCache
@@ -26,7 +27,8 @@ class GroupRows:
     1. its place among all its group's rows, by which lags and messages count;
     2. its variables;
     3. its weight and its repeat count, if the fit has those;
-    4. a number for each of its labels: categories, then absorbed factors, then clusters.
+    4. a number for each of its labels: categories, then absorbed factors, then clusters;
+    5. if it has a place in time, the bits of that key.
     """
 
     def __init__(self, plan: Plan, selection: Selection) -> None:
@@ -38,6 +40,8 @@ class GroupRows:
         self._numberings = [Numbering() for _ in range(label_count)]
         weight_count = int(self._has_weights) + int(self._has_frequency)
         self._width = 1 + len(plan.variables) + weight_count + label_count
+        self._places_like: Places | None = None
+        """Those of some batch, if the rows have any."""
         self._cache = RowCache[bytes](_IN_MEMORY_BYTES)
         self._rows_seen = np.zeros(0, dtype=np.int64)
         """For each group, its rows in earlier batches, usable or not."""
@@ -56,6 +60,9 @@ class GroupRows:
         # The last labels of the rows are their groups' keys, which need not be kept.
         for numbering, labels in zip(self._numberings, rows.labels, strict=False):
             columns.append(numbering.numbers(labels.names)[labels.codes])
+        if rows.places is not None:
+            self._places_like = rows.places
+            columns.append(rows.places.keys.view(np.float64))
         records = runs.arranged(side_by_side(columns))
         spans = zip(runs.groups.tolist(), runs.starts.tolist(), runs.ends.tolist(), strict=True)
         for group, start, end in spans:
@@ -85,7 +92,7 @@ class GroupRows:
         return places
 
     def _as_rows(self, held: bytearray) -> Rows:
-        records = np.frombuffer(held).reshape(-1, self._width)
+        records = np.frombuffer(held).reshape(-1, self._width + (self._places_like is not None))
         columns = iter(np.ascontiguousarray(records.T))
         places = next(columns).astype(np.int64)
         values = tuple(next(columns) for _ in self._plan.variables)
@@ -94,6 +101,9 @@ class GroupRows:
         labels = map(_as_labels, self._numberings, columns)
         categories = tuple(next(labels) for _ in self._plan.categories)
         absorbed = tuple(next(labels) for _ in self._plan.label_factors)
+        in_time = None
+        if self._places_like is not None:
+            in_time = Places(records[:, -1].copy().view(np.int64), self._places_like.index)
         return Rows(
             values=values,
             count=len(records),
@@ -103,6 +113,7 @@ class GroupRows:
             keys=tuple(labels),
             positions=places,
             absorbed=absorbed,
+            places=in_time,
         )
 
 

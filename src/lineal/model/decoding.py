@@ -11,6 +11,7 @@ import numpy as np
 from lineal.design import Basis, PerRow, RowCounts, Selection, check_size
 from lineal.design.plan import MAX_COLUMNS, ColumnType, Plan, array_plan
 from lineal.design.planning import make_plan
+from lineal.design.timeline import Step, StepUnit, Timeline, with_timeline
 from lineal.formula import parse_expression, parse_formula
 from lineal.inference import Covariance, Estimates
 from lineal.inference.covariances.choice import estimator_named
@@ -146,8 +147,22 @@ def decode_plan(body: dict[str, Any]) -> Plan:
     else:
         knots = {name: typed(tuple[float, ...], own) for name, own in design["knots"].items()}
         dot = typed(tuple[str, ...], design["dot"])
-        return make_plan(parse_formula(formula).expand(dot), columns, knots, dot)
+        plan = make_plan(parse_formula(formula).expand(dot), columns, knots, dot)
+        return with_timeline(plan, _decode_timeline(design.get("timeline")))
     return array_plan(names, bool(design["intercept"]), singles, responses, tuple(design["dot"]))
+
+
+def _decode_timeline(saved: dict[str, Any] | None) -> Timeline | None:
+    if saved is None:
+        return None
+    step = None
+    if saved["step"] is not None:
+        size, unit = saved["step"]
+        step = Step(float(size), typed(StepUnit, unit))
+        if not 0 < step.size < math.inf:
+            raise ValueError("its step is not a length of time")
+    time = None if saved["time"] is None else parse_expression(saved["time"])
+    return Timeline(time, typed(tuple[str, ...], saved["unit"]), step)
 
 
 def decode_basis(plan: Plan, saved: dict[str, Any]) -> Basis:

@@ -121,6 +121,12 @@ def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
         "knots": {spline.name: spline.knots for spline in plan.splines},
         "all_levels": all_levels,
     }
+    if (timeline := plan.timeline) is not None:
+        design["timeline"] = {
+            "time": timeline.time and timeline.time.text,
+            "unit": timeline.unit,
+            "step": timeline.step and list(timeline.step),
+        }
     if plan.matrix is not None:
         design["matrix"] = [*plan.matrix, [response.name for response in plan.responses]]
     return {"formula": plan.formula, "design": design}

@@ -45,6 +45,11 @@ def open_arrays(
             f"intercept= must be True or False, not this {type(intercept).__name__}. Give other "
             "options by name, as in weights=w."
         )
+    if selection.timeline is not None:
+        raise OptionError(
+            "time= and unit= name columns, and arrays have none. Give a table and a formula, or "
+            "leave them out to take the rows as they come."
+        )
     matrix = matrices.as_predictors(X)
     rows, width = matrix.shape
     response = matrices.as_response(y, rows, several)

@@ -11,7 +11,7 @@ from lineal.design.frames import FrameEvaluator
 from lineal.design.labels import combine, encode
 from lineal.errors import DataError
 from lineal.formula import Expression
-from lineal.sources import Batch, Source, Wanted
+from lineal.sources import Batch, Source, Wanted, WrappedSource
 from lineal.sources.names import quote
 
 Parts = Mapping[str, tuple[str, ...]]
@@ -64,14 +64,12 @@ def _with_combined(batches: Iterable[Batch], parts: Parts) -> Iterator[Batch]:
         yield replace(batch, frame=batch.frame.with_columns(columns))
 
 
-class _CombiningSource(Source):
-    """Another source, whose batches gain the combined labels. Its `schema` does not list them."""
+class _CombiningSource(WrappedSource):
+    """Another source, whose batches gain the combined labels."""
 
     def __init__(self, inner: Source, parts: Parts) -> None:
-        self._inner = inner
+        super().__init__(inner)
         self._parts = parts
-        for name in ("name", "schema", "blank", "replayable", "n_rows", "paths", "layout"):
-            setattr(self, name, getattr(inner, name))
         if hasattr(inner, "feed"):  # a Dask frame's, whose workers read the batches themselves
             self.feed = self._remote_feed
 
@@ -79,13 +77,10 @@ class _CombiningSource(Source):
         given = {
             each.name: getattr(evaluator, each.name) for each in fields(evaluator) if each.init
         }
-        return self._inner.feed(_CombiningEvaluator(**given, parts=self._parts))  # type: ignore[attr-defined]
+        return self.inner.feed(_CombiningEvaluator(**given, parts=self._parts))  # type: ignore[attr-defined]
 
     def batches(self) -> Iterator[Batch]:
-        return _with_combined(self._inner.batches(), self._parts)
-
-    def close(self) -> None:
-        self._inner.close()
+        return _with_combined(self.inner.batches(), self._parts)
 
 
 @dataclass(frozen=True, kw_only=True)

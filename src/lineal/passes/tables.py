@@ -21,6 +21,7 @@ from lineal.design.labels import is_number
 from lineal.design.plan import Category, ColumnType, Plan, Spline, Variable
 from lineal.design.planning import make_plan
 from lineal.design.splines import choose_knots
+from lineal.design.timeline import evaluated, with_timeline
 from lineal.errors import DataError, warn
 from lineal.formula import Expression, Factor, Formula, Term, parse_formula
 from lineal.formula.nodes import column_uses
@@ -28,6 +29,7 @@ from lineal.kernels import Array, side_by_side
 from lineal.passes.base import Running
 from lineal.passes.combined_labels import open_with_combined_labels
 from lineal.passes.feed import Feed
+from lineal.passes.series.opening import SeriesNeeds
 from lineal.sources import Source, Wanted, is_dask, open_source
 from lineal.support.alignment import compare_indexes, indexes_of
 
@@ -51,14 +53,18 @@ def open_table(data: Any, wanted: Wanted, replay: bool = False, ordered: bool = 
     return open_source(data, wanted, replay=replay, ordered=ordered)
 
 
-def _open(data: Any, wanted: Wanted, selection: Selection, replay: bool) -> Source:
+def _open(
+    data: Any, wanted: Wanted, selection: Selection, replay: bool, needs: SeriesNeeds
+) -> Source:
     """The source, with the columns that the selection reads beside those that are `wanted`."""
     if selection.indexes:
         tables = data.values() if isinstance(data, Mapping) else [data]
         compare_indexes(indexes_of(("the data", each) for each in tables)[:1] + selection.indexes)
-    ordered = selection.ordered or bool(selection.arrays())
-    opener = partial(open_table, data, replay=replay, ordered=ordered)
-    return open_with_combined_labels(opener, _with_selection(wanted, selection), selection)
+    ordered = selection.ordered or bool(selection.arrays() or needs)
+    opener = partial(open_table, data, replay=replay or bool(needs), ordered=ordered)
+    combining = partial(open_with_combined_labels, opener, selection=selection)
+    wanted = _with_selection(wanted, selection)
+    return needs.open(combining, wanted) if needs else combining(wanted)
 
 
 def _feed(source: Source, evaluator: FrameEvaluator, running: Running) -> Feed:
@@ -127,7 +133,8 @@ def open_formula(
     )
     # Absorbing takes several passes, and a spline's knots one of their own.
     replay = replay or parsed.absorbs or _SPLINE_CALL.search(text) is not None
-    source = _open(data, _with_uses(wanted, parsed.expressions), selection, replay)
+    needs = SeriesNeeds(selection.timeline, parsed.expressions, selection)
+    source = _open(data, _with_uses(wanted, parsed.expressions), selection, replay, needs)
     try:
         apart = {*reserved, *(expression.column for expression in selection.numbers())}
         dot = [name for name in source.schema if name not in apart] if parsed.has_dot else []
@@ -138,6 +145,7 @@ def open_formula(
         if splines:
             knots = _find_knots(splines, formula, columns, source, selection, running)
         plan = make_plan(formula, columns, knots, dot)
+        plan = with_timeline(plan, getattr(source, "timeline", selection.timeline))
         return _feed(source, FrameEvaluator(plan, selection), running)
     except BaseException:
         source.close()
@@ -223,7 +231,8 @@ def reopen_table(
         text=frozenset(text),
         at_once=bool(plan.absorbed),
     )
-    source = _open(data, _with_uses(wanted, plan.expressions), selection, replay)
+    needs = SeriesNeeds(plan.timeline, evaluated(plan, with_response), selection)
+    source = _open(data, _with_uses(wanted, plan.expressions), selection, replay, needs)
     try:
         lenient = (labels & _declared_labels(plan)) | (text & _with_numbered_levels(plan, levels))
         adapted = []

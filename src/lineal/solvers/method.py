@@ -13,10 +13,12 @@ class Method(Normal):
     reason: str = "Least squares is the start."
     loss: Loss | None = None
     reml: bool = True
-    """For a mixed model."""
+    """For a mixed model, or serial errors."""
+    is_serial: bool = False
+    """Whether the errors are AR(1)."""
 
     def rereads(self) -> bool:
-        return self.loss is not None
+        return self.loss is not None or self.is_serial
 
 
 LEAST_SQUARES = Method()

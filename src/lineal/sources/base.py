@@ -5,11 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from lineal.errors import DataError
 from lineal.formula.stored import Stored
+
+if TYPE_CHECKING:
+    from lineal.design.rows import Places
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ class Batch:
     """The share of the source that has been read after this batch, where that is known."""
     stored: Mapping[str, Stored] = field(default_factory=dict)
     """For each column of labels or times from Stata, SPSS or SAS, the numbers behind it."""
+    places: "Places | None" = None
+    """Where each row lies in time, for a job that needs to know."""
 
 
 class Source(ABC):
@@ -96,6 +102,18 @@ class Source(ABC):
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+
+class WrappedSource(Source):
+    """Another source, to whose batches a subclass adds columns. Its `schema` does not list them."""
+
+    def __init__(self, inner: Source) -> None:
+        self.inner = inner
+        for name in ("name", "schema", "blank", "replayable", "n_rows", "paths", "layout"):
+            setattr(self, name, getattr(inner, name))
+
+    def close(self) -> None:
+        self.inner.close()
 
 
 def with_stored(dtype: pl.DataType, stored: Stored) -> pl.DataType:

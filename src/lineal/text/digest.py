@@ -128,6 +128,8 @@ def _facts(model: Model, wording: Wording) -> list[tuple[str, str]]:
         if _has_orthogonal_powers(model):
             facts.append(("", _TWO_BASES))
     facts.append(("Rows", _rows(model)))
+    if timeline := model.plan.timeline:
+        facts.append(("Time", str(timeline)))
     facts += wording.model_facts
     for name, weights in (("Weights", selection.weights), ("Frequency", selection.frequency)):
         if weights is not None:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from lineal.drawing.canvas import INK
 from lineal.errors import OptionError, UnavailableError
 from lineal.fitting.answers.averaged_rows import with_columns
-from lineal.fitting.examining import diagnose_rows, places
+from lineal.fitting.examining import diagnose_rows, in_time, places
 from lineal.inference.anova import anova
 from lineal.inference.diagnostics.diagnosis import Diagnosis
 from lineal.inference.statistics import df_text
@@ -83,7 +83,9 @@ def write_report(
     ranking = sums if model.statistics.has_f else None
     diagnosis = None
     why_no_diagnosis = scenes.refusal(solution, "qq")
-    with scenes.open_rows(with_columns(model), data, weights, of_rows, replay=True) as feed:
+    with scenes.open_rows(
+        in_time(with_columns(model)), data, weights, of_rows, replay=True
+    ) as feed:
         check_output(path, feed.paths)
         scene = scenes.collect(model, feed, kinds, "A report")
         try:

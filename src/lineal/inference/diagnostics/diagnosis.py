@@ -113,7 +113,8 @@ def diagnose(
         raise UnavailableError("The fit is perfect, so there are no residuals to diagnose.")
     sums = tests.collect(solution, passes)
     spread = tests.breusch_pagan(solution, sums)
-    order = tests.durbin_watson(sums)
+    in_time = tests.durbin_watson_in_time(solution, passes) if passes.selection.placed else None
+    order = in_time or tests.durbin_watson(sums)
     curve = tests.reset(solution, sums)
     ends = tails(solution, sums.tails, sums.pinned)
     inflation = pl.DataFrame(
@@ -132,7 +133,10 @@ def diagnose(
         findings.append(verdicts.curvature(curve, sums, remedies, places))
     if spread:
         findings.append(verdicts.variance(spread, covariance, remedies))
-    findings.append(serial_finding(order, covariance, remedies, first_rows))
+    if in_time is None:
+        findings.append(serial_finding(order, covariance, remedies, first_rows))
+    else:
+        findings.append(serial_finding(order, covariance, remedies, lambda: None))
     findings.append(verdicts.influence(influential, sums, remedies, places))
     if inflation["gvif"].count() > 1:
         findings.append(verdicts.collinearity(inflation, remedies))

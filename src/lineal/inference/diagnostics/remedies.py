@@ -143,6 +143,16 @@ class Remedies:
         slopes = " + ".join(lines) if 0 < len(lines) <= _MOST_RANDOM_SLOPES else "1"
         return self._with({}, added=f"({slopes} | {Expression.of_column(column).text})")
 
+    def differenced(self) -> str:
+        """Fits the changes from one time to the next. A straight trend then becomes redundant."""
+        factors = () if self.plan.from_arrays else (*self._formula.responses, *self._factors)
+        are_numbers = not self.plan.categories and not self.plan.offsets
+        is_sum = all(len(term.factors) == 1 for term in self.plan.terms)
+        if not (factors and are_numbers and is_sum) or any(f.kind != "plain" for f in factors):
+            return "fit the changes from each row to the next, which diff() gives"
+        changes = {factor.name: f"diff({factor.expression.text})" for factor in factors}
+        return "to fit the changes, " + self._with(changes)
+
     def curves(self) -> dict[str, list[int]]:
         """Each term's coefficients, with all the powers of one variable under one name."""
         groups: dict[str, list[int]] = {}

@@ -13,9 +13,10 @@ from lineal.design import Numeric, Rows
 from lineal.inference import statistics
 from lineal.inference.diagnostics.influence import Influence, InfluenceMeasures
 from lineal.inference.diagnostics.tails import TailSums, suspect_limit
-from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualTile, RowCheck
+from lineal.inference.residual_pass import FULL_LEVERAGE, ResidualPass, ResidualTile, RowCheck
 from lineal.kernels import Array
 from lineal.passes import Passes
+from lineal.passes.series.walking import walk_series
 from lineal.pickles import Pickled
 from lineal.solvers import Solution
 
@@ -218,6 +219,25 @@ def breusch_pagan(solution: Solution, sums: ResidualSums) -> BreuschPagan | None
     # Chance alone explains df / n of the total.
     effect = math.sqrt(max(explained - total * df / solution.n, 0)) / means[-1]
     return BreuschPagan(float(statistic), df, float(chdtrc(df, statistic)), float(effect))
+
+
+def durbin_watson_in_time(solution: Solution, passes: Passes) -> DurbinWatson | None:
+    """The test on the pairs of a unit's rows that are one step apart; None if there are none."""
+    residual_pass = ResidualPass.of(solution)
+
+    def residuals(rows: Rows) -> Iterator[Array]:
+        for part in residual_pass.tiles(rows, with_q=False):
+            yield (part.residuals * np.sqrt(part.weights))[:, None]
+
+    steps = squares = last = 0.0
+    for values, gaps in walk_series(passes, residuals, "The diagnosis"):
+        is_pair = gaps == 1
+        own = values[:, 0]
+        previous = np.append(last, own[:-1])
+        steps += float(np.square(own - previous)[is_pair].sum())
+        squares += float((own**2 + previous**2)[is_pair].sum()) / 2
+        last = own[-1]
+    return DurbinWatson(steps / squares, 1 - steps / squares / 2) if squares else None
 
 
 def durbin_watson(sums: ResidualSums) -> DurbinWatson:

@@ -13,7 +13,7 @@ from lineal.inference.diagnostics.remedies import Remedies
 from lineal.inference.diagnostics.residual_tests import DurbinWatson
 from lineal.inference.diagnostics.runs import FirstRows, Group
 from lineal.kernels import Array
-from lineal.support.messages import advice
+from lineal.support.messages import advice, option
 
 _TOPIC = "Serial correlation"
 _MATTERS = 0.1
@@ -23,6 +23,10 @@ _ENOUGH = 2 / 3
 _AMPLE = 0.9
 """The share that advice on the lags aims for."""
 _MOST_LAGS = 10_000
+_DICKEY_FULLER = 21.8
+"""For a random walk less a trend, n (1 - ρ) is under this 95% of the time (Fuller 1976)."""
+_WANDERS = {False: 0.8, True: 0.9}
+"""In a short series that is true of any ρ, so it must also be above this."""
 _MOSTLY = 2 / 3
 """Clusters of two rows part half of all neighbours, so parting them means more than that."""
 
@@ -79,6 +83,14 @@ def serial_finding(
 def _p_value(rho: float, pairs: int) -> float:
     """Without serial correlation the estimate is near 0, with a standard error of 1 / √n."""
     return math.erfc(abs(rho) * math.sqrt(pairs / 2))
+
+
+def looks_like_random_walk(rho: float, n: int, is_fitted: bool = False) -> bool:
+    """Whether so high a correlation, in a series of n, cannot be told from 1.
+
+    That of residuals falls short of the truth, and one that `is_fitted` by its likelihood does not.
+    """
+    return rho > _WANDERS[is_fitted] and n * (1 - rho) < _DICKEY_FULLER
 
 
 def captured_share(rho: float, lags: int | Array, n: int) -> Array:
@@ -144,17 +156,23 @@ def _series_advice(
     is_by_period = covariance.lags is not None and bool(covariance.columns)
     periods = covariance.clusters[0] if is_by_period else remedies.solution.n
     lags = _best_lags(rho, periods)
-    response = remedies.response_name
+    plan = remedies.plan
+    if looks_like_random_walk(rho, periods) and not (plan.timeline and plan.timeline.unit):
+        return (
+            "In time order, such residuals look like a random walk, and unrelated series then seem "
+            "related. " + advice(remedies.differenced())
+        )
+    in_time_order = "" if plan.timeline else "if the rows are in time order, "
+    ar1 = option("errors", "ar1") + ("" if covariance.is_classical else " in place of those errors")
     if lags is None:
         text = "" if covariance.lags is not None else "Newey-West errors need a longer series. "
-        text += (
-            f"If the rows are in time order, add a column of the previous row's {response} as a "
-            "term, or model the changes from row to row."
-        )
+        text += advice(in_time_order + "use " + ar1)
     elif is_by_period:
         text = advice("use " + driscoll_kraay_call(covariance.columns[0], lags))
     else:
-        text = advice("if the rows are in time order, use " + newey_west_call(lags))
+        text = advice(in_time_order + "use " + newey_west_call(lags), "use " + ar1)
+    if plan.timeline:
+        return text
     if rho < 0:
         text += " If they are not, look for a column that alternates, and add it as a term."
     if first is None and not covariance.columns:

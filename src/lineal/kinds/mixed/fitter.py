@@ -9,21 +9,21 @@ from lineal.design import Plan
 from lineal.errors import DataError
 from lineal.inference import ResidualPass, statistics
 from lineal.inference.covariances import CovarianceEstimator
-from lineal.kernels import Array, dd
 from lineal.kinds.base import Fitter, FitterResult
 from lineal.kinds.mixed.cautions import notes_on, require_estimable
 from lineal.kinds.mixed.effects import FittedEffects
 from lineal.kinds.mixed.kind import MixedKind
 from lineal.linalg.factorize import factorize
 from lineal.linalg.precision import summarize_all
-from lineal.moments import Projected, Summary
+from lineal.moments import Summary
 from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
+from lineal.solvers.generalized import whitened
 from lineal.solvers.method import Method, method_of
 from lineal.solvers.mixed.deviance import Deviance, Point
 from lineal.solvers.mixed.elimination import Elimination, Layout
 from lineal.solvers.mixed.optimum import Optimum, no_residuals, optimum
 from lineal.solvers.mixed.sums import collect
-from lineal.solvers.mixed.system import fixed_columns, system_of
+from lineal.solvers.mixed.system import system_of
 
 _REASON = "The sums within levels give the likelihood and its gradient, with no further pass."
 _MOST_DIGITS = 10.0
@@ -66,7 +66,7 @@ def _solution(least_squares: Solution, deviance: Deviance, found: Optimum) -> So
     point = found.point
     coding = least_squares.coding
     assert least_squares.factorization is not None
-    summary, on_fixed = _whitened(least_squares, point)
+    summary, on_fixed = whitened(least_squares, point.fixed)
     factorization = factorize(summary, coding, least_squares.factorization.kept)
     coef = in_user_units(coding, factorization.coef)
     coef[~factorization.kept] = np.nan
@@ -102,24 +102,6 @@ def _solution(least_squares: Solution, deviance: Deviance, found: Optimum) -> So
         kinds=(kind,),
         variance=point.variance,
     )
-
-
-def _whitened(least_squares: Solution, point: Point) -> tuple[Projected, Array]:
-    """The summary whose products among the model's columns are those under V⁻¹; and z in D.
-
-    It is made in double-double from the change in D, which is orthogonal. So columns that are
-    nearly collinear lose no more than they do in least squares.
-    """
-    summary = least_squares.summary
-    assert summary is not None
-    gram = summary.gram()
-    squares = np.append(np.ones(len(point.fixed) - 1), least_squares.rss)
-    products = dd.Sparse.of(dd.promote(fixed_columns(least_squares).T)).times(gram)
-    change = (point.fixed - np.diag(squares)) / np.outer(squares, squares)
-    images = dd.Sparse.of(dd.promote(change)).times(products)
-    whitened = dd.add(gram, dd.Sparse.of(products.swapaxes(1, 2)).times(images))
-    projected = Projected.of(summary, whitened, summary.error_bound, summary.extended)
-    return projected, products[0] / squares[:, None]
 
 
 def _fixed_variance(least_squares: Solution, point: Point) -> float:

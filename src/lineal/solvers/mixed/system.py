@@ -17,6 +17,7 @@ from lineal.kernels import Array
 from lineal.linalg.factorize import factorize
 from lineal.moments import Summary, code
 from lineal.solvers import Solution
+from lineal.solvers.generalized import deviance_constants, fixed_columns
 from lineal.solvers.mixed.sums import GroupedSums, random_columns
 from lineal.support.messages import listing
 
@@ -98,16 +99,9 @@ class System:
         return self.pairs[first, second] if first < second else self.pairs[second, first].reversed()
 
 
-def fixed_columns(least_squares: Solution) -> Array:
-    """A row's D is its z times this."""
-    assert least_squares.factorization is not None
-    return np.column_stack([least_squares.factorization.orthonormal, least_squares.residual[0]])
-
-
 def system_of(sums: GroupedSums, least_squares: Solution) -> System:
     summary = least_squares.summary
-    factorization = least_squares.factorization
-    assert summary is not None and factorization is not None
+    assert summary is not None
     count = len(summary.plan.groupings)
     to_fixed = fixed_columns(least_squares)
     groupings = tuple(_grouping(sums, summary, factor, to_fixed) for factor in range(count))
@@ -115,14 +109,9 @@ def system_of(sums: GroupedSums, least_squares: Solution) -> System:
         (i, j): _meetings(sums, summary, groupings, i, j)
         for i, j in itertools.combinations(range(count), 2)
     }
-    kept = factorization.kept
-    rank = factorization.rank
-    log_unit = least_squares.squares_exponent * math.log(2)
-    exponents = 2 * least_squares.coding.exponents[:-1][kept] + summary.basis.weight_exponent
-    log_determinant = np.log(factorization.norms[kept]).sum() + exponents.sum() * math.log(2)
-    ml_constant = summary.n * log_unit - summary.log_weights
-    reml_constant = ml_constant - rank * log_unit + float(log_determinant)
-    return System(groupings, pairs, least_squares.rss, summary.n, ml_constant, reml_constant)
+    return System(
+        groupings, pairs, least_squares.rss, summary.n, *deviance_constants(least_squares)
+    )
 
 
 class _Set(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lineal.design import MAX_COLUMNS, TooWideError
+from lineal.design.timeline import require_no_leak
 from lineal.errors import DataError, OptionError, UnavailableError
 from lineal.solvers import Problem, Solution, Solver
 from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2, PenaltySpec
@@ -55,6 +56,7 @@ class Penalized:
     def _solve(self, task: Task) -> Solution:
         if not isinstance(self.alpha, CV):
             return one_solution(task, Goal(self.spec, np.array([self.alpha])))
+        require_no_leak(task.problem.plan)
         tuned = tune(task, self.spec, self.alpha)
         solution = one_solution(task, Goal(self.spec, np.array([tuned.alpha])))
         penalty = self.spec.fitted(tuned.alpha, tuned.path)

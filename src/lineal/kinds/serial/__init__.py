@@ -1,0 +1,1 @@
+"""Errors that follow an AR(1) process in time, fitted by generalised least squares."""

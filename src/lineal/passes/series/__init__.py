@@ -1,0 +1,1 @@
+"""Rows as series in time: each row's place, its neighbours' values, and passes in that order."""
