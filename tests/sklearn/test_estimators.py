@@ -19,6 +19,8 @@ import lineal
 import lineal.sklearn as ours
 
 ESTIMATORS = [name for name in ours.__all__ if not name.islower()]
+OTHER_LOSSES = ("HuberRegressor", "QuantileRegressor")
+LEAST_SQUARES = [name for name in ESTIMATORS if name not in OTHER_LOSSES]
 RNG = np.random.default_rng(0)
 X = (RNG.normal(size=(60, 5)) + RNG.normal(size=(60, 1))) * [1, 3, 0.5, 2, 1] + 2
 Y = X @ RNG.normal(size=(5, 3)) + RNG.normal(size=(60, 3)) * [1, 9, 30]
@@ -47,7 +49,7 @@ def test_check_estimator(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", LEAST_SQUARES)
 @pytest.mark.parametrize("y", [Y[:, 0], Y[:, :1], Y], ids=["vector", "column", "three"])
 @pytest.mark.parametrize(
     ("weights", "intercept"), [(None, True), (WEIGHTS, True), (WEIGHTS, False)]
@@ -123,7 +125,7 @@ def test_partial_fit_is_exact(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", LEAST_SQUARES)
 def test_pipeline_and_grid_search(name):
     grid = {f"{name.lower()}__fit_intercept": [False, True]}
     mine, theirs = (

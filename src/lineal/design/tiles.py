@@ -86,6 +86,14 @@ class Tile:
             product += chosen
         return product
 
+    def across(self, matrix: Array) -> Array:
+        """The transpose of Z times a matrix, in which NumPy works fastest along the rows of Z."""
+        product = matrix[: self.z.shape[1]].T @ self.z.T
+        for columns, values in self.entries():
+            chosen = matrix.T.take(columns, axis=1)
+            product += chosen if values is None else chosen * values
+        return product
+
     def sums(self, vector: Array) -> Array:
         """Σ vector z: the transpose of Z times a vector."""
         sums = np.zeros(self.basis.size)
@@ -98,7 +106,8 @@ class Tile:
         """Some of its rows. They are no longer a `window` of the batch."""
         weights = None if self.weights is None else self.weights[positions]
         cells = [cell[positions] for cell in self.cells]
-        return Tile(self.basis, slice(0), self.z[positions], cells, weights)
+        z = self.z.take(positions, axis=0) if self.z.flags.c_contiguous else self.z[positions]
+        return Tile(self.basis, slice(0), z, cells, weights)
 
     def grouped_sums(self, vector: Array, groups: Array, count: int) -> Array:
         """Σ vector z within each of `count` groups, one group to a row."""

@@ -25,6 +25,9 @@ from lineal.support.messages import Note, advice, counted, option
 LEAST_CURVATURE = 1e-5
 """Where the loss is flatter than this share of its steepest, it is taken to be that flat. The
 errors in that direction are then vast, and leave the digits of the others."""
+_FEW_DIGITS = 4.0
+"""These losses need each residual in float64, so a close fit has few digits in the coefficients
+that are near 0. That is no fault, until it nears a visible share of their standard errors."""
 _ON_THE_PLANE = 1e-8
 """A residual under this share of the scale may be that of a row which a term fits exactly."""
 
@@ -128,11 +131,11 @@ def with_verdict(solution: Solution, least_squares: Solution, notes: list[Note])
     info = solution.info
     every = (*least_squares.notes, *notes)
     digits = min(solution.digits or 0, least_squares.digits or 0)
-    if info.converged:
-        info, every = judged(info, every, digits)
-    else:
+    if not info.converged:
         digits = 0.0
         every = (*every, _unfinished_note(info))
+    elif digits < _FEW_DIGITS:
+        info, every = judged(info, every, digits)
     return replace(solution, info=info, notes=every, digits=digits)
 
 

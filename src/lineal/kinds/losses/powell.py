@@ -48,7 +48,9 @@ def sandwiches(
         widths: Sequence[float],
     ) -> tuple[Array, tuple[tuple[ResidualFigures, Array], ...]]:
         def step(piece: Piece) -> tuple[Array, tuple[tuple[ResidualFigures, Array], ...]]:
-            x = np.ascontiguousarray(piece.weighted(piece.tile.times(to_q)).T)
+            x = piece.tile.across(to_q)
+            if piece.weights is not None:
+                x *= piece.weights
             y = piece.tile.times(level_plane)
             each = zip(levels, quantiles, answers, widths, strict=True)
             found = tuple(_of_piece(piece, x, y - at, q, fit, width) for at, q, fit, width in each)
@@ -122,7 +124,8 @@ def _ranges_and_levels(
     ranges = []
     for answer, pairs in zip(answers, found, strict=False):
         lower, upper = (a + (b - a) * (at % 1) for (a, b), at in zip(pairs, places, strict=True))
-        ranges.append(float(upper - lower) if upper - lower > 2 * answer.rounding else 0.0)
+        rounding = (answer.rounding + 4 * start.noise(answer.plane)) * start.typical_root**2
+        ranges.append(float(upper - lower) if upper - lower > 2 * rounding else 0.0)
     if not columns.basis.plan.intercept:
         return ranges, [0.0] * len(quantiles)
     return ranges, [float(level[0]) for level in found[-1]]

@@ -20,6 +20,7 @@ from lineal.kinds.losses.base import (
     inverse_of,
     with_verdict,
 )
+from lineal.linalg.cautions import collinearity_notes, redundancy_notes
 from lineal.solvers import Solution, SolverInfo
 from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.options import MM, Huber
@@ -156,7 +157,9 @@ class RobustFitter(LossFitter):
             n_set_aside=round(figures.set_aside),
             least_squares=_fitted_by_least_squares(start.columns),
         )
-        return self.finish(with_verdict(solution, least_squares, notes), kind, estimator)
+        return self.finish(
+            with_verdict(solution, _as_seen(least_squares, start.columns), notes), kind, estimator
+        )
 
     def _minimum(self, columns: Columns) -> tuple[Start, RobustAnswer, SolverInfo]:
         if isinstance(self.loss, Huber):
@@ -168,10 +171,18 @@ class RobustFitter(LossFitter):
         else:
             from lineal.solvers.losses.mm import fit_mm, mm_start
 
-            start = mm_start(self.passes, columns)
-            answer = fit_mm(start, self.loss.seed)
+            start, answer = fit_mm(mm_start(self.passes, columns), self.loss.seed)
             reason = "Subsets of the rows found the S-estimate, and Newton's steps went on from it."
         return start, answer, SolverInfo("newton", reason, answer.converged, answer.iterations)
+
+
+def _as_seen(least_squares: Solution, columns: Columns) -> Solution:
+    """With the notes on the columns as the fit saw them. Wild rows make any columns collinear."""
+    if columns.shrunk is None:
+        return least_squares
+    seen = (columns.shrunk, columns.coding, columns.factorization)
+    notes = (*collinearity_notes(*seen), *redundancy_notes(*seen))
+    return replace(least_squares, notes=notes, digits=math.inf)
 
 
 def _figures(start: Start, answer: RobustAnswer, loss: Huber | MM) -> _Figures:

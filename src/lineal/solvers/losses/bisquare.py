@@ -6,16 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array
-from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.pieces import Piece, Sweep
 from lineal.solvers.losses.robust import Bisquare, RobustAnswer, zero_scale
+from lineal.solvers.losses.sample import Start
 
 _NEAR = 0.05
 """Newton's steps begin once reweighting moves the rows by less than this share of the scale.
 From further off they might leap to another minimum."""
 _DAMPING = 1e-12
 """Keeps a step finite where every row of some level has been rejected."""
+_AFTER_A_FAILURE = 3
+"""How many reweightings come before Newton's step is tried again."""
+_SLOWNESS = 100
+"""Reweighting is taken to be so many of its steps from the minimum."""
 _MOST_STEPS = 1_000
+_MOST_ON_TRIAL = 100
 _ROUNDING = 1e-13
 
 
@@ -27,7 +32,8 @@ class Goal(NamedTuple):
     """The step that ends it, in units of the scale: roughly, in standard errors."""
     loss: float | None = None
     """For an S-estimate, the Σ ρ that the scale must give. Without it the scale is fixed."""
-    least_scale: float = 0.0
+    is_trial: bool = False
+    """Whether it is one of many descents, and so not worth many steps."""
 
 
 class _Sums(NamedTuple):
@@ -36,75 +42,98 @@ class _Sums(NamedTuple):
     loss: float
     """Σ ρ(u)."""
     last_loss: float
-    """The same for the last plane, at this scale."""
+    """The same for the last plane, at this scale; 0 if none was given."""
     descent: Array
     """Σ ψ x."""
-    reweighted: Array
-    """Σ (ψ / u) x xᵀ."""
-    curvature: Array
-    """Σ ψ′ x xᵀ."""
+    gram: Array
+    """Σ ψ′ x xᵀ for Newton's step, or else Σ (ψ / u) x xᵀ."""
     by_scale: Array
     """Σ ψ′ u x: how `descent` falls as the scale's logarithm grows."""
     loss_by_scale: float
-    """The same for `loss`."""
+    """Σ ψ u, to which the same for `loss` is proportional."""
 
 
-def descend(rows: Sweep, columns: Columns, plane: Array, scale: float, goal: Goal) -> RobustAnswer:
-    """Reweighted least squares, which always lowers the loss, and Newton's steps where they do."""
+def descend(
+    start: Start, rows: Sweep, plane: Array, scale: float, goal: Goal, is_near: bool = False
+) -> RobustAnswer:
+    """Reweighted least squares, which always lowers the loss, and Newton's steps where they do.
+
+    If the plane `is_near` its minimum already, Newton's steps are tried first.
+    """
+    columns = start.columns
     root_n = math.sqrt(columns.summary.n)
-    damping = _DAMPING * np.eye(columns.rank)
-    last_plane = plane
-    safe_plane = None
-    """Where reweighting would have gone, if the last step was Newton's."""
-    for iteration in range(1, _MOST_STEPS + 1):
-        sums = _sums(rows, columns.to_q, np.column_stack([plane, last_plane]), scale, goal.psi)
-        if safe_plane is not None and sums.loss > sums.last_loss * (1 + _ROUNDING):
-            plane, safe_plane = safe_plane, None
+    steepness = 6 / goal.psi.c**2  # ρ′ is this times ψ.
+    before_newton = None
+    """The last plane, if the step from it was Newton's, which may have raised the loss."""
+    curvature = np.eye(columns.rank)
+    length = math.inf
+    reweightings_owed = 0
+    for iteration in range(1, (_MOST_ON_TRIAL if goal.is_trial else _MOST_STEPS) + 1):
+        is_newton = is_near and not reweightings_owed
+        sums = _sums(rows, columns.to_q, plane, before_newton, scale, goal.psi, is_newton)
+        if before_newton is not None and sums.loss > sums.last_loss * (1 + _ROUNDING):
+            plane, before_newton, reweightings_owed = before_newton, None, _AFTER_A_FAILURE
             continue
-        last_plane = plane
-        step = np.linalg.solve(sums.reweighted + damping, sums.descent)
-        plane = columns.moved(last_plane, scale * step)
-        growth = 0.0
-        if goal.loss is not None:
-            growth = math.log(max(sums.loss / goal.loss, 1e-2)) / 2
-        is_near = np.linalg.norm(step) < _NEAR * root_n and abs(growth) < _NEAR
-        is_newton = is_near and np.linalg.eigvalsh(sums.curvature + damping).min(initial=1) > 0
-        safe_plane = plane if is_newton else None
+        before_newton = None
+        damped = sums.gram + np.diag(_DAMPING * (1 + abs(sums.gram.diagonal())))
         if is_newton:
-            if goal.loss is not None and sums.loss_by_scale:
-                growth = float(np.clip((sums.loss - goal.loss) / sums.loss_by_scale, -0.5, 0.5))
-            step = np.linalg.solve(sums.curvature + damping, sums.descent - growth * sums.by_scale)
-            plane = columns.moved(last_plane, scale * step)
+            curvature = sums.gram
+            if np.linalg.eigvalsh(damped).min() <= 0:
+                reweightings_owed = _AFTER_A_FAILURE
+                continue
+        step, by_scale = np.linalg.solve(damped, np.column_stack([sums.descent, sums.by_scale])).T
+        growth = 0.0
+        if goal.loss is not None and is_newton and sums.loss_by_scale:
+            excess = sums.loss - steepness * (sums.descent @ step) / 2 - goal.loss
+            growth = float(np.clip(excess / (steepness * sums.loss_by_scale), -0.5, 0.5))
+            step = step - growth * by_scale
+        elif goal.loss is not None:
+            growth = math.log(max(sums.loss / goal.loss, 1e-2)) / 2
+        before_newton = plane if is_newton else None
+        plane = columns.moved(plane, scale * step)
         scale *= math.exp(growth)
-        if scale <= goal.least_scale:
+        if scale <= start.least_scale(plane):
             raise zero_scale()
         length = max(float(np.linalg.norm(step)), abs(growth) * root_n)
-        if length <= max(goal.tolerance, root_n * goal.least_scale / scale):
-            doubt = scale * (length**2 if is_newton else 100 * length)
-            return RobustAnswer(plane, scale, sums.curvature, doubt, iteration, converged=True)
-    return RobustAnswer(plane, scale, sums.curvature, 100 * scale * length, iteration, False)
+        if length <= max(goal.tolerance, columns.rounding(plane) / scale):
+            if not is_newton:
+                curvature = _sums(rows, columns.to_q, plane, None, scale, goal.psi, True).gram
+            doubt = scale * (length**2 if is_newton else _SLOWNESS * length)
+            return RobustAnswer(plane, scale, curvature, doubt, iteration, converged=True)
+        is_near = length < _NEAR * root_n
+        reweightings_owed = max(reweightings_owed - 1, 0)
+    return RobustAnswer(plane, scale, curvature, _SLOWNESS * scale * length, iteration, False)
 
 
-def _sums(rows: Sweep, to_q: Array, planes: Array, scale: float, psi: Bisquare) -> _Sums:
-    """`planes` has the present one in its first column, and the last one in its second."""
-    present, last = np.ascontiguousarray(planes.T / scale)
+def _sums(
+    rows: Sweep,
+    to_q: Array,
+    plane: Array,
+    last_plane: Array | None,
+    scale: float,
+    psi: Bisquare,
+    is_newton: bool,
+) -> _Sums:
+    def loss_of(piece: Piece, room: Array) -> float:
+        return piece.total(1 - room * room * room)
 
     def step(piece: Piece) -> _Sums:
-        u = piece.rooted(piece.tile.times(present)).clip(-psi.c, psi.c)
-        x = np.ascontiguousarray(piece.rooted(piece.tile.times(to_q)).T)
+        u = piece.rooted(piece.tile.times(plane / scale)).clip(-psi.c, psi.c)
+        x = piece.rooted_across(to_q)
         room = psi.room(u)
-        last_room = psi.room(piece.rooted(piece.tile.times(last)))
         weights = piece.counted(room * room)
         slopes = piece.counted(room * (5 * room - 4))
         pulls = weights * u
+        last_loss = 0.0
+        if last_plane is not None:
+            last_loss = loss_of(piece, psi.room(piece.rooted(piece.tile.times(last_plane / scale))))
         return _Sums(
-            loss=piece.total(1 - room * room * room),
-            last_loss=piece.total(1 - last_room * last_room * last_room),
+            loss=loss_of(piece, room),
+            last_loss=last_loss,
             descent=x @ pulls,
-            reweighted=(x * weights) @ x.T,
-            curvature=(x * slopes) @ x.T,
+            gram=(x * (slopes if is_newton else weights)) @ x.T,
             by_scale=x @ (slopes * u),
-            loss_by_scale=6 / psi.c**2 * float(pulls @ u),
+            loss_by_scale=float(pulls @ u),
         )
 
     return rows.reduce(step)

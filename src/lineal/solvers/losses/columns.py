@@ -1,6 +1,7 @@
 """The orthonormal columns q in which another loss is minimised, and the way back to a solution."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -35,6 +36,8 @@ class Columns:
     """If set, a row whose variables go past these was shrunk to them before q was made."""
     shrunk: Summary | None = None
     """The summary of the rows after that."""
+    untamed: "Columns | None" = None
+    """The columns as they were before."""
 
     @classmethod
     def of(cls, least_squares: Solution) -> "Columns":
@@ -70,24 +73,36 @@ class Columns:
         coding = code(summary)
         return Columns(summary, coding, factorize(summary, coding, self.factorization.kept))
 
-    def tamed(self, passes: Passes, limits: Array) -> "Columns":
+    def tamed(
+        self, passes: Passes, limits: Array, least: Callable[[Piece], Array] | None = None
+    ) -> "Columns":
         """Columns that a few wild predictors do not dominate, which costs a pass.
 
-        Otherwise all the other rows would be nearly collinear in q.
+        Otherwise all the other rows would be nearly collinear in q. A row keeps at least the share
+        of its weight that `least` gives.
         """
         basis = self.basis
 
+        def kept_share(piece: Piece) -> Array:
+            return np.maximum(_shares(piece, limits), 0 if least is None else least(piece))
+
         def shrink(rows: Rows) -> Rows:
-            shares = np.concatenate([_shares(piece, limits) for piece in pieces_of(basis, rows)])
+            shares = np.concatenate([kept_share(piece) for piece in pieces_of(basis, rows)])
             return replace(rows, weights=shares * (1 if rows.weights is None else rows.weights))
 
         shrunk = rebase(summarize_all(passes.mapped(shrink), extended=True), basis)
         factorization = factorize(shrunk, self.coding, self.factorization.kept)
-        return Columns(self.summary, self.coding, factorization, limits, shrunk)
+        return Columns(
+            self.summary, self.coding, factorization, limits, shrunk, self.untamed or self
+        )
 
     def shares(self, piece: Piece) -> Array | float:
         """The share of its weight that each row had when q was made."""
         return 1.0 if self.limits is None else _shares(piece, self.limits)
+
+    def rounding(self, plane: Array) -> float:
+        """The length of the step that the rounding of the fitted values may amount to."""
+        return 4 * EPSILON * float(abs(self._fitted(plane)) @ (self.shrunk or self.summary).norms)
 
     def solution(
         self, plane: Array, *, rss: float, variance: float, doubt: float, info: SolverInfo
@@ -105,7 +120,7 @@ class Columns:
         coef[found.kept] = found.coef[found.kept] * (sizes > _NEGLIGIBLE * sizes.max(initial=0))
 
         # A coefficient near 0 is measured by its standard error, as in least squares.
-        doubt += 4 * EPSILON * float(abs(self._fitted(plane)) @ summary.norms)
+        doubt += self.rounding(plane)
         yardstick = max(sizes[sizes > doubt].min(initial=math.inf), math.sqrt(variance))
         if (sizes <= doubt).any() and variance:
             yardstick = math.sqrt(variance)

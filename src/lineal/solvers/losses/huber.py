@@ -2,7 +2,8 @@
 
 The loss is quadratic in the rows inside the threshold and linear in the others, so sums stand for
 both. A pass keeps only the rows near the threshold or near the median, and the problem is solved
-in memory. If its answer is too close to have moved any other row across, it is exact.
+in memory. If its answer is too close to have moved any other row across, it is exact. One plain
+Newton's step comes first, after which few rows need to be kept.
 """
 
 import math
@@ -13,21 +14,27 @@ import numpy as np
 from lineal.kernels import Array
 from lineal.passes import Passes
 from lineal.solvers.losses.columns import Columns
-from lineal.solvers.losses.huber_held import HeldHuber
+from lineal.solvers.losses.huber_held import EXACT, HeldHuber
 from lineal.solvers.losses.order_statistics import at_ranks
-from lineal.solvers.losses.pieces import Kept, Piece
+from lineal.solvers.losses.pieces import Kept, Piece, lengths_of
 from lineal.solvers.losses.robust import NORMAL_MEDIAN, RobustAnswer, zero_scale
 from lineal.solvers.losses.sample import Start, spread_of, start_of
 
-_FIRST_RADIUS = 0.8
+_FIRST_RADIUS = 0.2
 """In standard errors of the sample's fit. Wider would keep more rows, and narrower need passes."""
+_FOR_A_START = 1e-3
+"""The tolerance of the sample's scale."""
+_WINDOW = 0.1
+"""The rows within this share of the median size give the density there."""
+_PLAUSIBLE = 10
+"""A step over so many times as long as was expected is not taken on trust."""
 _PROGRESS = 0.6
 """A step that is not under this share of the last one calls for a wider band."""
+_DRIFT = 3.0
+"""How far the median size may move, in typical moves of a row along one direction."""
 _MOST_PASSES = 60
 _SETTLED = 1e-3
 """A step that moves the rows by over 1,000 scales cancels digits, so another follows it."""
-_CLEAR_OF_ROUNDING = 16
-"""A scale within so many roundings of a residual is 0."""
 
 
 class _Band(NamedTuple):
@@ -52,13 +59,15 @@ def fit_huber(start: Start, k: float) -> RobustAnswer:
     answer = huber_of_held(start, start.sample, k)
     if start.is_whole:
         return answer
-    radius = _FIRST_RADIUS * answer.scale * math.sqrt(start.n_rows / len(start.sample))
+    standard_error = answer.scale * math.sqrt(start.n_rows / len(start.sample))
+    answer = _after_newtons_step(start, answer, k, standard_error)
+    radius = _FIRST_RADIUS * standard_error
     last_length = math.inf
     for passes in range(1, _MOST_PASSES + 1):
         answer, length, is_exact = _improved(start, answer, k, radius)
         if is_exact:
             return answer._replace(iterations=passes)
-        if length > _PROGRESS * last_length or length <= radius:
+        if length > min(_PROGRESS * last_length, _PLAUSIBLE * radius) or length <= radius:
             radius *= 2
         last_length = length
     return answer._replace(iterations=passes, converged=False, doubt=length)
@@ -80,31 +89,56 @@ def huber_of_held(start: Start, rows: Piece, k: float) -> RobustAnswer:
     for _ in range(4):
         e = rows.rooted(rows.tile.times(plane))
         scale = scale or spread_of(e) / NORMAL_MEDIAN
-        least = least_scale(start, plane, e)
+        least = start.least_scale(plane)
         if scale <= least:
             raise zero_scale()
         solver = HeldHuber(x, e, rows.repeats)
-        scale = solver.settle(k, scale_of, scale, least)
+        scale = solver.settle(k, scale_of, scale, least, EXACT if start.is_whole else _FOR_A_START)
         plane = columns.moved(plane, solver.step)
         iterations += solver.iterations
         if np.linalg.norm(solver.step) * _SETTLED <= scale * math.sqrt(total):
             break
-    if scale <= least_scale(start, plane, e):
+    if scale <= start.least_scale(plane):
         raise zero_scale()
     return RobustAnswer(
         plane, scale, solver.curvature, _doubt(solver), iterations, solver.converged
     )
 
 
-def least_scale(start: Start, plane: Array, e: Array) -> float:
-    """The scale that cannot be told from 0, for residuals that were as large as e on the way."""
-    weights = start.sample.weights
-    root = 1.0 if weights is None else math.sqrt(np.median(weights))
-    return _CLEAR_OF_ROUNDING * max(root * start.rounding(plane), 1e-15 * spread_of(e))
-
-
 def _doubt(solver: HeldHuber) -> float:
     return 1e-14 * float(np.linalg.norm(solver.step))
+
+
+def _after_newtons_step(
+    start: Start, last: RobustAnswer, k: float, standard_error: float
+) -> RobustAnswer:
+    """A nearer answer, from a pass that keeps no rows."""
+    columns = start.columns
+    to_q = columns.to_q
+    threshold = k * last.scale
+    edges = NORMAL_MEDIAN * last.scale * np.array([1 - _WINDOW, 1, 1 + _WINDOW])
+
+    def step(piece: Piece) -> tuple[Array, Array, Array, Array]:
+        r = piece.rooted(piece.tile.times(last.plane))
+        sizes = abs(r)
+        positions = np.flatnonzero(sizes > threshold)
+        outside = piece.take(positions)
+        x = outside.rooted_across(to_q)
+        repeated = outside.counted(x.T)
+        return (
+            piece.tile.sums(piece.counted(piece.rooted(r.clip(-threshold, threshold)))),
+            np.sign(r[positions]) @ repeated,
+            x @ repeated,
+            np.array([piece.total(sizes < edge) for edge in edges]),
+        )
+
+    pull, signs, left_out, below = start.rows.reduce(step)
+    scale = float(np.interp(columns.summary.n / 2, below, edges)) / NORMAL_MEDIAN
+    descent = pull @ to_q + (k * scale - threshold) * signs
+    change = np.linalg.lstsq(np.eye(columns.rank) - left_out, descent)[0]
+    if np.linalg.norm(change) > _PLAUSIBLE * standard_error * math.sqrt(columns.rank):
+        return last
+    return last._replace(plane=columns.moved(last.plane, change), scale=scale)
 
 
 def _improved(
@@ -116,26 +150,26 @@ def _improved(
     """
     columns = start.columns
     n = columns.summary.n
-    slack = radius * math.sqrt(max(columns.rank, 1) / n)  # for the threshold and the median
+    slack = radius * _DRIFT / math.sqrt(n)  # for the threshold and the median
     threshold = k * last.scale
     median = NORMAL_MEDIAN * last.scale
     to_q = columns.to_q
 
     def step(piece: Piece) -> _Band:
         r = piece.rooted(piece.tile.times(last.plane))
-        x = piece.rooted(piece.tile.times(to_q))
+        x = piece.rooted_across(to_q)
         sizes = abs(r)
-        reach = radius * np.sqrt(np.einsum("ik,ik->i", x, x)) + slack
+        reach = radius * lengths_of(x) + slack
         is_kept = np.minimum(abs(sizes - threshold), abs(sizes - median)) <= reach
         is_summed = ~is_kept
         is_inside = (sizes < threshold) & is_summed
         others = np.flatnonzero(~is_inside)
-        left_out = x[others]
+        left_out = x.take(others, axis=1).T
         repeated = left_out if piece.counts is None else left_out * piece.counts[others, None]
         signs = np.sign(r[others]) * is_summed[others]
         return _Band(
             kept=Kept.of(piece, is_kept),
-            pull=piece.counted(r * is_inside) @ x,
+            pull=x @ piece.counted(r * is_inside),
             signs=signs @ repeated,
             left_out=left_out.T @ repeated,
             below=piece.total((sizes < median) & is_summed),
@@ -157,7 +191,7 @@ def _improved(
 
     e = kept.rooted(kept.tile.times(last.plane))
     solver = HeldHuber(kept.rooted(kept.tile.times(to_q)), e, kept.repeats, rest)
-    least = least_scale(start, last.plane, e)
+    least = start.least_scale(last.plane)
     scale = solver.settle(k, scale_of, last.scale, least)
     if scale <= least:
         raise zero_scale()
@@ -165,8 +199,10 @@ def _improved(
     middle = at_ranks(abs(solver.residuals), kept.repeats, ranks)
     drift = max(abs(middle - median).max(), abs(k * scale - threshold))
     is_exact = length <= radius and drift <= slack
+    # Far past the radius the sums no longer stand for their rows, and may pull without end.
+    trusted = _PLAUSIBLE * radius * math.sqrt(columns.rank)
     answer = RobustAnswer(
-        plane=columns.moved(last.plane, solver.step),
+        plane=columns.moved(last.plane, solver.step * (trusted / max(length, trusted))),
         scale=scale,
         curvature=solver.curvature,
         doubt=_doubt(solver) + 1e-15 * scale * math.sqrt(n),

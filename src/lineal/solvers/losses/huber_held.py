@@ -12,6 +12,8 @@ from lineal.solvers.check import EPSILON
 Rest = Callable[[float], tuple[Array, Array]]
 """What rows that are not held add, at a threshold: g and H, whose pull at a step θ is g - H θ."""
 
+EXACT = 1e-14
+"""The tolerance at which a scale has all its digits."""
 _DAMPING = 1e-10
 """Added to a curvature that is near the identity, and singular if too few rows are inside."""
 _MOST_STEPS = 500
@@ -51,7 +53,8 @@ class HeldHuber:
             if not abs(descent).max(initial=0) > 16 * EPSILON * size:
                 self.converged = True
                 return
-            direction = np.linalg.solve(self.curvature + _DAMPING * np.eye(len(pull)), descent)
+            damping = np.diag(_DAMPING * (1 + abs(self.curvature.diagonal())))
+            direction = np.linalg.solve(self.curvature + damping, descent)
             change = self._x @ direction
             length = self._best_length(
                 change, threshold, of_rest @ direction, direction @ bend @ direction
@@ -90,12 +93,17 @@ class HeldHuber:
         return brentq(descent_at, 0, 1, xtol=1e-300, rtol=1e-6, maxiter=1_000, disp=False)
 
     def settle(
-        self, k: float, scale_of: Callable[[Array, float], float], scale: float, least: float
+        self,
+        k: float,
+        scale_of: Callable[[Array, float], float],
+        scale: float,
+        least: float,
+        tolerance: float = EXACT,
     ) -> float:
         """Moves to the minimum whose threshold is k times its own scale, and returns that scale.
 
         `scale_of` takes the residuals and the scale that led to them. The search starts at
-        `scale`, and returns `least` if it falls that far.
+        `scale`, and returns `least` if it falls that far. `tolerance` is a share of the scale.
         """
         known: dict[float, float] = {}
 
@@ -111,11 +119,11 @@ class HeldHuber:
         near = 0.0
         stride = excess(near)
         for _ in range(_MOST_WIDENINGS):
-            if abs(excess(near)) <= 4 * EPSILON:
+            if abs(excess(near)) <= tolerance / 10:
                 break
             far = max(near + stride, floor)
             if excess(far) * stride <= 0:
-                near = brentq(excess, near, far, xtol=1e-14, disp=False)
+                near = brentq(excess, near, far, xtol=tolerance, disp=False)
                 break
             near = far
             if near == floor:

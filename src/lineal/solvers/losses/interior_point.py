@@ -13,7 +13,11 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from lineal.kernels import Array
 
 _CLOSE = 1e-8
-"""By how much μ is to fall. The simplex method goes the rest of the way."""
+"""The last μ, as a share of a typical residual. The simplex method goes the rest of the way."""
+_FARTHEST = 1e6
+"""Only the side of a row that is so many typical residuals off matters, so it is drawn in."""
+_CLEARANCE = 0.1
+"""How far both parts of a residual start from 0, as a share of the mean size."""
 _SHORT_OF_BOUNDARY = 0.9995
 _MOST_STEPS = 80
 
@@ -51,14 +55,12 @@ def interior_point(x: Array, e: Array, masses: Array, q: float, size: float) -> 
     masses = masses / np.median(masses)
     across = np.multiply(x.T, masses, order="C")
     wanted = (1 - q) * across.sum(axis=1)
-    point = _on_the_path(e * masses / size)
+    point = _first_point((e / size).clip(-_FARTHEST, _FARTHEST) * masses, q)
     step = np.zeros(len(across))
-    first_gap = point.gap
-    infeasible = 1.0
     iterations = 0
     while iterations < _MOST_STEPS:
         gap = point.gap
-        if max(gap / first_gap, infeasible) <= _CLOSE:
+        if gap <= _CLOSE * len(e):
             break
         try:
             newton = _Newton(across, point, wanted)
@@ -73,17 +75,19 @@ def interior_point(x: Array, e: Array, masses: Array, q: float, size: float) -> 
         of_shares, of_residuals = point.longest_moves(change)
         point = point.moved(change, of_shares, of_residuals)
         step += of_residuals * direction
-        infeasible *= 1 - of_shares
         iterations += 1
     return step * size, iterations
 
 
-def _on_the_path(e: Array) -> _Point:
-    """The point at which both products are 1 for every row, which suits wild rows as well."""
-    larger = (np.hypot(e, 2) + abs(e)) / 2
-    above = 1 + np.where(e > 0, larger, 1 / larger)
-    below = 1 + np.where(e > 0, 1 / larger, larger)
-    return _Point(share=1 / below, rest=1 / above, below=below, above=above)
+def _first_point(e: Array, q: float) -> _Point:
+    """One that meets the constraint. From any other, uneven masses can make the steps diverge."""
+    clearance = _CLEARANCE * abs(e).mean()
+    return _Point(
+        share=np.full(len(e), 1 - q),
+        rest=np.full(len(e), q),
+        below=np.maximum(-e, 0) + clearance,
+        above=np.maximum(e, 0) + clearance,
+    )
 
 
 class _Newton:

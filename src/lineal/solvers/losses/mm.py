@@ -6,6 +6,7 @@ of those on the sample, and the best of those on all the rows.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -14,7 +15,6 @@ from lineal.kernels import Array
 from lineal.passes import Passes
 from lineal.solvers.losses.bisquare import Goal, descend
 from lineal.solvers.losses.columns import Columns
-from lineal.solvers.losses.huber import least_scale
 from lineal.solvers.losses.huber_held import HeldHuber
 from lineal.solvers.losses.pieces import Piece
 from lineal.solvers.losses.robust import EFFICIENT, Bisquare, RobustAnswer, zero_scale
@@ -32,27 +32,42 @@ _SAME_MINIMUM = 0.01
 """Fits that differ by this share of the scale are taken for one."""
 _CHANCE = 6.0
 """Over m rows, a scale within this over √m of the least may be the least over all the rows."""
-_ON_HELD = 1e-9
-_ON_PASSES = 1e-5
-"""The steps that end a descent. After Newton's, about the square of that is left."""
+_ON_HELD = Goal(Bisquare(EFFICIENT), tolerance=1e-9)
+_ON_PASSES = Goal(Bisquare(EFFICIENT), tolerance=1e-5)
+"""The last descent. After Newton's step, about the square of its length is left."""
 _FOR_THE_SCALE = 3e-6
 """The scale is least at the S-estimate, so missing that by this share changes it by its square."""
+_FOR_A_START = 3e-4
 
 
 def mm_start(passes: Passes, columns: Columns) -> Start:
     return start_of(passes, columns, size=1.5 * passes.row_counts.used ** (2 / 3), tames=True)
 
 
-def fit_mm(start: Start, seed: int) -> RobustAnswer:
-    columns = start.columns
+def fit_mm(start: Start, seed: int) -> tuple[Start, RobustAnswer]:
+    """The answer, and the start in whose columns it is."""
     resistant = _s_estimate(start, seed)
-    least = least_scale(start, resistant.plane, np.array([resistant.scale]))
-    goal = Goal(Bisquare(EFFICIENT), _ON_HELD, least_scale=least)
-    answer = descend(start.sample, columns, resistant.plane, resistant.scale, goal)
-    if not start.is_whole:
-        goal = goal._replace(tolerance=_ON_PASSES)
-        answer = descend(start.rows, columns, answer.plane, answer.scale, goal)
-    return answer._replace(converged=answer.converged and resistant.converged)
+    if start.columns.limits is None:
+        answer = descend(start, start.sample, resistant.plane, resistant.scale, _ON_HELD)
+        if not start.is_whole:
+            answer = descend(start, start.rows, answer.plane, answer.scale, _ON_PASSES, True)
+    else:
+        start = _with_sound_rows_restored(start, resistant)
+        resistant = _refined(start, resistant)
+        goal = _ON_HELD if start.is_whole else _ON_PASSES
+        answer = descend(start, start.everything, resistant.plane, resistant.scale, goal)
+    return start, answer._replace(converged=answer.converged and resistant.converged)
+
+
+def _with_sound_rows_restored(start: Start, answer: RobustAnswer) -> Start:
+    """A row with wild predictors that lies on the fit does dominate it, and so should in q."""
+
+    def robust_weights(piece: Piece) -> Array:
+        return _ON_HELD.psi.weight(piece.rooted(piece.tile.times(answer.plane)) / answer.scale)
+
+    limits = start.columns.limits
+    assert limits is not None
+    return replace(start, columns=start.columns.tamed(start.rows.passes, limits, robust_weights))
 
 
 def _s_estimate(start: Start, seed: int) -> RobustAnswer:
@@ -61,16 +76,17 @@ def _s_estimate(start: Start, seed: int) -> RobustAnswer:
     few = sample_of(start.sample, columns, len(start.sample), size, seed=1)
     minima = _minima_of(start, few, _promising_planes(start, few, seed))
     if len(few) < len(start.sample):
-        minima = _minima_of(start, start.sample, _contenders(minima, len(few)))
-    if not start.is_whole:
-        n = columns.summary.n
-        refined = []
-        for plane, each in zip(_contenders(minima, len(start.sample)), minima, strict=False):
-            least = least_scale(start, plane, np.array([each.scale]))
-            goal = Goal(_RESISTANT, _FOR_THE_SCALE * math.sqrt(n), (n - columns.rank) / 2, least)
-            refined.append(descend(start.rows, columns, plane, each.scale, goal))
-        minima = refined
+        planes = [each.plane for each in _contenders(minima, len(few))]
+        minima = _minima_of(start, start.sample, planes)
+    minima = [_refined(start, each) for each in _contenders(minima, len(start.sample))]
     return min(minima, key=lambda each: each.scale)
+
+
+def _refined(start: Start, near: RobustAnswer) -> RobustAnswer:
+    """The nearby minimum of the scale over all the rows."""
+    n = start.columns.summary.n
+    goal = Goal(_RESISTANT, _FOR_THE_SCALE * math.sqrt(n), loss=(n - start.columns.rank) / 2)
+    return descend(start, start.everything, near.plane, near.scale, goal, is_near=True)
 
 
 def _wanted_loss(start: Start, rows: Piece) -> float:
@@ -101,7 +117,7 @@ def _promising_planes(start: Start, rows: Piece, seed: int) -> list[Array]:
                 break
             chosen.append(steps[is_unlike.argmax()])
 
-    median_like = HeldHuber(x, e, rows.repeats)
+    median_like = HeldHuber(x, e, rows.repeats * columns.shares(rows))
     threshold = spread_of(e)
     for _ in range(4):
         median_like.minimize(threshold)
@@ -112,14 +128,12 @@ def _promising_planes(start: Start, rows: Piece, seed: int) -> list[Array]:
 def _minima_of(start: Start, rows: Piece, planes: Sequence[Array]) -> list[RobustAnswer]:
     """The different minima of the scale that these planes lead to, from the least."""
     loss = _wanted_loss(start, rows)
+    goal = Goal(_RESISTANT, _FOR_A_START * math.sqrt(start.columns.summary.n), loss, is_trial=True)
     found = []
     for plane in planes:
         e = rows.rooted(rows.tile.times(plane))
-        least = least_scale(start, plane, rows.rooted(rows.tile.times(start.columns.level_plane)))
-        scale = _exact_scale(e, rows.repeats, loss, least)
-        tolerance = _FOR_THE_SCALE * (0.01 if len(rows) == start.n_rows else 100)
-        goal = Goal(_RESISTANT, tolerance * math.sqrt(start.columns.summary.n), loss, least)
-        found.append(descend(rows, start.columns, plane, scale, goal))
+        scale = _exact_scale(e, rows.repeats, loss, start.least_scale(plane))
+        found.append(descend(start, rows, plane, scale, goal))
     distinct: list[RobustAnswer] = []
     for each in sorted(found, key=lambda each: each.scale):
         gaps = (abs(rows.rooted(rows.tile.times(each.plane - other.plane))) for other in distinct)
@@ -128,10 +142,10 @@ def _minima_of(start: Start, rows: Piece, planes: Sequence[Array]) -> list[Robus
     return distinct
 
 
-def _contenders(minima: Sequence[RobustAnswer], rows: int) -> list[Array]:
-    """The planes whose scales, on so many rows, cannot be told from the least."""
+def _contenders(minima: Sequence[RobustAnswer], rows: int) -> list[RobustAnswer]:
+    """Those whose scales, on so many rows, cannot be told from the least."""
     limit = minima[0].scale * (1 + _CHANCE / math.sqrt(rows))
-    return [each.plane for each in minima if each.scale <= limit]
+    return [each for each in minima if each.scale <= limit]
 
 
 def _exact_scale(e: Array, counts: Array, loss: float, least: float) -> float:
@@ -140,7 +154,7 @@ def _exact_scale(e: Array, counts: Array, loss: float, least: float) -> float:
     def excess(log_scale: float) -> float:
         return float(counts @ (1 - _RESISTANT.room(e / math.exp(log_scale)) ** 3)) - loss
 
-    if not least or not loss or excess(math.log(least)) <= 1e-9 * loss:
+    if not loss or excess(math.log(least)) <= 1e-9 * loss:
         raise zero_scale()
     most = abs(e).max() * math.sqrt(3 * counts.sum() / loss)
     return math.exp(brentq(excess, math.log(least), math.log(most), xtol=1e-6))

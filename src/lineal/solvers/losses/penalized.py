@@ -25,6 +25,8 @@ from lineal.support.messages import advice, option
 
 _LEAST_SCALE = 1e-13
 """As a share of the response's spread. Where most rows fit exactly, the scale falls to this."""
+_ROUNDING = 1e-14
+"""A term with this share of the size of the fit is the rounding of 0."""
 _NO_ERRORS = "It is an estimator's. " + advice("for errors, use lineal.fit with " + option("loss"))
 
 
@@ -39,7 +41,15 @@ def penalized_quantile(problem: Problem, q: float, alpha: float) -> Solution:
     start = quantile_start(longer.passes, columns, [q])
     [answer] = fit_quantiles(start, [q])
     info = SolverInfo("simplex", "It ends on an exact vertex.", answer.converged, answer.iterations)
-    return _solution(problem, _coefficients(start.columns, answer.plane), info)
+    coef = _coefficients(start.columns, answer.plane)
+    # The plane goes through the made-up rows of the columns that the penalty leaves out.
+    norms = start.columns.summary.raw_norms[1:]
+    parts = abs(np.ldexp(coef, -start.columns.coding.coef_exponents)) * norms[:-1]
+    coef[
+        parts
+        <= _ROUNDING * max(parts.max(), start.spread * math.sqrt(columns.summary.total_weight))
+    ] = 0
+    return _solution(problem, coef, info)
 
 
 def penalized_huber(problem: Problem, epsilon: float, alpha: float) -> tuple[Solution, float]:

@@ -40,6 +40,11 @@ class Piece:
         """Each row's value, or row of values, times the root of its weight."""
         return _times(values, self.roots)
 
+    def rooted_across(self, to_q: Array) -> Array:
+        """√w q, with a column for each row."""
+        x = self.tile.across(to_q)
+        return x if self.roots is None else np.multiply(x, self.roots, out=x)
+
     def weighted(self, values: Array) -> Array:
         return _times(values, self.weights)
 
@@ -48,6 +53,8 @@ class Piece:
 
     def total(self, values: Array) -> float:
         """The sum of a value for each row, with its repeats."""
+        if self.counts is None and values.dtype == bool:
+            return float(np.count_nonzero(values))
         return float(self.counted(values).sum())
 
     @cached_property
@@ -73,6 +80,11 @@ def _times(values: Array, factors: Array | None) -> Array:
     if factors is None:
         return values
     return values * (factors if values.ndim == 1 else factors[:, None])
+
+
+def lengths_of(across: Array) -> Array:
+    """The length of each column."""
+    return np.sqrt(np.einsum("ki,ki->i", across, across))
 
 
 def held_piece(

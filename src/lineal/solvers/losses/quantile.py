@@ -19,7 +19,7 @@ from lineal.solvers.check import EPSILON
 from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.interior_point import interior_point
 from lineal.solvers.losses.order_statistics import at_ranks
-from lineal.solvers.losses.pieces import Kept, Piece, added, held_piece, joined, merged
+from lineal.solvers.losses.pieces import Kept, Piece, added, held_piece, joined, lengths_of, merged
 from lineal.solvers.losses.sample import Start, lots_of, spread_of, start_of
 from lineal.solvers.losses.simplex import best_vertex
 
@@ -30,6 +30,11 @@ _TIE_BITS = 10
 _JITTER = 1e-14
 """As a share of the response's spread."""
 _MOST_REPAIRS = 6
+_FEW_STRAYS = 4
+"""After so few, pivots reach the new minimum sooner than the interior point method does."""
+_CANCELS = 100
+"""A step that shrinks the residuals by this factor leaves its rounding in them."""
+_MOST_APPROACHES = 8
 
 
 class QuantileAnswer(NamedTuple):
@@ -73,31 +78,38 @@ def _of_held(
 ) -> QuantileAnswer:
     """The minimum for rows in memory, from a plane. If that `is_near`, a few pivots reach it."""
     columns = start.columns
-    x = rows.tile.times(columns.to_q)
-    y = start.sample.tile.times(columns.level_plane)
-    spread = spread_of(y - np.partition(y, len(y) // 2)[len(y) // 2]) or spread_of(y) or 1.0
-    e = rows.tile.times(plane)
-    size = float(np.minimum(abs(e), 10 * spread_of(e)).mean())
+    x = rows.tile.across(columns.to_q).T
+    spread = start.spread
+    jitter = _JITTER * spread
+    masses = rows.masses
     iterations = 0
-    if not is_near and size > _JITTER * spread and columns.rank:
-        step, iterations = interior_point(x, e, rows.masses, q, size)
-        plane = columns.moved(plane, step)
-    vertex = best_vertex(x, rows.tile.times(plane), rows.masses, q, _JITTER * spread)
-
-    z = rows.tile.z[vertex.rows]
-    inverse = np.linalg.inv(x[vertex.rows])
-    for _ in range(3):
-        plane = columns.moved(plane, inverse @ (z @ plane))
+    for _ in range(_MOST_APPROACHES):
+        e = rows.tile.times(plane)
+        size = float(np.minimum(abs(e), 10 * spread_of(e)).mean())
+        if not is_near and size > jitter:
+            step, count = interior_point(x, e, masses, q, size)
+            plane = columns.moved(plane, step)
+            e = rows.tile.times(plane)
+            iterations += count
+        vertex = best_vertex(x, e, masses, q, jitter)
+        iterations += vertex.pivots
+        z = rows.tile.z[vertex.rows]
+        inverse = np.linalg.inv(x[vertex.rows])
+        for _ in range(3):
+            plane = columns.moved(plane, inverse @ (z @ plane))
+        if np.median(abs(e)) <= _CANCELS * max(np.median(abs(rows.tile.times(plane))), jitter):
+            break
+        is_near = True
     terms = abs(z * plane)
     # A slope that is only rounding is 0, as it often is for a discrete response.
     is_noise = (terms <= EPSILON * np.maximum(terms.sum(axis=1, keepdims=True), spread)).all(axis=0)
     plane = np.where(is_noise & z.any(axis=0) & (columns.level_plane == 0), 0, plane)
     return QuantileAnswer(
         plane=plane,
-        rounding=max(4 * start.rounding(plane), 4 * _JITTER * spread),
+        rounding=4 * max(start.rounding(plane), jitter),
         is_unique=vertex.is_unique,
         doubt=EPSILON * float(np.linalg.norm(inverse * terms.sum(axis=1))),
-        iterations=iterations + vertex.pivots,
+        iterations=iterations,
         converged=vertex.converged,
     )
 
@@ -125,6 +137,8 @@ class _Band:
     """The share that is kept of the rows on the plane."""
     tried: tuple[QuantileAnswer, ...] = ()
     """Earlier answers. A row that changed its side at one of them has been kept since."""
+    last_strays: int = 0
+    """How many changed their side at the last of those."""
 
     def sides(self, answer: QuantileAnswer, piece: Piece) -> Array:
         """-1, 0 or 1 for each row."""
@@ -137,11 +151,12 @@ class _Band:
         rounding = self.about.rounding
         is_below = r < np.minimum(self.low * lengths, -rounding)
         is_above = r > np.maximum(self.high * lengths, rounding)
-        sums = np.array([piece.tile.sums(piece.masses * side) for side in (is_below, is_above)])
+        sides = (piece.weighted(piece.counted(1.0 * side)) for side in (is_below, is_above))
+        sums = np.array([piece.tile.sums(side) for side in sides])
         is_kept = ~(is_below | is_above)
         if self.kept_ties < 1:
             is_tie = (abs(r) <= rounding) & (lots_of(piece, seed=2) >= self.kept_ties)
-            signs = q_of_rows[:, -_TIE_BITS:] > 0
+            signs = q_of_rows[-_TIE_BITS:].T > 0
             groups = signs @ (1 << np.arange(signs.shape[1]))
             of_ties = piece.tile.grouped_sums(piece.masses * is_tie, groups, 1 << signs.shape[1])
             return is_kept & ~is_tie, np.vstack([sums, of_ties])
@@ -164,8 +179,8 @@ class _Band:
 
 
 def _q_and_lengths(piece: Piece, to_q: Array) -> tuple[Array, Array]:
-    q = piece.tile.times(to_q)
-    return q, np.sqrt(np.einsum("ik,ik->i", q, q)) + 1e-150
+    q = piece.tile.across(to_q)
+    return q, lengths_of(q) + 1e-150
 
 
 def _share_near(start: Start, q: float, width: float) -> float:
@@ -209,7 +224,9 @@ def _from_bands(
         for band, summed in waiting:
             last = band.tried[-1] if band.tried else band.about
             rows = _small_problem(start, summed)
-            answer = _of_held(start, rows, band.q, last.plane, is_near=bool(band.tried))
+            answer = _of_held(
+                start, rows, band.q, last.plane, is_near=0 < band.last_strays <= _FEW_STRAYS
+            )
             answer = answer._replace(iterations=answer.iterations + last.iterations)
             band = replace(band, tried=(*band.tried, answer))
             if _is_hopeless(start, band):
@@ -219,7 +236,7 @@ def _from_bands(
         waiting = []
         for (band, summed), strays in zip(solved, _strays(start, solved, numbered), strict=True):
             if strays.kept.size:
-                waiting.append((band, added(summed, strays)))
+                waiting.append((replace(band, last_strays=strays.kept.size), added(summed, strays)))
             else:
                 answers[band.q] = band.tried[-1]
     return answers, too_narrow

@@ -1,7 +1,8 @@
 """A sample of the rows, the same however they are batched, from which another loss starts."""
 
-from dataclasses import replace
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from lineal.kernels import Array
 from lineal.passes import Passes
 from lineal.solvers.check import EPSILON
 from lineal.solvers.losses.columns import Columns
-from lineal.solvers.losses.pieces import AllRows, Piece, Sweep, joined
+from lineal.solvers.losses.pieces import AllRows, Piece, Sweep, joined, lengths_of
 from lineal.support.memory import require_memory
 
 LEAST_SAMPLE = 4_000
@@ -19,13 +20,21 @@ _COVERED = 0.5
 reciprocal. One that misses a rare level has none in that direction."""
 _FAR_ORIGIN = 1e3
 """An origin this many spreads from the median, where a wild value has drawn it, costs digits."""
-_WILD = 1e3
-"""A predictor this many spreads from the median would dominate its column."""
+_WILD = 30.0
+"""A column whose root mean square is this many spreads is dominated by a few wild rows."""
+_TAME = 5.0
+"""How many spreads from the median such rows are then shrunk to."""
+_MOST_MOVES = 3
+"""From a far origin the median is itself rounded, so the move to it may have to be repeated."""
+_TYPICAL_ROWS = 501
+_CLEAR_OF_ROUNDING = 16
+"""A scale within so many roundings of a residual is 0."""
 _COPIES = 16
 """The sample and the rows near its plane, each in several forms, take about so many samples."""
 
 
-class Start(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Start:
     """What every other loss begins with."""
 
     columns: Columns
@@ -45,18 +54,47 @@ class Start(NamedTuple):
         """All the rows, which need not be read again if they are held."""
         return self.sample if self.is_whole else self.rows
 
+    @cached_property
+    def typical_rows(self) -> Array:
+        """The z of some of the sample's rows, each of which stands for as much of the data."""
+        ends = np.cumsum(self.sample.repeats)
+        count = min(_TYPICAL_ROWS, round(ends[-1]))
+        return self.sample.tile.z[
+            np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
+        ]
+
+    @cached_property
+    def typical_root(self) -> float:
+        """The root of a typical row's weight."""
+        return 1.0 if self.sample.weights is None else math.sqrt(np.median(self.sample.weights))
+
+    @cached_property
+    def spread(self) -> float:
+        """The typical distance of the response from its median, among the rows that differ."""
+        y = self.sample.tile.times(self.columns.level_plane)
+        return spread_of(y - np.partition(y, len(y) // 2)[len(y) // 2]) or spread_of(y) or 1.0
+
     def rounding(self, plane: Array) -> float:
-        """The size of a typical residual's rounding, which includes that of the response."""
+        """The size of the rounding that computing a typical residual adds."""
+        sizes = np.einsum("ij,j->i", abs(self.typical_rows), abs(plane))
+        return 4 * EPSILON * float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
+
+    def noise(self, plane: Array) -> float:
+        """The size of the rounding that a residual has from data that lies far from 0."""
         basis = self.columns.basis
-        z = self.sample.tile.z[:: len(self.sample) // 500 + 1]
-        origins = abs(basis.origin * basis.scale) @ abs(plane[1 : 1 + len(basis.origin)])
-        return 4 * EPSILON * float(np.median(abs(z) @ abs(plane)) + origins)
+        origins = abs(basis.origin * basis.scale)
+        return EPSILON * float(origins @ abs(plane[1 : 1 + len(origins)]))
+
+    def least_scale(self, plane: Array) -> float:
+        """The scale of √w e that cannot be told from 0."""
+        rounding = max(self.rounding(plane) + self.noise(plane), 4 * EPSILON * self.spread)
+        return _CLEAR_OF_ROUNDING * self.typical_root * rounding
 
 
 def start_of(passes: Passes, columns: Columns, size: float, tames: bool = False) -> Start:
     """Draws about `size` rows. If it `tames`, wild predictors do not dominate the columns."""
     n_rows = passes.row_counts.used
-    size = max(size, LEAST_SAMPLE, ROWS_FOR_EACH_COLUMN * columns.rank)
+    size = sample_size(size, columns.rank)
     require_memory(
         _COPIES * 8 * min(size, n_rows) * columns.basis.size,
         f"This loss, with {columns.rank:,} columns,",
@@ -68,17 +106,47 @@ def start_of(passes: Passes, columns: Columns, size: float, tames: bool = False)
         return Start(columns, rows, sample_of(rows, columns, n_rows, size), n_rows)
 
     start = drawn(columns)
-    basis = columns.basis
-    variables = start.sample.tile.z[:: len(start.sample) // 1_000 + 1, 1 : 1 + len(basis.origin)]
-    medians = np.sort(variables, axis=0)[len(variables) // 2]
-    spreads = np.array([spread_of(column) for column in (variables - medians).T])
-    if (is_far := (abs(medians) > _FAR_ORIGIN * spreads) & (spreads > 0)).any():
-        start = drawn(columns.about(basis.origin + is_far * medians / basis.scale))
-    limits = np.where(spreads > 0, _WILD * spreads, np.inf)[: basis.plan.n_predictors]
-    reaches = ((basis.high - basis.low) * basis.scale)[: len(limits)]
-    if tames and (reaches > 2 * limits).any():
+    for _ in range(_MOST_MOVES):
+        origin = _better_origin(start)
+        if np.array_equal(origin, start.columns.basis.origin):
+            break
+        start = drawn(start.columns.about(origin))
+    if tames and (limits := _limits_if_wild(start)) is not None:
         start = drawn(start.columns.tamed(passes, limits))
     return start
+
+
+def _medians_and_deviations(start: Start) -> tuple[Array, Array]:
+    """Each variable's median in z, and a row of typical deviations from that."""
+    variables = start.typical_rows[:, 1 : 1 + len(start.columns.basis.origin)].T
+    medians = np.sort(variables)[:, variables.shape[1] // 2]
+    return medians, abs(variables - medians[:, None])
+
+
+def _better_origin(start: Start) -> Array:
+    """The origin, moved to the median wherever wild values have drawn it far from most rows."""
+    basis = start.columns.basis
+    medians, deviations = _medians_and_deviations(start)
+    at_medians = basis.origin + medians / basis.scale
+    spreads = np.median(deviations, axis=1)
+    # Most values may look equal only because taking the origin from them rounded them all off.
+    may_vary = (spreads > 0) | (abs(at_medians) < abs(basis.origin) / 2)
+    return np.where(may_vary & (abs(medians) > _FAR_ORIGIN * spreads), at_medians, basis.origin)
+
+
+def _limits_if_wild(start: Start) -> Array | None:
+    """The size to which each predictor in z is to be shrunk; None if none needs it."""
+    summary = start.columns.summary
+    count = summary.plan.n_predictors
+    medians, deviations = _medians_and_deviations(start)
+    spreads = np.array([spread_of(each) or np.inf for each in deviations[:count]])
+    spreads += abs(medians[:count])
+    sizes = np.sqrt(summary.dense[0].diagonal()[1 : 1 + count] / summary.total_weight)
+    return _TAME * spreads if (sizes > _WILD * spreads).any() else None
+
+
+def sample_size(wanted: float, rank: int) -> float:
+    return max(wanted, LEAST_SAMPLE, ROWS_FOR_EACH_COLUMN * rank)
 
 
 def spread_of(values: Array) -> float:
@@ -104,17 +172,23 @@ def sample_of(rows: Sweep, columns: Columns, n_rows: int, size: float, seed: int
     def evenly(piece: Piece) -> list[Piece]:
         return draw(piece, np.broadcast_to(size / n_rows, len(piece)))
 
+    views = [columns] if columns.untamed is None else [columns, columns.untamed]
+
     def by_leverage(piece: Piece) -> list[Piece]:
-        q = piece.tile.times(columns.to_q)
-        leverages = np.einsum("ik,ik->i", q, q) * piece.masses * columns.shares(piece)
+        leverages = sum(lengths_of(_weighted_q(piece, view)) ** 2 for view in views)
         return draw(piece, np.minimum(size * (1 / n_rows + leverages / columns.rank), 1))
 
     sample = joined(rows.reduce(evenly, numbered=True))
-    q = sample.tile.times(columns.to_q) * np.sqrt(sample.masses * columns.shares(sample))[:, None]
-    covered = np.linalg.eigvalsh(q.T @ q)
+    each_q = (_weighted_q(sample, view) for view in views)
+    covered = np.linalg.eigvalsh([q @ q.T for q in each_q])
     if ((covered > _COVERED) & (covered < 1 / _COVERED)).all():
         return sample
     return joined(rows.reduce(by_leverage, numbered=True))
+
+
+def _weighted_q(piece: Piece, columns: Columns) -> Array:
+    """A column for each row. Over all the data, their outer products sum to the identity."""
+    return piece.tile.across(columns.to_q) * np.sqrt(piece.masses * columns.shares(piece))
 
 
 def lots_of(piece: Piece, seed: int) -> Array:
