@@ -18,7 +18,7 @@ from benchmarks import harness
 from benchmarks.harness import agree, heading, race, report
 
 TALL, WIDE = (1_000_000, 10), (200_000, 50)
-SMALL = (100_000, 10)
+SMALL = (50_000, 10)
 """For statsmodels, which takes over half a minute on the others."""
 TINY = (5_000, 10)
 """For scikit-learn's quantile regression."""

@@ -106,7 +106,8 @@ class Tile:
         """Some of its rows. They are no longer a `window` of the batch."""
         weights = None if self.weights is None else self.weights[positions]
         cells = [cell[positions] for cell in self.cells]
-        z = self.z.take(positions, axis=0) if self.z.flags.c_contiguous else self.z[positions]
+        by_rows = self.z.flags.c_contiguous  # `take` is quick, but only in that order.
+        z = self.z.take(positions, axis=0) if by_rows else self.z.T.take(positions, axis=1).T
         return Tile(self.basis, slice(0), z, cells, weights)
 
     def grouped_sums(self, vector: Array, groups: Array, count: int) -> Array:

@@ -17,6 +17,7 @@ from lineal.sklearn.base import Estimator, as_fit
 from lineal.sklearn.input_checks import read_training_data
 from lineal.sklearn.training_data import TrainingData
 from lineal.solvers import Solution
+from lineal.solvers.losses.blas_threads import one_blas_thread
 from lineal.solvers.losses.options import Quantile
 from lineal.solvers.losses.penalized import penalized_huber, penalized_quantile
 
@@ -57,7 +58,7 @@ class HuberRegressor(_OtherLoss, linear_model.HuberRegressor):  # type: ignore[m
         if isinstance(self.epsilon, str) or not 1 <= self.epsilon < np.inf:
             raise OptionError(f"The 'epsilon' parameter must be 1 or more, not {self.epsilon!r}.")
         data = self._read(X, y, sample_weight)
-        with data.checking():
+        with data.checking(), one_blas_thread(data.X.shape[1]):
             solution, self.scale_ = penalized_huber(
                 data.task.problem_of(0), float(self.epsilon), float(self.alpha)
             )
@@ -80,7 +81,7 @@ class QuantileRegressor(_OtherLoss, linear_model.QuantileRegressor):  # type: ig
         """Fit to an exact vertex."""
         q = Quantile(self.quantile).q
         data = self._read(X, y, sample_weight)
-        with data.checking():
+        with data.checking(), one_blas_thread(data.X.shape[1]):
             solution = penalized_quantile(data.task.problem_of(0), q, float(self.alpha))
         self._keep(data, solution)
         return self

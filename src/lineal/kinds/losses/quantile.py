@@ -17,6 +17,7 @@ from lineal.kinds.base import Document, Fitter, FitterResult, PartReader, PartWr
 from lineal.kinds.losses.base import LossFitter, LossKind, LossStatistics, inverse_of, with_verdict
 from lineal.kinds.losses.powell import ResidualFigures, sandwiches
 from lineal.solvers import Solution, SolverInfo
+from lineal.solvers.losses.blas_threads import one_blas_thread
 from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.options import Quantile
 from lineal.solvers.losses.quantile import QuantileAnswer, fit_quantiles, quantile_start
@@ -24,7 +25,7 @@ from lineal.support.messages import Note, counted, number
 
 _MANY_TIES = 0.05
 """With this share of the rows on the plane, beside those that fix it, the errors are in doubt."""
-_REASON = "An interior point method came near the minimum, and the simplex method reached it."
+_REASON = "The simplex method, from a start near the minimum, ends on an exact vertex."
 _NOT_UNIQUE = Note(
     "The minimum is not unique: other coefficients give the same loss, as any value between the "
     "two middle ones is a median. These are the lowest such fit.",
@@ -123,6 +124,12 @@ class QuantileFitter(LossFitter):
     ) -> list[FitterResult]:
         """Several quantiles, which share their passes."""
         least_squares = self.least_squares()
+        with one_blas_thread(least_squares.coding.size):
+            return self._fit_from(least_squares, quantiles, estimator)
+
+    def _fit_from(
+        self, least_squares: Solution, quantiles: Sequence[float], estimator: CovarianceEstimator
+    ) -> list[FitterResult]:
         start = quantile_start(self.passes, Columns.of(least_squares), quantiles)
         answers = fit_quantiles(start, quantiles)
         results = []

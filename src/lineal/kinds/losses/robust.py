@@ -22,6 +22,7 @@ from lineal.kinds.losses.base import (
 )
 from lineal.linalg.cautions import collinearity_notes, redundancy_notes
 from lineal.solvers import Solution, SolverInfo
+from lineal.solvers.losses.blas_threads import one_blas_thread
 from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.options import MM, Huber
 from lineal.solvers.losses.pieces import Piece
@@ -139,6 +140,12 @@ class RobustFitter(LossFitter):
         least_squares = self.least_squares()
         if statistics.df_resid(least_squares) <= 0:
             raise zero_scale()
+        with one_blas_thread(least_squares.coding.size):
+            return self._fit_from(least_squares, plan, estimator)
+
+    def _fit_from(
+        self, least_squares: Solution, plan: Plan, estimator: CovarianceEstimator
+    ) -> FitterResult:
         start, answer, info = self._minimum(Columns.of(least_squares))
         figures = _figures(start, answer, self.loss)
         solution = start.columns.solution(

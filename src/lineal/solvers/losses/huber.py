@@ -31,7 +31,7 @@ _PLAUSIBLE = 10
 _PROGRESS = 0.6
 """A step that is not under this share of the last one calls for a wider band."""
 _DRIFT = 3.0
-"""How far the median size may move, in typical moves of a row along one direction."""
+"""The median size may move by this plus √K of the typical moves of a row along one direction."""
 _MOST_PASSES = 60
 _SETTLED = 1e-3
 """A step that moves the rows by over 1,000 scales cancels digits, so another follows it."""
@@ -150,7 +150,9 @@ def _improved(
     """
     columns = start.columns
     n = columns.summary.n
-    slack = radius * _DRIFT / math.sqrt(n)  # for the threshold and the median
+    slack = (
+        radius * (_DRIFT + math.sqrt(columns.rank)) / math.sqrt(n)
+    )  # for the threshold and the median
     threshold = k * last.scale
     median = NORMAL_MEDIAN * last.scale
     to_q = columns.to_q

@@ -117,12 +117,20 @@ def _promising_planes(start: Start, rows: Piece, seed: int) -> list[Array]:
                 break
             chosen.append(steps[is_unlike.argmax()])
 
-    median_like = HeldHuber(x, e, rows.repeats * columns.shares(rows))
+    chosen.append(_like_the_median(x, e, rows.repeats))
+    if columns.limits is not None:
+        chosen.append(_like_the_median(x, e, rows.repeats * columns.shares(rows)))
+    return [columns.moved(columns.level_plane, step) for step in chosen]
+
+
+def _like_the_median(x: Array, e: Array, counts: Array) -> Array:
+    """The step to Huber's fit at a threshold that is well inside the residuals."""
+    solver = HeldHuber(x, e, counts)
     threshold = spread_of(e)
     for _ in range(4):
-        median_like.minimize(threshold)
-        threshold = max(spread_of(median_like.residuals) / 2, threshold / 1e3)
-    return [columns.moved(columns.level_plane, step) for step in (*chosen, median_like.step)]
+        solver.minimize(threshold)
+        threshold = max(spread_of(solver.residuals) / 2, threshold / 1e3)
+    return solver.step
 
 
 def _minima_of(start: Start, rows: Piece, planes: Sequence[Array]) -> list[RobustAnswer]:

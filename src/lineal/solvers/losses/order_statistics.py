@@ -35,6 +35,7 @@ class Ranking(NamedTuple):
 
     values: Callable[[Piece], Array]
     masses: Callable[[Piece], Array]
+    """All 1, for rows that have neither weights nor counts."""
     total: float
     """Of the masses of all the rows."""
     ranks: Sequence[Array]
@@ -91,15 +92,17 @@ def _brackets(values: Array, masses: Array, shares: list[float], reach: float) -
 def _bracketed(piece: Piece, ranking: Ranking, brackets: Array) -> tuple[_Bracketed, ...]:
     values = ranking.values(piece)
     masses = ranking.masses(piece)
+    are_ones = piece.weights is None and piece.counts is None
     found = []
     for low, high in brackets:
         is_below = values < low
-        positions = np.flatnonzero(~is_below & (values <= high))
+        positions = np.flatnonzero(is_below ^ (values <= high))
         inside = values[positions], masses[positions]
         if 8 * len(positions) > len(values):  # So many must be ties, which can be merged.
             distinct, which = np.unique(inside[0], return_inverse=True)
             inside = distinct, np.bincount(which, inside[1])
-        found.append(_Bracketed(float(np.einsum("i,i", masses, is_below)), [inside]))
+        below = np.count_nonzero(is_below) if are_ones else masses @ is_below
+        found.append(_Bracketed(float(below), [inside]))
     return tuple(found)
 
 

@@ -43,12 +43,9 @@ def penalized_quantile(problem: Problem, q: float, alpha: float) -> Solution:
     info = SolverInfo("simplex", "It ends on an exact vertex.", answer.converged, answer.iterations)
     coef = _coefficients(start.columns, answer.plane)
     # The plane goes through the made-up rows of the columns that the penalty leaves out.
-    norms = start.columns.summary.raw_norms[1:]
-    parts = abs(np.ldexp(coef, -start.columns.coding.coef_exponents)) * norms[:-1]
-    coef[
-        parts
-        <= _ROUNDING * max(parts.max(), start.spread * math.sqrt(columns.summary.total_weight))
-    ] = 0
+    basis = start.columns.basis
+    terms = abs(coef) * np.maximum(abs(basis.low), abs(basis.high))[:-1]
+    coef[terms <= _ROUNDING * max(terms.max(), start.spread / basis.scale[-1])] = 0
     return _solution(problem, coef, info)
 
 

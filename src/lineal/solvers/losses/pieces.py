@@ -13,6 +13,8 @@ from lineal.kernels import Array
 from lineal.passes import Passes
 
 T = TypeVar("T")
+_PIECE_CELLS = 200_000
+"""Each piece costs dozens of NumPy calls, so it is as large as the cache allows."""
 _LEAST_TO_MERGE = 200_000
 """Fewer held rows than this are not worth sorting until they have all been collected."""
 
@@ -176,11 +178,17 @@ class AllRows:
 
     passes: Passes
     basis: Basis
+    chosen: Callable[[Array], Array] | None = None
+    """Says from the rows' numbers which are wanted, so that no z is made for the others."""
 
     def reduce(self, step: Callable[[Piece], T], numbered: bool = False) -> T:
-        basis = self.basis  # Only this and the step go to a worker.
+        basis, chosen = self.basis, self.chosen  # Only these and the step go to a worker.
 
         def of_batch(rows: Rows) -> T:
+            if chosen is not None:
+                is_wanted = chosen(rows.source_rows())
+                is_wanted[0] = True  # A step needs some row.
+                rows = rows.take(np.flatnonzero(is_wanted))
             return reduce(added, map(step, pieces_of(basis, rows, numbered)))
 
         counts = self.passes.row_counts
@@ -192,7 +200,8 @@ class AllRows:
 def pieces_of(basis: Basis, rows: Rows, numbered: bool = False) -> Iterator[Piece]:
     """A batch in pieces that fit in cache."""
     numbers = rows.source_rows() if numbered else None
-    for tile in tiles(basis, rows, basis.size - basis.plan.width):
+    least = max(_PIECE_CELLS // basis.size, 512)
+    for tile in tiles(basis, rows, basis.size - basis.plan.width, least=least):
         counts = None if rows.frequency is None else rows.frequency[tile.window]
         weights = tile.weights if counts is None else tile.weights / counts
         yield Piece(tile, weights, counts, None if numbers is None else numbers[tile.window])

@@ -16,6 +16,7 @@ import numpy as np
 from lineal.kernels import Array
 from lineal.passes import Passes
 from lineal.solvers.check import EPSILON
+from lineal.solvers.losses.approach import approach
 from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.interior_point import interior_point
 from lineal.solvers.losses.order_statistics import at_ranks
@@ -23,7 +24,7 @@ from lineal.solvers.losses.pieces import Kept, Piece, added, held_piece, joined,
 from lineal.solvers.losses.sample import Start, lots_of, spread_of, start_of
 from lineal.solvers.losses.simplex import best_vertex
 
-_STANDARD_ERRORS = 3.0
+_STANDARD_ERRORS = 3.5
 """How far each side of the sample's plane the first band reaches."""
 _TIE_BITS = 10
 """Rows on the plane are summed by the signs of so many of their q, if they are too many to keep."""
@@ -32,6 +33,8 @@ _JITTER = 1e-14
 _MOST_REPAIRS = 6
 _FEW_STRAYS = 4
 """After so few, pivots reach the new minimum sooner than the interior point method does."""
+_FEW_COLUMNS = 64
+"""With so few, they do from any start, and that method is not needed."""
 _CANCELS = 100
 """A step that shrinks the residuals by this factor leaves its rounding in them."""
 _MOST_APPROACHES = 8
@@ -87,10 +90,13 @@ def _of_held(
         e = rows.tile.times(plane)
         size = float(np.minimum(abs(e), 10 * spread_of(e)).mean())
         if not is_near and size > jitter:
-            step, count = interior_point(x, e, masses, q, size)
+            if columns.rank <= _FEW_COLUMNS:
+                step = approach(x, e, masses, q, jitter)
+            else:
+                step, count = interior_point(x, e, masses, q, size)
+                iterations += count
             plane = columns.moved(plane, step)
             e = rows.tile.times(plane)
-            iterations += count
         vertex = best_vertex(x, e, masses, q, jitter)
         iterations += vertex.pivots
         z = rows.tile.z[vertex.rows]
@@ -155,7 +161,7 @@ class _Band:
         sums = np.array([piece.tile.sums(side) for side in sides])
         is_kept = ~(is_below | is_above)
         if self.kept_ties < 1:
-            is_tie = (abs(r) <= rounding) & (lots_of(piece, seed=2) >= self.kept_ties)
+            is_tie = (abs(r) <= rounding) & (lots_of(piece.numbers, seed=2) >= self.kept_ties)
             signs = q_of_rows[-_TIE_BITS:].T > 0
             groups = signs @ (1 << np.arange(signs.shape[1]))
             of_ties = piece.tile.grouped_sums(piece.masses * is_tie, groups, 1 << signs.shape[1])

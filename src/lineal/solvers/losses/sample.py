@@ -165,7 +165,7 @@ def sample_of(rows: Sweep, columns: Columns, n_rows: int, size: float, seed: int
         return joined(rows.reduce(lambda piece: [piece], numbered=True))
 
     def draw(piece: Piece, chances: Array) -> list[Piece]:
-        positions = np.flatnonzero(lots_of(piece, seed) < chances)
+        positions = np.flatnonzero(lots_of(piece.numbers, seed) < chances)
         chosen = piece.take(positions)
         return [replace(chosen, counts=chosen.counted(1 / chances[positions]))]
 
@@ -178,7 +178,11 @@ def sample_of(rows: Sweep, columns: Columns, n_rows: int, size: float, seed: int
         leverages = sum(lengths_of(_weighted_q(piece, view)) ** 2 for view in views)
         return draw(piece, np.minimum(size * (1 / n_rows + leverages / columns.rank), 1))
 
-    sample = joined(rows.reduce(evenly, numbered=True))
+    def is_drawn(numbers: Array) -> Array:
+        return lots_of(numbers, seed) < size / n_rows
+
+    drawn = replace(rows, chosen=is_drawn) if isinstance(rows, AllRows) else rows
+    sample = joined(drawn.reduce(evenly, numbered=True))
     each_q = (_weighted_q(sample, view) for view in views)
     covered = np.linalg.eigvalsh([q @ q.T for q in each_q])
     if ((covered > _COVERED) & (covered < 1 / _COVERED)).all():
@@ -191,14 +195,17 @@ def _weighted_q(piece: Piece, columns: Columns) -> Array:
     return piece.tile.across(columns.to_q) * np.sqrt(piece.masses * columns.shares(piece))
 
 
-def lots_of(piece: Piece, seed: int) -> Array:
+def lots_of(numbers: Array | None, seed: int) -> Array:
     """A number from 0 to 1 for each row, which looks random but depends only on its place.
 
     It is the mixing function of SplitMix64 (Steele, Lea and Flood 2014).
     """
-    assert piece.numbers is not None
-    bits = piece.numbers.astype(np.uint64) + np.uint64(1 + (seed << 40))
+    assert numbers is not None
+    bits = numbers.astype(np.uint64)
+    bits += np.uint64(1 + (seed << 40))
     bits *= np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (bits >> np.uint64(11)).view(np.int64) * 2.0**-53
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits >>= np.uint64(11)
+    return bits.view(np.int64) * 2.0**-53

@@ -16,7 +16,7 @@ _INDEPENDENT = 1e-7
 _LEAST_PIVOT = 1e-10
 """A row that an edge moves by a smaller share of the most that it could is parallel to it."""
 _FEW = 64
-"""An edge seldom passes more rows than this, so at first only the nearest are sorted."""
+"""An edge seldom passes many rows, so one row in so many says which are near enough to sort."""
 _TIED = 1e3
 """A residual within so many jitters of 0 is 0."""
 
@@ -37,7 +37,7 @@ def best_vertex(x: Array, e: Array, masses: Array, q: float, jitter: float) -> V
     """
     size = x.shape[1]
     lengths = np.sqrt(np.einsum("ik,ik->i", x, x))
-    rows = _nearest_vertex(x, e, lengths)
+    rows = nearest_vertex(x, e, lengths)
     r = e + jitter * np.random.default_rng(0).uniform(-1, 1, len(e))
     for _ in range(2):
         r -= x @ np.linalg.solve(x[rows], r[rows])
@@ -46,16 +46,28 @@ def best_vertex(x: Array, e: Array, masses: Array, q: float, jitter: float) -> V
     preference = masses @ x
     preference += 1e-3 * np.linalg.norm(preference) * np.cos(np.arange(size)) + 1e-300
 
+    is_below = np.zeros(len(r), dtype=bool)
+    pull = np.zeros(size)  # Σ mass (q - [r < 0]) x, with the vertex's own rows as if above
+    is_fresh = False
     for pivots in range(1_000 + 200 * size):
         r[rows] = 0
-        pulls = masses * (q - (r < 0))
-        pulls[rows] = 0
+        was_below, is_below = is_below, r < 0
+        if is_fresh or not pivots:
+            pull = (masses * (q - is_below)) @ x
+        else:
+            crossed = np.flatnonzero(is_below != was_below)
+            pull += np.where(is_below[crossed], -masses[crossed], masses[crossed]) @ x[crossed]
         edges = np.linalg.inv(x[rows]).T
         edges = np.vstack([edges, -edges])  # The first half leave their rows below the plane.
-        slopes = np.append(masses[rows] * (1 - q), masses[rows] * q) - edges @ (pulls @ x)
+        slopes = np.append(masses[rows] * (1 - q), masses[rows] * q) - edges @ (
+            pull - q * masses[rows] @ x[rows]
+        )
         noise = abs(edges) @ rounding
         is_flat = abs(slopes) <= noise
         steepness = np.where(is_flat, 0, slopes / np.linalg.norm(edges, axis=1))
+        if not ((steepness < 0).any() or is_fresh):
+            is_fresh = True  # The last decisions must not rest on the rounding of many updates.
+            continue
         if not (steepness < 0).any():
             steepness = np.where(is_flat, edges @ preference, 0)
         if not (steepness < 0).any():
@@ -63,7 +75,8 @@ def best_vertex(x: Array, e: Array, masses: Array, q: float, jitter: float) -> V
             return Vertex(rows, is_unique, pivots, converged=True)
         edge = int(steepness.argmin())
         change = x @ edges[edge]
-        change[abs(change) <= _LEAST_PIVOT * np.linalg.norm(edges[edge]) * lengths] = 0
+        least = _LEAST_PIVOT * np.linalg.norm(edges[edge])
+        change[abs(change) <= least * lengths] = 0
         entering = _last_crossing(r, change, masses, -slopes[edge] - noise[edge])
         if entering is None:
             break
@@ -72,14 +85,20 @@ def best_vertex(x: Array, e: Array, masses: Array, q: float, jitter: float) -> V
     return Vertex(rows, is_unique=True, pivots=pivots, converged=False)
 
 
-def _nearest_vertex(x: Array, e: Array, lengths: Array) -> Array:
+def nearest_vertex(x: Array, e: Array, lengths: Array) -> Array:
     """The rows nearest to the plane, passing over any that adds nothing to the nearer ones."""
     size = x.shape[1]
     usable = np.flatnonzero(lengths)
-    order = usable[np.argsort(abs(e[usable]) / lengths[usable])]
+    distances = abs(e[usable]) / lengths[usable]
     span = np.zeros((size, size))
     rows: list[int] = []
-    for least in (_INDEPENDENT**0.5, _INDEPENDENT, EPSILON):
+    tries = [(min(_FEW * size, len(usable)), _INDEPENDENT**0.5)]  # The first nearly always serves.
+    tries += [(len(usable), least) for least in (_INDEPENDENT**0.5, _INDEPENDENT, EPSILON)]
+    for among, least in tries:
+        if len(rows) == size:
+            break
+        nearest = np.argpartition(distances, among - 1)[:among]
+        order = usable[nearest[np.argsort(distances[nearest])]]
         first, count = 0, 2 * size
         while len(rows) < size and first < len(order):
             tried = order[first : first + count]
@@ -100,18 +119,20 @@ def _nearest_vertex(x: Array, e: Array, lengths: Array) -> Array:
 
 def _last_crossing(r: Array, change: Array, masses: Array, fall: float) -> int | None:
     """The row at which the loss stops falling. Each that is passed adds to its slope."""
-    ahead = np.flatnonzero(np.sign(r) * change > 0)
-    distances = r[ahead] / change[ahead]
-    count = _FEW
-    while len(ahead):
-        count = min(count, len(ahead))
-        nearest = np.argpartition(distances, count - 1)[:count]
-        passed = ahead[nearest[np.argsort(distances[nearest])]]
+    # The reciprocal of the distance along the edge; the vertex's own rows have none.
+    nearness = np.divide(change, r, out=np.zeros(len(r)), where=r != 0)
+    spaced = np.sort(nearness[::_FEW])[::-1]
+    count = 2
+    while True:
+        least = max(spaced[count], 0) if count < len(spaced) else 0
+        ahead = np.flatnonzero(nearness > least)
+        passed = ahead[np.argsort(-nearness[ahead])]
         at = int(np.searchsorted(np.cumsum(masses[passed] * abs(change[passed])), fall))
-        if at < count or count == len(ahead):
-            return int(passed[min(at, count - 1)])
-        count *= 16
-    return None
+        if at < len(passed):
+            return int(passed[at])
+        if not least:
+            return int(passed[-1]) if len(passed) else None
+        count *= 8
 
 
 def _is_blocked(x: Array, r: Array, rows: Array, flat_edges: Array, jitter: float) -> bool:
