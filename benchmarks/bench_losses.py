@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -135,7 +136,9 @@ def slow_peers() -> None:
     import statsmodels.api as sm
     from sklearn.linear_model import QuantileRegressor
 
-    def compare(name: str, loss: str | lineal.Quantile, peer, tolerance: float) -> None:
+    def compare(
+        name: str, loss: str | lineal.Quantile, peer: Callable[[], np.ndarray], tolerance: float
+    ) -> None:
         times, ours = race({OURS: partial(fit, X, y, loss)}, rounds=3)
         seconds, theirs = race({name: peer}, rounds=1)
         agree(name, ours[OURS], theirs[name], tolerance)

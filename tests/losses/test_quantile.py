@@ -17,6 +17,7 @@ from losses.problems import (
     width_of_minimum,
 )
 from numpy.testing import assert_allclose
+from scipy.stats import iqr, norm
 
 import lineal
 from lineal import Quantile
@@ -64,6 +65,34 @@ def test_streamed_rows_reach_the_least_loss(shape, q):
     assert_allclose(streamed.r2, whole.r2, rtol=1e-9, atol=1e-12)
     if shape in CONTINUOUS:
         assert_allclose(streamed.se, whole.se, rtol=1e-8)
+
+
+@pytest.mark.parametrize("shape", CONTINUOUS + TIED)
+@pytest.mark.parametrize(
+    "setting", ["quantile._FEW_COLUMNS", "approach._LEAST_NEAR"], ids=["interior", "newton"]
+)
+def test_each_way_to_come_near(shape, setting, monkeypatch):
+    monkeypatch.setattr(f"lineal.solvers.losses.{setting}", 0)
+    fit, _ = assert_least(problem(shape, 1_000, seed=0), 0.03)
+    assert fit.solver.iterations < 100
+
+
+def test_errors_are_powells_under_very_uneven_weights():
+    case = problem("levels", 1_001, seed=0)
+    w = np.where(case.data["g"] == 3, 1e-7, 1) * np.linspace(1, 2, 1_001)
+    q, n = 0.3, len(w)
+    fit = case._replace(weights=w).fit(Quantile(q))
+    X, e, z = case.X * w[:, None], w * case.residuals(fit), norm.ppf(q)
+    b = (norm.ppf(0.975) ** 2 * 1.5 * norm.pdf(z) ** 2 / (2 * z * z + 1) / n) ** (1 / 3)
+    h = (norm.ppf(q + b) - norm.ppf(q - b)) * min(e.std(ddof=1), iqr(e) / 1.34)
+    bread = np.linalg.inv((X.T * norm.pdf(e, scale=h)) @ X)
+    assert_allclose(fit.se**2, np.diag(q * (1 - q) * bread @ X.T @ X @ bread), rtol=1e-6)
+
+
+def test_a_fit_that_stops_short_says_so(monkeypatch):
+    monkeypatch.setattr("lineal.solvers.losses.simplex._last_crossing", lambda *args: None)
+    with pytest.warns(lineal.LinealWarning, match="did not converge"):
+        assert problem("plain", 101, seed=0).fit("median").digits == 0
 
 
 @pytest.mark.slow

@@ -1,10 +1,13 @@
 """Huber and MM fits against plain reweighting and planted answers."""
 
+import warnings
+
 import numpy as np
 import pytest
 from losses.problems import CONTINUOUS, huber_fixed_point, problem, sampled
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
+from scipy.sparse import csc_array
 
 import lineal
 
@@ -81,13 +84,27 @@ def spoiled(n, p, fault, seed):
             X[bad[0], 0] = 1e7
             y[bad[0]] = coef[0] + X[bad[0]] @ coef[1:]
             y[bad[1:]] += 20
+        case "off_the_correlation":
+            X[:, 1] = X[:, 0] + 1e-3 * X[:, 1]
+            y = coef[0] + X @ coef[1:] + 1e-4 * rng.normal(size=n)
+            X[bad, 1] = noise
+            y[bad] += 20
         case "wild_both":
             X[bad, -1] = 1e10 * noise
             y[bad] = 1e17 * rng.normal(size=len(bad))
     return X, y, coef
 
 
-FAULTS = ["responses", "leverage", "wild_x", "missing_code", "wild_y", "wild_both", "far_but_sound"]
+FAULTS = [
+    "responses",
+    "leverage",
+    "wild_x",
+    "missing_code",
+    "wild_y",
+    "wild_both",
+    "far_but_sound",
+    "off_the_correlation",
+]
 
 
 @pytest.mark.slow
@@ -170,6 +187,28 @@ def test_digits_are_honest(loss, gap, size):
     expected = [plain[0], plain[1] - plain[2] / gap, plain[2] / gap]
     assert_allclose(fit.coef, expected, rtol=max(10**-fit.digits, 1e-13))
     assert fit.digits > 9 + np.log10(gap)
+
+
+@pytest.mark.parametrize(("loss", "said"), [("huber", "do not rely on it"), ("mm", "leverage 1")])
+def test_a_level_whose_two_rows_disagree(loss, said):
+    case = problem("levels", 300, seed=0)
+    case.data["g"][:2] = 9
+    case.data["y"][:2] = -50, 50
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = case.fit(loss)
+    assert any(said in str(each.message) for each in caught)
+    assert (fit.se[:-1] < 0.3).all()
+
+
+@pytest.mark.parametrize("loss", ["huber", "mm", "median"])
+def test_a_sparse_matrix_is_as_its_array(loss):
+    X, y, _ = spoiled(1_001, 2, "none", seed=0)
+    X[X < 0] = 0
+    with sampled():
+        found, expected = (lineal.fit_arrays(each, y, loss=loss) for each in (csc_array(X), X))
+    assert_allclose(found.coef, expected.coef, rtol=1e-9)
+    assert_allclose(found.se, expected.se, rtol=1e-8)
 
 
 @both_losses

@@ -22,9 +22,11 @@ from lineal.solvers.losses.options import Loss
 from lineal.solvers.method import Method, method_of
 from lineal.support.messages import Note, advice, counted, option
 
-LEAST_CURVATURE = 1e-5
-"""Where the loss is flatter than this share of its steepest, it is taken to be that flat. The
-errors in that direction are then vast, and leave the digits of the others."""
+_FLAT = 1e-10
+"""The loss is flat where its curvature is under this share of the steepest."""
+_IN_PLACE_OF_FLAT = 1e-5
+"""The share that is then used. The errors in that direction are vast, and yet leave the digits of
+the others."""
 _FEW_DIGITS = 4.0
 """These losses need each residual in float64, so a close fit has few digits in the coefficients
 that are near 0. That is no fault, until it nears a visible share of their standard errors."""
@@ -68,6 +70,10 @@ class LossKind(Kind):
     def scores(self, residuals: Array, weights: Array | float) -> Array:
         """What takes the place of each residual in a sandwich, in solved units."""
 
+    def leverages(self, q: Array) -> Array:
+        """Those of rows that have a weight of 1 and lie on the fit."""
+        return np.einsum("ik,ik->i", q, q)
+
     def residual_pass(self, solution: Solution) -> ResidualPass:
         plain = ResidualPass.of(solution)
         return ScorePass(
@@ -99,7 +105,7 @@ class ScorePass(ResidualPass):
         positions = np.flatnonzero(abs(part.true_residuals) <= _ON_THE_PLANE * sigma)
         q = part.tile.take(positions).times(self.to_q)
         weights = np.broadcast_to(part.own_weights, len(part.residuals))[positions]
-        return abs(np.einsum("ik,ik->i", q, q) * weights - 1) < 1 - FULL_LEVERAGE
+        return abs(self.kind.leverages(q) * weights - 1) < 1 - FULL_LEVERAGE
 
 
 class LossFitter(Fitter):
@@ -153,8 +159,10 @@ def _unfinished_note(info: SolverInfo) -> Note:
 def inverse_of(curvature: Array) -> tuple[Array, bool]:
     """The inverse of a symmetric matrix, and whether it was too flat in some direction."""
     sizes, axes = np.linalg.eigh(curvature)
-    floor = LEAST_CURVATURE * min(sizes[-1], 1e3 * np.median(abs(sizes))) or LEAST_CURVATURE
-    return (axes / np.maximum(sizes, floor)) @ axes.T, bool(sizes[0] < floor)
+    steepest = min(sizes[-1], 1e3 * np.median(abs(sizes))) or 1.0
+    is_flat = sizes < _FLAT * steepest
+    sizes[is_flat] = _IN_PLACE_OF_FLAT * steepest
+    return (axes / sizes) @ axes.T, bool(is_flat.any())
 
 
 def degrees(solution: Solution) -> str:

@@ -68,6 +68,10 @@ class RobustKind(LossKind):
     def scores(self, residuals: Array, weights: Array | float) -> Array:
         return residuals * self.weights(residuals, weights)
 
+    def leverages(self, q: Array) -> Array:
+        """A term rests on one row also if the other rows of its level are all rejected."""
+        return np.einsum("ik,ik->i", q @ self.bread, q)
+
     def estimator(self, asked: CovarianceEstimator) -> CovarianceEstimator:
         if asked.option != "iid":
             return asked
