@@ -48,6 +48,7 @@ def test_units(loss, size, seed, powers):
     assert_same(found, expected, units=y / np.array([1, a, 1, 1, 1]))
 
 
+@pytest.mark.slow
 @either_way
 @pytest.mark.parametrize("moved", ["a", "y"])
 def test_origin(loss, size, moved):
@@ -57,6 +58,7 @@ def test_origin(loss, size, moved):
         assert_same(found, lineal.fit(FORMULA, data, loss=loss), terms=slice(1, None))
 
 
+@pytest.mark.slow
 @either_way
 def test_a_steep_slope(loss, size):
     data = table(0)
@@ -101,6 +103,7 @@ def test_batch_size(loss, rows, batches_of):
             assert_same(lineal.fit(FORMULA, data, loss=loss, where="b < 1"), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vcov", ["iid", "HC1", lineal.Cluster("w")], ids=str)
 def test_streamed_is_held(loss, vcov):
     data = table(2).with_columns(pl.col("w").round(2))

@@ -52,6 +52,7 @@ def test_held_rows_reach_the_least_loss(shape, n, q, seed):
     assert_least(problem(shape, n, seed), q)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("q", [0.01, 0.5, 0.8])
 @pytest.mark.parametrize("shape", CONTINUOUS + TIED)
 def test_streamed_rows_reach_the_least_loss(shape, q):
@@ -67,6 +68,7 @@ def test_streamed_rows_reach_the_least_loss(shape, q):
         assert_allclose(streamed.se, whole.se, rtol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", CONTINUOUS + TIED)
 @pytest.mark.parametrize(
     "setting", ["quantile._FEW_COLUMNS", "approach._LEAST_NEAR"], ids=["interior", "newton"]

@@ -12,6 +12,7 @@ pytestmark = needs_reference
 TOLERANCES = {"robust": 1e-6, "quantile": 1e-8}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("index", range(10))
 def test_matches_r(index):
     cases = json.loads((REFERENCE / "r" / "models.json").read_text())

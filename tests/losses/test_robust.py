@@ -16,6 +16,7 @@ both_losses = pytest.mark.parametrize("loss", ["huber", "mm"])
 redundancy = pytest.mark.filterwarnings("ignore:.*redundant:lineal.LinealWarning")
 
 
+@pytest.mark.slow
 @redundancy
 @either_way
 @pytest.mark.parametrize("shape", [*CONTINUOUS, "counts", "grid", "rounded"])
@@ -162,6 +163,7 @@ def test_huber_does_not_care_how_wild_a_response_is(size):
     assert_allclose(fits[1].se, fits[0].se, rtol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["huber", "mm", "median"])
 @pytest.mark.parametrize("wild", [slice(100), slice(-100, None)], ids=["first", "last"])
 def test_a_wild_batch_does_not_draw_the_origin_away(loss, wild, batches_of):
@@ -173,6 +175,7 @@ def test_a_wild_batch_does_not_draw_the_origin_away(loss, wild, batches_of):
         assert_allclose(case.fit(loss).coef, expected.coef, rtol=1e-10)
 
 
+@pytest.mark.slow
 @either_way
 @pytest.mark.parametrize("loss", ["huber", "mm", "median"])
 @pytest.mark.parametrize("gap", [1, 2.0**-10, 2.0**-18])
@@ -201,6 +204,7 @@ def test_a_level_whose_two_rows_disagree(loss, said):
     assert (fit.se[:-1] < 0.3).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["huber", "mm", "median"])
 def test_a_sparse_matrix_is_as_its_array(loss):
     X, y, _ = spoiled(1_001, 2, "none", seed=0)
@@ -211,6 +215,7 @@ def test_a_sparse_matrix_is_as_its_array(loss):
     assert_allclose(found.se, expected.se, rtol=1e-8)
 
 
+@pytest.mark.slow
 @both_losses
 @either_way
 @pytest.mark.parametrize("shape", ["mostly_exact", "zero_inflated"])

@@ -54,6 +54,7 @@ def fitted_pair(name, shape, data, **settings):
     return mine, theirs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("epsilon", "alpha"), [(1.35, 1e-4), (1.1, 0), (2, 10), (1, 1)])
 def test_huber(shape, epsilon, alpha):
@@ -67,6 +68,7 @@ def test_huber(shape, epsilon, alpha):
         assert (mine.outliers_ == theirs.outliers_).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("quantile", "alpha"), [(0.5, 1), (0.9, 0), (0.2, 0.05)])
 def test_quantile(shape, quantile, alpha):

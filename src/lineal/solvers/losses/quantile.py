@@ -103,7 +103,8 @@ def _of_held(
         inverse = np.linalg.inv(x[vertex.rows])
         for _ in range(3):
             plane = columns.moved(plane, inverse @ (z @ plane))
-        if np.median(abs(e)) <= _CANCELS * max(np.median(abs(rows.tile.times(plane))), jitter):
+        left = float(np.median(abs(rows.tile.times(plane))))
+        if np.median(abs(e)) <= _CANCELS * max(left, jitter):
             break
         is_near = True
     terms = abs(z * plane)
