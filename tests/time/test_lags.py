@@ -237,3 +237,21 @@ def test_more_rows_are_refused():
 def test_other_tools_spellings_get_a_hint(formula, hint):
     with pytest.raises(lineal.LinealError, match=hint):
         lineal.fit(formula, panel(), **PANEL)
+
+
+def test_the_effect_of_a_lagged_column_is_refused_and_not_zero():
+    frame = panel()
+    fit = lineal.fit("y ~ lag(x) + z", frame, **PANEL)
+    assert fit.effects(frame)[:, 0].to_list() == ["z"]
+    for asked in (lambda: fit.effects(frame, of="x"), lambda: fit.means(frame, at={"x": [0, 1]})):
+        with pytest.raises(lineal.UnavailableError, match="how long a change lasts"):
+            asked()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The instruments are weak")
+@pytest.mark.parametrize("formula", ["y ~ lag(y)", "y ~ 1 | diff(z) ~ lag(z, 2)"])
+def test_the_report_finds_the_fitted_rows_again(formula, tmp_path):
+    lineal.fit(formula, panel(), **PANEL).save(tmp_path / "model.json")
+    lineal.load(tmp_path / "model.json").report(panel(), tmp_path / "report.html")
+    assert "year within firm" in (tmp_path / "report.html").read_text()

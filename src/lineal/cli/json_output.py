@@ -40,6 +40,8 @@ def fit_object(fit: "Fit", level: float = DEFAULT_LEVEL) -> dict[str, Any]:
     with suppress(UnavailableError):
         members["variances"] = fit.variances().to_dicts()
         members |= {name: member(name) for name in _MEMBERS_OF_MIXED}
+    with suppress(UnavailableError):
+        members["rho"] = fit.rho
     if limits := fit._model.conformal:
         members["conformal"] = {"level": limits.level, "by": limits.by, "n": limits.n}
     if fit.loss != "squared":

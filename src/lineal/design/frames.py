@@ -208,9 +208,12 @@ class FrameEvaluator:
             if known and not _is_on_stored_dates(where, frame, known):
                 known = scope.stored
             condition = condition_values(frame, bind(where, known), scope.days)
-        for name in self.selection.required:
-            passing = 1 if condition is None else condition
-            condition = np.where(is_missing(scope.frame[name]) & (passing != 0), np.nan, passing)
+        required = [scope.frame[name] for name in self.selection.required]
+        required += map(scope.series, self.selection.required_shifts)
+        for lacking in map(is_missing, required):
+            if lacking.any():
+                passing = 1 if condition is None else condition
+                condition = np.where(lacking & (passing != 0), np.nan, passing)
         return condition
 
     def _gaps(self, scope: Scope, window: slice, positions: Array) -> Mapping[str, Array]:

@@ -43,6 +43,8 @@ class Selection:
     """The numbers or dates that put the rows in sequence. Set it with `ordered_by`."""
     timeline: Timeline | None = None
     """As the options gave it. The plan takes it over, since new rows need it too."""
+    required_shifts: tuple[Expression, ...] = ()
+    """Lags, beside the model's own, without which a row is dropped."""
     placed: bool = False
     """Whether the rows must carry their `Places`, even if there is no timeline."""
 
@@ -62,7 +64,7 @@ class Selection:
 
     def expressions(self) -> list[Expression]:
         """The weights, condition and labels that are computed from the data's columns."""
-        parts = (self.weights, self.frequency, self.where, *self.keys)
+        parts = (self.weights, self.frequency, self.where, *self.keys, *self.required_shifts)
         return [part for part in parts if isinstance(part, Expression)]
 
     def numbers(self) -> list[Expression]:

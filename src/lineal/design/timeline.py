@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from lineal.errors import FormulaError, OptionError, UnavailableError
 from lineal.formula import Expression, parse_expression
-from lineal.formula.shifts import reads
+from lineal.formula.shifts import outermost_shifts, reads
 from lineal.support.messages import advice, counted, option
 
 if TYPE_CHECKING:
@@ -90,6 +90,12 @@ def evaluated(plan: "Plan", with_response: bool) -> tuple[Expression, ...]:
     if not with_response:
         plan = replace(plan, variables=plan.variables[: plan.n_predictors], responses=())
     return plan.expressions
+
+
+def shifts_of(plan: "Plan") -> list[Expression]:
+    """The plan's calls of ``lag``, ``lead`` and ``diff`` that stand inside no other."""
+    shifting = (each for each in evaluated(plan, with_response=True) if each.shifted_reads)
+    return [Expression.of_node(node) for each in shifting for node in outermost_shifts(each.node)]
 
 
 def require_no_leak(plan: "Plan", folds: Any = None) -> None:

@@ -245,6 +245,7 @@ def decode_selection(body: dict[str, Any]) -> Selection:
         where=saved["where"] and parse_expression(saved["where"]),
         missing=saved["missing"],
         required=typed(tuple[str, ...], saved["required"]),
+        required_shifts=tuple(map(parse_expression, saved.get("required_shifts", ()))),
         singletons=saved.get("singletons", "drop"),
     )
 

@@ -151,6 +151,7 @@ def encode_selection(selection: Selection) -> dict[str, Any]:
             return None
         return given.text if isinstance(given, Expression) else True
 
+    shifts = [each.text for each in selection.required_shifts]
     return {
         "weights": text(selection.weights),
         "frequency": text(selection.frequency),
@@ -158,6 +159,7 @@ def encode_selection(selection: Selection) -> dict[str, Any]:
         "where": text(selection.where),
         "missing": selection.missing,
         "required": selection.required,
+        **({"required_shifts": shifts} if shifts else {}),
     }
 
 

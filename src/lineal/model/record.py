@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lineal.design import PerRow, Plan, RowCounts, Selection
+from lineal.design.timeline import shifts_of
 from lineal.formula import Expression
 from lineal.inference import Covariance, Estimates
 from lineal.kernels import Array
@@ -135,4 +136,8 @@ def requiring(model: Model, joint: Plan) -> Model:
     gappy = (column for column in joint.columns if column.name in missing)
     others = (column.name for column in gappy if column not in model.plan.columns)
     required = tuple(dict.fromkeys((*model.selection.required, *others)))
-    return replace(model, selection=replace(model.selection, required=required))
+    shifts = (each for each in shifts_of(joint) if each.text in missing)
+    of_others = (each for each in shifts if each not in shifts_of(model.plan))
+    required_shifts = tuple(dict.fromkeys((*model.selection.required_shifts, *of_others)))
+    selection = replace(model.selection, required=required, required_shifts=required_shifts)
+    return replace(model, selection=selection)

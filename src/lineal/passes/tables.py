@@ -83,7 +83,7 @@ def _feed(source: Source, evaluator: FrameEvaluator, running: Running) -> Feed:
 def _with_selection(wanted: Wanted, selection: Selection) -> Wanted:
     """The wanted columns, and those of the weights, order, condition and labels."""
     numeric = selection.numbers()
-    computed = [*numeric, selection.where] if selection.where else numeric
+    computed = [*numeric, *filter(None, [selection.where]), *selection.required_shifts]
     read = [name for expression in computed for name in expression.columns]
     keys = [name for key in selection.keys if isinstance(key, Expression) for name in key.columns]
     passed_on = [*keys, *selection.required, *selection.carried]

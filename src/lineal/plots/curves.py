@@ -55,6 +55,10 @@ class CurveLayout:
             return cls(plan.columns[0], 0) if plan.n_predictors == 1 else None
         expressions = [variable.expression for variable in plan.variables[: plan.n_predictors]]
         expressions += [spline.expression for spline in plan.splines]
+        if any(expression and expression.shifted_reads for expression in expressions):
+            # A lag cannot be made up from a column, so it is the axis itself, if it is alone.
+            is_alone = len(expressions) == 1 and not (plan.categories or plan.random)
+            return cls(ColumnType(plan.variables[0].name, "number"), 0) if is_alone else None
         used = {name for expression in expressions if expression for name in expression.columns}
         columns = [column for column in plan.columns if column.name in used]
         switches = [column for column in columns if column.kind == "boolean"]
@@ -185,7 +189,7 @@ def curve(
 
 def _rows(plan: Plan, layout: CurveLayout, x: Array, level: int, dtype: Any) -> Rows:
     """Made-up rows at those values of x, all of one level."""
-    if plan.from_arrays:
+    if plan.from_arrays or layout.column not in plan.columns:
         return Rows((x[:, None],), len(x))
     import polars as pl
 

@@ -6,7 +6,7 @@ kept for the change d = u - p, since u - φ p = d + (1 - φ) p then loses no dig
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +58,11 @@ class PairSums:
             pairs[1:, width:] = values[:-1]
             np.subtract(values, pairs[:, width:], out=pairs[:, :width])
             last = values[-1]
-            for gap, rows in _by_length(gaps):
-                if gap == FIRST:
-                    self._firsts += values[rows].T @ values[rows]
-                    continue
-                own = pairs[rows]
-                sums[gap] = sums.get(gap, 0) + own.T @ own
-                counts[gap] = counts.get(gap, 0) + len(own)
+            firsts = np.flatnonzero(gaps == FIRST)
+            self._firsts += values[firsts].T @ values[firsts]
+            for gap, count, products in _by_length(gaps, pairs):
+                sums[gap] = sums.get(gap, 0) + products
+                counts[gap] = counts.get(gap, 0) + count
                 _require_room(len(sums), width)
         if not sums:
             raise DataError(
@@ -110,13 +108,17 @@ class PairSums:
         return sum((np.einsum("g,gij->ij", *part) for part in parts), np.zeros(()))
 
 
-def _by_length(gaps: Array) -> Iterable[tuple[int, Array | slice]]:
-    """Each length of gap, with the rows that follow such a gap."""
-    if (gaps == gaps[0]).all():
-        return [(int(gaps[0]), slice(None))]
-    order = np.argsort(gaps, kind="stable")
-    lengths, starts = np.unique(gaps[order], return_index=True)
-    return zip(lengths.tolist(), np.split(order, starts[1:]), strict=True)
+def _by_length(gaps: Array, pairs: Array) -> Iterator[tuple[int, int, Array]]:
+    """Each length of gap, with the number and the products of its pairs, which it overwrites."""
+    others = np.flatnonzero(gaps != 1)
+    longer = others[gaps[others] != FIRST]
+    longer = longer[np.argsort(gaps[longer], kind="stable")]
+    lengths, starts = np.unique(gaps[longer], return_index=True)
+    for length, own in zip(lengths.tolist(), np.split(pairs[longer], starts[1:]), strict=False):
+        yield length, len(own), own.T @ own
+    if len(others) < len(gaps):
+        pairs[others] = 0  # Most gaps are of one step, and this spares a copy of their rows.
+        yield 1, len(gaps) - len(others), pairs.T @ pairs
 
 
 def _require_room(n_gaps: int, width: int) -> None:

@@ -12,6 +12,7 @@ import polars as pl
 
 from lineal.design import Numeric, PlanTerm
 from lineal.design.labels import as_text
+from lineal.design.timeline import evaluated
 from lineal.errors import OptionError, UnavailableError, warn
 from lineal.fitting.answers import averaged_rows, settings
 from lineal.fitting.answers.pairs import (
@@ -211,6 +212,7 @@ class Question:
         heading = ":".join(names)
         points = self._points()
         self._require_changeable(() if pairs else self.at)
+        self._require_unlagged(self.at)
         if pairs:
             count = len(points) * count_pairs(len(cells), pairs)
             averaged_rows.check_estimates(count, self.basis.size)
@@ -259,13 +261,18 @@ class Question:
         plan = self.model.plan
         if of is None:
             every = dict.fromkeys(itertools.chain(*map(self.columns_of, plan.terms), self.schema))
-            return [name for name in every if name not in self.grouping_columns]
+            free = [name for name in every if name not in self.grouping_columns]
+            unlagged = [name for name in free if name not in self._lagged()]
+            if not unlagged:
+                self._require_unlagged(free)
+            return unlagged
         terms = {"".join(c.name.split()): c.expression.column or c.name for c in plan.categories}
         names = [
             terms.get("".join(str(name).split())) or settings.find_name(name, self.schema, "of")
             for name in (of if isinstance(of, list | tuple) else [of])
         ]
         self._require_changeable(names)
+        self._require_unlagged(names)
         return names
 
     def _only_random(self) -> set[str]:
@@ -274,6 +281,18 @@ class Question:
         if not plan.random:
             return set()
         return set(plan.predictor_columns).difference(*map(self.columns_of, plan.terms))
+
+    def _lagged(self) -> set[str]:
+        """The columns that the predictors read at other times."""
+        expressions = evaluated(self.model.plan, with_response=False)
+        return {name for each in expressions for name, _ in each.shifted_reads}
+
+    def _require_unlagged(self, names: Iterable[str]) -> None:
+        for name in sorted(self._lagged().intersection(names)):
+            raise UnavailableError(
+                f"{name} enters the model at other times too, so its effect depends on how long a "
+                "change lasts. Read each lag's coefficient, or add them up with estimate()."
+            )
 
     def _require_changeable(self, names: Iterable[str]) -> None:
         for name in self.grouping_columns.intersection(names):

@@ -84,6 +84,6 @@ def _pinned_note(count: int) -> Note:
     return Note(
         f"{counted(count, 'row has', 'rows have')} leverage 1, as a level with a single row does. "
         "Its error cannot be seen, so robust errors are too small for the terms that rest on it. "
-        "Merge rare levels, or use classical errors for those terms.",
+        "Merge rare levels, or judge those terms by the classical errors of least squares.",
         warn=True,
     )

@@ -77,7 +77,7 @@ class QuantileKind(LossKind):
         return Wording(
             model_facts=(("Loss", f"quantile {q:g}; {below}"),),
             figures=(("Pseudo R²", f"{number(self.r2, 4)}, of the loss and not of squares"),),
-            methods=(f"Quantile {q:g}, with Koenker and Machado's pseudo R²",),
+            methods=(f"Koenker and Machado's pseudo R², and quantile {q:g}",),
             aims=("follows the median of" if q == 0.5 else f"follows the {q:g} quantile of",),
         )
 

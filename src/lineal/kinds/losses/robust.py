@@ -91,7 +91,7 @@ class RobustKind(LossKind):
                 ("Scale", f"{scale}, robust, on {degrees(solution)}"),
             ),
             methods=(f"{method.partition(',')[0]} regression, with R² at the robust weights",),
-            aims=(f"sets {self.n_set_aside:,} aside, and follows the other values of",),
+            aims=("follows the bulk of the values of",),
         )
 
     def encode(self, writer: PartWriter) -> Document:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from lineal.design.evaluation import series
+from lineal.design.labels import as_text
 from lineal.design.timeline import DAY, Step, StepUnit
 from lineal.errors import DataError
 from lineal.formula import Expression
@@ -40,7 +41,7 @@ class Clock(NamedTuple):
 
     def name_of(self, tick: int) -> str:
         """A time that has this tick, as a message shows it."""
-        return str(self.times[int(np.searchsorted(self.ticks, tick))])
+        return as_text(self.times.slice(int(np.searchsorted(self.ticks, tick)), 1))[0]
 
 
 def read_times(frame: pl.DataFrame, time: Expression) -> pl.Series:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lineal.design.grouping import Grouping
-from lineal.design.labels import encode
+from lineal.design.labels import as_text, encode
 from lineal.design.timeline import Timeline
 from lineal.errors import DataError
 from lineal.kernels import Array
@@ -120,7 +120,7 @@ class SeriesIndex:
         timeline = self.timeline
         unit, tick = divmod(int(key), self.width)
         assert self._clock is not None  # Without times there are no ties.
-        labels = self._units.keys() if timeline.unit else []
+        labels = list(map(as_text, self._units.keys())) if timeline.unit else []
         shared = [f"{name} {own[unit]}" for name, own in zip(timeline.unit, labels, strict=True)]
         shared.append(f"{timeline.time_name} {self._clock.name_of(tick)}")
         first, second = sorted(int(row) + 1 for row in rows)

@@ -18,18 +18,16 @@ _holder = threading.Lock()
 
 @cache
 def _controller() -> Any:
-    try:
-        from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
-    except ImportError:
-        return None
+    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
     return ThreadpoolController()
 
 
 @contextmanager
 def one_blas_thread(columns: int) -> Iterator[None]:
-    """Does nothing for many columns, or if threadpoolctl is not installed."""
+    """Does nothing for many columns."""
     with ExitStack() as stack:
-        if columns <= _WIDE and _controller() and _holder.acquire(blocking=False):
+        if columns <= _WIDE and _holder.acquire(blocking=False):
             stack.callback(_holder.release)
             stack.enter_context(_controller().limit(limits=1, user_api="blas"))
         yield

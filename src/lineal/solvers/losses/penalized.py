@@ -27,7 +27,9 @@ _LEAST_SCALE = 1e-13
 """As a share of the response's spread. Where most rows fit exactly, the scale falls to this."""
 _ROUNDING = 1e-14
 """A term with this share of the size of the fit is the rounding of 0."""
-_NO_ERRORS = "It is an estimator's. " + advice("for errors, use lineal.fit with " + option("loss"))
+_NO_ERRORS = "The estimators do not compute them. " + advice(
+    "for errors, use lineal.fit with " + option("loss")
+)
 
 
 def penalized_quantile(problem: Problem, q: float, alpha: float) -> Solution:
