@@ -76,6 +76,7 @@ nav:
       - outliers.md
       - ranges.md
       - mixed.md
+      - time.md
       - penalties.md
       - panels.md
       - many.md

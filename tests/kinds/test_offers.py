@@ -25,12 +25,13 @@ MODELS = {
     "robust": ("y ~ x + f", {"loss": "huber"}),
     "quantile": ("y ~ x + f", {"loss": "median"}),
     "mixed": ("y ~ x + (1 | f)", {}),
+    "serial": ("y ~ x + f", {"errors": "ar1"}),
 }
 ABSORBED = {"one factor", "two factors", "both"}
 INSTRUMENTED = {"instrumented", "both"}
 PROJECTED = ABSORBED | INSTRUMENTED
 LOSSES = {"robust", "quantile"}
-ALONE = {*LOSSES, "mixed"}
+ALONE = {*LOSSES, "mixed", "serial"}
 
 
 def fitted(formula, options):
@@ -41,7 +42,7 @@ USES = {
     Feature.ERRORS: (lambda *model: fitted(*model).se, {"penalized"}),
     Feature.ROBUST_ERRORS: (
         lambda formula, options: fitted(formula, options | {"vcov": lineal.Cluster("t")}),
-        {"penalized", "mixed"},
+        {"penalized", "mixed", "serial"},
     ),
     Feature.LEVERAGE_ERRORS: (
         lambda formula, options: fitted(formula, options | {"vcov": "HC3"}),
@@ -57,10 +58,13 @@ USES = {
     ),
     Feature.CALIBRATION: (
         lambda formula, options: fitted(f"log(9 + y){formula[1:]}", options).predict(DATA, "mean"),
-        {"penalized", *ALONE},
+        {"penalized", *LOSSES, "mixed"},
     ),
     Feature.LIKELIHOOD: (lambda *model: fitted(*model).aic, {"penalized", *INSTRUMENTED, *LOSSES}),
-    Feature.ANOVA: (lambda *model: fitted(*model).anova(), {"penalized", *INSTRUMENTED, *LOSSES}),
+    Feature.ANOVA: (
+        lambda *model: fitted(*model).anova(),
+        {"penalized", *INSTRUMENTED, *LOSSES, "serial"},
+    ),
     Feature.WILD_TEST: (
         lambda *model: fitted(*model).wild_test("x = 0", DATA, cluster="f"),
         {"penalized", *INSTRUMENTED, *ALONE},
@@ -141,7 +145,7 @@ def test_the_docs_print_the_table():
         is_barred = offer.needs_errors or offer is TABLE[Feature.OTHER_KINDS]
         return "no" if kind == "penalized" and is_barred else "yes"
 
-    kinds = ("penalized", "absorbed", "instrumented", "robust", "quantile", "mixed")
+    kinds = ("penalized", "absorbed", "instrumented", "robust", "quantile", "mixed", "serial")
     assert {kind for offer in TABLE.values() for kind in offer.lacks} == set(kinds)
     rows = [[offer.title, *(cell(offer, kind) for kind in kinds)] for offer in TABLE.values()]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)

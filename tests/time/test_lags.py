@@ -243,7 +243,7 @@ def test_the_effect_of_a_lagged_column_is_refused_and_not_zero():
     frame = panel()
     fit = lineal.fit("y ~ lag(x) + z", frame, **PANEL)
     assert fit.effects(frame)[:, 0].to_list() == ["z"]
-    for asked in (lambda: fit.effects(frame, of="x"), lambda: fit.means(frame, at={"x": [0, 1]})):
+    for asked in (lambda: fit.effects(frame, of="x"), lambda: fit.means(frame, "x", {"x": [0, 1]})):
         with pytest.raises(lineal.UnavailableError, match="how long a change lasts"):
             asked()
 
