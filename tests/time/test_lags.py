@@ -204,6 +204,20 @@ def test_files_and_arrays_of_weights_line_up(tmp_path):
     assert_same(fit, lineal.fit("y ~ a | year", joined(frame, a=("x", -1)), weights=weights))
 
 
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+def test_every_fit_within_another_keeps_the_timeline():
+    frame = panel().reverse()
+    expected = lineal.fit("y ~ lag(z)", frame, **PANEL).predict(frame)
+    of_response = lineal.fit_many("y + I(2 * y) ~ lag(z)", frame, **PANEL)["y"]
+    first_stage = lineal.fit("z ~ 1 | y ~ lag(z)", frame, **PANEL).first_stage["y"]
+    np.testing.assert_allclose(of_response.predict(frame), expected, rtol=1e-10)
+    np.testing.assert_allclose(first_stage.predict(frame), expected, rtol=1e-10)
+    curve = "y ~ bs(lag(z), knots=[0])"
+    of_group = lineal.fit_groups(curve, frame.with_columns(g=1), by="g", **PANEL)[1]
+    whole = lineal.fit(curve, frame, **PANEL)
+    np.testing.assert_allclose(of_group.predict(frame), whole.predict(frame), rtol=1e-8)
+
+
 def test_groups_and_windows_are_series():
     frame = panel().sort("year")
     ready = joined(frame, a=("z", -1))
@@ -223,6 +237,12 @@ def test_cross_validation_does_not_leak():
         lineal.fit("diff(y) ~ z", frame, penalty=lineal.L2("cv"), **PANEL)
     by_firm = lineal.cross_validate("y ~ lag(y)", frame, folds="firm", **PANEL)
     assert by_firm.equals(lineal.cross_validate("y ~ a", joined(frame, a=("y", -1)), folds="firm"))
+
+
+def test_a_dask_frame_is_refused():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(panel().to_pandas(), npartitions=3)
+    with pytest.raises(lineal.UnavailableError, match="another partition"):
+        lineal.fit("y ~ lag(z)", frame, **PANEL)
 
 
 def test_more_rows_are_refused():

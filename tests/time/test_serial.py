@@ -138,6 +138,15 @@ def test_columns_far_from_zero_cost_no_digits():
     np.testing.assert_allclose([far.rho, *far.coef[1:]], [near.rho, *near.coef[1:]], rtol=1e-9)
 
 
+@pytest.mark.parametrize("steps", [2, 3, 86_400])
+def test_a_finer_step_only_takes_the_root_of_rho(steps):
+    frame = series(1, 0.05, length=3000)
+    rho = lineal.fit("y ~ x", frame, errors="ar1").rho
+    finer = frame.with_columns(pl.col("t") * steps)
+    fit = lineal.fit("y ~ x", finer, errors="ar1", time="t", step=1)
+    assert fit.rho**steps == pytest.approx(rho, rel=1e-6)
+
+
 def test_an_ar1_fit_is_saved_whole(tmp_path):
     frame = series(4, 0.6)
     fit = lineal.fit("y ~ x", frame, errors="ar1", time="t")
@@ -156,6 +165,7 @@ def serial_finding(frame, **options):
 def test_the_diagnosis_follows_time_and_advises_ar1():
     shuffled = series(5, 0.6).sample(fraction=1, shuffle=True, seed=0)
     assert serial_finding(shuffled).status != "problem"
+    assert serial_finding(shuffled.with_columns(pl.col("t") // 2), time="t").status != "problem"
     advice = serial_finding(shuffled, time="t").advice
     assert "errors='ar1'" in advice.replace('"', "'")
     assert "random walk" not in advice

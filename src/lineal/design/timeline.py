@@ -1,7 +1,6 @@
 """`Timeline`: which columns place a row in time, and how long one step is."""
 
 import datetime
-import math
 import numbers
 import re
 from contextlib import suppress
@@ -29,6 +28,7 @@ _LENGTHS = {
     ("ms", "millisecond"): 1_000,
     ("us", "microsecond"): 1,
 }
+_LONGEST_STEP = 2**62
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
 
 
@@ -174,7 +174,7 @@ def _read_step(given: Any) -> Step | None:
             step = Step(int(found[1]) * _MONTHS[found[2]], "months")
         elif found[2] in lengths:
             step = Step(int(found[1]) * lengths[found[2]], "microseconds")
-    if step is None or not 0 < step.size < math.inf:
+    if step is None or not 0 < step.size < _LONGEST_STEP:
         raise OptionError(
             option("step", given) + " is not a length of time. Give a number above 0, or a "
             "duration such as 1d, 2w, 1mo, 1q, 1y, 6h or 15m."

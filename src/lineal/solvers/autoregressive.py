@@ -20,6 +20,8 @@ _MOST_CELLS = 100_000_000
 """The lengths of gap, times the squared columns."""
 _NEAREST_TO_ONE = 1e-6
 """The correlation of the closest rows is sought up to so near ±1."""
+_NEAREST_TO_ZERO = 1e-9
+"""Without a gap of one step, the slope at ρ = 0 is 0, and does not say which way is down."""
 _GRID_POINTS = 41
 _BISECTIONS = 60
 
@@ -138,7 +140,7 @@ def best_point(sums: PairSums, reml: bool) -> tuple[Point, bool]:
     shortest = int(sums.gaps.min())
     typical = int(sums.gaps[sums.counts.argmax()])
     limit = (1 - _NEAREST_TO_ONE) ** (1 / shortest)
-    across_gap = np.tanh(np.linspace(0, math.atanh(limit**typical), _GRID_POINTS))
+    across_gap = np.tanh(np.linspace(_NEAREST_TO_ZERO, math.atanh(limit**typical), _GRID_POINTS))
     grid = across_gap ** (1 / typical)
     if (sums.gaps % 2).any():  # Otherwise the sign of ρ changes nothing.
         grid = np.append(-grid[:0:-1], grid)
@@ -146,9 +148,9 @@ def best_point(sums: PairSums, reml: bool) -> tuple[Point, bool]:
     at = min(range(len(points)), key=lambda i: points[i].deviance)
     best = points[at]
     beside = at + 1 if best.slope < 0 else at - 1
-    if not 0 <= beside < len(points):
-        return best, best.rho != 0
-    low, high = sorted((best.rho, points[beside].rho))
+    if beside == len(points) or (beside < 0 and best.rho < 0):
+        return best, True
+    low, high = sorted((best.rho, points[beside].rho if beside >= 0 else 0.0))
     for _ in range(_BISECTIONS):
         best = sums.at((low + high) / 2, reml)
         low, high = (best.rho, high) if best.slope < 0 else (low, best.rho)

@@ -222,7 +222,12 @@ def breusch_pagan(solution: Solution, sums: ResidualSums) -> BreuschPagan | None
 
 
 def durbin_watson_in_time(solution: Solution, passes: Passes) -> DurbinWatson | None:
-    """The test on the pairs of a unit's rows that are one step apart; None if there are none."""
+    """The test on the pairs of a unit's rows that are one step apart.
+
+    None if there are no such pairs, or if tied times leave the rows' order open.
+    """
+    from lineal.passes.series.index import TieError
+
     residual_pass = ResidualPass.of(solution)
 
     def residuals(rows: Rows) -> Iterator[Array]:
@@ -230,13 +235,16 @@ def durbin_watson_in_time(solution: Solution, passes: Passes) -> DurbinWatson | 
             yield (part.residuals * np.sqrt(part.weights))[:, None]
 
     steps = squares = last = 0.0
-    for values, gaps in walk_series(passes, residuals, "The diagnosis"):
-        is_pair = gaps == 1
-        own = values[:, 0]
-        previous = np.append(last, own[:-1])
-        steps += float(np.square(own - previous)[is_pair].sum())
-        squares += float((own**2 + previous**2)[is_pair].sum()) / 2
-        last = own[-1]
+    try:
+        for values, gaps in walk_series(passes, residuals, "The diagnosis"):
+            is_pair = gaps == 1
+            own = values[:, 0]
+            previous = np.append(last, own[:-1])
+            steps += float(np.square(own - previous)[is_pair].sum())
+            squares += float((own**2 + previous**2)[is_pair].sum()) / 2
+            last = own[-1]
+    except TieError:
+        return None
     return DurbinWatson(steps / squares, 1 - steps / squares / 2) if squares else None
 
 

@@ -18,6 +18,10 @@ from lineal.support.messages import advice, option
 _LARGEST_KEY = 2**62
 
 
+class TieError(DataError):
+    """Two rows of one unit have the same time."""
+
+
 class SeriesIndex:
     """Made in one pass, which finds the units, the times and whether the rows are in order.
 
@@ -115,7 +119,7 @@ class SeriesIndex:
             keys[placeless] = -(batch.start + placeless + 1) * self._margin
             yield batch, keys
 
-    def tie(self, key: int, rows: Iterable[int]) -> DataError:
+    def tie(self, key: int, rows: Iterable[int]) -> TieError:
         """The error for two rows, counted from 0, that have this one key."""
         timeline = self.timeline
         unit, tick = divmod(int(key), self.width)
@@ -125,7 +129,7 @@ class SeriesIndex:
         shared.append(f"{timeline.time_name} {self._clock.name_of(tick)}")
         first, second = sorted(int(row) + 1 for row in rows)
         more = "every column" if timeline.unit else "the column"
-        return DataError(
+        return TieError(
             f"Rows {first:,} and {second:,} of {self._name} both have {' and '.join(shared)}, so "
             "neither comes before the other. "
             + advice(f"give {more} that tells the series apart as " + option("unit"), "remove one")

@@ -45,6 +45,7 @@ def walk_series(passes: Passes, values_of: ValuesOf, purpose: str) -> Iterator[S
     first = next(batches)
     batches = chain([first], batches)
     if first.places is None:
+        assert passes.plan.timeline is None
         yield from _as_they_come(_pieces(batches, values_of), passes.selection.placed)
         return
     index = first.places.index
