@@ -46,17 +46,18 @@ class SerialFitter(Fitter):
                 "Leave out " + option("errors") + "."
             )
         residual_pass = ResidualPass.of(least_squares)
+        width = residual_pass.orthonormal.shape[1] + 1
 
         def columns(rows: Rows) -> Iterator[Array]:
             for part in residual_pass.tiles(rows):
-                both = np.empty((len(part.residuals), least_squares.rank + 1), order="F")
+                both = np.empty((len(part.residuals), width), order="F")
                 both[:, :-1] = part.q
                 both[:, -1] = part.residuals
                 if part.tile.weights is not None:
                     both *= np.sqrt(part.tile.weights)[:, None]
                 yield both
 
-        sums = PairSums(walk_series(self.passes, columns, _PURPOSE), least_squares.rank + 1)
+        sums = PairSums(walk_series(self.passes, columns, _PURPOSE), width)
         point, is_at_limit = best_point(sums, self._reml)
         solution = _solution(least_squares, point, self._reml)
         notes = (*solution.notes, *_notes(sums, point, is_at_limit))

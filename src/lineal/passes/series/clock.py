@@ -115,6 +115,7 @@ def _default_unit(times: pl.Series) -> StepUnit:
 
 def _require_suited(times: pl.Series, unit: StepUnit) -> None:
     """Refuse a step in numbers for dates, or the reverse."""
+    example: int | str
     if times.dtype.is_numeric():
         holds, is_suited, example = "numbers", unit == "number", 1
     elif times.dtype == pl.Duration:

@@ -85,7 +85,7 @@ class Neighbours:
         low = int(keys.min()) - margin
         span = int(keys.max()) + margin + 1 - low
         if span <= _DENSE * len(keys):
-            table = np.full(span, -1, dtype=np.int32 if len(keys) < 2**31 else np.int64)
+            table: Array = np.full(span, -1, dtype=np.int32 if len(keys) < 2**31 else np.int64)
             entries = keys - low
             table[entries] = np.arange(len(keys))
             if np.count_nonzero(table >= 0) == len(keys):

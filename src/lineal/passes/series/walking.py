@@ -41,9 +41,9 @@ class _Piece(NamedTuple):
 
 def walk_series(passes: Passes, values_of: ValuesOf, purpose: str) -> Iterator[Stretch]:
     """The values of all the rows. If those carry no `Places`, each follows the one before it."""
-    batches = (rows for rows in passes.walk(purpose) if rows.count)
-    first = next(batches)
-    batches = chain([first], batches)
+    later = (rows for rows in passes.walk(purpose) if rows.count)
+    first = next(later)
+    batches = chain([first], later)
     if first.places is None:
         assert passes.plan.timeline is None
         yield from _as_they_come(_pieces(batches, values_of), passes.selection.placed)
