@@ -9,6 +9,7 @@ import numpy as np
 
 from lineal.design.plan import Category
 from lineal.design.rows import Labels
+from lineal.formula.staggering import Cell, Staggering
 from lineal.kernels import Array
 from lineal.kernels.numbering import number_present, number_text, number_values
 
@@ -107,7 +108,10 @@ def in_order(levels: Iterable[str], category: Category) -> tuple[str, ...]:
     """Declared levels in their own order, then numbers by value, then text by code point.
 
     Accents are composed first, so the reference level does not depend on how a file spells them.
+    The cells of ``sunab`` go by cohort and then by period, after its base level.
     """
+    if category.omitted and Staggering.of(category.expression.node):
+        return tuple(sorted(levels, key=lambda level: Cell.of_label(level) or ()))
     declared = {level: i for i, level in enumerate(category.order)}
 
     def key(level: str) -> tuple[float, float, str, str]:

@@ -33,6 +33,8 @@ def fit_with(fitter: Fitter, plan: Plan, vcov: Vcov = "iid") -> Model:
     passes = fitter.problem.passes
     if plan.categories or plan.absorbed:
         estimates = _noting_lost_units(estimates, passes)
+    if len(plan.absorbed) > 1:
+        estimates = _noting_adoption(estimates, passes)
     return model_of(estimates, fitter.passes)
 
 
@@ -46,6 +48,17 @@ def _noting_lost_units(estimates: Estimates, passes: Passes) -> Estimates:
         return estimates
     solution = estimates.solution
     return replace(estimates, solution=replace(solution, notes=(*notes, *solution.notes)))
+
+
+def _noting_adoption(estimates: Estimates, passes: Passes) -> Estimates:
+    if not isinstance(passes, Feed):
+        return estimates
+    from lineal.fitting.adoption import adoption_notes
+
+    solution = estimates.solution
+    if not (notes := tuple(adoption_notes(solution, passes))):
+        return estimates
+    return replace(estimates, solution=replace(solution, notes=(*solution.notes, *notes)))
 
 
 def model_of(estimates: Estimates, passes: Passes) -> Model:

@@ -332,6 +332,8 @@ class _ExpressionParser:
         return tuple(map(Constant, steps))
 
     def unknown_function(self, token: Token) -> FormulaError:
+        if token.text == "sunab":
+            return self.tokens.error("sunab() can only stand as a term of a formula.", token.start)
         if token.text in TERM_FUNCTIONS:
             return self.tokens.error(
                 f"{token.text}() can only stand as a term of a formula, not inside another "

@@ -1,5 +1,6 @@
 """Reads one operand of a formula: a column, or a call with its options."""
 
+import math
 from dataclasses import dataclass
 
 from lineal.errors import FormulaError
@@ -9,6 +10,7 @@ from lineal.formula.functions import TERM_FUNCTIONS
 from lineal.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
 from lineal.formula.nodes import Chain, Column, Constant, Level, Value
 from lineal.formula.spelling import spell_name
+from lineal.formula.staggering import DEFAULT_REFERENCE, SUNAB, Staggering
 from lineal.formula.terms import Factor
 from lineal.formula.tokens import Tokens, shorten
 from lineal.formula.values import read_value, read_values
@@ -22,6 +24,7 @@ _OPTIONS = {
     "poly": ("degree", "raw"),
     "bs": ("df", "knots", "degree"),
     "ns": ("df", "knots"),
+    SUNAB: ("reference", "last"),
 }
 """For each function, its options. Only the first may be given without its name."""
 
@@ -46,7 +49,7 @@ class _Call:
     options: dict[str, _Option]
     """The others, by name."""
     times: Expression | None
-    """The x of ``i(f, x)``."""
+    """The x of ``i(f, x)``, or the period of ``sunab``."""
 
     def error(self, problem: str) -> FormulaError:
         return self.tokens.error(problem, self.start)
@@ -106,7 +109,8 @@ def _read_call(tokens: Tokens) -> _Call:
     while tokens.accept(",") and tokens.current.text not in (")", ""):
         token = tokens.current
         is_operand = token.kind in ("name", "quoted") and tokens.following.text != "="
-        if name.text == "i" and is_operand and not (times or options):
+        is_period = name.text == SUNAB and tokens.following.text != "="
+        if (is_period or (name.text == "i" and is_operand)) and not (times or options):
             with tokens.nested():
                 times = read_argument(tokens)
             continue
@@ -127,7 +131,7 @@ def _read_call(tokens: Tokens) -> _Call:
             )
         if option in options:
             raise tokens.error(f"{option} is given twice.", token.start)
-        is_list = name.text == "i" and tokens.current.text in ("[", "(")
+        is_list = name.text in ("i", SUNAB) and tokens.current.text in ("[", "(")
         options[option] = (
             read_values(tokens, infinite=True) if is_list else _read_option(tokens, option)
         )
@@ -169,6 +173,8 @@ def _term_function(call: _Call) -> Factor | Offset:
             return _spline(call)
         case "i":
             return _indicators(call)
+        case "sunab":
+            return _cohort_cells(call)
     reference = call.options.get("reference")
     assert not isinstance(reference, tuple)
     return Factor(name, "category", call.expression, reference=reference)
@@ -182,6 +188,34 @@ def _indicators(call: _Call) -> Factor:
     omitted = given if isinstance(given, tuple) else (given,)
     name = f"i({', '.join(each.text for each in (call.expression, call.times) if each)})"
     return Factor(name, "category", call.expression, omitted=omitted, times=call.times)
+
+
+def _cohort_cells(call: _Call) -> Factor:
+    """The factor ``sunab(cohort, period)``: a category whose base level has no coefficient."""
+    if call.times is None or not call.times.columns:
+        raise call.error(
+            "sunab() needs two columns: the period in which the unit was first treated, and the "
+            "row's own, as in sunab(adopted, year)."
+        )
+    given = call.options.get("reference", DEFAULT_REFERENCE)
+    listed = given if isinstance(given, tuple) else (given,)
+    references = [float(each) for each in listed if not isinstance(each, str | bool)]
+    if not listed or len(references) < len(listed) or max(references) >= 0:
+        raise call.error(
+            "the reference of sunab() counts periods from the first of treatment, and must lie "
+            "before it: a negative number such as -1, or a list of them."
+        )
+    last = call.options.get("last", math.inf)
+    if isinstance(last, str | bool | tuple):
+        raise call.error("the last period of sunab() must be a number.")
+    staggering = Staggering(
+        cohort=call.expression.node,
+        period=call.times.node,
+        references=tuple(sorted(set(references))),
+        last=float(last),
+    )
+    expression = Expression.of_node(staggering.call)
+    return Factor(expression.text, "category", expression, omitted=(staggering.base_label,))
 
 
 def _poly(call: _Call) -> Factor:

@@ -15,7 +15,7 @@ SHIFTS = ("lag", "lead", "diff")
 """Functions that read the unit's row at another time."""
 FUNCTIONS = (*IN_NUMPY, "is_missing", "ifelse", "cut", "date", *DATE_PARTS, "row", *SHIFTS)
 """Those that may stand anywhere in an expression."""
-TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset", "i")
+TERM_FUNCTIONS = ("C", "poly", "center", "scale", "bs", "ns", "offset", "i", "sunab")
 """Those that make a term, and so cannot stand inside another function."""
 
 PARAMETERS = {

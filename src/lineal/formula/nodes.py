@@ -66,7 +66,7 @@ class Call:
     arguments: tuple["Node", ...] = ()
     """The two branches of ``ifelse``, both limits of ``clip`` (infinite if left out), and as
     constants the digits of ``round``, the breaks of ``cut``, the origin of ``date`` or the steps
-    of ``lag``, ``lead`` and ``diff``."""
+    of ``lag``, ``lead`` and ``diff``. For those of ``sunab``, see `Staggering`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +143,7 @@ def column_uses(root: Node) -> Iterator[tuple[str, bool]]:
         below = children(node)
         if isinstance(node, Call) and node.function in ("lag", "lead"):
             are_numeric = [is_numeric] * len(below)
-        elif isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut", "diff"):
+        elif isinstance(node, Call) and node.function not in (*IN_NUMPY, "cut", "diff", "sunab"):
             # The first argument may be of any type. The branches of ifelse are used as it is.
             are_numeric = [False] + [is_numeric] * len(node.arguments)
         else:

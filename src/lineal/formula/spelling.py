@@ -63,6 +63,9 @@ def _arguments(call: nodes.Call, in_angle: bool) -> str:
     first, *rest = (spell(each, Level.OR, in_angle) for each in nodes.children(call))
     if call.function == "cut":
         rest = [f"[{', '.join(rest)}]"]
+    elif call.function == "sunab":
+        # This names the term's coefficients, so it leaves the options out, as C(g) does.
+        rest = rest[:1]
     elif call.function == "date":
         rest = [f"origin={text}" for text in rest]
     elif call.function == "clip":

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from lineal.design import Plan
 from lineal.design.lookalikes import lookalike
 from lineal.design.plan import Spline, Variable
+from lineal.formula.staggering import Staggering, spell_period
 from lineal.inference.statistics import is_perfect
+from lineal.model.event_terms import cohort_term
 from lineal.model.implied_constant import r2_about_mean
 from lineal.solvers import Solution
 from lineal.support.messages import Note, listing, number
@@ -28,7 +30,7 @@ def notes_on(solution: Solution) -> list[Note]:
     notes = [*_constant_notes(solution), *_perfection_notes(solution)]
     if plan.from_arrays:  # They have no levels and no times.
         return notes
-    return [*_level_notes(solution), *_unit_notes(plan), *notes]
+    return [*_level_notes(solution), *_cohort_notes(solution), *_unit_notes(plan), *notes]
 
 
 def _constant_notes(solution: Solution) -> Iterator[Note]:
@@ -43,6 +45,8 @@ def _constant_notes(solution: Solution) -> Iterator[Note]:
 def _level_notes(solution: Solution) -> Iterator[Note]:
     basis = solution.coding.basis
     for category, levels in zip(basis.plan.categories, basis.levels, strict=True):
+        if Staggering.of(category.expression.node):  # Its levels are not the user's labels.
+            continue
         if len(levels) == 1:
             yield Note(
                 f"{category.name} has only one level, {levels[0]}, so there is nothing to compare."
@@ -57,6 +61,21 @@ def _level_notes(solution: Solution) -> Iterator[Note]:
         if note := lookalike(category, levels):
             yield note
         yield from _spelling_notes(category.name, levels)
+
+
+def _cohort_notes(solution: Solution) -> Iterator[Note]:
+    """Warns of cohorts whose rows end before their treatment, though other rows go on."""
+    term = cohort_term(solution.coding)
+    if term is None:
+        return
+    treated = term.cohorts[term.relatives >= 0]
+    if unseen := sorted(set(term.cohorts).difference(treated)):
+        yield Note(
+            f"In {term.name}, no row shows the treatment that starts in "
+            f"{listing(list(map(spell_period, unseen)))}. Those units have cells of their own, so "
+            "are not among the controls. To make them controls, leave their cohort missing.",
+            warn=True,
+        )
 
 
 def _spelling_notes(name: str, levels: tuple[str, ...]) -> Iterator[Note]:

@@ -26,7 +26,7 @@ from lineal.model.coefficients import choose_terms
 from lineal.plots import answer_plots, residual_plots, scenes
 from lineal.plots.answer_plots import Lines
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
-from lineal.plots.event_plot import draw_event
+from lineal.plots.event_plot import draw_event, require_averages
 from lineal.plots.fit_plot import draw_fit, read_band
 from lineal.plots.mixed_plots import plot_random_effects
 from lineal.plots.penalty_path import plot_path
@@ -131,7 +131,10 @@ def _subject(
         raise UnavailableError(f"There is no {kind} plot. " + reason)
     if not needs_rows(kind):
         terms = choices.get("terms")
-        return None if terms is None else choose_terms([model.estimates], terms, "terms") or None
+        chosen = None if terms is None else choose_terms([model.estimates], terms, "terms") or None
+        if kind == "event":
+            require_averages(model, chosen)
+        return chosen
     if data is None:
         raise OptionError(
             f'A fit keeps no rows, so this plot needs them: plot(data, kind="{kind}"). Only '

@@ -11,6 +11,7 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.formula import nodes
+from lineal.formula.compiling.cells import cell_labels
 from lineal.formula.compiling.comparisons import compare, is_in
 from lineal.formula.compiling.compiled import Compiled
 from lineal.formula.compiling.dates import as_date, date_part
@@ -18,6 +19,7 @@ from lineal.formula.compiling.numbers import as_number, divide, in_numpy
 from lineal.formula.functions import DATE_PARTS
 from lineal.formula.nodes import Level, Node
 from lineal.formula.shifts import PRESENT, is_shift, offset_of, shifted_name
+from lineal.formula.staggering import Staggering
 from lineal.formula.stored import StoredTime
 from lineal.support.messages import did_you_mean
 
@@ -122,6 +124,10 @@ def _call(call: nodes.Call, operands: list[Compiled]) -> tuple[pl.Expr, pl.DataT
             labels = dict(enumerate(levels.categories, 1))
             count = _fold(operator.add, passed)
             return count.replace_strict(labels, default=None, return_dtype=levels), levels
+        case "sunab":
+            staggering = Staggering.of(call)
+            assert staggering is not None
+            return cell_labels(staggering, _period(first), _period(rest[0])), pl.String()
         case "date":
             return as_date(first, next(iter(constants), None)), pl.Date()
         case part if part in DATE_PARTS:
@@ -206,6 +212,16 @@ def _number(operand: Compiled) -> pl.Expr:
             "numbers, or use it as a category or in a comparison."
         )
     return operand.expr if operand.dtype == pl.Float64 else as_number(operand.expr, operand.dtype)
+
+
+def _period(operand: Compiled) -> pl.Expr:
+    """An argument of ``sunab`` as Float64. A date is refused, since its periods would be days."""
+    if operand.dtype.is_temporal():
+        raise DataError(
+            f"sunab() counts periods, but {operand.label} holds dates or times. Number the "
+            "periods, as with year(x) or 12 * year(x) + month(x)."
+        )
+    return _number(operand)
 
 
 def _condition(operand: Compiled, user: str = "'and', 'or' and 'not' need") -> pl.Expr:

@@ -1,0 +1,44 @@
+"""Puts the average effect in a summary, in place of the many cells of ``sunab``."""
+
+from dataclasses import replace
+
+from lineal.errors import UnavailableError
+from lineal.model import Model
+from lineal.model.event_terms import cohort_term
+from lineal.support.messages import Front, counted, number, option, spell
+from lineal.text.digest import Digest, _inference_cells
+
+_AVERAGE = "ATT"
+
+
+def with_cells_averaged(parts: Digest, model: Model, front: Front, level: float) -> Digest:
+    """The digest as it is, unless the model has such a term."""
+    coding = model.solution.coding
+    term = cohort_term(coding)
+    if term is None:
+        return parts
+    from lineal.fitting.answers.treatment import average_effects
+
+    cells = {coding.names[j] for j in term.columns}
+    others = [row for row in parts.table if row[0] not in cells]
+    try:
+        _, estimate, *inference = average_effects(model, None, level).row(0)
+    except UnavailableError as error:
+        return replace(parts, notes=[*parts.notes, f"There is no average effect. {error}"])
+    average = [_AVERAGE, number(estimate), *_inference_cells(*inference)]
+    if "df" in parts.header:
+        average.insert(parts.header.index("df"), "")
+    hidden = coding.size - len(cells) - len(others)
+    whole = spell(option("table", text="table()"), front)
+    note = (
+        f"{_AVERAGE} is the average effect on the treated. {term.name} has "
+        f"{counted(len(cells), 'cell')}, each a cohort in a period, which {whole} lists. "
+        'att("period") and att("cohort") average them, and pretrends() tests those before '
+        "treatment."
+    )
+    return replace(
+        parts,
+        table=[average, *others],
+        omitted=f"… and {counted(hidden, 'more term')}; {whole} gives them all" if hidden else "",
+        notes=[note, *parts.notes],
+    )
