@@ -159,6 +159,16 @@ def test_other_ways_to_write_the_model_agree():
     assert_allclose(tenths.att("period")["estimate"], plain.att("period")["estimate"])
 
 
+def test_a_lag_leaves_the_first_period_unusable():
+    data = panel((2, 5, 12, None))
+    ready = data.with_columns(earlier=pl.col("x").shift().over("unit"))
+    with pytest.warns(lineal.LinealWarning, match="first period, 2"):
+        lagged = lineal.fit(FORMULA.replace("x", "lag(x)"), data, time="year", unit="unit")
+    with pytest.warns(lineal.LinealWarning, match="first period, 2"):
+        expected = lineal.fit(FORMULA.replace("x", "earlier"), ready)
+    assert_same_effects(lagged, expected)
+
+
 def test_frequencies_are_repeated_rows():
     data = panel()
     repeated = data[np.repeat(np.arange(len(data)), data["w"])]

@@ -20,7 +20,9 @@ from lineal.kinds.losses.base import (
     inverse_of,
     with_verdict,
 )
+from lineal.linalg.cautions import collinearity_notes, redundancy_notes
 from lineal.solvers import Solution, SolverInfo
+from lineal.solvers.losses.blas_threads import one_blas_thread
 from lineal.solvers.losses.columns import Columns
 from lineal.solvers.losses.options import MM, Huber
 from lineal.solvers.losses.pieces import Piece
@@ -66,6 +68,10 @@ class RobustKind(LossKind):
     def scores(self, residuals: Array, weights: Array | float) -> Array:
         return residuals * self.weights(residuals, weights)
 
+    def leverages(self, q: Array) -> Array:
+        """A term rests on one row also if the other rows of its level are all rejected."""
+        return np.einsum("ik,ik->i", q @ self.bread, q)
+
     def estimator(self, asked: CovarianceEstimator) -> CovarianceEstimator:
         if asked.option != "iid":
             return asked
@@ -85,7 +91,7 @@ class RobustKind(LossKind):
                 ("Scale", f"{scale}, robust, on {degrees(solution)}"),
             ),
             methods=(f"{method.partition(',')[0]} regression, with R² at the robust weights",),
-            aims=(f"sets {self.n_set_aside:,} aside, and follows the other values of",),
+            aims=("follows the bulk of the values of",),
         )
 
     def encode(self, writer: PartWriter) -> Document:
@@ -138,6 +144,12 @@ class RobustFitter(LossFitter):
         least_squares = self.least_squares()
         if statistics.df_resid(least_squares) <= 0:
             raise zero_scale()
+        with one_blas_thread(least_squares.coding.size):
+            return self._fit_from(least_squares, plan, estimator)
+
+    def _fit_from(
+        self, least_squares: Solution, plan: Plan, estimator: CovarianceEstimator
+    ) -> FitterResult:
         start, answer, info = self._minimum(Columns.of(least_squares))
         figures = _figures(start, answer, self.loss)
         solution = start.columns.solution(
@@ -156,7 +168,9 @@ class RobustFitter(LossFitter):
             n_set_aside=round(figures.set_aside),
             least_squares=_fitted_by_least_squares(start.columns),
         )
-        return self.finish(with_verdict(solution, least_squares, notes), kind, estimator)
+        return self.finish(
+            with_verdict(solution, _as_seen(least_squares, start.columns), notes), kind, estimator
+        )
 
     def _minimum(self, columns: Columns) -> tuple[Start, RobustAnswer, SolverInfo]:
         if isinstance(self.loss, Huber):
@@ -168,10 +182,18 @@ class RobustFitter(LossFitter):
         else:
             from lineal.solvers.losses.mm import fit_mm, mm_start
 
-            start = mm_start(self.passes, columns)
-            answer = fit_mm(start, self.loss.seed)
+            start, answer = fit_mm(mm_start(self.passes, columns), self.loss.seed)
             reason = "Subsets of the rows found the S-estimate, and Newton's steps went on from it."
         return start, answer, SolverInfo("newton", reason, answer.converged, answer.iterations)
+
+
+def _as_seen(least_squares: Solution, columns: Columns) -> Solution:
+    """With the notes on the columns as the fit saw them. Wild rows make any columns collinear."""
+    if columns.shrunk is None:
+        return least_squares
+    seen = (columns.shrunk, columns.coding, columns.factorization)
+    notes = (*collinearity_notes(*seen), *redundancy_notes(*seen))
+    return replace(least_squares, notes=notes, digits=math.inf)
 
 
 def _figures(start: Start, answer: RobustAnswer, loss: Huber | MM) -> _Figures:

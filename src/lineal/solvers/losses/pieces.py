@@ -13,6 +13,8 @@ from lineal.kernels import Array
 from lineal.passes import Passes
 
 T = TypeVar("T")
+_PIECE_CELLS = 200_000
+"""Each piece costs dozens of NumPy calls, so it is as large as the cache allows."""
 _LEAST_TO_MERGE = 200_000
 """Fewer held rows than this are not worth sorting until they have all been collected."""
 
@@ -40,6 +42,11 @@ class Piece:
         """Each row's value, or row of values, times the root of its weight."""
         return _times(values, self.roots)
 
+    def rooted_across(self, to_q: Array) -> Array:
+        """√w q, with a column for each row."""
+        x = self.tile.across(to_q)
+        return x if self.roots is None else np.multiply(x, self.roots, out=x)
+
     def weighted(self, values: Array) -> Array:
         return _times(values, self.weights)
 
@@ -48,6 +55,8 @@ class Piece:
 
     def total(self, values: Array) -> float:
         """The sum of a value for each row, with its repeats."""
+        if self.counts is None and values.dtype == bool:
+            return float(np.count_nonzero(values))
         return float(self.counted(values).sum())
 
     @cached_property
@@ -73,6 +82,11 @@ def _times(values: Array, factors: Array | None) -> Array:
     if factors is None:
         return values
     return values * (factors if values.ndim == 1 else factors[:, None])
+
+
+def lengths_of(across: Array) -> Array:
+    """The length of each column."""
+    return np.sqrt(np.einsum("ki,ki->i", across, across))
 
 
 def held_piece(
@@ -164,11 +178,17 @@ class AllRows:
 
     passes: Passes
     basis: Basis
+    chosen: Callable[[Array], Array] | None = None
+    """Says from the rows' numbers which are wanted, so that no z is made for the others."""
 
     def reduce(self, step: Callable[[Piece], T], numbered: bool = False) -> T:
-        basis = self.basis  # Only this and the step go to a worker.
+        basis, chosen = self.basis, self.chosen  # Only these and the step go to a worker.
 
         def of_batch(rows: Rows) -> T:
+            if chosen is not None:
+                is_wanted = chosen(rows.source_rows())
+                is_wanted[0] = True  # A step needs some row.
+                rows = rows.take(np.flatnonzero(is_wanted))
             return reduce(added, map(step, pieces_of(basis, rows, numbered)))
 
         counts = self.passes.row_counts
@@ -180,7 +200,8 @@ class AllRows:
 def pieces_of(basis: Basis, rows: Rows, numbered: bool = False) -> Iterator[Piece]:
     """A batch in pieces that fit in cache."""
     numbers = rows.source_rows() if numbered else None
-    for tile in tiles(basis, rows, basis.size - basis.plan.width):
+    least = max(_PIECE_CELLS // basis.size, 512)
+    for tile in tiles(basis, rows, basis.size - basis.plan.width, least=least):
         counts = None if rows.frequency is None else rows.frequency[tile.window]
         weights = tile.weights if counts is None else tile.weights / counts
         yield Piece(tile, weights, counts, None if numbers is None else numbers[tile.window])
