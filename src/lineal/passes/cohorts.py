@@ -57,15 +57,17 @@ def settle_cohorts(
 ) -> tuple[Formula, Selection]:
     """The formula with its last period, and the selection without the always treated."""
     factor = _only_factor(formula)
-    staggering = factor and Staggering.of(factor.expression.node)
-    if factor is None or staggering is None:
+    if factor is None:
         return formula, selection
+    staggering = Staggering.of(factor.expression.node)
+    assert staggering is not None
     plan = make_plan(_surveyed_formula(formula, factor, staggering), columns, {})
     survey = open_feed(plan).reduce(_survey, _Survey.__add__)
 
-    if math.isinf(staggering.last):
-        formula = parse_formula(_with_last(formula.text, survey.last)).expand(dot)
-    last = survey.last if math.isinf(staggering.last) else staggering.last
+    last = staggering.last
+    if math.isinf(last):
+        last = survey.last
+        formula = parse_formula(_with_last(formula.text, last)).expand(dot)
     if last < survey.last:
         raise DataError(
             f"{factor.name} has last={spell_period(last)}, but the periods go on to "
