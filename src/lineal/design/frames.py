@@ -39,6 +39,8 @@ from lineal.sources import Batch
 
 _SPLINE_CELLS = 4_000_000
 """How many values of splines' columns are held at a time, which cuts a batch into smaller ones."""
+_TAKE_GAPS = frozenset({"is_missing", "ifelse", "sunab"})
+"""The functions that may have a value where a column has none."""
 
 
 @dataclass(frozen=True)
@@ -249,10 +251,10 @@ class FrameEvaluator:
         return masks
 
     def _gaps_that_matter(self, scope: Scope) -> dict[str, Array]:
-        """For columns read only with ``is_missing`` or ``ifelse``: where that gives no value."""
+        """For columns read only by functions that take gaps: where that gives no value."""
         found: dict[str, Array] = {}
         expressions = [*self.plan.expressions, *self.selection.expressions()]
-        lenient = [e for e in expressions if e.functions & {"is_missing", "ifelse"}]
+        lenient = [e for e in expressions if e.functions & _TAKE_GAPS]
         strict = {name for e in set(expressions).difference(lenient) for name in e.columns}
         for expression in lenient:
             lacking = is_missing(scope.series(expression))

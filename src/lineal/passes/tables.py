@@ -27,6 +27,7 @@ from lineal.formula import Expression, Factor, Formula, Term, parse_formula
 from lineal.formula.nodes import column_uses
 from lineal.kernels import Array, side_by_side
 from lineal.passes.base import Running
+from lineal.passes.cohorts import may_have_cohorts, settle_cohorts
 from lineal.passes.combined_labels import open_with_combined_labels
 from lineal.passes.feed import Feed
 from lineal.passes.series.opening import SeriesNeeds
@@ -131,8 +132,9 @@ def open_formula(
         labels=parsed.label_columns | frozenset(reserved).difference(parsed.columns),
         at_once=parsed.absorbs,
     )
-    # Absorbing takes several passes, and a spline's knots one of their own.
-    replay = replay or parsed.absorbs or _SPLINE_CALL.search(text) is not None
+    # Absorbing takes several passes, and a spline's knots or sunab's periods one of their own.
+    has_cohorts = may_have_cohorts(text)
+    replay = replay or parsed.absorbs or has_cohorts or _SPLINE_CALL.search(text) is not None
     needs = SeriesNeeds(selection.timeline, parsed.expressions, selection)
     source = _open(data, _with_uses(wanted, parsed.expressions), selection, replay, needs)
     try:
@@ -140,6 +142,14 @@ def open_formula(
         dot = [name for name in source.schema if name not in apart] if parsed.has_dot else []
         formula = parsed.expand(dot)
         columns = _column_types(formula, source.schema)
+        if has_cohorts:
+            formula, selection = settle_cohorts(
+                formula,
+                columns,
+                dot,
+                selection,
+                open_feed=lambda plan: _feed(source, FrameEvaluator(plan, selection), running),
+            )
         splines = list(dict.fromkeys(factor for factor in formula.factors if factor.kind == "bs"))
         knots = {}
         if splines:
