@@ -208,6 +208,13 @@ class Plan:
     """The factors between whose levels the random terms differ."""
     timeline: Timeline | None = None
     """What places a row in time, if the fit was told or has lags."""
+    slope_variables: tuple[tuple[int, ...], ...] = ()
+    """For each absorbed factor, the positions of the variables that its levels have slopes on."""
+
+    @property
+    def absorbs_constant(self) -> bool:
+        """Whether the absorbed effects hold a constant, which slopes alone do not."""
+        return any(factor.has_effects for factor in self.absorbed)
 
     @property
     def label_factors(self) -> tuple[AbsorbedFactor, ...]:
@@ -217,7 +224,7 @@ class Plan:
     @property
     def has_constant(self) -> bool:
         """Whether the model holds a constant: its intercept, or one within its absorbed effects."""
-        return self.intercept or bool(self.absorbed)
+        return self.intercept or self.absorbs_constant
 
     @property
     def absorbed_labels(self) -> list[Expression]:

@@ -45,7 +45,8 @@ def make_plan(
         joint = make_plan(replace(own, terms=own.terms + formula.instruments), columns, knots, dot)
         return replace(joint, structural=structural)
     planner = _Planner(columns, knots)
-    full = full_dummies(formula, planner.is_category)
+    with_effects = tuple(factor for factor in formula.absorbed if factor.has_effects)
+    full = full_dummies(replace(formula, absorbed=with_effects), planner.is_category)
     terms = [planner.term(term, whole) for term, whole in zip(formula.terms, full, strict=True)]
     groupings: dict[frozenset[Expression], AbsorbedFactor] = {}
     random = []
@@ -54,6 +55,7 @@ def make_plan(
         groupings.setdefault(key, each.grouping)
         random.append(planner.random_part(each, formula, list(groupings).index(key)))
     offsets = tuple(map(planner.variable, formula.offsets))
+    slope_variables = tuple(map(planner.slopes, formula.absorbed))
     responses = tuple(map(planner.response, formula.responses))
 
     higher = sorted(planner.higher, key=lambda monomial: (len(monomial), monomial))
@@ -81,6 +83,7 @@ def make_plan(
         n_instrumented=formula.n_instrumented,
         random=tuple(random),
         groupings=tuple(groupings.values()),
+        slope_variables=slope_variables,
     )
 
 
@@ -146,6 +149,15 @@ class _Planner:
                     f'with a label: i({factor.expression.text}, {times.text} == "yes").'
                 )
             yield Numeric(times.column or times.text, "linear", self.variable(times))
+
+    def slopes(self, factor: AbsorbedFactor) -> tuple[int, ...]:
+        """The positions of the variables on which the factor's levels have slopes."""
+        for x in filter(self.is_text, factor.slopes):
+            raise DataError(
+                f"In {factor.name}, {x.text} holds text, and a slope needs numbers. For an effect "
+                f"of each combination, write {factor.label}^{x.text}."
+            )
+        return tuple(map(self.variable, factor.slopes))
 
     def category(self, factor: Factor) -> int:
         """The factor's position among the categories."""

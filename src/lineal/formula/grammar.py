@@ -33,6 +33,15 @@ _REFUSED = {
 """What to tell a user who put one of these between terms."""
 
 
+def _row_by_row(factor: Factor) -> Factor:
+    """The factor, with any power of a column made an expression like any other."""
+    if factor.kind != "power":
+        return factor
+    assert isinstance(factor.expression.node, Column)
+    power = Chain(Level.POWER, (factor.expression.node, Constant(factor.degree)), ("**",))
+    return replace(factor, kind="plain", expression=Expression.of_node(power), degree=1)
+
+
 class FormulaReader:
     """Parses a formula by recursive descent as it is made. The results are its attributes."""
 
@@ -94,11 +103,17 @@ class FormulaReader:
             parts = [self._label()]
             while tokens.accept("^"):
                 parts.append(self._label())
-            found.setdefault(frozenset(parts), AbsorbedFactor(tuple(dict.fromkeys(parts))))
-        if tokens.current.text in (":", "*", "["):
+            factor = self._with_slopes(tuple(dict.fromkeys(parts)))
+            earlier = found.get(frozenset(parts), factor)
+            found[frozenset(parts)] = AbsorbedFactor(
+                parts=earlier.parts,
+                slopes=tuple(dict.fromkeys(earlier.slopes + factor.slopes)),
+                has_effects=earlier.has_effects or factor.has_effects,
+            )
+        if tokens.current.text in (":", "*", "[", "^"):
             raise tokens.error(
                 "after '|', labels are joined with '+' and combined with '^', as in state^year. "
-                "A slope for each level goes before '|', as i(state, x).",
+                "A slope for each level follows in brackets, as in state[x].",
                 tokens.current.start,
             )
         if len(found) > MAX_ABSORBED:
@@ -107,6 +122,35 @@ class FormulaReader:
                 tokens.previous.start,
             )
         self.absorbed = list(found.values())
+
+    def _with_slopes(self, parts: tuple[Expression, ...]) -> AbsorbedFactor:
+        """Read any ``[x, z]`` or ``[[x, z]]`` that follows these labels."""
+        tokens = self.tokens
+        if not tokens.accept("["):
+            return AbsorbedFactor(parts)
+        is_double = tokens.accept("[")
+        slopes = [self._slope()]
+        while tokens.accept(","):
+            slopes.append(self._slope())
+        for _ in range(1 + is_double):
+            if not tokens.accept("]"):
+                raise tokens.unexpected("']' after the slopes, as in id[x, z] or id[[x]]")
+        return AbsorbedFactor(parts, tuple(slopes), has_effects=not is_double)
+
+    def _slope(self) -> Expression:
+        """Read one column on which each level has a slope."""
+        tokens = self.tokens
+        start = tokens.current.start
+        if tokens.current.kind not in ("name", "quoted"):
+            raise tokens.unexpected("a column on which each level has a slope")
+        factor = self._factor()
+        if isinstance(factor, Offset) or factor.kind not in ("plain", "power"):
+            raise tokens.error(
+                f"{tokens.since(start)} cannot have absorbed slopes, which are on plain columns of "
+                "numbers. For a curve in each level, write id[x, I(x**2)].",
+                start,
+            )
+        return _row_by_row(factor).expression
 
     def _label(self) -> Expression:
         """Read one part of an absorbed factor."""
@@ -150,11 +194,7 @@ class FormulaReader:
                 "It belongs on the right of '~'.",
                 start,
             )
-        if factor.kind != "power":
-            return factor
-        assert isinstance(factor.expression.node, Column)
-        power = Chain(Level.POWER, (factor.expression.node, Constant(factor.degree)), ("**",))
-        return replace(factor, kind="plain", expression=Expression.of_node(power), degree=1)
+        return _row_by_row(factor)
 
     def _bad_response(self, expected: str) -> FormulaError:
         """The error for the current token, left of ``~``, with the likeliest remedy."""

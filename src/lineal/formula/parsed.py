@@ -31,7 +31,7 @@ class ParsedFormula:
             text=text,
             responses=reader.responses,
             terms=(),
-            intercept=reader.intercept and not reader.absorbed,
+            intercept=reader.intercept and not any(f.has_effects for f in reader.absorbed),
             offsets=offsets,
             absorbed=tuple(reader.absorbed),
             random=tuple(dict.fromkeys(reader.random)),
@@ -96,9 +96,10 @@ _remembered = lru_cache(maxsize=16)(ParsedFormula)
 
 
 def _evaluated_factors(formula: Formula) -> set[Factor]:
-    """Every factor, with one standing in for each absorbed label and each x of ``i(f, x)``."""
+    """Every factor, with one standing in for each absorbed label, and each x of a slope."""
     factors = {*formula.responses, *formula.factors}
     factors |= {Factor("", "category", part) for part in formula.labels}
+    factors |= {Factor("", "center", x) for x in formula.slopes}
     return factors | {Factor("", "center", factor.times) for factor in factors if factor.times}
 
 

@@ -56,10 +56,37 @@ class AbsorbedFactor:
     """A label after ``|``, or with ``^`` the combination of several."""
 
     parts: tuple[Expression, ...]
+    slopes: tuple[Expression, ...] = ()
+    """The x and z of ``id[x, z]``, on which each level has a slope of its own."""
+    has_effects: bool = True
+    """False for ``id[[x]]``, whose levels have only slopes."""
+
+    @property
+    def label(self) -> str:
+        """Its name without any slopes."""
+        return "^".join(part.column or part.text for part in self.parts)
 
     @property
     def name(self) -> str:
-        return "^".join(part.column or part.text for part in self.parts)
+        return self.label + self._bracketed([x.column or x.text for x in self.slopes])
+
+    @property
+    def slope_names(self) -> list[str]:
+        return [f"{self.label}[{x.column or x.text}]" for x in self.slopes]
+
+    @property
+    def source(self) -> str:
+        """As it would be written in a formula."""
+        label = "^".join(part.text for part in self.parts)
+        return label + self._bracketed(
+            [x.text if x.column else f"I({x.text})" for x in self.slopes]
+        )
+
+    def _bracketed(self, slopes: list[str]) -> str:
+        if not slopes:
+            return ""
+        listed = ", ".join(slopes)
+        return f"[{listed}]" if self.has_effects else f"[[{listed}]]"
 
 
 @dataclass(frozen=True)
@@ -111,6 +138,11 @@ class Formula:
         return [part for factor in factors for part in factor.parts]
 
     @property
+    def slopes(self) -> list[Expression]:
+        """What the levels of the absorbed factors have slopes on."""
+        return [x for factor in self.absorbed for x in factor.slopes]
+
+    @property
     def factors(self) -> list[Factor]:
         """The factors of the terms, the instruments and the random terms."""
         terms = [*self.terms, *self.instruments, *(t for each in self.random for t in each.terms)]
@@ -120,15 +152,15 @@ class Formula:
     def columns(self) -> set[str]:
         """Every column that it reads."""
         parts: list[Factor | Expression] = [*self.responses, *self.factors, *self.offsets]
-        parts += self.labels
+        parts += self.labels + self.slopes
         return {name for part in parts for name in part.columns}
 
     def first_stage(self, response: str) -> str:
         """The formula of `response` on the instruments and the other terms."""
         terms = (*self.instruments, *self.terms[self.n_instrumented :])
         right = [":".join(factor.source for factor in term.factors) for term in terms]
-        if not (self.intercept or self.absorbed):
+        if not (self.intercept or any(each.has_effects for each in self.absorbed)):
             right.insert(0, "0")
         text = f"{response} ~ {' + '.join(right)}"
-        effects = " + ".join("^".join(part.text for part in each.parts) for each in self.absorbed)
+        effects = " + ".join(each.source for each in self.absorbed)
         return f"{text} | {effects}" if effects else text

@@ -11,6 +11,7 @@ from lineal.design import Basis, Rows
 from lineal.design.tiles import Tile, tiles
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble
+from lineal.linalg.conjugate_gradients import dot
 from lineal.linalg.recount import exact_residuals
 from lineal.moments import Summary
 from lineal.passes import Passes
@@ -189,7 +190,7 @@ class ResidualTile:
     def check(self) -> "RowCheck":
         n = len(self.residuals) if self.repeats is None else int(self.repeats.sum())
         e = self.residuals if self.true_residuals is None else self.true_residuals
-        return RowCheck(n, float((self.weights * e) @ e))
+        return RowCheck(n, float(dot(self.weights * e, e)))
 
 
 class RowCheck(NamedTuple):

@@ -1,8 +1,12 @@
 """`AbsorbedKind`: how absorbed effects change a fit's predictions, words and file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from lineal.design import Plan, Rows
+from lineal.formula import AbsorbedFactor, Expression
 from lineal.inference import Estimates, statistics
 from lineal.kinds.absorbed import saving
 from lineal.kinds.base import (
@@ -47,8 +51,11 @@ class AbsorbedKind(Kind):
         return AbsorbedEffects(solution, self.absorbed)
 
     def wording(self, estimates: Estimates) -> Wording:
-        factors = zip(estimates.coding.basis.plan.absorbed, self.absorbed.levels, strict=True)
-        counts = (f"{factor.name} ({counted(len(levels), 'level')})" for factor, levels in factors)
+        factors = estimates.coding.basis.plan.absorbed
+        sizes = [counted(len(levels), "level") for levels in self.absorbed.levels]
+        for slopes in self.absorbed.slopes:
+            sizes[slopes.factor] += ", " + counted(int(slopes.exists.sum()), "slope")
+        counts = (f"{factor.name} ({size})" for factor, size in zip(factors, sizes, strict=True))
         return Wording(model_facts=(("Absorbed", ", ".join(counts)),))
 
     def encode(self, writer: PartWriter) -> Document:
@@ -72,10 +79,17 @@ class AbsorbedEffects(LevelEffects):
 
     def __init__(self, solution: Solution, absorbed: Absorbed) -> None:
         self._absorbed = absorbed
-        self.factors = solution.coding.basis.plan.absorbed
-        self.sizes = tuple(map(len, absorbed.levels))
+        self._plan = solution.coding.basis.plan
+        sizes = dict(_sets_of_effects(self._plan, absorbed))
+        self.factors = tuple(sizes)
+        self.sizes = tuple(sizes.values())
         self.n_singletons = absorbed.n_singletons
         self.r2_within = 1 - statistics.ratio(solution.rss, absorbed.within_ss)
+
+    @property
+    def columns(self) -> set[str]:
+        parts = (part for factor in self._plan.absorbed for part in factor.parts + factor.slopes)
+        return {name for part in parts for name in part.columns}
 
     def of_rows(self, rows: Rows) -> RowEffects:
         absorbed = self._absorbed
@@ -84,10 +98,26 @@ class AbsorbedEffects(LevelEffects):
         is_seen = codes[0] >= 0
         for own in codes[1:]:
             is_seen &= own >= 0
-        effects = absorbed.summed(absorbed.effects, codes)
+        with np.errstate(all="ignore"):  # A slope's x may be missing or infinite.
+            slopes = absorbed.slope_columns(self._plan, rows, slice(None), codes)
+            effects = absorbed.summed(absorbed.effects, codes, slopes)
+            is_estimable = absorbed.estimable(self._plan, rows, codes, slopes)
         return RowEffects(
             values=effects[:, 0],
             is_seen=is_seen,
-            is_estimable=absorbed.estimable(codes),
+            is_estimable=is_estimable,
             on_relations=effects[:, 1:],
         )
+
+
+def _sets_of_effects(plan: Plan, absorbed: Absorbed) -> Iterator[tuple[AbsorbedFactor, int]]:
+    """Each factor's own effects and then each of its slopes, with how many levels have one.
+
+    A slope stands as a label named ``id[x]``, so that no comparison of fits takes it for ``id``.
+    """
+    exists = {slopes.factor: slopes.exists for slopes in absorbed.slopes}
+    for f, factor in enumerate(plan.absorbed):
+        if factor.has_effects:
+            yield AbsorbedFactor(factor.parts), len(absorbed.levels[f])
+        for j, name in enumerate(factor.slope_names):
+            yield AbsorbedFactor((Expression.of_column(name),)), int(exists[f][j].sum())

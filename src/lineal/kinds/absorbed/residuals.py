@@ -19,6 +19,7 @@ from lineal.kernels.levels import add_pairs, level_table
 from lineal.passes import Passes
 from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.levels import accumulate
+from lineal.solvers.panel.slope_system import SlopeSystem
 from lineal.solvers.panel.system import LevelSystem
 from lineal.solvers.panel.within import within_tile
 
@@ -42,7 +43,7 @@ class WithinResiduals(ResidualPass):
 
     absorbed: Absorbed
     """With the effects on every column."""
-    system: LevelSystem | None
+    system: LevelSystem | SlopeSystem | None
     """Finds the effects on other columns. It is None on a worker."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -57,11 +58,14 @@ class WithinResiduals(ResidualPass):
         return within, within.times(self.residual[0])
 
     def added_leverage(self, rows: Rows, window: slice) -> Array | float:
-        """For one factor, 1 / the weight of the row's level. Several have no closed form."""
+        """For one factor, (1 + Σ u²) / the level's weight. Several have no closed form."""
         assert self.absorbed.weights is not None
         if len(rows.absorbed) > 1:
             return 0.0
-        return 1 / self.absorbed.weights[rows.absorbed[0].codes[window]]
+        codes = rows.absorbed[0].codes[window]
+        slopes = self.absorbed.slope_columns(self.basis.plan, rows, window, [codes])
+        squares = len(self.absorbed.with_effects) + sum(column.values**2 for column in slopes)
+        return squares / self.absorbed.weights[codes]
 
     def pinned_by_terms(self, part: ResidualTile, sigma: float) -> Array:
         """The rows without a residual on which the terms rest, as they do not on a singleton.
@@ -75,9 +79,12 @@ class WithinResiduals(ResidualPass):
         return is_exact & (of_terms > _RESTS_ON) & self.pins_rows
 
     def df_within_clusters(self, passes: Passes, clusters: Sequence[int]) -> int:
-        """Factors that are nested in the clusters cost just one between them, as in fixest."""
+        """Factors that are nested in the clusters cost just one between them, as in fixest.
+
+        Their slopes all count.
+        """
         nested = _nested_factors(self.absorbed, passes, clusters)
-        return max(self.absorbed.rank(nested) - 1, 0)
+        return max(self.absorbed.rank_of_effects(nested) - 1, 0)
 
     def refitted_across_clusters(
         self, passes: Passes, clusters: "pl.Series", direction: Array, distance: float
@@ -94,10 +101,16 @@ class WithinResiduals(ResidualPass):
         crossing = [f for f in range(len(absorbed.levels)) if f not in nested]
         if not crossing:
             return None
+        for factor in (passes.plan.absorbed[f] for f in crossing):
+            if factor.slopes:
+                raise UnavailableError(
+                    f"The wild bootstrap does not refit absorbed slopes that cross the clusters, "
+                    f"as those of {factor.name} do. Write them as terms, or use test()."
+                )
         levels = np.concatenate([np.arange(*absorbed.starts[f : f + 2]) for f in crossing])
         starts = np.cumsum([0, *(len(absorbed.levels[f]) for f in crossing)])
         rank = min(len(levels), count)
-        if max(len(levels) * count, absorbed.starts[-1] * rank) > _MOST_CELLS:
+        if max(len(levels) * count, absorbed.size * rank) > _MOST_CELLS:
             raise UnavailableError(
                 f"Effects that cross the clusters need a number for each of {count:,} clusters "
                 f"and {len(levels):,} levels, and the limit is {_MOST_CELLS:,}. With hundreds of "
@@ -122,10 +135,10 @@ class WithinResiduals(ResidualPass):
             passes, lambda: np.zeros((2, len(levels), count)), add, operator.add
         )
         span = np.linalg.qr(of_u.T)[0] if rank < count else np.eye(count)
-        sums = level_table(absorbed.starts[-1], rank + 1)
+        sums = level_table(absorbed.size, rank + 1)
         own = slice(1, rank + 1)  # The system keeps the first column.
         sums[levels, own] = of_u @ span if rank < count else of_u
-        lengths = np.sqrt((1 / absorbed.weights) @ sums**2)
+        lengths = np.sqrt((1 / absorbed.weights) @ sums[: absorbed.starts[-1]] ** 2)
         effects, _ = self.system.solve(sums, np.maximum(lengths, _LEAST_LENGTH * lengths.max()))
         return of_h.T @ effects[levels, own], span.T
 

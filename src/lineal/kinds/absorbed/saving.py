@@ -7,10 +7,11 @@ from lineal.design.labels import as_text
 from lineal.kernels import Array
 from lineal.kinds.base import Document, PartReader
 from lineal.solvers.panel.effects import Absorbed, Components
+from lineal.solvers.panel.slopes import LevelSlopes
 
 
 def encode(absorbed: Absorbed) -> Document:
-    return {
+    saved = {
         "levels": [as_text(levels).to_list() for levels in absorbed.levels],
         "counts": absorbed.counts,
         "singletons": absorbed.n_singletons,
@@ -22,6 +23,33 @@ def encode(absorbed: Absorbed) -> Document:
         "constant": absorbed.constant,
         "within_ss": absorbed.within_ss,
     }
+    if absorbed.slopes:
+        saved["slopes"] = list(map(_encode_slopes, absorbed.slopes))
+        saved["without_effects"] = list(absorbed.without_effects)
+        saved["rank"] = absorbed.known_rank
+    return saved
+
+
+def _encode_slopes(slopes: LevelSlopes) -> Document:
+    return {
+        "centres": slopes.centres,
+        "transform": slopes.transform,
+        "exists": slopes.exists.astype(np.int64),
+        "slack": slopes.slack,
+    }
+
+
+def _decode_slopes(
+    saved: Document, f: int, count: int, n_levels: int, reader: PartReader
+) -> LevelSlopes:
+    """The `count` slopes of factor f."""
+    return LevelSlopes(
+        factor=f,
+        centres=reader.array(saved["centres"], count, n_levels),
+        transform=reader.array(saved["transform"], count, 1 + count, n_levels),
+        exists=reader.array(saved["exists"], count, n_levels) != 0,
+        slack=reader.array(saved["slack"], count, n_levels),
+    )
 
 
 def decode(saved: Document, basis: Basis, n_redundant: int, reader: PartReader) -> Absorbed:
@@ -37,21 +65,33 @@ def decode(saved: Document, basis: Basis, n_redundant: int, reader: PartReader) 
         for i, j, first, second in saved["links"]
     }
     total = sum(map(len, levels))
+    factors = basis.plan.absorbed
+    sloped = [f for f, factor in enumerate(factors) if factor.slopes]
+    slopes = tuple(
+        _decode_slopes(own, f, len(factors[f].slopes), len(levels[f]), reader)
+        for f, own in zip(sloped, saved.get("slopes", ()), strict=True)
+    )
+    size = total + sum(each.exists.size for each in slopes)
+    bare = saved.get("without_effects", ())
+    rank = saved.get("rank")
 
     def optional(key: str, *shape: int) -> Array | None:
-        return None if saved[key] is None else reader.array(saved[key], total, *shape)
+        return None if saved[key] is None else reader.array(saved[key], *shape)
 
     return Absorbed(
         levels=levels,
         counts=reader.array(saved["counts"], total).astype(np.int64),
         n_singletons=int(saved["singletons"]),
         links=links,
-        weights=optional("weights"),
-        means=optional("means", basis.size),
-        null=optional("null"),
-        effects=reader.array(saved["effects"], total, 1 + n_redundant),
+        weights=optional("weights", total),
+        means=optional("means", total, basis.size),
+        null=optional("null", size),
+        effects=reader.array(saved["effects"], size, 1 + n_redundant),
         constant=float(saved["constant"]),
         within_ss=float(saved["within_ss"]),
+        slopes=slopes,
+        without_effects=tuple(f for f in sloped if f in bare),
+        known_rank=None if rank is None else int(rank),
     )
 
 

@@ -104,9 +104,11 @@ class Joint:
         summary = part.summary
         has_constant = summary.plan.has_constant
         target = solution.coding.residual(np.zeros((2, solution.coding.size)))
-        target[:, 0] *= not has_constant
+        target[:, 0] *= not summary.plan.absorbs_constant
+        shifted = target.copy()
+        shifted[:, 0] *= not has_constant
         # `Summary.gram` gives the products as they were before any projection.
-        total = squared_length(Summary.gram(summary), target, centred=has_constant)
+        total = squared_length(Summary.gram(summary), shifted, centred=has_constant)
         kept = None
         if self.absorbed is not None:
             kept = _kept_effects(self.absorbed, solution, part, target)
@@ -119,7 +121,8 @@ class Joint:
         factorization = solution.factorization
         assert factorization is not None
         residual = solution.residual.copy()
-        residual[:, 0] = 0  # The effects hold the constant.
+        first = int(summary.plan.absorbs_constant)
+        residual[:, :first] = 0  # The effects hold the constant.
         rank = factorization.rank + kept.rank()
         doubt = abs(residual[0]) @ summary.error_bound
         is_perfect = summary.n <= rank or solution.rss <= (_SAFETY * doubt) ** 2
@@ -127,8 +130,10 @@ class Joint:
         solution = replace(solution, residual=residual, rss=rss, known_rank=rank)
         # Each row is rounded before its effects are taken out, unless that was done exactly.
         lengths = summary.norms if summary.extended and self.absorber else summary.raw_norms
+        if kept.slopes and self.absorber:  # Their columns are rounded in any case.
+            lengths = summary.raw_norms * self.absorber.growth
         solution = with_digits_capped(
-            solution, ROUNDING * (lengths[1:] @ abs(factorization.orthonormal[1:]))
+            solution, ROUNDING * (lengths[first:] @ abs(factorization.orthonormal[first:]))
         )
         return self._reported(solution)
 
@@ -136,6 +141,8 @@ class Joint:
         """Says how the effects were found, and warns if they were not."""
         system = self.absorber.system if self.absorber else None
         how = "means within levels"
+        if self.absorbed and self.absorbed.slopes:
+            how = "least squares within levels"
         if system and system.steps:
             how = f"{counted(system.steps, 'step', 'steps')} of {system.method}"
         info = replace(
@@ -162,16 +169,21 @@ def _kept_effects(
     means = absorbed.means[:, : part.whole.size]
     # The columns whose effects are kept: the residual, and each redundant term's remainder.
     relations = np.vstack([solution.residual[0], factorization.remainders[~factorization.kept]]).T
-    relations[0, 0] = 0  # The residual's constant is kept apart, so that it rounds no effect.
+    constant = 0.0
+    if summary.plan.absorbs_constant:  # The residual's is kept apart, so that it rounds no effect.
+        constant = float(relations[0, 0])
+        relations[0, 0] = 0
     effects = means @ part.lifted(dd.promote(relations))[0]
-    effects[absorbed.span(0)] += relations[0]
-    can_take_rows = len(absorbed.levels) == 1 and not summary.plan.n_instrumented
+    if summary.plan.absorbs_constant:
+        effects[absorbed.span(absorbed.with_effects[0])] += relations[0]
+    is_simple = len(absorbed.levels) == 1 and not absorbed.slopes
+    can_take_rows = is_simple and not summary.plan.n_instrumented
     return replace(
         absorbed,
         weights=absorbed.weights if can_take_rows else None,
         means=means @ part.matrix.dense(part.whole.size)[0].T if can_take_rows else None,
         effects=effects,
-        constant=float(solution.residual[0, 0]),
+        constant=constant,
         within_ss=squared_length(summary.gram(), target),
     )
 

@@ -116,6 +116,11 @@ def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | 
                 np.add.at(column, own, other)
         return partners
 
+    # A slope alone does not fit a lone row where x is 0, so such a level must never count 1.
+    padding = np.zeros_like(counts)
+    for f, factor in enumerate(passes.plan.absorbed):
+        padding[absorbed.span(f)] = 0 if factor.has_effects else 2
+    counts += padding
     if len(absorbed.levels) == 1:
         alone = counts == 1
         if known is not None:
@@ -124,6 +129,7 @@ def _without_singletons(absorbed: Absorbed, passes: Passes, known: "pl.Series | 
     else:
         partners = accumulate(passes, start, add, operator.add)
         peel(counts, np.ascontiguousarray(partners.T))
+    counts -= padding
     if not counts.any():
         raise SingletonsOnlyError(
             "Every row is alone in a level of an absorbed factor, or comes to be once the others "

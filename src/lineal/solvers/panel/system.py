@@ -27,7 +27,7 @@ TOLERANCE = 1e-10
 MAX_STEPS = 20_000
 _PATIENCE = {25: 1e5, 100: 1}
 """After so many steps, a residual of so many times the tolerance calls for another method."""
-_FLAT = 1e-15
+FLAT = 1e-15
 """A curvature within this share of the levels' own is rounding."""
 
 
@@ -143,7 +143,7 @@ class LevelSystem:
                     continue
             curvatures = run.turn()
             # A direction that S sends to 0 is made of rounding, and a step along it has no bound.
-            active &= curvatures > _FLAT * (self._sizes @ run.direction**2)
+            active &= curvatures > FLAT * (self._sizes @ run.direction**2)
             run.move(np.divide(run.squares, curvatures, out=np.zeros_like(goals), where=active))
         self.steps += step
         self.converged = not active.any()

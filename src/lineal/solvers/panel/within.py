@@ -7,11 +7,11 @@ at right angles to that rest: it enters only squared, and large effects cancel n
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lineal.design import Rows
+from lineal.design import Plan, Rows
 from lineal.design.tiles import Tile, tiles
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd, side_by_side
@@ -21,7 +21,10 @@ from lineal.moments import Projected
 from lineal.passes import Passes
 from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.levels import accumulate, find_levels, meanwhile
+from lineal.solvers.panel.orthogonalizing import with_slopes
 from lineal.solvers.panel.pairs import Pairs
+from lineal.solvers.panel.slope_system import SlopeSystem, StripProducts
+from lineal.solvers.panel.slopes import SlopeColumn
 from lineal.solvers.panel.system import LevelSystem
 
 if TYPE_CHECKING:
@@ -57,8 +60,31 @@ def within_tile(absorbed: Absorbed, rows: Rows, tile: Tile, exactly: bool = Fals
         low[:, tile.basis.monomial_of == 0] = 0
     codes = [labels.codes[tile.window] for labels in rows.absorbed]
     subtract_effects(z, low, codes, absorbed.starts, absorbed.means)
-    z[:, 0] = 0
+    plan = tile.basis.plan
+    for start, own, u in absorbed.slope_columns(plan, rows, tile.window, codes):
+        of_levels = absorbed.means[start:].take(own, axis=0)[:, : z.shape[1]]
+        z -= np.multiply(of_levels, u[:, None], order="F")
+    if plan.absorbs_constant:
+        z[:, 0] = 0
     return Tile(tile.basis, tile.window, z, [], tile.weights)
+
+
+def _add_level_sums(
+    absorbed: Absorbed, rows: Rows, tile: Tile, slopes: list[SlopeColumn], sums: Array
+) -> None:
+    """Adds the tile's part of DᵀW z. `slopes` are the columns of the whole batch."""
+    z = tile.dense()
+    codes = [labels.codes[tile.window] for labels in rows.absorbed]
+    add_by_level(z, tile.weights, codes, absorbed.starts, sums)
+    for start, own, values in slopes:
+        u = values[tile.window]
+        weighted = u if tile.weights is None else u * tile.weights
+        add_by_level(z, weighted, [own[tile.window]], [start], sums)
+
+
+def _slopes_of_batch(absorbed: Absorbed, plan: Plan, rows: Rows) -> list[SlopeColumn]:
+    codes = [labels.codes for labels in rows.absorbed]
+    return absorbed.slope_columns(plan, rows, slice(None), codes)
 
 
 def products_of(z: Array, weights: Array | None, extended: bool, threads: int) -> DoubleDouble:
@@ -70,13 +96,24 @@ def products_of(z: Array, weights: Array | None, extended: bool, threads: int) -
     return gram
 
 
+def _all_products(z: Array, weights: Array | None, extended: bool, threads: int) -> DoubleDouble:
+    """Σ w z zᵀ, for any z."""
+    padded = np.zeros((len(z), 1 + z.shape[1]), order="F")
+    padded[:, 1:] = z
+    return products_of(padded, weights, extended, threads)[:, 1:, 1:]
+
+
 class Absorber:
     """Absorbs the effects from some rows, as precisely as it is asked to."""
 
     def __init__(self, passes: Passes, known: "pl.Series | None" = None) -> None:
         """Finds the levels and the effects on every column. `known` is as for `find_levels`."""
         absorbed, self.passes, self._raw = find_levels(passes, known)
-        n_levels = absorbed.starts[-1]
+        self.growth = 1.0
+        """By how much the slopes' columns magnify the rounding of a row."""
+        if any(factor.slopes for factor in passes.plan.absorbed):
+            absorbed, self.growth = with_slopes(absorbed, self.passes, self._raw.basis)
+        n_levels = absorbed.size
         n_columns = self._raw.basis.size
         if n_levels * n_columns > MAX_CELLS:
             raise DataError(
@@ -84,19 +121,27 @@ class Absorber:
                 f"their product is limited to {MAX_CELLS:,}. Move categories to after the '|'."
             )
         sums, pairs = self._sum_by_level(absorbed)
-        weights = sums[:, 0].copy()  # The first column is the constant.
-        self.system = LevelSystem(pairs, absorbed.starts, weights, passes.running.threads)
-        means, self._errors = self._solve(sums, self._raw.norms)
-        # The constant needs no effects, so the system returns `Absorbed.null` in its place.
-        has_null = len(absorbed.levels) > 2 and self.system.converged
-        null = means[:, 0].copy() if has_null else None
-        means[:, 0] = 0
-        self._absorbed = replace(
-            absorbed, links=pairs.links(), weights=weights, means=means, null=null
-        )
+        weights = sums[: absorbed.starts[-1], 0].copy()  # The first column is the constant.
+        self.system: LevelSystem | SlopeSystem
+        if isinstance(pairs, StripProducts):
+            self.system = SlopeSystem(pairs, absorbed, weights)
+            means, self._errors = self._solve(sums, self._raw.norms)
+            null = self.system.null(absorbed.size)
+            absorbed = replace(absorbed, known_rank=self.system.rank)
+        else:
+            self.system = LevelSystem(pairs, absorbed.starts, weights, passes.running.threads)
+            means, self._errors = self._solve(sums, self._raw.norms)
+            # The constant needs no effects, so the system returns `Absorbed.null` in its place.
+            has_null = len(absorbed.levels) > 2 and self.system.converged
+            null = means[:, 0].copy() if has_null else None
+            absorbed = replace(absorbed, links=pairs.links())
+        self._first = int(passes.plan.absorbs_constant)
+        """The first column of which the effects leave anything."""
+        means[:, : self._first] = 0
+        self._absorbed = replace(absorbed, weights=weights, means=means, null=null)
         self._found: Within | None = None
 
-    def _sum_by_level(self, absorbed: Absorbed) -> tuple[Array, Pairs]:
+    def _sum_by_level(self, absorbed: Absorbed) -> tuple[Array, Pairs | StripProducts]:
         """The pass for each column's weighted sum in each level, and the pairs of levels."""
         basis = self._raw.basis
         starts = absorbed.starts
@@ -105,17 +150,19 @@ class Absorber:
         selection = self.passes.selection
         weighted = selection.weights is not None or selection.frequency is not None
 
-        def start() -> tuple[Array, Pairs]:
-            return level_table(starts[-1], basis.size), Pairs(counts, weighted)
+        def start() -> tuple[Array, Any]:
+            pairs = StripProducts(absorbed) if absorbed.slopes else Pairs(counts, weighted)
+            return level_table(absorbed.size, basis.size), pairs
 
-        def add(total: tuple[Array, Pairs], rows: Rows) -> tuple[Array, Pairs]:
+        def add(total: tuple[Array, Any], rows: Rows) -> tuple[Array, Any]:
             sums, pairs = total
             codes = [labels.codes for labels in rows.absorbed]
             weights = None if rows.weights is None else rows.weights * basis.packing.weight_scale
-            with meanwhile(partial(pairs.add, codes, weights), rows, threads):
+            slopes = _slopes_of_batch(absorbed, basis.plan, rows)
+            tabulate = partial(pairs.add, codes, weights)
+            with meanwhile(partial(tabulate, slopes) if slopes else tabulate, rows, threads):
                 for tile in tiles(basis, rows, basis.size - basis.plan.width):
-                    own = [each[tile.window] for each in codes]
-                    add_by_level(tile.dense(), tile.weights, own, starts, sums)
+                    _add_level_sums(absorbed, rows, tile, slopes, sums)
             return total
 
         return accumulate(self.passes, start, add, lambda a, b: (a[0] + b[0], a[1].plus(b[1])))
@@ -126,6 +173,7 @@ class Absorber:
             return self._found
         raw = self._raw
         errors = self._errors
+        rounded = self.growth * raw.norms
         extended = extended or raw.n * raw.basis.size**2 <= _SMALL
         for _ in range(_MOST_ROUNDS):
             products, sums = self._within_products(extended)
@@ -137,16 +185,16 @@ class Absorber:
             correction, unsolved = self._solve(sums, norms)
             errors = np.sqrt(abs(np.einsum("ij,ij->j", correction, sums)))[: len(norms)] + unsolved
             # Either 14 digits of what is left, or as near as float64 can hold the effects.
-            is_enough = (errors <= 1e-14 * norms + 3e-16 * raw.norms)[1:].all()
+            is_enough = (errors <= 1e-14 * norms + 3e-16 * rounded)[self._first :].all()
             if is_enough or not self.system.converged:
                 break
-            correction[:, 0] = 0
+            correction[:, : self._first] = 0
             correction += absorbed.means
             self._absorbed = replace(absorbed, means=correction)
         # The rounding of the products, the error in the effects, and that of subtracting them.
-        of_subtracting = (1e-16 if extended else 1e-13) * raw.norms
+        of_subtracting = (1e-16 if extended else 1e-13) * rounded
         bound = norms * rounding(extended) ** 0.5 + errors + of_subtracting
-        bound[0] = 0
+        bound[: self._first] = 0
         self._found = Within(Projected.of(raw, products, bound, extended), absorbed)
         return self._found
 
@@ -165,19 +213,19 @@ class Absorber:
         absorbed = self._absorbed
         threads = self.passes.running.threads
         size = basis.size
-        starts = absorbed.starts
+        multiply = products_of if self._first else _all_products
 
         def start() -> tuple[DoubleDouble, Array]:
-            return np.zeros((2, size, size)), level_table(starts[-1] if extended else 0, size)
+            return np.zeros((2, size, size)), level_table(absorbed.size if extended else 0, size)
 
         def add(total: tuple[DoubleDouble, Array], rows: Rows) -> tuple[DoubleDouble, Array]:
             products, sums = total
+            slopes = _slopes_of_batch(absorbed, basis.plan, rows) if extended else []
             for tile in tiles(basis, rows, size - basis.plan.width, least=max(512, 2 * size)):
-                z = within_tile(absorbed, rows, tile, extended).z
-                products = dd.add(products, products_of(z, tile.weights, extended, threads))
+                within = within_tile(absorbed, rows, tile, extended)
+                products = dd.add(products, multiply(within.z, tile.weights, extended, threads))
                 if extended:
-                    codes = [labels.codes[tile.window] for labels in rows.absorbed]
-                    add_by_level(z, tile.weights, codes, starts, sums)
+                    _add_level_sums(absorbed, rows, within, slopes, sums)
             return products, sums
 
         return accumulate(self.passes, start, add, lambda a, b: (dd.add(a[0], b[0]), a[1] + b[1]))
