@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from reference import REFERENCE, needs_reference
 
 import lineal
 from lineal.solvers.panel import slope_system
-from tests.reference import REFERENCE, needs_reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 

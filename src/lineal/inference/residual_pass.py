@@ -1,6 +1,6 @@
 """The residuals, leverages and scores of the fitted rows: what every second pass starts from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -80,11 +80,6 @@ class ResidualPass:
         cancels = residuals_cancel(solution.residual, solution.rss, summary)
         return ResidualPass(basis, solution.residual, orthonormal, cancels, may_stay_sparse)
 
-    @property
-    def has_cells(self) -> bool:
-        """Whether a tile holds its categories as codes, and not as columns of its z."""
-        return self.basis.size > self.basis.plan.width
-
     def keeps_sparse(self, rows_at_once: int = 1) -> bool:
         """Whether scores are best left in z, where a sum of so many rows has few entries."""
         plan = self.basis.plan
@@ -119,6 +114,20 @@ class ResidualPass:
         if self.cancels:
             return tile, exact_residuals(rows, tile, self.residual)
         return tile, tile.times(self.residual[0])
+
+    def for_sums(self) -> "ResidualPass":
+        """The pass to use where only sums of scores within groups are wanted.
+
+        Its tiles may be unfinished, so are only to be used through `times` and `complete_sums`.
+        """
+        return self
+
+    def times(self, matrix: Array) -> Callable[["ResidualTile"], Array]:
+        """The function from a tile to its columns times the matrix."""
+        return lambda part: part.tile.times(matrix)
+
+    def complete_sums(self, table: Array, rows: Rows, groups: Array, terms: list[Array]) -> None:
+        """Adds what the tiles lack to the sums, in groups, of their columns times their `terms`."""
 
     def added_leverage(self, rows: Rows, window: slice) -> Array | float:
         """What parameters other than the coefficients add to these rows' ‖q‖²."""

@@ -22,12 +22,17 @@ _CACHE_LINE = 64
 """In bytes. A row that spans two lines costs twice as much to reach."""
 
 
+def table_width(columns: int) -> int:
+    """That of a table for so many columns."""
+    return -(-columns // _LANES) * _LANES
+
+
 def level_table(levels: int, columns: int) -> Array:
     """A table of zeros that starts on a cache line.
 
     Its spare columns may come to hold copies of the last one in use.
     """
-    width = -(-columns // _LANES) * _LANES
+    width = table_width(columns)
     padded = np.zeros(levels * width + _CACHE_LINE // 8)
     start = -padded.ctypes.data % _CACHE_LINE // padded.itemsize
     return padded[start : start + levels * width].reshape(levels, width)

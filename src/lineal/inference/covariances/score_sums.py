@@ -8,6 +8,7 @@ from lineal.design.labels import combinations
 from lineal.inference.residual_pass import ResidualPass, RowCheck
 from lineal.kernels import Array
 from lineal.kernels.levels import add_by_level, add_pairs, level_table
+from lineal.moments.tile_sums import add_grouped_sums
 from lineal.passes import Passes
 from lineal.solvers import Solution
 
@@ -26,10 +27,12 @@ def score_sums(
     Those are Σ w (q·d) q for the direction d that is `along`, and Σ w (q·d)² for each column d of
     `squared`.
     """
+    residual_pass = residual_pass.for_sums()
     to_q = residual_pass.orthonormal
-    size = residual_pass.basis.size
-    has_cells = residual_pass.has_cells
-    to_squared = np.empty((size, 0)) if squared is None else to_q @ squared
+    size, rank = to_q.shape
+    n_squared = 0 if squared is None else squared.shape[1]
+    of_squared = residual_pass.times(to_q @ squared) if n_squared else None
+    of_along = None if along is None else residual_pass.times((to_q @ along)[:, None])
 
     def step(rows: Rows) -> tuple[Pending, RowCheck]:
         """For each label in the batch: its number of rows, and then its sums."""
@@ -40,25 +43,27 @@ def score_sums(
         check = RowCheck()
         # The sums are taken in z, and only the few totals are brought to q.
         tables = [level_table(count, size) for _ in range(1 if along is None else 2)]
-        squares = level_table(count, to_squared.shape[1])
-        # A tile with cells makes a whole table of its own, so it must be long beside that.
-        least = max(512, 4 * count) if has_cells else 512
-        for part in residual_pass.tiles(rows, with_q=False, least=least):
+        squares = level_table(count, n_squared)
+        terms: list[list[Array]] = [[] for _ in tables]
+        for part in residual_pass.tiles(rows, with_q=False):
             tile = part.tile
-            own = codes[tile.window]
-            factors = [part.residuals] + ([] if along is None else [tile.times(to_q @ along)])
-            for table, factor in zip(tables, factors, strict=True):
-                if has_cells:
-                    table[:, :size] += tile.grouped_sums(part.weights * factor, own, count)
-                else:
-                    add_by_level(tile.z, part.weights * factor, [own], [0], table)
-            if to_squared.size:
-                add_by_level(tile.times(to_squared) ** 2, tile.weights, [own], [0], squares)
+            own = [codes[tile.window]]
+            factors = [part.residuals] + ([] if of_along is None else [of_along(part)[:, 0]])
+            for table, factor, own_terms in zip(tables, factors, terms, strict=True):
+                own_terms.append(part.weights * factor)
+                add_grouped_sums(tile, own_terms[-1], own, [0], table)
+            if of_squared is not None:
+                add_by_level(of_squared(part) ** 2, tile.weights, own, [0], squares)
             check = check.plus(part.check())
-        sums = [*(table[:, :size] @ to_q for table in tables), squares[:, : to_squared.shape[1]]]
         row_counts = np.zeros((count, 1), np.uint32)
         add_pairs(codes, None, None, row_counts)
-        return [LabelledSums(tuple(labels), np.hstack([row_counts, *sums]))], check
+        sums = np.empty((count, 1 + len(tables) * rank + n_squared))
+        sums[:, :1] = row_counts
+        for i, (table, own_terms) in enumerate(zip(tables, terms, strict=True)):
+            residual_pass.complete_sums(table, rows, codes, own_terms)
+            np.matmul(table[:, :size], to_q, out=sums[:, 1 + i * rank : 1 + (i + 1) * rank])
+        sums[:, 1 + len(tables) * rank :] = squares[:, :n_squared]
+        return [LabelledSums(tuple(labels), sums)], check
 
     def plus(a: tuple[Pending, RowCheck], b: tuple[Pending, RowCheck]) -> tuple[Pending, RowCheck]:
         return gathered(a[0], b[0]), a[1].plus(b[1])

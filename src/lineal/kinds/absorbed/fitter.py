@@ -35,4 +35,5 @@ class AbsorbingFitter(ProjectionFitter):
             plain.cancels,
             absorbed=joint.absorbed,
             system=joint.absorber.system,
+            keeps_codes=joint.absorber.keeps_codes,
         )

@@ -16,6 +16,7 @@ from lineal.inference import ResidualPass
 from lineal.inference.residual_pass import ResidualTile
 from lineal.kernels import Array
 from lineal.kernels.levels import add_pairs, level_table
+from lineal.kinds.absorbed.coded_residuals import CodedResiduals
 from lineal.passes import Passes
 from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.levels import accumulate
@@ -45,17 +46,22 @@ class WithinResiduals(ResidualPass):
     """With the effects on every column."""
     system: LevelSystem | SlopeSystem | None
     """Finds the effects on other columns. It is None on a worker."""
+    keeps_codes: bool = False
+    """Whether the effects leave so much of each dummy that they may be taken from its sums."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"system": None}  # It is large, and no step of a pass needs it.
 
-    @property
-    def has_cells(self) -> bool:
-        return False  # Less their effects, dummies are columns like any other.
-
     def columns_and_residuals(self, rows: Rows, tile: Tile) -> tuple[Tile, Array]:
         within = within_tile(self.absorbed, rows, tile, exactly=self.cancels)
         return within, within.times(self.residual[0])
+
+    def for_sums(self) -> ResidualPass:
+        if self.cancels or not self.keeps_codes:
+            return self
+        return CodedResiduals(
+            self.basis, self.residual, self.orthonormal, cancels=False, absorbed=self.absorbed
+        )
 
     def added_leverage(self, rows: Rows, window: slice) -> Array | float:
         """For one factor, (1 + Σ u²) / the level's weight. Several have no closed form."""

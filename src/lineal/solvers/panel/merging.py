@@ -8,7 +8,8 @@ from lineal.kernels import DoubleDouble, dd
 from lineal.moments import Projected, merge
 from lineal.moments.rebasing import rebase_bound, rebase_columns
 from lineal.solvers.panel.effects import Absorbed
-from lineal.solvers.panel.within import Within, products_of
+from lineal.solvers.panel.products import products_of
+from lineal.solvers.panel.within import Within
 
 
 def merge_within(first: Within, second: Within) -> Within:

@@ -136,7 +136,7 @@ class SlopeSystem:
         """Forms S and a generalised inverse of it, and returns its rank."""
         matrix = self._among.toarray()
         for links in self._links:
-            matrix -= links.T @ (sparse.diags_array(self._inverses) @ links)
+            matrix -= links.T @ (links * self._inverses[:, None])
         self._matrix = matrix
         self._inverse: Any = dense_inverse(matrix, self._sizes)
         self._growth = float(np.sqrt((self._inverse.diagonal() * self._sizes).max(initial=1)))
@@ -179,7 +179,9 @@ class SlopeSystem:
         """Writes the other factors' effects, and takes their part from the main factor's."""
         effects[self._others] = found
         for rows, links in zip(self._main, self._links, strict=True):
-            effects[rows] -= (links @ found) * self._inverses[:, None]
+            theirs = links @ found
+            theirs *= self._inverses[:, None]
+            effects[rows] -= theirs
 
     def _times(self, x: Array) -> Array:
         """S x."""

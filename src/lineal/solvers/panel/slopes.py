@@ -1,6 +1,7 @@
 """The columns that carry absorbed slopes, as in ``| id[x]``: orthogonal within each level."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,13 @@ class LevelSlopes:
     slack: Array
     """How far from 0 the rounding of x may take the u of a slope that does not exist."""
 
+    @cached_property
+    def _all_exist(self) -> bool:
+        return bool(self.exists.all())
+
     def remainders(self, variables: list[Array], codes: Array) -> list[Array]:
         """The u of each slope at some rows, whether it exists or not."""
+        codes = codes.astype(np.intp)  # Or each `take` would convert them.
         centred = [x - own.take(codes) for x, own in zip(variables, self.centres, strict=True)]
         found = []
         for j, (constant, *multiples) in enumerate(self.transform):
@@ -51,7 +57,8 @@ class LevelSlopes:
         """The u of each slope at some rows, and 0 where it does not exist."""
         found = self.remainders(variables, codes)
         for u, exists in zip(found, self.exists, strict=True):
-            u *= exists.take(codes)
+            if not self._all_exist:
+                u *= exists.take(codes)
         return found
 
     def estimable(self, variables: list[Array], codes: Array) -> Array:

@@ -101,8 +101,11 @@ class LevelSystem:
         found, errors = self._conjugate_gradients(right, TOLERANCE * lengths)
         effects[self._others] = found = found - random
         for rows, part, dense in self._chunks():
-            theirs = part @ found[: self._split] + dense @ found[self._split :]
-            means[rows] -= theirs * self._inverses[rows, None]
+            theirs = dense @ found[self._split :]
+            if self._split:
+                theirs += part @ found[: self._split]
+            theirs *= self._inverses[rows, None]
+            means[rows] -= theirs
         return effects, errors
 
     def _chunks(self) -> Iterator[tuple[slice, Any, Array]]:

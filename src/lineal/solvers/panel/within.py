@@ -15,14 +15,17 @@ from lineal.design import Plan, Rows
 from lineal.design.tiles import Tile, tiles
 from lineal.errors import DataError
 from lineal.kernels import Array, DoubleDouble, dd, side_by_side
-from lineal.kernels.cross_products import Packing, cross_products, pack_extended, rounding
-from lineal.kernels.levels import add_by_level, level_table, subtract_effects
+from lineal.kernels.cross_products import pack_extended, rounding
+from lineal.kernels.levels import level_table, subtract_effects
 from lineal.moments import Projected
+from lineal.moments.tile_sums import add_grouped_sums
 from lineal.passes import Passes
+from lineal.solvers.panel.dummies import has_many_dummies, products_with_dummies
 from lineal.solvers.panel.effects import Absorbed
 from lineal.solvers.panel.levels import accumulate, find_levels, meanwhile
 from lineal.solvers.panel.orthogonalizing import with_slopes
 from lineal.solvers.panel.pairs import Pairs
+from lineal.solvers.panel.products import all_products, products_of
 from lineal.solvers.panel.slope_system import SlopeSystem, StripProducts
 from lineal.solvers.panel.slopes import SlopeColumn
 from lineal.solvers.panel.system import LevelSystem
@@ -34,6 +37,8 @@ MAX_CELLS = 1_000_000_000
 """Levels times columns."""
 _SMALL = 2_000_000
 """Rows times squared columns up to which the effects are always refined."""
+_OF_SUBTRACTING = 1e-13
+"""The error of effects that were not refined, as a share of their column's length."""
 _MOST_ROUNDS = 5
 """Of refining the effects. One or two are usual."""
 
@@ -73,34 +78,17 @@ def _add_level_sums(
     absorbed: Absorbed, rows: Rows, tile: Tile, slopes: list[SlopeColumn], sums: Array
 ) -> None:
     """Adds the tile's part of DᵀW z. `slopes` are the columns of the whole batch."""
-    z = tile.dense()
     codes = [labels.codes[tile.window] for labels in rows.absorbed]
-    add_by_level(z, tile.weights, codes, absorbed.starts, sums)
+    add_grouped_sums(tile, tile.weights, codes, absorbed.starts, sums)
     for start, own, values in slopes:
         u = values[tile.window]
         weighted = u if tile.weights is None else u * tile.weights
-        add_by_level(z, weighted, [own[tile.window]], [start], sums)
+        add_grouped_sums(tile, weighted, [own[tile.window]], [start], sums)
 
 
 def _slopes_of_batch(absorbed: Absorbed, plan: Plan, rows: Rows) -> list[SlopeColumn]:
     codes = [labels.codes for labels in rows.absorbed]
     return absorbed.slope_columns(plan, rows, slice(None), codes)
-
-
-def products_of(z: Array, weights: Array | None, extended: bool, threads: int) -> DoubleDouble:
-    """Σ w z zᵀ, for a z whose first column is 0."""
-    count = z.shape[1] - 1
-    as_given = Packing(np.zeros(count), np.ones(count), np.zeros((0, 2), np.int32), 1.0)
-    gram = cross_products([z[:, 1:]], weights, as_given, extended=extended, threads=threads).gram
-    gram[:, 0] = gram[:, :, 0] = 0
-    return gram
-
-
-def _all_products(z: Array, weights: Array | None, extended: bool, threads: int) -> DoubleDouble:
-    """Σ w z zᵀ, for any z."""
-    padded = np.zeros((len(z), 1 + z.shape[1]), order="F")
-    padded[:, 1:] = z
-    return products_of(padded, weights, extended, threads)[:, 1:, 1:]
 
 
 class Absorber:
@@ -140,6 +128,16 @@ class Absorber:
         means[:, : self._first] = 0
         self._absorbed = replace(absorbed, weights=weights, means=means, null=null)
         self._found: Within | None = None
+        self._explained: Array | None = None
+        """The products of the columns' effects, if the dummies may stay codes."""
+        if has_many_dummies(self._raw.basis) and not (absorbed.slopes or self._is_small):
+            self._explained = (sums.T @ means)[:n_columns, :n_columns]
+        self.keeps_codes = False
+        """Whether the last summary was made without forming the dummies."""
+
+    @property
+    def _is_small(self) -> bool:
+        return self._raw.n * self._raw.basis.size**2 <= _SMALL
 
     def _sum_by_level(self, absorbed: Absorbed) -> tuple[Array, Pairs | StripProducts]:
         """The pass for each column's weighted sum in each level, and the pairs of levels."""
@@ -161,7 +159,7 @@ class Absorber:
             slopes = _slopes_of_batch(absorbed, basis.plan, rows)
             tabulate = partial(pairs.add, codes, weights)
             with meanwhile(partial(tabulate, slopes) if slopes else tabulate, rows, threads):
-                for tile in tiles(basis, rows, basis.size - basis.plan.width):
+                for tile in tiles(basis, rows):
                     _add_level_sums(absorbed, rows, tile, slopes, sums)
             return total
 
@@ -171,10 +169,29 @@ class Absorber:
         """If `extended`, the products are in double-double, and the effects are refined."""
         if self._found is not None and (self._found.summary.extended or not extended):
             return self._found
+        extended = extended or self._is_small
+        from_codes = None if extended else self._from_codes()
+        self.keeps_codes = from_codes is not None
+        self._found = from_codes or self._from_columns(extended)
+        return self._found
+
+    def _from_codes(self) -> Within | None:
+        """In float64, with the dummies left as codes; None if that is slower or less precise."""
+        if self._explained is None:
+            return None
+        raw = self._raw
+        found = products_with_dummies(self.passes, raw, self._absorbed, self._explained)
+        if found is None:
+            return None
+        bound = found.bound + self._errors + _OF_SUBTRACTING * raw.norms
+        bound[0] = 0
+        return Within(Projected.of(raw, found.products, bound, extended=False), self._absorbed)
+
+    def _from_columns(self, extended: bool) -> Within:
+        """From each row less its effects, with a column for every dummy."""
         raw = self._raw
         errors = self._errors
         rounded = self.growth * raw.norms
-        extended = extended or raw.n * raw.basis.size**2 <= _SMALL
         for _ in range(_MOST_ROUNDS):
             products, sums = self._within_products(extended)
             norms = np.sqrt(products[0].diagonal())
@@ -192,11 +209,10 @@ class Absorber:
             correction += absorbed.means
             self._absorbed = replace(absorbed, means=correction)
         # The rounding of the products, the error in the effects, and that of subtracting them.
-        of_subtracting = (1e-16 if extended else 1e-13) * rounded
+        of_subtracting = (1e-16 if extended else _OF_SUBTRACTING) * rounded
         bound = norms * rounding(extended) ** 0.5 + errors + of_subtracting
         bound[: self._first] = 0
-        self._found = Within(Projected.of(raw, products, bound, extended), absorbed)
-        return self._found
+        return Within(Projected.of(raw, products, bound, extended), absorbed)
 
     def _solve(self, sums: Array, norms: Array) -> tuple[Array, Array]:
         """The effects that have these sums by level, and each column's error.
@@ -213,7 +229,7 @@ class Absorber:
         absorbed = self._absorbed
         threads = self.passes.running.threads
         size = basis.size
-        multiply = products_of if self._first else _all_products
+        multiply = products_of if self._first else all_products
 
         def start() -> tuple[DoubleDouble, Array]:
             return np.zeros((2, size, size)), level_table(absorbed.size if extended else 0, size)
