@@ -77,6 +77,7 @@ def test_dummies_that_the_effects_absorb_are_left_out():
     assert np.isnan(fit.coef[1:]).all()
 
 
+@pytest.mark.slow
 def test_files_dask_and_the_wild_bootstrap(tmp_path):
     dask = pytest.importorskip("dask.dataframe")
     data = staggered()

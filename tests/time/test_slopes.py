@@ -94,6 +94,7 @@ def test_slopes_are_explicit_dummies(seed, effects, units, weights):
 
 @pytest.mark.parametrize("effects", DESIGNS)
 @pytest.mark.parametrize("most_dense", [0, 1000])
+@pytest.mark.slow
 def test_many_rows(effects, most_dense, monkeypatch):
     monkeypatch.setattr(slope_system, "_MOST_DENSE", most_dense)
     monkeypatch.setattr("lineal.solvers.panel.within._SMALL", 0)
@@ -183,6 +184,7 @@ def test_frequency_where_and_gaps():
     assert_allclose([fit.coef, fit.se], [plain.coef, plain.se], rtol=1e-10)
 
 
+@pytest.mark.slow
 def test_files_dask_and_many_fits(tmp_path):
     dask = pytest.importorskip("dask.dataframe")
     data = panel()
