@@ -27,7 +27,7 @@ TOLERANCE = 1e-10
 MAX_STEPS = 20_000
 _PATIENCE = {25: 1e5, 100: 1}
 """After so many steps, a residual of so many times the tolerance calls for another method."""
-_FLAT = 1e-15
+FLAT = 1e-15
 """A curvature within this share of the levels' own is rounding."""
 
 
@@ -101,8 +101,11 @@ class LevelSystem:
         found, errors = self._conjugate_gradients(right, TOLERANCE * lengths)
         effects[self._others] = found = found - random
         for rows, part, dense in self._chunks():
-            theirs = part @ found[: self._split] + dense @ found[self._split :]
-            means[rows] -= theirs * self._inverses[rows, None]
+            theirs = dense @ found[self._split :]
+            if self._split:
+                theirs += part @ found[: self._split]
+            theirs *= self._inverses[rows, None]
+            means[rows] -= theirs
         return effects, errors
 
     def _chunks(self) -> Iterator[tuple[slice, Any, Array]]:
@@ -143,7 +146,7 @@ class LevelSystem:
                     continue
             curvatures = run.turn()
             # A direction that S sends to 0 is made of rounding, and a step along it has no bound.
-            active &= curvatures > _FLAT * (self._sizes @ run.direction**2)
+            active &= curvatures > FLAT * (self._sizes @ run.direction**2)
             run.move(np.divide(run.squares, curvatures, out=np.zeros_like(goals), where=active))
         self.steps += step
         self.converged = not active.any()
