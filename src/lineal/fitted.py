@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import lineal
+from lineal.errors import UnavailableError
 from lineal.fitting import predicting, single
 from lineal.fitting.options import read_level, read_path
 from lineal.fitting.signatures import Data, Matrix, Path, PerRow
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str] | None
 Scale = Literal["model", "original", "mean"]
+Unseen = Literal["mean"] | None
 
 
 class Fit(Pickled, MaketablesHooks):
@@ -453,12 +455,22 @@ class Fit(Pickled, MaketablesHooks):
 
     # New rows
 
-    def predict(self, data: Data | Matrix, scale: Scale = "model", *, random: bool = True) -> Array:
+    def predict(
+        self,
+        data: Data | Matrix,
+        scale: Scale = "model",
+        *,
+        random: bool = True,
+        unseen: Unseen = None,
+    ) -> Array:
         """One value for each row, or else NaN, with one warning that counts the causes.
 
         `scale` is ``"model"`` for the response as written, ``"original"`` to undo its
         transformation, or ``"mean"`` to add the normal-theory correction to a logarithm.
         A fit with one predictor also takes its bare values: ``predict(2000)``.
+
+        With ``unseen="mean"``, a new level of a category or of an absorbed factor takes the average
+        effect of the fitted rows.
 
         A mixed fit adds each level's effect, which is 0 for a new one. With ``random=False`` it
         predicts for the population, and needs no labels.
@@ -468,7 +480,9 @@ class Fit(Pickled, MaketablesHooks):
         >>> fit.predict({"x": [4]}, scale="original")
         array([10000.])
         """
-        return predicting.predict_values(self._model, data, scale=scale, random=random)
+        return predicting.predict_values(
+            self._model, data, scale=scale, random=random, unseen=unseen
+        )
 
     def predict_frame(
         self,
@@ -479,12 +493,13 @@ class Fit(Pickled, MaketablesHooks):
         scale: Scale = "model",
         *,
         random: bool = True,
+        unseen: Unseen = None,
     ) -> pl.DataFrame:
         """``fit``, with an interval ``lower`` and ``upper``, then ``status`` and ``extrapolated``.
 
         In a prediction interval, a new row's error variance is `sigma`² over its `weights`; True
         stands for the fit's own expression. `level` is 0.95 by default, or that of the fit's
-        `conformal` limits. `scale` and `random` are as for `predict`.
+        `conformal` limits. `scale`, `random` and `unseen` are as for `predict`.
 
         >>> import lineal
         >>> fit = lineal.fit("y ~ g", {"g": list("aabb"), "y": [1, 2, 5, 7]})
@@ -495,7 +510,14 @@ class Fit(Pickled, MaketablesHooks):
 
         return pl.concat(
             predicting.predict_frames(
-                self._model, data, interval, level, weights, scale=scale, random=random
+                self._model,
+                data,
+                interval,
+                level,
+                weights,
+                scale=scale,
+                random=random,
+                unseen=unseen,
             )
         )
 
@@ -682,6 +704,35 @@ class Fit(Pickled, MaketablesHooks):
         from lineal.fitting.answers.nested_tests import term_tests
 
         return _frame(term_tests(self._model, type))
+
+    def importance(self) -> pl.DataFrame:
+        """Each ``term``'s ``share`` of R²: what it adds, averaged over the orders of the terms.
+
+        The shares add up to `r2`, or to `r2_within`. Past 20 terms the orders are sampled.
+
+        >>> import lineal
+        >>> data = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 3, 4]}
+        >>> lineal.fit("y ~ a + b", data).importance()["share"].round(2).to_list()
+        [0.9, 0.1]
+        """
+        import polars as pl
+
+        from lineal.fitting.answers.importance import importance
+
+        names = pl.Series([term.name for term in self._model.plan.terms], dtype=pl.String)
+        return pl.DataFrame({"term": names, "share": importance(self._model).values}).fill_nan(None)
+
+    @property
+    def subsets(self) -> pl.DataFrame:
+        """From `lineal.select`, the best ``terms`` of each ``size``, in columns.
+
+        With them are ``rss``, ``aic``, ``bic`` and any ``cv``, the held-out mean squared error.
+        """
+        import polars as pl
+
+        if self._model.subsets is None:
+            raise UnavailableError("Only a fit from lineal.select has subsets.")
+        return pl.DataFrame(self._model.subsets.columns())
 
     def vif(self) -> pl.DataFrame:
         """``term``, ``gvif``, ``df``, ``gvif_adj``: how much the others inflate each variance."""

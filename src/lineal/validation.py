@@ -13,13 +13,15 @@ from lineal.design import TooWideError
 from lineal.design.timeline import require_no_leak
 from lineal.errors import DataError, FormulaError, OptionError
 from lineal.fitting.cross_validation import FoldScore, score_folds, without_fold
-from lineal.fitting.options import Options, read_key, read_options
+from lineal.fitting.options import Options, one_of, read_key, read_options
+from lineal.fitting.selecting import require_selectable
 from lineal.fitting.signatures import Data, FitOptions, Matrix
 from lineal.kinds.offers import Feature, require
 from lineal.passes import Feed, Passes
 from lineal.passes.arrays import open_arrays
 from lineal.solvers.folding.splits import Partition
 from lineal.solvers.penalized.penalties import CV
+from lineal.solvers.subsets.choosing import CRITERIA, Criterion, Selecting
 from lineal.support.messages import advice, option
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ def cross_validate(
     seed: int = 0,
     *,
     intercept: bool = True,
+    select: Criterion | None = None,
     **options: Unpack[FitOptions],
 ) -> pl.DataFrame:
     """Fit without each fold and score on it, in one pass: ``fold``, ``n``, ``rmse`` and ``r2``.
@@ -40,6 +43,8 @@ def cross_validate(
     The first two arguments are a formula and its data, or ``X`` and ``y`` (for which `intercept`
     applies). `folds` is a number of folds, into which `seed` deals the rows; or the name of a
     column, or an array, that gives each row's fold. The options are those of `fit`.
+
+    With `select`, each fit first chooses its terms by that criterion, as `lineal.select` does.
 
     >>> data = {"x": [0, 1, 2, 3], "y": [0, 1, 4, 5], "half": ["a", "a", "b", "b"]}
     >>> cross_validate("y ~ x", data, folds="half").rows()
@@ -58,12 +63,15 @@ def cross_validate(
         checked = CV(folds, seed)  # type: ignore[arg-type]
         split = Partition(checked.folds, checked.seed)
 
+    if select is not None:
+        one_of("select", select, CRITERIA)
     penalty = options.get("penalty")
     feed: Feed
     if isinstance(formula, str):
         if not intercept:
             raise OptionError("intercept= is for arrays. In a formula, write 'y ~ 0 + x'.")
-        feed = _open_formula(formula, data, folds, chosen, penalty)
+        tunes = select == "cv" or isinstance(getattr(penalty, "alpha", None), CV | str)
+        feed = _open_formula(formula, data, folds, chosen, tunes)
     else:
         feed = open_arrays(formula, data, intercept, None, chosen.selection, chosen.running)
     with feed:
@@ -71,6 +79,9 @@ def cross_validate(
             raise FormulaError("The formula has several responses. Cross-validate one at a time.")
         require(Feature.CROSS_VALIDATION, feed.plan, solver=chosen.solver)
         require_no_leak(feed.plan, folds)
+        if select is not None:
+            require_selectable(feed.plan, chosen)
+            chosen = replace(chosen, solver=Selecting(by=select))
         try:
             scores = score_folds(feed, chosen, split, _with_own_splines(feed, split))
         except TooWideError as error:
@@ -78,7 +89,7 @@ def cross_validate(
     return _as_frame(scores)
 
 
-def _open_formula(formula: str, data: Any, folds: Any, chosen: Options, penalty: Any) -> Feed:
+def _open_formula(formula: str, data: Any, folds: Any, chosen: Options, tunes: bool) -> Feed:
     """Opens the data, and keeps a one-shot source if the fits will read it again."""
     from lineal.formula import parse_formula
     from lineal.passes.tables import open_formula
@@ -90,13 +101,12 @@ def _open_formula(formula: str, data: Any, folds: Any, chosen: Options, penalty:
                 f"{factor.name} cannot be used here. Its knots would differ from fold to fold. "
                 + advice("give them as knots=[...]", "use poly()")
             )
-    tunes_alpha = isinstance(getattr(penalty, "alpha", None), CV | str)
     return open_formula(
         formula,
         data,
         chosen.selection,
         chosen.running,
-        replay=chosen.rereads or tunes_alpha,
+        replay=chosen.rereads or tunes,
         reserved=[folds] if isinstance(folds, str) else [],
     )
 

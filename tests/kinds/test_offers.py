@@ -104,6 +104,10 @@ USES = {
         lambda formula, options: lineal.cross_validate(formula, DATA, **options),
         PROJECTED | ALONE,
     ),
+    Feature.SUBSETS: (
+        lambda *model: fitted(*model).importance(),
+        {"penalized", *INSTRUMENTED, *ALONE},
+    ),
 }
 """For each feature, a use of it and the models that refuse that."""
 

@@ -201,6 +201,10 @@ class LevelEffects:
     def of_rows(self, rows: Rows) -> RowEffects | None:
         return None
 
+    def averaged(self, rows: Rows) -> Array | float:
+        """Their values, if a new level has the fitted rows' average; NaN if that is ambiguous."""
+        return 0.0
+
 
 class RandomDoubt(NamedTuple):
     """What random effects add to the uncertainty of some rows' predictions, in solved units."""

@@ -39,6 +39,7 @@ class Feature(Enum):
     OTHER_KINDS = auto()
     WINDOWS = auto()
     CROSS_VALIDATION = auto()
+    SUBSETS = auto()
 
 
 class Lack(NamedTuple):
@@ -225,7 +226,7 @@ TABLE = {
         lacks={
             "absorbed": Lack(
                 "{what} is absorbed, so what changing it would do is not estimated, and has no "
-                "error. See fixed_effects(), or write it as a term, C({what}).",
+                "error. See fixed_effects(), or write it among the terms: a label as C({what}).",
                 otherwise="not of an absorbed one",
             ),
             "mixed": Lack(
@@ -240,10 +241,12 @@ TABLE = {
         lacks={
             "absorbed": Lack(
                 "New rows would change the absorbed effects of the old ones, which are not kept. "
-                "Only a fit with one absorbed factor and no instruments can take more. Fit all "
-                "again.",
-                applies=lambda plan: len(plan.absorbed) > 1 or plan.n_instrumented > 0,
-                otherwise="one factor, and no instruments",
+                "Only a fit with one absorbed factor, and no slopes or instruments, can take more. "
+                "Fit all again.",
+                applies=lambda plan: (
+                    len(plan.absorbed) > 1 or plan.n_instrumented > 0 or any(plan.slope_variables)
+                ),
+                otherwise="one factor, and no slopes or instruments",
             ),
             **_for_losses(
                 "cannot take more rows, since they would change how much each old row counts, and "
@@ -344,6 +347,20 @@ TABLE = {
             ),
         },
     ),
+    Feature.SUBSETS: Offer(
+        "`select`, `importance`",
+        lacks={
+            "penalized": Lack(
+                "The search for the best terms is by exact least squares, so it takes no penalty "
+                "and no other solver. Leave those out.",
+                OptionError,
+            ),
+            "instrumented": _NOT_LEAST_SQUARES,
+            **_NO_SQUARES,
+            "mixed": Lack("A mixed fit has no {what}, since its variances change with its terms."),
+        },
+        needs_errors="shares of R²",
+    ),
 }
 
 _LEAVE_OUT = "leave out " + option("errors")
@@ -379,6 +396,7 @@ _SERIAL_LACKS = {
         + advice("write a factor as a term, C(...)", _LEAVE_OUT + " and use Newey-West errors"),
         OptionError,
     ),
+    Feature.SUBSETS: Lack("A fit with AR(1) errors has no {what}, as rho changes with its terms."),
     Feature.WINDOWS: Lack("A window has no AR(1) errors. " + advice(_LEAVE_OUT), OptionError),
     Feature.CROSS_VALIDATION: Lack(
         "A fit with AR(1) errors is not cross-validated, since a fold's errors are related to the "

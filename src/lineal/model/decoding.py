@@ -21,6 +21,7 @@ from lineal.kinds.registry import KINDS, model_plan
 from lineal.model.conformal import ConformalLimits
 from lineal.model.encoding import RECORDS, SavedFactors, wanted_entries
 from lineal.model.record import ARRAY, Model, assemble
+from lineal.model.subsets import Subsets
 from lineal.moments import DeferredSummary, Projected, code, plain_coding
 from lineal.moments.accumulate import MAX_UNCROSSED_COLUMNS
 from lineal.moments.summary import Summary, table_pairs
@@ -48,9 +49,20 @@ def decode_model(body: dict[str, Any]) -> Model:
     counts = typed(RowCounts, body["rows"])
     selection = decode_selection(body)
     model = assemble(estimates.solution, estimates.covariance, selection, counts, saved_se=se)
+    if "subsets" in body:
+        model = replace(model, subsets=_decode_subsets(body["subsets"]))
     if "conformal" in body:
         return replace(model, conformal=_decode_conformal(body["conformal"]))
     return model
+
+
+def _decode_subsets(saved: dict[str, Any]) -> Subsets:
+    sizes = typed(tuple[int, ...], saved["size"])
+    terms = typed(tuple[tuple[str, ...], ...], saved["terms"])
+    if len(terms) != len(sizes):
+        raise ValueError("its subsets are not one for each size")
+    names = ("rss", "aic", "bic", "cv")
+    return Subsets(sizes, terms, **{n: _array(saved[n], len(sizes)) for n in names if n in saved})
 
 
 def _decode_conformal(saved: dict[str, Any]) -> ConformalLimits:

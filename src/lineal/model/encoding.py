@@ -68,6 +68,8 @@ def encode_model(model: Model, with_terms: bool = True) -> dict[str, Any]:
     }
     if model.conformal is not None:
         document["conformal"] = model.conformal.encode()
+    if model.subsets is not None:
+        document["subsets"] = model.subsets.columns()
     writer = PartWriter(
         estimates=lambda estimates: encode_model(model.sibling(estimates)),
         basis=encode_basis,

@@ -15,6 +15,7 @@ from lineal.kernels import Array
 from lineal.kinds import Feature, level_effects, require
 from lineal.kinds.base import RowEffects
 from lineal.kinds.registry import random_effects
+from lineal.model.unseen import averaged_terms
 from lineal.solvers import Solution
 
 STATUSES = ("ok", "missing", "unseen_level", "not_estimable")
@@ -39,7 +40,7 @@ class Predicted(NamedTuple):
     offsets: Array | None = None
     """In place of a margin, for an interval that is lopsided: what each limit adds."""
     is_new: Array | None = None
-    """Which rows have a level whose random effects are not known, and were taken as 0."""
+    """Which rows have a level whose effect is not known, and was taken as the average."""
 
     @property
     def limits(self) -> tuple[Array, Array] | None:
@@ -65,6 +66,8 @@ class Predictor:
     level: float = 0.95
     with_range: bool = False
     """Whether to say which rows are extrapolated."""
+    averages_unseen: bool = False
+    """Whether a new level takes the average effect. Its row then has no interval."""
 
     def __post_init__(self) -> None:
         if self.interval:
@@ -84,6 +87,7 @@ class Predictor:
             status[~effects.is_seen] = UNSEEN_LEVEL
         if (lacking := incomplete(rows)) is not None:
             status[lacking] = MISSING
+        as_read = codes
         codes = [np.maximum(code, 0) for code in codes]
 
         random = random_effects(solution)
@@ -99,6 +103,10 @@ class Predictor:
             if effects is not None:
                 values += -effects.values if self.residuals else effects.values
                 require_of_rows(effects.is_estimable)
+            is_averaged = (status == UNSEEN_LEVEL) & self.averages_unseen
+            if is_averaged.any():
+                at = np.flatnonzero(is_averaged)
+                values[at] = self._averaged(vector, rows.take(at), [own[at] for own in as_read])
             for tile in tiles(basis, rows, codes=codes) if random and rows.absorbed else ():
                 assert random is not None
                 of_levels = random.values(tile, [own[tile.window] for own in groups])
@@ -106,16 +114,28 @@ class Predictor:
             values = np.ldexp(values, solution.exponent)
             if np.isnan(solution.coef).any():
                 require_of_rows(self._estimable(rows, codes, effects))
+            status[is_averaged] = OK
             require_of_rows(np.isfinite(values))
             values[status != OK] = np.nan
             margin = self._margins(rows, codes, groups) if self.interval else None
+        if margin is not None:
+            margin[is_averaged] = np.nan
+        is_new = np.min(groups, axis=0) < 0 if groups and rows.absorbed else None
+        if is_averaged.any():
+            is_new = is_averaged if is_new is None else is_new | is_averaged
         return Predicted(
             values=values,
             status=status,
             margin=margin,
             extrapolated=_outside(basis, rows) if self.with_range else None,
-            is_new=np.min(groups, axis=0) < 0 if groups and rows.absorbed else None,
+            is_new=is_new,
         )
+
+    def _averaged(self, vector: Array, rows: Rows, codes: Sequence[Array]) -> Array:
+        """The terms and the absorbed effects of rows that have a new level, in solved units."""
+        of_terms = averaged_terms(self.solution, vector, rows, codes)
+        of_effects = level_effects(self.solution).averaged(rows)
+        return of_terms - of_effects if self.residuals else of_terms + of_effects
 
     def _estimable(
         self, rows: Rows, codes: Sequence[Array], effects: RowEffects | None = None

@@ -12,6 +12,7 @@ from lineal.kernels import Array
 from lineal.kinds import LevelEffects, level_effects, statistics_of
 from lineal.model.conformal import ConformalLimits
 from lineal.model.notes import notes_on
+from lineal.model.subsets import Subsets
 from lineal.solvers import Solution
 from lineal.support.messages import Note
 
@@ -36,6 +37,8 @@ class Model:
     threads: int | None = None
     """Those that the fit ran on, for later work on more rows. They are not saved."""
     conformal: ConformalLimits | None = None
+    subsets: Subsets | None = None
+    """If a search chose its terms."""
 
     @property
     def plan(self) -> Plan:
@@ -84,6 +87,7 @@ class Model:
             covariance=estimates.covariance,
             saved_se=estimates.saved_se,
             conformal=None,
+            subsets=None,
             selection=replace(self.selection, required=required),
         )
         return requiring(model, self.reading_plan)

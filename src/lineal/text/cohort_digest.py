@@ -3,16 +3,18 @@
 from dataclasses import replace
 
 from lineal.errors import UnavailableError
+from lineal.fitting.options import DEFAULT_LEVEL
 from lineal.model import Model
 from lineal.model.event_terms import cohort_term
-from lineal.support.messages import Front, counted, number, option, spell
-from lineal.text.digest import Digest, _inference_cells
+from lineal.support.messages import Front, as_keyword, counted, number, option, spell
+from lineal.text.digest import Digest, digest, inference_cells
 
 _AVERAGE = "ATT"
 
 
-def with_cells_averaged(parts: Digest, model: Model, front: Front, level: float) -> Digest:
-    """The digest as it is, unless the model has such a term."""
+def shown_digest(model: Model, front: Front = as_keyword, level: float = DEFAULT_LEVEL) -> Digest:
+    """The model's `digest`, with one row for the cells of any such term."""
+    parts = digest(model, front, level)
     coding = model.solution.coding
     term = cohort_term(coding)
     if term is None:
@@ -25,7 +27,7 @@ def with_cells_averaged(parts: Digest, model: Model, front: Front, level: float)
         _, estimate, *inference = average_effects(model, None, level).row(0)
     except UnavailableError as error:
         return replace(parts, notes=[*parts.notes, f"There is no average effect. {error}"])
-    average = [_AVERAGE, number(estimate), *_inference_cells(*inference)]
+    average = [_AVERAGE, number(estimate), *inference_cells(*inference)]
     if "df" in parts.header:
         average.insert(parts.header.index("df"), "")
     hidden = coding.size - len(cells) - len(others)

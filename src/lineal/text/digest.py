@@ -67,7 +67,7 @@ def digest(model: Model, front: Front = as_keyword, level: float = 0.95) -> Dige
     if model.solution.refusal is None:
         header += ["se", "t", "p", f"{100 * level:g}% lower", f"{100 * level:g}% upper"]
         for row, *inference in zip(table, *values[1:], strict=True):
-            row += _inference_cells(*inference)
+            row += inference_cells(*inference)
         if estimates.covariance.has_own_df:
             header.insert(3, "df")
             for row, df in zip(table, np.asarray(estimates.df)[columns], strict=True):
@@ -85,7 +85,7 @@ def digest(model: Model, front: Front = as_keyword, level: float = 0.95) -> Dige
     )
 
 
-def _inference_cells(se: float, t: float, p: float, lower: float, upper: float) -> list[str]:
+def inference_cells(se: float, t: float, p: float, lower: float, upper: float) -> list[str]:
     t_text = f"{t:.2f}" if abs(t) < 1e4 else number(t, 3)
     digits = 4 if number(lower, 4) != number(upper, 4) else 6  # enough to tell the limits apart
     return [number(se, 4), t_text, p_value(p), number(lower, digits), number(upper, digits)]

@@ -38,7 +38,7 @@ from lineal.support.messages import (
 )
 from lineal.support.output import PathLike, check_output, replacing
 from lineal.text import findings
-from lineal.text.digest import digest
+from lineal.text.cohort_digest import shown_digest
 from lineal.text.pages import render
 
 _MOST_TERMS = 200
@@ -113,7 +113,7 @@ def write_report(
         sentences=sentences,
         checks=diagnosis.findings if diagnosis else (),
         unchecked=why_no_diagnosis and spell(why_no_diagnosis, front),
-        summary=digest(model, front),
+        summary=shown_digest(model, front),
         anova=_anova_rows(sums) if sums else [],
         anova_omitted=max(len(model.plan.terms) - _MOST_TERMS, 0),
         whole_anova=spell(advice("see " + option("anova", text="anova()") + " for all"), front),

@@ -6,8 +6,7 @@ from rich.cells import cell_len, chop_cells
 
 from lineal.model import Model
 from lineal.support.messages import Front, as_keyword, printable
-from lineal.text.cohort_digest import with_cells_averaged
-from lineal.text.digest import digest
+from lineal.text.cohort_digest import shown_digest
 from lineal.text.grid import GAP, Alignment, Grid
 from lineal.text.wrapping import WIDTH, wrapped
 
@@ -21,7 +20,7 @@ _LEAST_FOR_NAMES = 10
 
 def summary_text(model: Model, front: Front = as_keyword, level: float = 0.95) -> str:
     """The facts, the coefficients, the statistics and any notes, with blank lines between."""
-    parts = with_cells_averaged(digest(model, front, level), model, front, level)
+    parts = shown_digest(model, front, level)
     table = _coefficient_lines([parts.header, *parts.table])
     if parts.omitted:
         table.append(parts.omitted)

@@ -44,6 +44,7 @@ def run_predict(
         scale=flags.scale,
         residuals=flags.residuals,
         random=not flags.population,
+        unseen=flags.unseen,
     )
     prediction, keys = _prediction(loaded, request)
     plans = [step.model.plan for step in prediction.steps]

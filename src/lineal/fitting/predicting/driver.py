@@ -12,7 +12,12 @@ from lineal.design import PerRow, Rows, Selection, read_weights
 from lineal.design.screening import check_weights
 from lineal.errors import OptionError, warn
 from lineal.fitting.options import read_switch
-from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
+from lineal.fitting.predicting.request import (
+    PredictionRequest,
+    read_frame_request,
+    read_scale,
+    read_unseen,
+)
 from lineal.fitting.predicting.rescaling import rescaling_of
 from lineal.fitting.predicting.statuses import StatusCounts
 from lineal.fitting.predicting.steps import BatchAnswers, ModelStep, PredictionStep
@@ -31,11 +36,17 @@ _SAME_PREDICTION = 1e-12
 
 
 def predict_values(
-    model: Model, data: Any, residuals: bool = False, scale: Any = "model", random: Any = True
+    model: Model,
+    data: Any,
+    residuals: bool = False,
+    scale: Any = "model",
+    random: Any = True,
+    unseen: Any = None,
 ) -> Array:
     """One model's prediction or residual for each row, with one warning about any NaN."""
     scale = read_scale(scale)
     random = read_switch("random", random)
+    averages_unseen = read_unseen(unseen)
     rescaling = rescaling_of(model, scale)
     if not residuals and not rescaling.needs_weights:
         # A clean matrix or a single row needs no batches, and every row of it has an answer.
@@ -43,7 +54,11 @@ def predict_values(
         if quick is not None:
             return rescaling.values(quick)
     request = PredictionRequest(
-        scale=scale, with_fit=not residuals, with_residual=residuals, random=random
+        scale=scale,
+        with_fit=not residuals,
+        with_residual=residuals,
+        random=random,
+        averages_unseen=averages_unseen,
     )
     [values] = Prediction(request, [ModelStep(model, request)]).arrays(data)
     return values
@@ -59,6 +74,7 @@ def predict_frames(
     scale: Any = "model",
     residuals: bool = False,
     random: Any = True,
+    unseen: Any = None,
 ) -> Iterator["pl.DataFrame"]:
     """One model's predictions, as `Prediction.frames` gives them."""
     request = read_frame_request(
@@ -68,6 +84,7 @@ def predict_frames(
         scale=scale,
         residuals=residuals,
         random=random,
+        unseen=unseen,
     )
     yield from Prediction(request, [ModelStep(model, request)]).frames(data, keep)
 

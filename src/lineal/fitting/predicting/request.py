@@ -25,6 +25,8 @@ class PredictionRequest(NamedTuple):
     """Whether to say which rows lie outside the range that was fitted."""
     random: bool = True
     """Whether a mixed fit adds its levels' effects."""
+    averages_unseen: bool = False
+    """Whether a new level takes the average effect."""
 
     @property
     def columns(self) -> list[str]:
@@ -42,6 +44,12 @@ def read_scale(scale: Any) -> Scale:
     return scale
 
 
+def read_unseen(unseen: Any) -> bool:
+    """`PredictionRequest.averages_unseen`."""
+    one_of("unseen", unseen, (None, "mean"))
+    return unseen == "mean"
+
+
 def read_frame_request(
     *,
     interval: Any,
@@ -50,6 +58,7 @@ def read_frame_request(
     scale: Any,
     residuals: bool = False,
     random: Any = True,
+    unseen: Any = None,
 ) -> PredictionRequest:
     """The request that the arguments of `predict_frame` stand for."""
     one_of("interval", interval, (None, "confidence", "prediction", "conformal"))
@@ -74,4 +83,5 @@ def read_frame_request(
         with_residual=residuals,
         with_range=True,
         random=read_switch("random", random),
+        averages_unseen=read_unseen(unseen),
     )

@@ -80,6 +80,7 @@ class ModelStep:
             interval=None if self._limits else request.interval,
             level=request.level or DEFAULT_LEVEL,
             with_range=request.with_range,
+            averages_unseen=request.averages_unseen,
         )
         self.rescaling = rescaling_of(model, request.scale)
 
@@ -109,7 +110,7 @@ class ModelStep:
             return rescaled(self._predict(rows), rows.weights, self.rescaling, request)
 
         # Residuals are computed on their own, since y less the prediction would cancel digits.
-        residuals = Predictor(self.model.solution, self.model.covariance, residuals=True)(rows)
+        residuals = replace(self._predictor, residuals=True, interval=None, with_range=False)(rows)
         if not request.with_fit:
             return BatchAnswers({"residual": residuals.values}, residuals.status, None)
 

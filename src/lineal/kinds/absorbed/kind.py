@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lineal.design import Plan, Rows
+from lineal.errors import UnavailableError
 from lineal.formula import AbsorbedFactor, Expression
 from lineal.inference import Estimates, statistics
+from lineal.kernels import Array
 from lineal.kinds.absorbed import saving
 from lineal.kinds.base import (
     Document,
@@ -21,8 +23,8 @@ from lineal.kinds.base import (
     Wording,
 )
 from lineal.solvers import Solution
-from lineal.solvers.panel.effects import Absorbed
-from lineal.support.messages import counted
+from lineal.solvers.panel.effects import NULL_SUM, Absorbed
+from lineal.support.messages import counted, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,31 @@ class AbsorbedEffects(LevelEffects):
     def columns(self) -> set[str]:
         parts = (part for factor in self._plan.absorbed for part in factor.parts + factor.slopes)
         return {name for part in parts for name in part.columns}
+
+    def averaged(self, rows: Rows) -> Array:
+        absorbed = self._absorbed
+        assert absorbed.effects is not None
+        if absorbed.slopes:
+            raise UnavailableError(
+                option("unseen", "mean") + " has no average for absorbed slopes. Write them as "
+                "terms, or as random effects."
+            )
+        codes = absorbed.codes(rows)
+        sizes = absorbed.counts if absorbed.weights is None else absorbed.weights
+        tables = [t for t in (absorbed.effects[:, 0], absorbed.null) if t is not None]
+        totals = np.zeros((len(tables), rows.count))
+        for f, own in enumerate(codes):
+            span = absorbed.span(f)
+            for total, table in zip(totals, tables, strict=True):
+                average = np.average(table[span], weights=sizes[span])
+                total += np.append(table[span], average)[own]  # The code -1 takes the last.
+        is_known = (abs(totals[1:]) < NULL_SUM).all(axis=0)
+        for (i, j), link in absorbed.links.items():
+            # Effects can be compared only within a component, so an average goes with no level.
+            are_linked = (codes[i] >= 0) & (codes[j] >= 0)
+            are_linked &= link.first[codes[i]] == link.second[codes[j]]
+            is_known &= are_linked | ((codes[i] < 0) & (codes[j] < 0))
+        return np.where(is_known, totals[0], np.nan)
 
     def of_rows(self, rows: Rows) -> RowEffects:
         absorbed = self._absorbed

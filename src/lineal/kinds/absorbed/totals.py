@@ -27,11 +27,7 @@ class WithinTotals(KeptTotals):
     @classmethod
     def of(cls, solution: Solution, absorbed: Absorbed) -> "WithinTotals":
         assert isinstance(solution.summary, Projected)
-        if absorbed.slopes:
-            raise UnavailableError(
-                "New rows would change the absorbed slopes of the old ones, which are not kept. "
-                "Fit all again."
-            )
+
         if absorbed.n_singletons:
             raise UnavailableError(
                 f"The fit dropped {counted(absorbed.n_singletons, 'singleton')}, which other rows "

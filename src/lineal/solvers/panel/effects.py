@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-_NULL_SUM = 1e-5
+NULL_SUM = 1e-5
 """`Absorbed.null` adds up to far less than this in a row that the fit determines, and to about 1
 in any other."""
 
@@ -152,7 +152,7 @@ class Absorbed:
         for (i, j), link in self.links.items():
             known &= link.first[codes[i]] == link.second[codes[j]]
         if self.null is not None:
-            known &= abs(self.summed(self.null, codes, slopes)) < _NULL_SUM
+            known &= abs(self.summed(self.null, codes, slopes)) < NULL_SUM
         for each in self.slopes:
             variables = slope_variables(plan, each.factor, rows, slice(None))
             known &= each.estimable(variables, codes[each.factor])

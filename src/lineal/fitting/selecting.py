@@ -1,0 +1,127 @@
+"""Fits the best subset of a formula's terms, from the one summary of them all."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lineal.design import Plan
+from lineal.design.planning import make_plan
+from lineal.design.timeline import with_timeline
+from lineal.errors import FormulaError
+from lineal.fitting.options import Options
+from lineal.fitting.single import checked_fitter, fit_with
+from lineal.formula import Expression, Factor, Formula, Term, parse_formula
+from lineal.inference import statistics
+from lineal.kernels import Array
+from lineal.kinds import Feature, require
+from lineal.kinds.offers import error_of
+from lineal.kinds.projection import ProjectionFitter
+from lineal.model import Model
+from lineal.model.subsets import Subsets
+from lineal.passes import Feed
+from lineal.solvers import Problem
+from lineal.solvers.auto import Auto
+from lineal.solvers.direct.normal import Normal
+from lineal.solvers.panel.joint import Joint
+from lineal.solvers.subsets.choosing import FOLDS, Criterion, Search, folds_for
+from lineal.solvers.subsets.search import MOST_EXACT
+from lineal.support.messages import Note, counted
+
+_NAMES = {"aic": "AIC", "bic": "BIC", "cv": f"{FOLDS}-fold cross-validation"}
+
+
+def require_selectable(plan: Plan, options: Options) -> None:
+    """Refuse any fit but exact least squares."""
+    require(Feature.SUBSETS, plan, "search for the best terms", options.solver)
+    if not isinstance(options.solver, Auto | Normal):
+        raise error_of(Feature.SUBSETS, "penalized")
+
+
+def select_model(feed: Feed, options: Options, by: Criterion) -> Model:
+    """The chosen model, on the rows that are complete in all the terms."""
+    plan = feed.plan
+    if len(plan.responses) > 1:
+        raise FormulaError("The formula has several responses. Choose the terms of one at a time.")
+    require_selectable(plan, options)
+    if by == "cv":
+        require(Feature.CROSS_VALIDATION, plan)
+    problem = Problem(feed, options.extended)
+    folds = folds_for(problem, by)
+    problem = problem if folds is None else folds.whole
+    fitter = checked_fitter(problem, options.solver, options.vcov)
+    if not isinstance(fitter, ProjectionFitter):
+        fitter = ProjectionFitter(problem, Joint(problem))
+    search = Search(fitter.joint.solve(plan).solution)
+    scores = search.scores(by, folds)
+
+    formula = parse_formula(plan.formula).expand(plan.dot)
+    terms = [_terms_of(search, formula, subset.members) for subset in search.subsets.values()]
+    first = 0 if plan.has_constant or len(terms) == 1 else 1  # A model needs some column.
+    chosen = terms[first + int(scores[first:].argmin())]
+    model = fit_with(fitter, _plan_of(chosen, formula, plan), options.vcov)
+    notes = (*model.solution.notes, *_notes(search, by, len(chosen)))
+    subsets = _table(search, terms, scores if by == "cv" else None)
+    return replace(model, solution=replace(model.solution, notes=notes), subsets=subsets)
+
+
+def _terms_of(search: Search, formula: Formula, members: tuple[int, ...]) -> list[Term]:
+    """In the formula's order, with each polynomial at the highest degree that is among them."""
+    terms = {}
+    for member in (search.candidates.members[i] for i in sorted(members)):
+        term = formula.terms[member.term]
+        factor = term.factors[0]
+        if member.degree not in (None, factor.degree):
+            name = f"poly({factor.expression.text}, {member.degree}{', raw=True' * factor.raw})"
+            term = Term((replace(factor, name=name, source=name),))
+        terms[member.term] = term
+    return list(terms.values())
+
+
+def _plan_of(terms: list[Term], formula: Formula, whole: Plan) -> Plan:
+    """The plan of a formula that has just these terms, as it will be again when it is loaded."""
+
+    def written(text: str) -> Term:
+        return Term((Factor(text, "plain", Expression.of_column(text), source=text),))
+
+    offsets = [written(f"offset({offset.text})") for offset in formula.offsets]
+    smaller = replace(formula, terms=(*terms, *offsets) or (written("1"),))
+    parsed = parse_formula(smaller.first_stage(formula.responses[0].source)).expand()
+    columns = [column for column in whole.columns if column.name in parsed.columns]
+    knots = {spline.name: spline.knots for spline in whole.splines}
+    return with_timeline(make_plan(parsed, columns, knots), whole.timeline)
+
+
+def _table(search: Search, terms: list[list[Term]], held_out: Array | None) -> Subsets:
+    """For the sizes from 1 up."""
+    solution = search.solution
+    subsets = list(search.subsets.values())[1:]
+    rss = np.array([each.rss for each in subsets])
+    ranks = np.array([each.rank for each in subsets])
+    parameters = (solution.rank or 0) - ranks.max(initial=0) + ranks + 1
+    deviances = np.array([-2 * statistics.loglik(replace(solution, rss=own)) for own in rss])
+    return Subsets(
+        sizes=tuple(search.subsets)[1:],
+        terms=tuple(tuple(term.name for term in each) for each in terms[1:]),
+        rss=np.ldexp(rss, solution.squares_exponent),
+        aic=deviances + 2 * parameters,
+        bic=deviances + math.log(solution.n) * parameters,
+        cv=None if held_out is None else np.ldexp(held_out[1:], 2 * solution.exponent),
+    )
+
+
+def _notes(search: Search, by: Criterion, count: int) -> list[Note]:
+    offered = len(search.solution.coding.basis.plan.terms)
+    notes = [
+        Note(
+            f"{_NAMES[by]} chose {count:,} of {counted(offered, 'term')}. The p-values and "
+            "intervals ignore that search, so they claim too much."
+        )
+    ]
+    if len(search.candidates.members) > MOST_EXACT:
+        text = f"Past {MOST_EXACT} terms the search is stepwise, so it may miss a better subset."
+        notes.append(Note(text))
+    elif not search.is_exact:
+        text = "The search reached its limit of work, so it may have missed a better subset."
+        notes.append(Note(text, warn=True))
+    return notes

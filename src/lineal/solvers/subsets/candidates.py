@@ -1,0 +1,103 @@
+"""`Candidates`: a fit's terms as groups of columns that a subset takes or leaves whole."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from lineal.design import Numeric
+from lineal.kernels import Array
+from lineal.solvers.solution import Solution
+
+REDUNDANT = 1e-10
+"""What is left of a column, as a share of its length, if others account for all of it."""
+
+
+class Candidate(NamedTuple):
+    """A term, or one degree of a polynomial."""
+
+    term: int
+    """Its position among the plan's terms."""
+    degree: int | None
+    columns: range
+    """Among the model's."""
+    needs: tuple[int, ...]
+    """The candidates that any subset with this one must have too. They all come before it."""
+
+
+class Candidates:
+    """The columns and the response as short vectors with the same products as the long ones.
+
+    Those are their coordinates in q, less any intercept's. Each candidate's columns are made
+    orthonormal, and orthogonal to those that it needs, which changes no subset that is allowed.
+    """
+
+    def __init__(self, solution: Solution, by_degree: bool) -> None:
+        """With `by_degree`, each degree of a ``poly`` that stands alone is a candidate."""
+        factorization = solution.factorization
+        assert factorization is not None
+        self.members = list(_candidates(solution, by_degree))
+        self.sizes = np.array([len(each.columns) for each in self.members], dtype=np.int64)
+        self.rss = solution.rss
+        """What all the terms together leave."""
+        first = int(solution.coding.basis.plan.intercept)
+        kept = factorization.kept
+        lengths = np.diag(np.sqrt(factorization.norms))[:, kept]
+        in_q = solve_triangular(factorization.mixes, lengths, lower=True, unit_diagonal=True).T
+        self.target: Array = factorization.effects[kept][first:]
+        self._blocks: list[Array] = []
+        for member in self.members:
+            own = in_q[first:, member.columns]
+            self._blocks.append(orthonormal(own, beside=self.matrix(member.needs)))
+
+    @property
+    def explained(self) -> float:
+        """The sum of squares of all the terms together."""
+        return float(self.target @ self.target)
+
+    def matrix(self, subset: Iterable[int]) -> Array:
+        """The columns of these candidates. One that is redundant within its candidate is 0."""
+        return np.hstack([np.empty((len(self.target), 0)), *(self._blocks[i] for i in subset)])
+
+    def left_by(self, subset: Iterable[int]) -> tuple[Array, int]:
+        """What a subset leaves of the `target`, and its number of independent columns."""
+        basis = orthonormal(self.matrix(subset))
+        return without(basis, self.target), int(np.count_nonzero(basis.any(axis=0)))
+
+
+def without(basis: Array, columns: Array) -> Array:
+    """The columns less their projection on an orthonormal basis. Twice takes out the rounding."""
+    for _ in range(2):
+        columns = columns - basis @ (basis.T @ columns)
+    return columns
+
+
+def orthonormal(columns: Array, beside: Array | None = None) -> Array:
+    """Gram-Schmidt on the columns, after those `beside` them. A redundant one becomes 0."""
+    start = 0 if beside is None else beside.shape[1]
+    basis = np.array(columns if beside is None else np.hstack([beside, columns]), order="F")
+    for j, column in enumerate(basis.T):
+        rest = without(basis[:, :j], column)
+        length = np.linalg.norm(rest)
+        basis[:, j] = rest / length if length > REDUNDANT * np.linalg.norm(column) else 0
+    return basis[:, start:]
+
+
+def _candidates(solution: Solution, by_degree: bool) -> Iterator[Candidate]:
+    """In the order of the terms, in which an interaction follows its parts."""
+    plan = solution.coding.basis.plan
+    earlier: list[frozenset[object]] = []
+    for t, (term, span) in enumerate(zip(plan.terms, solution.coding.spans, strict=True)):
+        parts = frozenset(each if isinstance(each, Numeric) else each[0] for each in term.factors)
+        needs = tuple(i for i, own in enumerate(earlier) if own < parts) if len(parts) > 1 else ()
+        first = term.factors[0]
+        is_poly = isinstance(first, Numeric) and first.kind in ("poly", "raw_poly")
+        if not (by_degree and is_poly and len(parts) == 1):
+            earlier.append(parts)
+            yield Candidate(t, None, span, needs)
+            continue
+        start = len(earlier)
+        for i in range(len(span)):
+            earlier.append(parts)
+            yield Candidate(t, i + 1, span[i : i + 1], tuple(range(start, start + i)))
