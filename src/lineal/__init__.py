@@ -27,6 +27,7 @@ _NAMES = {
     "api": ["anova", "compare", "fit", "fit_arrays", "load", "merge"],
     "describing": ["columns"],
     "fitted": ["Fit"],
+    "fitting.answers.anderson_rubin": ["AndersonRubin"],
     "solvers.history": ["History"],
     "inference.answers.calibration": ["Calibration"],
     "inference.answers.delta_method": ["Estimate"],
@@ -58,6 +59,7 @@ __all__ = [
     "L2",
     "MM",
     "SGD",
+    "AndersonRubin",
     "BreuschPagan",
     "Calibration",
     "Cluster",
@@ -112,6 +114,7 @@ if _typing.TYPE_CHECKING:
     from lineal.api import anova, compare, fit, fit_arrays, load, merge
     from lineal.describing import columns
     from lineal.fitted import Fit
+    from lineal.fitting.answers.anderson_rubin import AndersonRubin
     from lineal.inference.answers.calibration import Calibration
     from lineal.inference.answers.delta_method import Estimate
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding

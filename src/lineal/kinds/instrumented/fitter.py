@@ -3,12 +3,15 @@
 import numpy as np
 
 from lineal.design import Plan
+from lineal.errors import DataError
 from lineal.inference import Estimates, statistics
 from lineal.inference.covariances import CLASSICAL, CovarianceEstimator
 from lineal.kernels import Array
 from lineal.kinds.base import Fitter, FitterResult
+from lineal.kinds.instrumented.hansen import hansen_j
 from lineal.kinds.instrumented.instrument_tests import InstrumentTests, excluded_f
 from lineal.kinds.instrumented.kind import InstrumentedKind
+from lineal.kinds.instrumented.reduced_form import ReducedForm, reduced_form
 from lineal.kinds.projection import ProjectionFitter
 from lineal.solvers.panel.instruments import Stages, two_stages
 from lineal.solvers.panel.joint import Joint
@@ -32,10 +35,26 @@ class TwoStageFitter(Fitter):
         conditional = [inner.finish(solved, estimator).estimates for solved in stages.conditional]
         tests = self._tests(stages, [*first.values(), *conditional])
         summary = None if plan.absorbed else inner.joint.restricted(plan)
-        # The residuals are not those of the projected columns, so leverage 1 does not make one 0.
-        second = inner.finish(stages.second, estimator, pins_rows=False, can_bootstrap=False)
+        second = self._second_stage(stages, estimator)
+        if len(stages.spare_moments) and not second.estimates.covariance.is_classical:
+            j = hansen_j(stages, second.estimates, estimator, self.passes, second.residuals())
+            tests = tests._replace(hansen=j)
         kind = InstrumentedKind(plan, summary, first, tests)
         return second._replace(estimates=second.estimates.with_kind(kind))
+
+    def with_reduced_form(
+        self, plan: Plan, estimator: CovarianceEstimator
+    ) -> tuple[Estimates, ReducedForm]:
+        """The second stage and the reduced form, for rows that gave one instrumented column."""
+        stages = two_stages(self._inner.joint, plan)
+        if len(stages.first) != 1:
+            raise DataError("This is not the data that was fitted: other terms are redundant.")
+        second = self._second_stage(stages, estimator)
+        return second.estimates, reduced_form(self._inner, stages, estimator)
+
+    def _second_stage(self, stages: Stages, estimator: CovarianceEstimator) -> FitterResult:
+        # The residuals are not those of the projected columns, so leverage 1 does not make one 0.
+        return self._inner.finish(stages.second, estimator, pins_rows=False, can_bootstrap=False)
 
     def _tests(self, stages: Stages, fits: list[Estimates]) -> InstrumentTests:
         """`fits` are the first stages, and then any conditional ones."""

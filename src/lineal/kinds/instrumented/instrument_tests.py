@@ -9,10 +9,13 @@ import numpy as np
 from lineal.inference import Estimates, statistics
 from lineal.inference.wald import SINGULAR
 from lineal.kernels import Array
-from lineal.support.messages import Note, listing, number
+from lineal.support.messages import Note, advice, listing, number, option
 
 WEAK = 10
 """The F below which instruments are called weak (Staiger and Stock 1997)."""
+_REMEDY = " The Anderson-Rubin confidence set holds however weak they are. " + advice(
+    "get it from " + option("anderson_rubin", text="fit.anderson_rubin(data)")
+)
 
 
 class InstrumentTests(NamedTuple):
@@ -29,6 +32,8 @@ class InstrumentTests(NamedTuple):
     hausman_df: int
     sargan: float
     """n R² of the residuals on the instruments, which tests that those agree."""
+    hansen: float | None = None
+    """Hansen's J, which tests the same under robust errors. None if it was not computed."""
 
 
 class ReportedTest(NamedTuple):
@@ -77,6 +82,9 @@ def reported_tests(
     if spare := tests.n_excluded - len(first_df):
         p = float(chdtrc(spare, tests.sargan))
         rows.append(ReportedTest("sargan", None, tests.sargan, spare, None, p))
+        if tests.hansen is not None:
+            p = float(chdtrc(spare, tests.hansen))
+            rows.append(ReportedTest("hansen", None, tests.hansen, spare, None, p))
     return rows
 
 
@@ -84,11 +92,12 @@ def weakness_notes(tests: InstrumentTests, terms: list[str]) -> Iterator[Note]:
     """Warns of the instrumented `terms` whose instruments are weak, or may be."""
     pairs = list(zip(terms, tests.strength[:, 1].tolist(), strict=True))
     kind = "first-stage F" if len(terms) == 1 else "Sanderson-Windmeijer first-stage F"
+    remedy = _REMEDY if len(terms) == 1 else ""
     if weak := [f"{term} ({number(f, 3)})" for term, f in pairs if f < WEAK]:
         yield Note(
             f"The instruments are weak: the {kind} is under {WEAK} for {listing(weak)}. The "
             "estimates lean toward those of ordinary least squares, and their intervals are too "
-            "narrow.",
+            "narrow." + remedy,
             warn=True,
         )
     if unknown := [term for term, f in pairs if math.isnan(f)]:

@@ -81,7 +81,7 @@ class InstrumentedKind(Kind):
         stages = {
             term: Estimates(stage.solution, CLASSICAL) for term, stage in self.first_stages.items()
         }
-        tests = self.tests._replace(strength=self.tests.classical)
+        tests = self.tests._replace(strength=self.tests.classical, hansen=None)
         return replace(self, first_stages=stages, tests=tests)
 
     def reported_tests(self, solution: Solution) -> list[ReportedTest]:
@@ -131,6 +131,7 @@ class InstrumentedKind(Kind):
                 "hausman": tests.hausman,
                 "hausman_df": tests.hausman_df,
                 "sargan": tests.sargan,
+                "hansen": tests.hansen,
             },
         }
 
@@ -143,6 +144,7 @@ class InstrumentedKind(Kind):
             summary = reader.summary(plan, saved["basis"], saved["summary"])
         stages = {reader.text(term): reader.estimates(own) for term, own in saved["first_stages"]}
         found = saved["tests"]
+        hansen = found.get("hansen")  # Files before version 3 lack it.
         tests = InstrumentTests(
             strength=reader.array(found["strength"], len(stages), 2),
             classical=reader.array(found["classical"], len(stages), 2),
@@ -150,15 +152,17 @@ class InstrumentedKind(Kind):
             hausman=float(found["hausman"]),
             hausman_df=int(found["hausman_df"]),
             sargan=float(found["sargan"]),
+            hansen=None if hansen is None else float(hansen),
         )
         return estimates.with_kind(cls(plan, summary, stages, tests))
 
 
 def _line(test: ReportedTest, caveat: str) -> Line:
-    """One test in the summary. Only the first stage's follows the fit's covariance."""
+    """One test in the summary. The `caveat` is for those that ignore the fit's covariance."""
     if test.df2 is None:
         text = f"{number(test.statistic, 5)} on {counted(test.df1, 'degree')} of freedom"
-        return "Sargan", f"{text}, {statistics.p_in_words(test.p)}{caveat}"
+        text += f", {statistics.p_in_words(test.p)}"
+        return ("Hansen J", text) if test.test == "hansen" else ("Sargan", text + caveat)
     text = statistics.f_in_words(test.statistic, test.df1, test.df2)
     return (
         ("Wu-Hausman", text + caveat)

@@ -16,7 +16,7 @@ from lineal.design.planning import make_plan
 from lineal.errors import DataError, FormulaError
 from lineal.formula import parse_formula
 from lineal.formula.spelling import spell_value
-from lineal.kernels import Array, dd
+from lineal.kernels import Array, DoubleDouble, dd
 from lineal.linalg.factorization import Factorization
 from lineal.linalg.factorize import factorize
 from lineal.moments import Coding, Projected, Summary, code
@@ -46,6 +46,19 @@ class HausmanSums(NamedTuple):
     """What is left."""
 
 
+class OrdinaryFit(NamedTuple):
+    """Least squares without the instruments, in solved units."""
+
+    columns: DoubleDouble
+    """The instrumented columns that are not redundant, in the joint basis."""
+    coef: Array
+    """Those columns' coefficients."""
+    coef_exponents: Array
+    """The powers of two that bring those to the user's units."""
+    residual: DoubleDouble
+    """In the joint basis."""
+
+
 class Stages(NamedTuple):
     """Both stages, and what the tests of the instruments need."""
 
@@ -60,6 +73,15 @@ class Stages(NamedTuple):
     sargan: float
     """The residuals' sum of squares that the instruments explain."""
     hausman: HausmanSums
+    exogenous: Plan
+    """That of the response on the instruments and the terms that are not instrumented."""
+    basis: Array
+    """An orthonormal basis of that plan's columns, in the joint basis."""
+    spare: Array
+    """The same for the part of it that the second stage does not use."""
+    spare_moments: Array
+    """The products of the second stage's residuals with the columns of `spare`."""
+    ordinary: OrdinaryFit
 
 
 class _Projection(NamedTuple):
@@ -89,14 +111,17 @@ def two_stages(joint: Joint, plan: Plan) -> Stages:
     instrumented = np.arange(int(own.intercept), coding.spans[own.n_instrumented - 1].stop)
     controls = np.setdiff1d(np.arange(coding.size), instrumented)
     ordinary = factorize(part.summary, coding.select(np.append(controls, instrumented)))
-    instrumented = instrumented[ordinary.kept[len(controls) :]]
+    is_kept = ordinary.kept[len(controls) :]
+    ordinary_coef = ordinary.coef[len(controls) :][is_kept]
+    instrumented = instrumented[is_kept]
     controls = controls[ordinary.kept[: len(controls)]]
     n_excluded = basis.shape[1] - len(controls)
     names = [coding.names[j] for j in instrumented]
     _check_identified(names, n_excluded, rank_lost=ordinary.rank - projected.rank)
 
     solution = with_digits_capped(solution, ROUNDING * (joint.summary().norms @ abs(basis)))
-    second = joint.finish(solution, part, basis @ (loadings @ projected.orthonormal))
+    used = loadings @ projected.orthonormal
+    second = joint.finish(solution, part, basis @ used)
     # The model's columns, and last its response, in the joint basis.
     lifted = part.lifted(coding.matrix.dense(part.summary.basis.size).swapaxes(1, 2))
     hausman = _hausman(joint.summary(), coding, lifted, ordinary, controls, instrumented, basis)
@@ -112,6 +137,7 @@ def two_stages(joint: Joint, plan: Plan) -> Stages:
             left_by_others = Combination(part.lifted(dd.promote(rest)), 0)
             conditional.append(joint.solve(exogenous, left_by_others))
     explained = loadings @ solution.residual[0]
+    unused = np.linalg.qr(used, "complete").Q[:, used.shape[1] :]
     return Stages(
         second=second,
         first=first,
@@ -120,6 +146,16 @@ def two_stages(joint: Joint, plan: Plan) -> Stages:
         n_excluded=n_excluded,
         sargan=float(explained @ explained),
         hausman=hausman,
+        exogenous=exogenous,
+        basis=basis,
+        spare=basis @ unused,
+        spare_moments=explained @ unused,
+        ordinary=OrdinaryFit(
+            columns=lifted[:, :, instrumented],
+            coef=ordinary_coef,
+            coef_exponents=coding.coef_exponents[instrumented],
+            residual=part.lifted(ordinary.residual),
+        ),
     )
 
 
