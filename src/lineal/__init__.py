@@ -48,6 +48,7 @@ _NAMES = {
     "solvers.penalized.penalties": ["CV", "L1", "L1L2", "L2"],
     "sources": ["Files", "read"],
     "text.comparison": ["Comparison"],
+    "text.marked": ["Latex"],
     "validation": ["cross_validate"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
@@ -80,6 +81,7 @@ __all__ = [
     "GradientDescent",
     "History",
     "Huber",
+    "Latex",
     "LinealError",
     "LinealWarning",
     "ModelFileError",
@@ -135,6 +137,7 @@ if _typing.TYPE_CHECKING:
     from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
     from lineal.sources import Files, read
     from lineal.text.comparison import Comparison
+    from lineal.text.marked import Latex
     from lineal.validation import cross_validate
 else:
 

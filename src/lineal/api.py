@@ -110,6 +110,9 @@ def compare(
     digits: int | None = None,
     stars: bool | Sequence[float] = False,
     statistics: Names = None,
+    rows: Mapping[str, Iterable[Any]] | None = None,
+    notes: str | Sequence[str] | None = None,
+    groups: Mapping[str, int] | None = None,
 ) -> Comparison:
     """Fits side by side, as a table for a paper: from a list, a dict of titles, or `Fits`.
 
@@ -117,7 +120,13 @@ def compare(
     - `labels`: from the name of a coefficient, a column or an absorbed factor to what is shown.
     - `digits`: decimal places. By default, enough for three digits of each standard error.
     - `stars`: True for p below 0.05, 0.01 and 0.001, or thresholds of your own.
-    - `statistics`: the rows at the foot, by their names on `Fit`; ``"vcov"``; ``"wald_p"``.
+    - `statistics`: the rows at the foot, by their names on `Fit`; ``"vcov"``; ``"wald_p"``;
+      ``"mean_y"``; ``"first_stage_f"``; ``"n_clusters"``.
+    - `rows`: from the label of a row of your own to its cells, one for each fit.
+    - `notes`: lines of your own, under the table's.
+    - `groups`: from a heading to the number of fits that stand under it, from left to right.
+
+    All text is shown as it is written, in every format, unless it is marked with `Latex`.
 
     >>> data = {"x": [1, 2, 3, 4], "y": [6, 11, 17, 21]}
     >>> compare({"Line": fit("y ~ x", data)}, keep="x", statistics="n").to_frame().rows()
@@ -140,6 +149,9 @@ def compare(
         digits=digits,
         stars=stars,
         statistics=statistics,
+        rows=rows,
+        notes=notes,
+        groups=groups,
     )
 
 

@@ -34,9 +34,8 @@ def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None
     upper = values.upper[shown]
     has_intervals = bool(np.isfinite(lower).any())
     sizes = np.fmax(abs(coef), np.fmax(abs(lower), abs(upper)))
-    known = sizes[sizes > 0]
-    if has_intervals and len(known) and known.max() / _WIDEST_RATIO > known.min():
-        units = _draw_stripes(ax, sizes, _scales(model)[shown])
+    if has_intervals and needs_stripes(sizes):
+        units = draw_stripes(ax, sizes, _scales(model)[shown])
         caption.insert(0, "Units differ too much for one axis: compare sizes only within a stripe.")
     else:
         units = np.ones(len(shown))
@@ -61,7 +60,7 @@ def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None
         ax.text(
             1.02,
             float(row),
-            _in_figures(float(value), float(margin)),
+            in_figures(float(value), float(margin)),
             transform=ax.get_yaxis_transform(),
             va="center",
             fontsize="small",
@@ -69,7 +68,13 @@ def draw_coefficients(ax: Axes, model: Model, terms: Sequence[str] | None = None
     return [lead, *caption]
 
 
-def _draw_stripes(ax: Axes, sizes: Array, scales: Array) -> Array:
+def needs_stripes(sizes: Array) -> bool:
+    """Whether rows of these sizes differ too much to share an axis."""
+    known = sizes[sizes > 0]
+    return bool(len(known) and known.max() / _WIDEST_RATIO > known.min())
+
+
+def draw_stripes(ax: Axes, sizes: Array, scales: Array) -> Array:
     """Gives each run of rows with one scale a stripe. Returns the unit of each row's stripe."""
     units = np.empty(len(sizes))
     runs = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(scales)) + 1)
@@ -83,7 +88,7 @@ def _draw_stripes(ax: Axes, sizes: Array, scales: Array) -> Array:
     return units
 
 
-def _in_figures(value: float, margin: float) -> str:
+def in_figures(value: float, margin: float) -> str:
     """The estimate, down to the second digit of its margin."""
     if math.isnan(value):
         return "redundant"

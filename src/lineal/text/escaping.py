@@ -15,6 +15,8 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+_BLOCK_MARKER = re.compile(r"^(?=[-+=])|^\d+(?=[.)](?: |$))")
+"""Ends just before the character that would make a paragraph a list or a rule."""
 
 
 def _greek_command(letter: str) -> str:
@@ -67,6 +69,15 @@ def markdown_text(text: str) -> str:
         return _HTML_ENTITIES.get(found[0], "\\" + found[0])
 
     return _MARKUP.sub(escaped, printable(text))
+
+
+def markdown_paragraph(text: str) -> str:
+    r"""The same for text that starts a line, where more is markup.
+
+    >>> print(markdown_paragraph("1. See *this*"))
+    1\. See \*this\*
+    """
+    return _BLOCK_MARKER.sub(lambda start: start[0] + "\\", markdown_text(text).lstrip())
 
 
 def latex_text(text: str) -> str:

@@ -1,8 +1,9 @@
 """`Grid`: a table of text, and the one place where columns are aligned for a console."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
@@ -18,6 +19,13 @@ GAP = 2
 """The spaces between two columns."""
 NARROWEST_RULED = 3
 """The least width of a column under a rule. Markdown's rule, ``:-:``, needs that much."""
+
+
+class Span(NamedTuple):
+    """A heading over some neighbouring columns."""
+
+    heading: str
+    columns: int
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class Grid:
     """What stands under the table."""
     alignments: tuple[Alignment, ...] = ("left",)
     """Those of the first columns. Any others hold figures."""
+    spans: tuple[Span, ...] = ()
+    """Headings above the header. If there are any, they cover every column but the first."""
 
     @classmethod
     def of_rows(cls, rows: Iterable[Sequence[str]], alignments: Iterable[Alignment]) -> "Grid":
@@ -49,6 +59,20 @@ class Grid:
 
     def alignment(self, column: int) -> Alignment:
         return self.alignments[column] if column < len(self.alignments) else "figures"
+
+    def spanned(self) -> list[tuple[str, range]]:
+        """Each span's heading, and the positions of its columns."""
+        found = []
+        start = 1
+        for heading, columns in self.spans:
+            found.append((heading, range(start, start + columns)))
+            start += columns
+        return found
+
+    def span_headings(self) -> Row:
+        """The spans as a row, for a format that cannot join cells. Empty if there are none."""
+        headings = [heading for heading, columns in self.spans for _ in range(columns)]
+        return ("", *headings) if headings else ()
 
     def widths(self) -> list[int]:
         """The room that each column needs on a console."""
@@ -64,10 +88,11 @@ class Grid:
 
     def text(self) -> str:
         """The whole table, with a rule under the header and each section, and then the notes."""
-        blocks = self.aligned(narrowest=NARROWEST_RULED)
+        widths = self._widths_under_spans()
+        blocks = self.aligned(widths=widths)
         separator = " " * GAP
         rule = "-" * cell_len(separator.join(blocks[0][0]))
-        lines = []
+        lines = self._span_lines(widths)
         for block in blocks:
             lines += [separator.join(row).rstrip() for row in block]
             lines.append(rule)
@@ -100,6 +125,27 @@ class Grid:
         rows = zip(*columns, strict=True)
         return [[next(rows) for _ in section] for section in self.sections]
 
+    def _widths_under_spans(self) -> list[int]:
+        """Columns that are too narrow for the heading over them share what is lacking."""
+        widths = [max(width, NARROWEST_RULED) for width in self.widths()]
+        for heading, columns in self.spanned():
+            lacking = max(cell_len(printable(heading)) - _room(widths, columns), 0)
+            for column in columns:
+                widths[column] += math.ceil(lacking / len(columns))
+        return widths
+
+    def _span_lines(self, widths: Sequence[int]) -> list[str]:
+        """The spans' headings, and a rule under each."""
+        if not self.spans:
+            return []
+        headings = [" " * widths[0]]
+        rules = [" " * widths[0]]
+        for heading, columns in self.spanned():
+            room = _room(widths, columns)
+            headings.append(_filled(printable(heading), room, "figures"))
+            rules.append(("-" if heading.strip() else " ") * room)
+        return [(" " * GAP).join(cells).rstrip() for cells in (headings, rules)]
+
     def _written(self, escape: Callable[[str], str]) -> list[list[Row]]:
         """The header and then each section, escaped, with spaces for the padding of figures."""
 
@@ -115,6 +161,11 @@ class Grid:
 def _widths(blocks: list[list[Row]]) -> list[int]:
     rows = [row for block in blocks for row in block]
     return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+
+def _room(widths: Sequence[int], columns: range) -> int:
+    """The width of some neighbouring columns, with the gaps between them."""
+    return sum(widths[column] for column in columns) + GAP * (len(columns) - 1)
 
 
 def _filled(cell: str, width: int, alignment: Alignment) -> str:

@@ -38,7 +38,7 @@ class MaketablesHooks:
     @property
     def __maketables_vcov_info__(self: Any) -> dict[str, Any]:
         """It shows any ``clustervar`` as "by: firm", and otherwise the type as it stands."""
-        from lineal.text.model_table import statistic
+        from lineal.text.table_foot import statistic
 
         covariance = self._model.covariance
         if covariance.name == "cluster":
@@ -49,7 +49,7 @@ class MaketablesHooks:
 
     def __maketables_stat__(self: Any, key: str) -> Any:
         from lineal.text.digest import needs_wald
-        from lineal.text.model_table import statistic
+        from lineal.text.table_foot import statistic
 
         names = _STATISTICS | _WALD if needs_wald(self._model) else _STATISTICS
         return statistic(self, names.get(key, key))

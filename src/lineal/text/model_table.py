@@ -1,4 +1,4 @@
-"""What a table of fits side by side says: its rows, their rounding, and its notes."""
+"""A table of fits side by side: which rows it has, and how they are labelled and rounded."""
 
 import itertools
 import math
@@ -9,68 +9,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lineal.design import Coded, PlanTerm
-from lineal.errors import OptionError, UnavailableError
+from lineal.errors import OptionError
 from lineal.fitting.options import is_boolean
 from lineal.formula import Expression
 from lineal.inference import Estimates
-from lineal.inference.answers.nesting import same_rows
-from lineal.inference.covariances import describe
+from lineal.inference.estimates import CoefficientTable
 from lineal.inference.term_names import TermNames
 from lineal.kinds import wording_of
 from lineal.model import Model
 from lineal.model.coefficients import choose_terms
-from lineal.support.messages import did_you_mean, listing, number, option, p_value
+from lineal.support.messages import number, option
+from lineal.text.compared_estimates import ComparedEstimates
 from lineal.text.comparison import Comparison
-from lineal.text.digest import needs_wald
 from lineal.text.grid import Grid, Row
+from lineal.text.marked import Latex, as_text, joined
+from lineal.text.table_additions import read_groups, read_notes, read_rows
+from lineal.text.table_foot import foot_rows
+from lineal.text.table_notes import notes_on_fits, notes_on_foot
 
 if TYPE_CHECKING:
     from lineal import Fit
 
 _STARS = (0.05, 0.01, 0.001)
-_DEFAULT = ("vcov", "n", "r2", "r2_within")
-_STATISTICS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "vcov": ("Standard errors", str),
-    "n": ("Observations", "{:,}".format),
-    "r2": ("R²", "{:.3f}".format),
-    "adj_r2": ("Adjusted R²", "{:.3f}".format),
-    "r2_within": ("Within R²", "{:.3f}".format),
-    "sigma": ("Residual error", lambda value: number(value, 4)),
-    "rss": ("RSS", number),
-    "df_resid": ("Residual df", "{:,}".format),
-    "f": ("F", "{:.2f}".format),
-    "f_p": ("p of F", p_value),
-    "wald": ("Wald F", "{:.2f}".format),
-    "wald_p": ("p of Wald F", p_value),
-    "loglik": ("Log-likelihood", "{:.1f}".format),
-    "aic": ("AIC", "{:.1f}".format),
-    "bic": ("BIC", "{:.1f}".format),
-    "n_clusters": ("Clusters", "{:,}".format),
-    "n_dropped": ("Rows with gaps", "{:,}".format),
-    "n_singletons": ("Singletons dropped", "{:,}".format),
-}
-_OF_THE_RESPONSE = ("r2", "adj_r2", "r2_within", "sigma")
-"""Measures of fit that can be compared only for one response."""
-_OF_THE_ROWS = ("rss", "loglik", "aic", "bic")
-"""Sums over the rows, which need the same rows too."""
-
-
-def statistic(fit: "Fit", name: str) -> Any:
-    """One of the figures at the foot of a table; None if the fit has no such thing."""
-    covariance = fit._model.covariance
-    if name == "n_clusters":
-        return min(covariance.clusters) if covariance.name == "cluster" else None
-    if name == "vcov":
-        return describe(covariance).in_table if fit._model.estimates.has_errors else "None"
-    try:
-        value: Any
-        if name in ("wald", "wald_p"):
-            value = fit.wald.f if name == "wald" else fit.wald.p
-        else:
-            value = getattr(fit, name, None) if name in _STATISTICS else None
-    except UnavailableError:
-        return None
-    return None if value is None or math.isnan(value) else value
 
 
 def compare(
@@ -83,12 +43,18 @@ def compare(
     digits: Any,
     stars: Any,
     statistics: Any,
+    rows: Any,
+    notes: Any,
+    groups: Any,
 ) -> Comparison:
     """The table of `lineal.compare`, which describes the options."""
     places = _read_digits(digits)
     thresholds = _thresholds(stars)
     models = [fit._model for fit in fits]
-    titles = [", ".join(map(str, t)) if isinstance(t, tuple) else str(t) for t in titles]
+    own_rows = read_rows(rows, len(fits))
+    own_notes = read_notes(notes)
+    spans = read_groups(groups, len(fits))
+    titles = list(map(_title, titles))
     label = _labeller(labels, models)
 
     estimates = [model.estimates for model in models]
@@ -98,18 +64,45 @@ def compare(
         for each in estimates
     ]
     body: list[Row] = []
-    for name in _chosen_rows(estimates, row_of, keep, drop):
+    shown = _chosen_rows(estimates, row_of, keep, drop)
+    for name in shown:
         cells = [table.get(name) for table in tables]
         body += _term_rows(label(name), cells, places, thresholds)
 
     header = [("", *titles)]
     responses = [label(model.plan.responses[0].name) for model in models]
-    if responses != titles:
+    if responses != titles or any(isinstance(each, Latex) for each in responses):
         header.append(("Response", *responses))
-    foot = _foot(fits, statistics)
-    sections = (body, [*_effect_rows(models, label), *_rows_of_kinds(models)], list(foot.values()))
-    notes = [*_notes(models, titles, body, thresholds), *_notes_on_foot(models, titles, foot)]
-    return Comparison(Grid(tuple(header), tuple(map(tuple, filter(None, sections))), tuple(notes)))
+    design = [*own_rows, *_effect_rows(models, label), *_rows_of_kinds(models)]
+    foot = foot_rows(fits, statistics, label)
+    sections = tuple(tuple(section) for section in (body, design, foot.values()) if section)
+    all_notes = (
+        *notes_on_fits(models, titles, body, thresholds),
+        *notes_on_foot(models, titles, foot),
+        *own_notes,
+    )
+    grid = Grid(tuple(header), sections, all_notes, spans=spans)
+
+    # An intercept is seldom on the scale of the rest, so it is drawn only if it was asked for.
+    drawn = [name for name in shown if keep is not None or name != "Intercept"] or shown
+    compared = ComparedEstimates(
+        terms=list(map(label, drawn)),
+        values=[[_with_limits(table.get(name)) for table in tables] for name in drawn],
+        has_one_response=len({model.plan.responses[0].name for model in models}) == 1,
+    )
+    return Comparison(grid, compared)
+
+
+def _title(key: Any) -> str:
+    return joined(list(map(as_text, key)), ", ") if isinstance(key, tuple) else as_text(key)
+
+
+def _with_limits(cell: Any) -> list[float]:
+    """The estimate and its limits, from a row of a `CoefficientTable` or from None."""
+    if cell is None:
+        return [math.nan] * 3
+    row = CoefficientTable(*cell)
+    return [float(row.coef), float(row.lower), float(row.upper)]
 
 
 def _read_digits(digits: Any) -> int | None:
@@ -128,7 +121,7 @@ def _effect_rows(models: Sequence[Model], label: Callable[[str], str]) -> Iterat
             names.setdefault(frozenset(factor.parts), factor.name)
     for parts, name in names.items():
         answers = ("Yes" if _has_effects(model, parts) else "No" for model in models)
-        yield f"{label(name)} effects", *answers
+        yield joined([label(name), " effects"]), *answers
 
 
 def _rows_of_kinds(models: Sequence[Model]) -> Iterator[Row]:
@@ -212,7 +205,7 @@ def _labeller(labels: Any, models: Sequence[Model]) -> Callable[[str], str]:
     """A label for a factor also serves in its levels and its interactions."""
     if not isinstance(labels, Mapping | None):
         raise OptionError(option("labels") + " takes a dict from a term's name to what is shown.")
-    given = {str(name): str(text) for name, text in (labels or {}).items()}
+    given = {str(name): as_text(text) for name, text in (labels or {}).items()}
     shown = dict(given)
     for model in models if given else ():
         coding = model.solution.coding
@@ -223,8 +216,8 @@ def _labeller(labels: Any, models: Sequence[Model]) -> Callable[[str], str]:
         for column in itertools.chain(*map(coding.parts, model.plan.terms)):
             parts = list(map(coding.part_name, column))
             own = [_part_label(part, given) for part in parts]
-            if own != parts:
-                shown.setdefault(":".join(parts), " × ".join(own))
+            if own != parts or any(isinstance(each, Latex) for each in own):
+                shown.setdefault(":".join(parts), joined(own, " × "))
     return lambda name: shown.get(name, name)
 
 
@@ -233,7 +226,7 @@ def _part_label(part: str, labels: Mapping[str, str]) -> str:
     factor = next((name for name in labels if part.startswith(f"{name}[")), None)
     if part in labels or factor is None:
         return labels.get(part, part)
-    return f"{labels[factor]}: {part[len(factor) + 1 : -1]}"
+    return joined([labels[factor], part[len(factor) + 1 : -1]], ": ")
 
 
 def _term_rows(
@@ -274,86 +267,3 @@ def _figure(value: float, places: int | None) -> str:
     if places is None:
         return number(value, 4)
     return f"{value:.{places}f}" if round(value, places) else f"{0:.{places}f}"
-
-
-def _foot(fits: Sequence["Fit"], statistics: Any) -> dict[str, Row]:
-    """A row for each statistic. One that was not asked for by name is left out if no fit has it."""
-    names: Any = _DEFAULT if statistics is None else statistics
-    rows = {}
-    for name in names if np.iterable(names) and not isinstance(names, str) else [names]:
-        if not isinstance(name, str) or name not in _STATISTICS:
-            raise OptionError(
-                option("statistics")
-                + f" names {name!r}, which is not known.{did_you_mean(str(name), _STATISTICS)} "
-                f"Choose from {', '.join(_STATISTICS)}."
-            )
-        label, written = _STATISTICS[name]
-        values = [statistic(fit, name) for fit in fits]
-        if statistics is not None or any(value is not None for value in values):
-            rows[name] = (label, *("" if value is None else written(value) for value in values))
-    return rows
-
-
-def _notes_on_foot(
-    models: Sequence[Model], titles: Sequence[str], foot: Mapping[str, Row]
-) -> Iterator[str]:
-    """Which of the statistics that are shown do not mean what a reader would take them to."""
-
-    def labels_of(names: Sequence[str]) -> str:
-        """Of those that at least two fits have."""
-        rows = (foot[name] for name in names if name in foot)
-        return listing([label for label, *cells in rows if sum(map(bool, cells)) > 1], len(names))
-
-    responses = {model.plan.responses[0].name for model in models if not model.plan.from_arrays}
-    if len(responses) > 1 and (shown := labels_of((*_OF_THE_RESPONSE, *_OF_THE_ROWS))):
-        yield f"{shown} cannot be compared between fits with different responses."
-    if (shown := labels_of(_OF_THE_ROWS)) and len(_by_their_rows(models)) > 1:
-        yield f"{shown} cannot be compared between fits to different rows."
-    if (shown := labels_of(("loglik", "aic", "bic"))) and _differ_under_reml(models):
-        yield f"{shown} under REML can be compared only between REML fits of the same fixed terms."
-    misled = list(itertools.compress(titles, map(needs_wald, models)))
-    if misled and foot.keys() & {"f", "f_p"}:
-        yield f"F is classical, and tests any absorbed effects too: {listing(misled, 8)}."
-
-
-def _differ_under_reml(models: Sequence[Model]) -> bool:
-    by_reml = [any(getattr(kind, "reml", False) for kind in m.solution.kinds) for m in models]
-    terms = {frozenset(model.solution.coding.names) for model in models}
-    return any(by_reml) and (not all(by_reml) or len(terms) > 1)
-
-
-def _notes(
-    models: Sequence[Model], titles: Sequence[str], body: Sequence[Row], thresholds: list[float]
-) -> Iterator[str]:
-    """How to read the table, and how its fits differ in ways that its cells do not show."""
-    has_errors = any(not row[0] for row in body)  # A row of errors has no label.
-    if has_errors:
-        yield "Standard errors in parentheses."
-        if thresholds:
-            yield ", ".join(f"{'*' * i} p < {limit:g}" for i, limit in enumerate(thresholds, 1))
-    alike = _by_their_rows(models)
-    if len(alike) > 1:
-        sets = [f"{models[g[0]].solution.n:,} in {listing([titles[i] for i in g])}" for g in alike]
-        yield f"The fits used different rows{': ' + '; '.join(sets) if len(sets) <= 4 else ''}."
-
-    methods = [wording_of(model.estimates).methods for model in models]
-    remarks = {"Weighted": [model.selection.weights is not None for model in models]}
-    for method in sorted(set(itertools.chain(*methods)), reverse=True):
-        remarks[method] = [method in own for own in methods]
-    remarks["R² about zero, with no intercept"] = [not model.plan.has_constant for model in models]
-    for remark, applies in remarks.items():
-        if any(applies):
-            yield f"{remark}: {listing(list(itertools.compress(titles, applies)), 8)}."
-
-
-def _by_their_rows(models: Sequence[Model]) -> list[list[int]]:
-    """The models' positions, in groups that seem to have been fitted to the same rows."""
-    groups: list[list[int]] = []
-    for i, model in enumerate(models):
-        for group in groups:
-            if all(same_rows(model.solution, models[j].solution) for j in group):
-                group.append(i)
-                break
-        else:
-            groups.append([i])
-    return groups
