@@ -121,6 +121,12 @@ def encode_plan(plan: Plan, all_levels: bool = False) -> dict[str, Any]:
         "knots": {spline.name: spline.knots for spline in plan.splines},
         "all_levels": all_levels,
     }
+    if (timeline := plan.timeline) is not None:
+        design["timeline"] = {
+            "time": timeline.time and timeline.time.text,
+            "unit": timeline.unit,
+            "step": timeline.step and list(timeline.step),
+        }
     if plan.matrix is not None:
         design["matrix"] = [*plan.matrix, [response.name for response in plan.responses]]
     return {"formula": plan.formula, "design": design}
@@ -145,6 +151,7 @@ def encode_selection(selection: Selection) -> dict[str, Any]:
             return None
         return given.text if isinstance(given, Expression) else True
 
+    shifts = [each.text for each in selection.required_shifts]
     return {
         "weights": text(selection.weights),
         "frequency": text(selection.frequency),
@@ -152,6 +159,7 @@ def encode_selection(selection: Selection) -> dict[str, Any]:
         "where": text(selection.where),
         "missing": selection.missing,
         "required": selection.required,
+        **({"required_shifts": shifts} if shifts else {}),
     }
 
 
