@@ -317,6 +317,15 @@ class CompareFlags:
         False
     )
     statistics: Annotated[Texts, _layout("The rows at the foot: n,r2,aic.", "A,B,...")] = None
+    row: Annotated[Texts, _layout("A row of your own. May be repeated.", "LABEL=A,B,...")] = None
+    note: Annotated[Texts, _layout("A line under the table. May be repeated.", "TEXT")] = None
+    group: Annotated[Texts, _layout("Head the next N models. May be repeated.", "TEXT=N")] = None
+    caption: Annotated[Text, _layout("Make a .tex table a numbered one.", "TEXT")] = None
+    table_label: Annotated[Text, _layout("The key by which LaTeX refers to it.", "KEY")] = None
+    latex: Annotated[
+        bool, _layout("The texts given here are LaTeX: do not escape them.", names=("--latex",))
+    ] = False
+    plot: Annotated[Text, _output("Draw the models' coefficients together.", "FILE")] = None
 
 
 @dataclass(frozen=True)
