@@ -174,12 +174,24 @@ def test_the_warning_of_weak_instruments_names_the_set():
         lineal.fit(FORMULA, panel(strength=0))
 
 
+def bartlett(times, lags):
+    return np.maximum(1 - abs(np.subtract.outer(np.array(times), np.array(times))) / (lags + 1), 0)
+
+
+def gmm_criterion(y, x, z, pairs):
+    """Its value at the estimate of two-step GMM. `pairs` is a `kernel`."""
+
+    def residuals(weighting):
+        return y - x @ np.linalg.solve(x.T @ z @ weighting @ z.T @ x, x.T @ z @ weighting @ z.T @ y)
+
+    scores = z * residuals(np.linalg.inv(z.T @ z))[:, None]
+    weighting = np.linalg.inv(scores.T @ pairs @ scores)
+    moments = z.T @ residuals(weighting)
+    return moments @ weighting @ moments
+
+
 def kernel(data, name):
     """How much each pair of rows counts in the covariance of the moments."""
-
-    def bartlett(times, lags):
-        return np.maximum(1 - abs(times[:, None] - times) / (lags + 1), 0)
-
     firm = data["firm"].to_numpy()
     year = data["year"].to_numpy()
     return {
@@ -203,20 +215,13 @@ def test_hansen_is_the_criterion_of_two_step_gmm(name, effects):
         columns -= root * levels @ np.linalg.lstsq(root * levels, columns)[0]
     else:
         columns = np.insert(columns, [2], root, axis=1)
-    y, x, z = columns[:, 0], columns[:, 1:-3], columns[:, 2:]
-
-    def residuals(weighting):
-        return y - x @ np.linalg.solve(x.T @ z @ weighting @ z.T @ x, x.T @ z @ weighting @ z.T @ y)
-
-    scores = z * residuals(np.linalg.inv(z.T @ z))[:, None]
-    weighting = np.linalg.inv(scores.T @ kernel(data, name) @ scores)
-    moments = z.T @ residuals(weighting)
+    expected = gmm_criterion(columns[:, 0], columns[:, 1:-3], columns[:, 2:], kernel(data, name))
 
     vcov = COVARIANCES.get(name, TWO_WAY)
     fit = lineal.fit(f"y ~ x {effects} | d ~ z1 + z2 + z3", data, vcov=vcov, weights="w")
     found = fit.iv_tests().row(-1, named=True)
     assert (found["test"], found["df1"]) == ("hansen", 2)
-    assert found["statistic"] == pytest.approx(moments @ weighting @ moments, rel=1e-9)
+    assert found["statistic"] == pytest.approx(expected, rel=1e-9)
     assert found["p"] == pytest.approx(math.exp(-found["statistic"] / 2))
     assert "Hansen J" in str(fit)
 
@@ -235,3 +240,34 @@ def test_hansen_has_no_value_with_too_few_clusters(tmp_path):
     fit.save(tmp_path / "model.json")
     row = lineal.load(tmp_path / "model.json").iv_tests().row(-1)
     assert row == ("hansen", None, None, 2, None, None)
+
+
+def test_newey_west_follows_time_and_units_with_the_lags_that_the_fit_chose():
+    data = panel(strength=0.6).filter(pl.col("year") != 7).sample(fraction=1, shuffle=True, seed=0)
+    wave = (pl.col("year") / 3 + pl.col("firm")).sin()
+    data = data.with_columns(
+        y=pl.col("y") + 3 * (pl.col("year") / 4 + 2 * pl.col("firm")).cos(),
+        x=pl.col("x") / 4 + wave,
+    )
+    order = {"time": "year", "unit": "firm"}
+    fit = lineal.fit(FORMULA, data, vcov=lineal.NeweyWest(), **order)
+    lags = fit._model.covariance.lags
+    assert lags > 0
+    fixed = {"vcov": lineal.NeweyWest(lags), **order}
+    [ends] = pickle.loads(pickle.dumps(fit)).anderson_rubin(data).intervals
+    assert_allclose([direct_p(data, end, **fixed) for end in ends], 0.05)
+    assert fit.iv_tests().equals(lineal.fit(FORMULA, data, **fixed).iv_tests())
+
+    x = data.select(pl.lit(1), "x", "d").to_numpy()
+    z = data.select(pl.lit(1), "x", "z1", "z2").to_numpy()
+    within_units = bartlett(data["year"], lags) * bartlett(data["firm"], 0)
+    expected = gmm_criterion(data["y"].to_numpy(), x, z, within_units)
+    assert fit.iv_tests()["statistic"][-1] == pytest.approx(expected)
+
+
+def test_a_lag_serves_as_an_instrument():
+    data = panel().with_columns(before=pl.col("z1").shift().over("firm"))
+    data = data.with_columns(d=pl.col("d") + pl.col("before").fill_null(0))
+    fit = lineal.fit("y ~ x | firm | d ~ lag(z1)", data, time="year", unit="firm", vcov="HC1")
+    [ends] = fit.anderson_rubin(data).intervals
+    assert_allclose([direct_p(data, end, ["before"], "| firm", vcov="HC1") for end in ends], 0.05)

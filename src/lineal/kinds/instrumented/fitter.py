@@ -4,8 +4,9 @@ import numpy as np
 
 from lineal.design import Plan
 from lineal.errors import DataError
-from lineal.inference import Estimates, statistics
-from lineal.inference.covariances import CLASSICAL, CovarianceEstimator
+from lineal.inference import Covariance, Estimates, statistics
+from lineal.inference.covariances import CLASSICAL, CovarianceEstimator, estimator_for
+from lineal.inference.vcov import NeweyWest
 from lineal.kernels import Array
 from lineal.kinds.base import Fitter, FitterResult
 from lineal.kinds.instrumented.hansen import hansen_j
@@ -29,13 +30,14 @@ class TwoStageFitter(Fitter):
     def fit(self, plan: Plan, estimator: CovarianceEstimator) -> FitterResult:
         inner = self._inner
         stages = two_stages(inner.joint, plan)
+        second = self._second_stage(stages, estimator)
+        estimator = _with_lags_of(second.estimates.covariance, estimator)
         first = {
             term: inner.finish(solved, estimator).estimates for term, solved in stages.first.items()
         }
         conditional = [inner.finish(solved, estimator).estimates for solved in stages.conditional]
         tests = self._tests(stages, [*first.values(), *conditional])
         summary = None if plan.absorbed else inner.joint.restricted(plan)
-        second = self._second_stage(stages, estimator)
         if len(stages.spare_moments) and not second.estimates.covariance.is_classical:
             j = hansen_j(stages, second.estimates, estimator, self.passes, second.residuals())
             tests = tests._replace(hansen=j)
@@ -85,3 +87,10 @@ class TwoStageFitter(Fitter):
         # Each other instrumented column uses up one instrument.
         spare = stages.n_excluded / (stages.n_excluded - count + 1)
         return np.column_stack([f[:count], f[len(f) - count :] * spare])
+
+
+def _with_lags_of(covariance: Covariance, estimator: CovarianceEstimator) -> CovarianceEstimator:
+    """Lags that the second stage chose from the data serve the tests of the instruments too."""
+    if covariance.name == "newey_west":
+        return estimator_for(NeweyWest(covariance.lags))
+    return estimator

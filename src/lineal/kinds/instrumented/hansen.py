@@ -10,7 +10,7 @@ from lineal.inference import Estimates, ResidualPass
 from lineal.inference.covariances import CovarianceEstimator, estimator_for
 from lineal.inference.covariances.score_sums import score_sums
 from lineal.inference.statistics import df_resid
-from lineal.inference.vcov import NAMED, NeweyWest
+from lineal.inference.vcov import NAMED
 from lineal.inference.wald import SINGULAR
 from lineal.kernels import Array
 from lineal.passes import Passes
@@ -29,7 +29,8 @@ def hansen_j(
 
     The coefficients can set to 0 all the moments but those along the spare directions of the
     instruments. With m the sums of the scores w e q along those, and S their covariance at the
-    residuals e of two-stage least squares, the least value is mᵀ S⁻¹ m.
+    residuals e of two-stage least squares, the least value is mᵀ S⁻¹ m. The `estimator` is the
+    `second` stage's, with any lags as that chose them.
     """
     solution = second.solution
     moments = stages.spare_moments
@@ -56,8 +57,6 @@ def _uncorrected_meat(
         estimator = estimator_for("HC0")
         factor = 1.0
     elif covariance.name == "newey_west":
-        assert covariance.lags is not None
-        estimator = estimator_for(NeweyWest(covariance.lags))  # They are not to be chosen anew.
         factor = solution.n / df_resid(solution)
     else:
         assert covariance.name == "driscoll_kraay"
