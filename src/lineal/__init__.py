@@ -27,6 +27,7 @@ _NAMES = {
     "api": ["anova", "compare", "fit", "fit_arrays", "load", "merge"],
     "describing": ["columns"],
     "fitted": ["Fit"],
+    "fitting.answers.anderson_rubin": ["AndersonRubin"],
     "solvers.history": ["History"],
     "inference.answers.calibration": ["Calibration"],
     "inference.answers.delta_method": ["Estimate"],
@@ -47,6 +48,7 @@ _NAMES = {
     "solvers.penalized.penalties": ["CV", "L1", "L1L2", "L2"],
     "sources": ["Files", "read"],
     "text.comparison": ["Comparison"],
+    "text.marked": ["Latex"],
     "validation": ["cross_validate"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
@@ -58,6 +60,7 @@ __all__ = [
     "L2",
     "MM",
     "SGD",
+    "AndersonRubin",
     "BreuschPagan",
     "Calibration",
     "Cluster",
@@ -78,6 +81,7 @@ __all__ = [
     "GradientDescent",
     "History",
     "Huber",
+    "Latex",
     "LinealError",
     "LinealWarning",
     "ModelFileError",
@@ -112,6 +116,7 @@ if _typing.TYPE_CHECKING:
     from lineal.api import anova, compare, fit, fit_arrays, load, merge
     from lineal.describing import columns
     from lineal.fitted import Fit
+    from lineal.fitting.answers.anderson_rubin import AndersonRubin
     from lineal.inference.answers.calibration import Calibration
     from lineal.inference.answers.delta_method import Estimate
     from lineal.inference.diagnostics.diagnosis import Diagnosis, Finding
@@ -132,6 +137,7 @@ if _typing.TYPE_CHECKING:
     from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
     from lineal.sources import Files, read
     from lineal.text.comparison import Comparison
+    from lineal.text.marked import Latex
     from lineal.validation import cross_validate
 else:
 
