@@ -77,6 +77,7 @@ nav:
       - ranges.md
       - mixed.md
       - time.md
+      - choosing.md
       - penalties.md
       - panels.md
       - many.md

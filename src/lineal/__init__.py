@@ -49,6 +49,7 @@ _NAMES = {
     "sources": ["Files", "read"],
     "text.comparison": ["Comparison"],
     "text.marked": ["Latex"],
+    "selection": ["select"],
     "validation": ["cross_validate"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
@@ -110,6 +111,7 @@ __all__ = [
     "merge",
     "plot_rolling",
     "read",
+    "select",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
@@ -128,6 +130,7 @@ if _typing.TYPE_CHECKING:
     from lineal.model.coefficients import Coefficient
     from lineal.model.score import Score
     from lineal.rolling import fit_rolling, plot_rolling
+    from lineal.selection import select
     from lineal.solvers.fitted_penalty import FittedPenalty, PenaltyPath
     from lineal.solvers.history import History
     from lineal.solvers.info import SolverInfo

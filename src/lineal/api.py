@@ -40,7 +40,10 @@ def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
       `GradientDescent` or `SGD`.
     - `penalty`: `L2`, `L1` or `L1L2`.
     - `loss`: ``"squared"``; ``"huber"``, ``"mm"`` or ``"median"``; `Huber`, `MM` or `Quantile`.
-    - `reml`: for random effects, whether to maximise the restricted likelihood, as by default.
+    - `time`, `unit`, `step`: the column that orders the rows, those that name a series, and the
+      length of one step, for ``lag``, ``lead``, ``diff`` and errors that follow time.
+    - `errors`: ``"independent"``, or ``"ar1"`` for errors whose correlation fades with time.
+    - `reml`: for random effects or AR(1) errors, whether to maximise the restricted likelihood.
     - `precision`: ``"auto"``, or ``"extended"`` for double-double throughout.
     - `missing`: ``"drop"`` counts incomplete rows and leaves them out; ``"error"`` refuses them.
     - `singletons`: ``"drop"`` or ``"keep"`` the rows that are alone in an absorbed level.

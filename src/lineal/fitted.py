@@ -809,7 +809,8 @@ class Fit(Pickled, MaketablesHooks):
         ``"coefficients"`` or ``"event"`` (an ``i()`` term by period), which need no data and take
         `terms`; ``"means"``, the average prediction along the column `of`; or ``"effects"``, the
         effect of `of` along the column `along`. The last two take `by` and `at`, as the methods of
-        those names do. ``"random_effects"`` draws those of a mixed fit, and needs no data.
+        those names do. ``"random_effects"`` draws those of a mixed fit, and ``"importance"`` each
+        term's share of R²; neither needs data.
 
         The band around a fitted curve is for its mean or, with ``interval="prediction"``, for a
         new row.

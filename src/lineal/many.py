@@ -13,7 +13,7 @@ import polars as pl
 
 from lineal.design.matrices import column_names
 from lineal.errors import FormulaError, OptionError, UnavailableError, warn
-from lineal.fitted import Fit
+from lineal.fitted import Fit, Unseen
 from lineal.fitting.options import (
     Options,
     read_by,
@@ -23,7 +23,12 @@ from lineal.fitting.options import (
     read_path,
     read_switch,
 )
-from lineal.fitting.predicting.request import PredictionRequest, read_frame_request, read_scale
+from lineal.fitting.predicting.request import (
+    PredictionRequest,
+    read_frame_request,
+    read_scale,
+    read_unseen,
+)
 from lineal.fitting.signatures import Data, FitOptions, Matrix, Path, PerRow
 from lineal.kernels import Array
 from lineal.kinds.registry import asked_for
@@ -159,17 +164,22 @@ class Fits(Pickled, Mapping[Any, Fit]):
         *,
         scale: Literal["model", "original", "mean"] = "model",
         random: bool = True,
+        unseen: Unseen = None,
     ) -> Array:
         """Each row by its group's fit, or a column for each response. NaN where there is none.
 
-        `scale` and `random` are as for `Fit.predict`.
+        `scale`, `random` and `unseen` are as for `Fit.predict`. A new group has no prediction.
 
         >>> import lineal
         >>> data = {"g": list("aabb"), "x": [1, 2, 1, 2], "y": [3, 5, 0, -1]}
         >>> lineal.fit_groups("y ~ x", data, by="g").predict({"g": ["b", "a"], "x": [3, 3]})
         array([-2.,  7.])
         """
-        request = PredictionRequest(scale=read_scale(scale), random=read_switch("random", random))
+        request = PredictionRequest(
+            scale=read_scale(scale),
+            random=read_switch("random", random),
+            averages_unseen=read_unseen(unseen),
+        )
         columns = prediction_of(self._collection, request).arrays(data)
         return np.column_stack(columns) if self._collection.of_responses else columns[0]
 
@@ -182,6 +192,7 @@ class Fits(Pickled, Mapping[Any, Fit]):
         *,
         scale: Literal["model", "original", "mean"] = "model",
         random: bool = True,
+        unseen: Unseen = None,
     ) -> pl.DataFrame:
         """As `Fit.predict_frame`. A key that was never seen is an ``unseen_level``.
 
@@ -190,7 +201,12 @@ class Fits(Pickled, Mapping[Any, Fit]):
         if interval == "conformal":  # type: ignore[comparison-overlap]
             raise OptionError("Conformal limits belong to one fit: fits[key].conformal(held_out).")
         request = read_frame_request(
-            interval=interval, level=level, weights=weights, scale=scale, random=random
+            interval=interval,
+            level=level,
+            weights=weights,
+            scale=scale,
+            random=random,
+            unseen=unseen,
         )
         return pl.concat(prediction_of(self._collection, request).frames(data))
 

@@ -155,6 +155,10 @@ class ModelFlags:
         ),
     ] = False
     by: Annotated[Texts, _many("A fit for each value. May be repeated.", "COL")] = None
+    select: Annotated[
+        Literal["bic", "aic", "cv"] | None,
+        _many("Fit the best subset of the terms, by bic, aic or cv.", "BY", case_sensitive=False),
+    ] = None
     cv: Annotated[
         int | None, _many("Cross-validate in K folds, or choose ALPHA in K.", "K", min=2)
     ] = None
@@ -258,7 +262,8 @@ class PlotFlags:
         Text,
         _question(
             "fit, residuals, qq, scale_location or leverage, of the rows; means or effects, over "
-            "them; coefficients, event, random_effects, convergence or path, which need none.",
+            "them; coefficients, importance, event, random_effects, convergence or path, which "
+            "need none.",
             "KIND",
             names=("--kind",),
         ),
@@ -359,6 +364,10 @@ class PredictFlags:
             help="original undoes a log or sqrt; mean also corrects a log.",
         ),
     ] = "model"
+    unseen: Annotated[
+        Literal["mean"] | None,
+        typer.Option(metavar="mean", help="Give a new level the average effect."),
+    ] = None
     population: Annotated[
         bool, typer.Option("--population", help="Leave out the levels' random effects.")
     ] = False

@@ -41,6 +41,10 @@ def fit_object(fit: "Fit", level: float = DEFAULT_LEVEL) -> dict[str, Any]:
         members["variances"] = fit.variances().to_dicts()
         members |= {name: member(name) for name in _MEMBERS_OF_MIXED}
     with suppress(UnavailableError):
+        members["subsets"] = fit.subsets.to_dicts()
+    with suppress(UnavailableError):
+        members["att"] = fit.att(level=level).row(0, named=True)
+    with suppress(UnavailableError):
         members["rho"] = fit.rho
     if limits := fit._model.conformal:
         members["conformal"] = {"level": limits.level, "by": limits.by, "n": limits.n}

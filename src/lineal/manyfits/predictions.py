@@ -74,6 +74,8 @@ class GroupStep:
 
         self._shortcut: Shortcut | None = None
         for holder in collection.holders:
+            if request.averages_unseen:  # Only a group's own model knows its levels' shares.
+                break
             self._shortcut = holder.shortcut(request, self.rescaling)
             if self._shortcut is not None:
                 self._statuses[holder.members] = OK

@@ -28,6 +28,7 @@ from lineal.plots.answer_plots import Lines
 from lineal.plots.coefficient_plot import coefficient_height, draw_coefficients
 from lineal.plots.event_plot import draw_event, require_averages
 from lineal.plots.fit_plot import draw_fit, read_band
+from lineal.plots.importance_plot import draw_importance, importance_height
 from lineal.plots.mixed_plots import plot_random_effects
 from lineal.plots.penalty_path import plot_path
 from lineal.plots.scenes import Scene
@@ -63,6 +64,7 @@ _CHOICES = {
     "fit": ("interval",),
     "coefficients": ("terms",),
     "event": ("terms",),
+    "importance": (),
     "effects": ("of", "along", "by", "at"),
     "means": ("of", "by", "at"),
 }
@@ -154,7 +156,7 @@ def needs_rows(kind: str) -> bool:
 
 
 def title_of(kind: str) -> str:
-    return "Event study" if kind == "event" else TITLES[kind]
+    return (TITLES | {"event": "Event study", "importance": "Shares of R²"})[kind]
 
 
 def check_plot_path(path: PathLike) -> None:
@@ -183,6 +185,8 @@ def save_plot(
 
 def _height(model: Model, subject: Subject, kind: str) -> float:
     """In inches."""
+    if kind == "importance":
+        return importance_height(model)
     if kind != "coefficients":
         return 4.8
     return 0.6 + coefficient_height(model, subject if isinstance(subject, list) else None)
@@ -206,6 +210,8 @@ def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
     add_grid(ax)
     if isinstance(subject, Lines):
         caption = answer_plots.draw_lines(ax, subject)
+    elif kind == "importance":
+        caption = draw_importance(ax, model)
     elif not isinstance(subject, Scene):
         caption = (draw_event if kind == "event" else draw_coefficients)(ax, model, subject)
     else:
@@ -227,7 +233,7 @@ def _draw_framed(ax: Axes, model: Model, subject: Subject, kind: str) -> None:
     else:
         title = " ".join(model.plan.formula.split()) if kind == "fit" else title_of(kind)
     # About as many characters as span the axes, which in a caller's grid may be narrow.
-    per_inch = 12 if kind == "coefficients" else 17  # The terms' names will take some room.
+    per_inch = 12 if kind in ("coefficients", "importance") else 17  # Names take some room.
     room = max(int(ax.bbox.width / ax.figure.dpi * per_inch), 40)
     ax.set_title(literal(title, max(room * 2 // 3, 30)), loc="left", fontsize="large", pad=10)
     write_below(ax, wrapped_caption(printable(caption), room))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from lineal.errors import OptionError, UnavailableError
+from lineal.errors import LinealError, OptionError, UnavailableError
 from lineal.fitting.answers.effects import Question, is_zero_one
+from lineal.fitting.answers.importance import importance
 from lineal.formula import Expression
 from lineal.formula.nodes import Call
 from lineal.inference import statistics
@@ -81,10 +82,15 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
     total = float(statistics.sum_of_squares(solution, solution.ess + solution.rss))
     # Where the terms make up the constant, what each adds is mostly the mean.
     if len(sums) > 1 and 0 < total < math.inf and r2_about_mean(solution) is None:
-        best = int(np.argmax(sums))
-        share = _share(sums[best] / total)
-        name = anova["term"][best]
-        yield f"{name} adds the most beyond the other terms: {share} of the variation."
+        try:
+            sums = importance(model).values
+        except LinealError:  # The model is too wide, or its terms cannot be taken apart.
+            share = _share(max(sums) / total)
+            verdict = f"adds the most beyond the other terms: {share} of the variation"
+        else:
+            of = "what the effects leave" if model.plan.absorbed else "the variation"
+            verdict = f"matters most: its share is {_share(max(sums))} of {of}"
+        yield f"{anova['term'][int(np.argmax(sums))]} {verdict}."
     yield from _effects(model, feed, np.argsort(sums, kind="stable")[::-1])
     yield from _how_many_differ(model)
 

@@ -19,6 +19,7 @@ from lineal.kinds import wording_of
 from lineal.model import Model
 from lineal.model.coefficients import choose_terms
 from lineal.support.messages import number, option
+from lineal.text.cohort_digest import AVERAGE, average_in_table, cell_names
 from lineal.text.compared_estimates import ComparedEstimates
 from lineal.text.comparison import Comparison
 from lineal.text.grid import Grid, Row
@@ -59,12 +60,17 @@ def compare(
 
     estimates = [model.estimates for model in models]
     row_of = _row_names(models)
-    tables = [
+    tables: list[dict[Any, Any]] = [
         dict(zip(map(row_of.get, each.names), np.transpose(each.table()), strict=True))
         for each in estimates
     ]
     body: list[Row] = []
-    shown = _chosen_rows(estimates, row_of, keep, drop)
+    averages = [None if AVERAGE in row_of else average_in_table(model) for model in models]
+    if any(each is not None for each in averages):
+        tables = [table | {AVERAGE: each} for table, each in zip(tables, averages, strict=True)]
+        shown = _rows_with_average(models, row_of, keep, drop)
+    else:
+        shown = _chosen_rows(estimates, row_of, keep, drop)
     for name in shown:
         cells = [table.get(name) for table in tables]
         body += _term_rows(label(name), cells, places, thresholds)
@@ -189,6 +195,22 @@ def _chosen_rows(
     dropped = [] if drop is None else choose_terms(estimates, drop, "drop")
     unwanted = {row_of[name] for name in dropped}
     return list(dict.fromkeys(row_of[name] for name in kept if row_of[name] not in unwanted))
+
+
+def _rows_with_average(
+    models: Sequence[Model], row_of: Mapping[str, str], keep: Any, drop: Any
+) -> list[str]:
+    """The average effect on the treated stands for the cells of ``sunab``, unless they are kept."""
+    estimates = [model.estimates for model in models]
+    kept = list(keep) if isinstance(keep, list | tuple) else [keep]
+    dropped = list(drop) if isinstance(drop, list | tuple) else [drop]
+    first = [AVERAGE] if (keep is None or AVERAGE in kept) and AVERAGE not in dropped else []
+    drop = [name for name in dropped if name not in (None, AVERAGE)] or None
+    if keep is not None:
+        others = [name for name in kept if name != AVERAGE]
+        return first + (_chosen_rows(estimates, row_of, others, drop) if others else [])
+    cells = set().union(*map(cell_names, models))
+    return first + [n for n in _chosen_rows(estimates, row_of, None, drop) if n not in cells]
 
 
 def _thresholds(stars: Any) -> list[float]:

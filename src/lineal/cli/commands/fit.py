@@ -83,7 +83,10 @@ def run_fit(command: FitCommand) -> None:
         rereads = command.validates or command.modelling.wild or of_rows
         with rereadable(data) if rereads else nullcontext(data) as data:
             addenda = [_cross_validation(command, data, options)] if command.validates else []
-            fit = lineal.fit(command.formula, data, **options)
+            if by := command.modelling.select:
+                fit = lineal.select(command.formula, data, by, **options)
+            else:
+                fit = lineal.fit(command.formula, data, **options)
             if command.modelling.wild:
                 addenda.append(_wild_test(fit, data, command.modelling))
             # The model and the summary come first, so that a failed picture loses no long fit.
@@ -102,14 +105,16 @@ def _check_flags(command: FitCommand, formula: Formula) -> None:
 
     check_rows_path(outputs.random_effects)
     if not formula.random:
-        for_mixed = given(outputs, "random_effects") | given(command.modelling, "ml")
+        for_mixed = given(outputs, "random_effects")
+        if command.modelling.errors != "ar1":
+            for_mixed |= given(command.modelling, "ml")
         refuse(for_mixed, "needs a random term: 'y ~ x + (1 | g)'.")
     check_rows_path(outputs.robust_weights)
     if command.modelling.loss not in ("huber", "mm"):
         refuse(given(outputs, "robust_weights"), "needs --loss huber or --loss mm.")
 
     for_one_fit = [*given(outputs, "report", "fixed_effects", "random_effects", "robust_weights")]
-    for_one_fit += given(command.modelling, "wild")
+    for_one_fit += given(command.modelling, "wild", "select")
     if command.validates:
         for_one_fit.append("cv")
     remedy = "Leave it out, or fit one at a time."
@@ -135,7 +140,12 @@ def _cross_validation(command: FitCommand, data: Files, options: dict[str, Any])
     assert flags.cv is not None
     without_vcov = {name: value for name, value in options.items() if name != "vcov"}
     folds = lineal.cross_validate(
-        command.formula, data, folds=flags.cv, seed=flags.seed or 0, **without_vcov
+        command.formula,
+        data,
+        folds=flags.cv,
+        seed=flags.seed or 0,
+        select=flags.select,
+        **without_vcov,
     )
     mean: Any = folds["rmse"].mean()
     rmse = number(math.nan if mean is None else mean)

@@ -52,7 +52,7 @@ def run_fit_windows(command: FitCommand, windows: WindowFlags) -> None:
 
 def _check_flags(command: FitCommand) -> None:
     for_one_fit = [name for name in given(command.outputs) if name != "plot"]
-    for_one_fit += given(command.modelling, "cv", "wild")
+    for_one_fit += given(command.modelling, "cv", "wild", "select")
     if command.as_json:
         for_one_fit.append("json")
     refuse(for_one_fit, "is for one fit, and --window makes one for each row. Write those with -o.")

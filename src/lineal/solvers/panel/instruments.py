@@ -13,6 +13,7 @@ import numpy as np
 from lineal.design import Coded, Numeric, Plan
 from lineal.design.labels import is_number
 from lineal.design.planning import make_plan
+from lineal.design.timeline import with_timeline
 from lineal.errors import DataError, FormulaError
 from lineal.formula import parse_formula
 from lineal.formula.spelling import spell_value
@@ -241,7 +242,8 @@ def _first_stage_plan(plan: Plan, response: str) -> Plan:
     formula = parse_formula(text).expand()
     used = formula.columns
     knots = {spline.name: spline.knots for spline in plan.splines}
-    return make_plan(formula, [column for column in plan.columns if column.name in used], knots)
+    columns = [column for column in plan.columns if column.name in used]
+    return with_timeline(make_plan(formula, columns, knots), plan.timeline)
 
 
 def _response(coding: Coding, j: int) -> tuple[str, bool]:

@@ -10,6 +10,8 @@ from lineal.design import Numeric
 from lineal.kernels import Array
 from lineal.solvers.solution import Solution
 
+SINGULAR = 1e-8
+"""Unit columns count as dependent, if a combination of them is shorter than this."""
 REDUNDANT = 1e-10
 """What is left of a column, as a share of its length, if others account for all of it."""
 
@@ -64,6 +66,20 @@ class Candidates:
         """What a subset leaves of the `target`, and its number of independent columns."""
         basis = orthonormal(self.matrix(subset))
         return without(basis, self.target), int(np.count_nonzero(basis.any(axis=0)))
+
+
+def triangle_of(columns: Array, is_raised: bool) -> Array:
+    """The square R of unit columns and a target, which comes last.
+
+    If it `is_raised`, dependent columns are made just independent, so that in any order a QR finds
+    nothing for the last of them to explain.
+    """
+    size = columns.shape[1]
+    below = np.zeros((size, size))
+    longer = np.vstack([columns, below])
+    if is_raised and np.linalg.svd(longer[:, :-1], compute_uv=False).min(initial=1) < SINGULAR:
+        longer[-size:-1, :-1] = SINGULAR * np.eye(size - 1)
+    return np.linalg.qr(longer, mode="r")
 
 
 def without(basis: Array, columns: Array) -> Array:

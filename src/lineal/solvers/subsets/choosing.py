@@ -17,7 +17,7 @@ from lineal.solvers.folding.scoring import squared_errors
 from lineal.solvers.folding.splits import Partition
 from lineal.solvers.problem import Problem
 from lineal.solvers.solution import Solution
-from lineal.solvers.subsets.candidates import REDUNDANT, Candidates, orthonormal, without
+from lineal.solvers.subsets.candidates import SINGULAR, Candidates, orthonormal, without
 from lineal.solvers.subsets.search import best_subsets
 
 Criterion = Literal["bic", "aic", "cv"]
@@ -25,7 +25,7 @@ CRITERIA = ("bic", "aic", "cv")
 FOLDS = 10
 _MOST_COLUMNS = 1_000
 _PERFECT = 1e-26
-"""A subset that leaves less than this share of the explained sum of squares leaves only rounding."""
+"""A subset that leaves under this share of the explained sum of squares leaves only rounding."""
 
 
 class Subset(NamedTuple):
@@ -55,7 +55,7 @@ class Search:
             if members[: len(last)] != last:  # A stepwise search only adds to the last subset.
                 basis, last = candidates.matrix(()), ()
             added = without(basis, candidates.matrix(members[len(last) :]))
-            added[:, np.linalg.norm(added, axis=0) < REDUNDANT] = 0
+            added[:, np.linalg.norm(added, axis=0) < SINGULAR] = 0
             basis, last = np.hstack([basis, orthonormal(added)]), members
             rest = without(basis, candidates.target)
             rss = max(candidates.rss + float(rest @ rest), _PERFECT * candidates.explained)

@@ -3,7 +3,7 @@
 The exact search is branch and bound on the tree of Gatu and Kontoghiorghes (2006). A node is a list
 of candidates, of which the first few are fixed. One QR gives the RSS of each of its leading parts.
 Each child drops one candidate and fixes those before it, and no subset under a child fits better
-than the child itself. Strong candidates are put first, so that the largest branches are cut soonest.
+than the child itself. Strong candidates come first, so that the largest branches are cut soonest.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.kernels import Array
-from lineal.solvers.subsets.candidates import Candidates, orthonormal, without
+from lineal.solvers.subsets.candidates import (
+    SINGULAR,
+    Candidates,
+    orthonormal,
+    triangle_of,
+    without,
+)
 
 MOST_EXACT = 40
 """Candidates."""
@@ -19,8 +25,6 @@ _MOST_WORK = 1e11
 """Nodes times cubed columns, which is some minutes."""
 _BATCH_CELLS = 200_000
 """The nodes that are factorised together hold about so many numbers."""
-_SINGULAR = 1e-8
-"""Where the least singular value is under this, it is raised to it, so that every QR has a rank."""
 
 
 class Best(NamedTuple):
@@ -49,8 +53,8 @@ def _forward(candidates: Candidates) -> dict[int, tuple[int, ...]]:
     found: dict[int, tuple[int, ...]] = {0: ()}
     while waiting:
         lengths = np.linalg.norm(columns, axis=0)
-        columns[:, lengths < _SINGULAR] = 0
-        of_single = (rest @ columns / np.maximum(lengths, _SINGULAR)) ** 2
+        columns[:, lengths < SINGULAR] = 0
+        of_single = (rest @ columns / np.maximum(lengths, SINGULAR)) ** 2
         gains = {}
         for i in waiting:
             if any(needed in waiting for needed in members[i].needs):
@@ -92,12 +96,8 @@ class _Tree:
         self._sizes = candidates.sizes
         self._owners = np.repeat(np.arange(count), self._sizes)
         width = len(self._owners)
-        both = np.zeros((len(candidates.target) + width + 1, width + 1))
-        both[: len(candidates.target), :-1] = candidates.matrix(range(count))
-        both[: len(candidates.target), -1] = candidates.target
-        if np.linalg.svd(both[:, :-1], compute_uv=False).min(initial=1) < _SINGULAR:
-            both[-width - 1 : -1, :-1] = _SINGULAR * np.eye(width)
-        self._columns = np.linalg.qr(both, mode="r").T
+        both = np.column_stack([candidates.matrix(range(count)), candidates.target])
+        self._columns = triangle_of(both, is_raised=True).T
         """One to a row, with the target last."""
         self._needs = np.zeros((count, count), dtype=bool)
         reachable = {0}

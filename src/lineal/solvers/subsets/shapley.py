@@ -9,16 +9,14 @@ import numpy as np
 
 from lineal.errors import DataError
 from lineal.kernels import Array
-from lineal.solvers.subsets.candidates import Candidates
+from lineal.solvers.subsets.candidates import SINGULAR, Candidates, triangle_of
 
 MOST_EXACT = 20
 """Terms."""
 _MOST_CELLS = 40_000_000
 """Of all the subsets' matrices at one time."""
 _MOST_COLUMNS = 1_000
-_REDUNDANT = 1e-13
-"""What is left of a unit column's squared length, if those before it account for it."""
-_SAMPLING_WORK = 2e10
+_SAMPLING_WORK = 5e9
 """Orders times cubed columns."""
 _FEWEST_ORDERS = 50
 _MOST_ORDERS = 10_000
@@ -54,28 +52,44 @@ def shapley_shares(candidates: Candidates) -> Shares:
     is_few = len(sizes) <= MOST_EXACT
     is_small = is_few and (2.0 ** np.arange(len(sizes)) * widths**2).max() <= _MOST_CELLS
     method = _exact if is_small else _sampled
-    values, error = method(columns.T @ columns, sizes[order], needs[np.ix_(order, order)])
+    values, error = method(columns, sizes[order], needs[np.ix_(order, order)])
     return Shares(values[np.argsort(order)], error)
 
 
-def _left_by_every_subset(gram: Array, sizes: Array) -> Array:
-    """The target's sum of squares after each subset. Bit i of its position is term i."""
-    matrices = gram[None]
+def _left_by_every_subset(columns: Array, sizes: Array) -> Array:
+    """The target's sum of squares after each subset. Bit i of its position is term i.
+
+    Each subset of the terms so far has the triangle of a QR of what it leaves of the later columns.
+    The last axis runs over the subsets.
+    """
+    triangles = triangle_of(columns, is_raised=False)[:, :, None]
     for size in sizes:
-        with_term = matrices
+        with_term = without_term = triangles
         for _ in range(size):
-            pivots = with_term[:, :1, :1]
-            inverses = np.divide(1, pivots, out=np.zeros_like(pivots), where=pivots > _REDUNDANT)
-            with_term = (
-                with_term[:, 1:, 1:] - with_term[:, 1:, :1] * inverses * with_term[:, :1, 1:]
-            )
-        matrices = np.concatenate([matrices[:, size:, size:], with_term])
-    return matrices[:, 0, 0]
+            without_term = _skipping_first(without_term)
+            is_redundant = abs(with_term[0, 0]) < SINGULAR
+            taken = with_term[1:, 1:].copy()
+            taken[:, :, is_redundant] = _skipping_first(with_term[:, :, is_redundant])
+            with_term = taken
+        triangles = np.concatenate([without_term, with_term], axis=2)
+    return triangles[0, 0] ** 2
 
 
-def _exact(gram: Array, sizes: Array, needs: Array) -> Shares:
+def _skipping_first(triangles: Array) -> Array:
+    """The triangles without their first column, made triangular again by Givens' rotations."""
+    rest = triangles[:, 1:].copy()
+    for j in range(len(rest) - 1):
+        upper, lower = rest[j, j:], rest[j + 1, j:]
+        length = np.hypot(upper[0], lower[0])
+        cosine = np.divide(upper[0], length, out=np.ones_like(length), where=length > 0)
+        sine = np.divide(lower[0], length, out=np.zeros_like(length), where=length > 0)
+        upper[:], lower[:] = cosine * upper + sine * lower, cosine * lower - sine * upper
+    return rest[:-1]
+
+
+def _exact(columns: Array, sizes: Array, needs: Array) -> Shares:
     """A term's step from a subset counts by the ways to reach that, times the ways to go on."""
-    left = _left_by_every_subset(gram, sizes)
+    left = _left_by_every_subset(columns, sizes)
     count = len(sizes)
     bits = 1 << np.arange(count)
     needed = needs @ bits
@@ -105,16 +119,16 @@ def _exact(gram: Array, sizes: Array, needs: Array) -> Shares:
     return Shares(shares.clip(min=0) / to_reach[-1], 0.0)
 
 
-def _sampled(gram: Array, sizes: Array, needs: Array) -> Shares:
-    """One Cholesky factor gives what each term adds in one order."""
+def _sampled(columns: Array, sizes: Array, needs: Array) -> Shares:
+    """One QR gives what each term adds in one order."""
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    count = int(np.clip(_SAMPLING_WORK / len(gram) ** 3, _FEWEST_ORDERS, _MOST_ORDERS))
-    raised = gram + _REDUNDANT * len(gram) * np.eye(len(gram))
+    triangle = triangle_of(columns, is_raised=True)
+    count = int(np.clip(_SAMPLING_WORK / len(triangle) ** 3, _FEWEST_ORDERS, _MOST_ORDERS))
     added = np.zeros((count, len(sizes)))
     for row, order in zip(added, _random_orders(count, needs), strict=True):
-        columns = np.append(np.argsort(np.argsort(order)[owners], kind="stable"), -1)
-        effects = np.linalg.cholesky(raised[np.ix_(columns, columns)])[-1, :-1]
-        row[:] = np.bincount(owners[columns[:-1]], effects**2, len(sizes))
+        in_order = np.argsort(np.argsort(order)[owners], kind="stable")
+        effects = np.linalg.qr(triangle[:, np.append(in_order, -1)], mode="r")[:-1, -1]
+        row[:] = np.bincount(owners[in_order], effects**2, len(sizes))
     return Shares(added.mean(axis=0), float(added.std(axis=0).max() / np.sqrt(count)))
 
 
