@@ -304,3 +304,15 @@ def test_other_two_way_fits_are_not_noted():
     assert not is_noted(ending)
     assert not is_noted(ending.sort("year").iter_slices(80))
     assert not is_noted(panel().with_columns(on=pl.col("on") * pl.col("w") / 4))
+
+
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+def test_in_a_table_the_average_stands_for_the_cells():
+    fit = lineal.fit("log(homicide) ~ sunab(adopted, year) | state + year", "examples/castle.csv")
+    average = ("ATT", f"{fit.att()['estimate'][0]:.4f}")
+    rows = lineal.compare([fit], digits=4).to_frame().rows()
+    assert average in rows
+    assert not any("sunab" in row[0] for row in rows)
+    kept = lineal.compare([fit], keep=["ATT", "sunab*"], digits=4).to_frame().rows()
+    assert average in kept
+    assert sum("sunab" in row[0] for row in kept) == len(fit.terms)

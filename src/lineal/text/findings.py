@@ -83,7 +83,7 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
     # Where the terms make up the constant, what each adds is mostly the mean.
     if len(sums) > 1 and 0 < total < math.inf and r2_about_mean(solution) is None:
         try:
-            sums = importance(model).values
+            sums = importance(model).values.tolist()
         except LinealError:  # The model is too wide, or its terms cannot be taken apart.
             share = _share(max(sums) / total)
             verdict = f"adds the most beyond the other terms: {share} of the variation"

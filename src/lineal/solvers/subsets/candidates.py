@@ -1,7 +1,7 @@
 """`Candidates`: a fit's terms as groups of columns that a subset takes or leaves whole."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -79,7 +79,12 @@ def triangle_of(columns: Array, is_raised: bool) -> Array:
     longer = np.vstack([columns, below])
     if is_raised and np.linalg.svd(longer[:, :-1], compute_uv=False).min(initial=1) < SINGULAR:
         longer[-size:-1, :-1] = SINGULAR * np.eye(size - 1)
-    return np.linalg.qr(longer, mode="r")
+    return upper_factor(longer)
+
+
+def upper_factor(columns: Array) -> Array:
+    """The R of a QR, for a matrix or a stack of them."""
+    return cast(Array, np.linalg.qr(columns, mode="r"))
 
 
 def without(basis: Array, columns: Array) -> Array:

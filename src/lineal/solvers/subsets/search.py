@@ -138,7 +138,7 @@ class _Tree:
         fewest = (nodes.is_fixed @ self._sizes)[:, None]
         most = (nodes.is_in @ self._sizes)[:, None]
         may_win = (fewest < sizes) & (sizes <= most) & (nodes.bound[:, None] < self._least)
-        return nodes.take(may_win.any(axis=1))
+        return nodes.take(np.flatnonzero(may_win.any(axis=1)))
 
     def _children(self, nodes: _Nodes) -> _Nodes:
         """Factorises the nodes, and notes any leading part that is the best of its size."""
@@ -148,7 +148,7 @@ class _Tree:
         widths = nodes.is_in @ self._sizes
         columns = np.argsort(place[:, self._owners], axis=1, kind="stable")[:, : widths.max()]
         with_target = np.pad(columns, ((0, 0), (0, 1)), constant_values=-1)
-        triangles = np.linalg.qr(self._columns[with_target].swapaxes(1, 2), mode="r")
+        triangles = upper_factor(self._columns[with_target].swapaxes(1, 2))
         effects = triangles[:, :, -1]
         left = np.cumsum(effects[:, ::-1] ** 2, axis=1)[:, ::-1]  # by the first 0, 1, ... columns
         self._note_leading_parts(order, place, nodes.is_in.sum(axis=1), left)

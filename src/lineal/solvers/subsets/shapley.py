@@ -9,7 +9,7 @@ import numpy as np
 
 from lineal.errors import DataError
 from lineal.kernels import Array
-from lineal.solvers.subsets.candidates import SINGULAR, Candidates, triangle_of
+from lineal.solvers.subsets.candidates import SINGULAR, Candidates, triangle_of, upper_factor
 
 MOST_EXACT = 20
 """Terms."""
@@ -127,7 +127,7 @@ def _sampled(columns: Array, sizes: Array, needs: Array) -> Shares:
     added = np.zeros((count, len(sizes)))
     for row, order in zip(added, _random_orders(count, needs), strict=True):
         in_order = np.argsort(np.argsort(order)[owners], kind="stable")
-        effects = np.linalg.qr(triangle[:, np.append(in_order, -1)], mode="r")[:-1, -1]
+        effects = upper_factor(triangle[:, np.append(in_order, -1)])[:-1, -1]
         row[:] = np.bincount(owners[in_order], effects**2, len(sizes))
     return Shares(added.mean(axis=0), float(added.std(axis=0).max() / np.sqrt(count)))
 
