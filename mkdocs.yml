@@ -83,6 +83,7 @@ nav:
       - many.md
       - windows.md
       - scale.md
+      - databases.md
       - sklearn.md
       - migrating.md
   - Reference:

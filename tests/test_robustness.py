@@ -21,7 +21,7 @@ LINE = {"x": [1.0, 2, 4, 5], "y": [3.0, 5, 9, 12]}
 @pytest.mark.parametrize(
     ("formula", "vcov", "wrong"),
     [
-        ("y ~ lag(x)", "iid", "log"),
+        ("y ~ leg(x)", "iid", "log"),
         ("y ~ acosh(x)", "iid", "cos"),
         ("y ~ x", "HAC", "HC3"),
         ("y ~ x", "CR2", "HC2"),

@@ -50,6 +50,7 @@ _NAMES = {
     "text.comparison": ["Comparison"],
     "text.marked": ["Latex"],
     "selection": ["select"],
+    "sources.databases.query": ["Query", "query"],
     "validation": ["cross_validate"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
@@ -91,6 +92,7 @@ __all__ = [
     "OutputError",
     "PenaltyPath",
     "Quantile",
+    "Query",
     "Reset",
     "Score",
     "SolverInfo",
@@ -110,6 +112,7 @@ __all__ = [
     "load",
     "merge",
     "plot_rolling",
+    "query",
     "read",
     "select",
 ]  # fmt: skip
@@ -139,6 +142,7 @@ if _typing.TYPE_CHECKING:
     from lineal.solvers.losses.options import MM, Huber, Quantile
     from lineal.solvers.penalized.penalties import CV, L1, L1L2, L2
     from lineal.sources import Files, read
+    from lineal.sources.databases.query import Query, query
     from lineal.text.comparison import Comparison
     from lineal.text.marked import Latex
     from lineal.validation import cross_validate

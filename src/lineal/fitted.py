@@ -839,6 +839,15 @@ class Fit(Pickled, MaketablesHooks):
 
         write_report(self._model, data, read_path(path), weights)
 
+    def to_sql(self, dialect: str) -> str:
+        """One SQL expression that gives `predict`, and NULL where that has no answer.
+
+        The dialects are sqlglot's, such as ``"postgres"``, ``"duckdb"`` or ``"sqlite"``.
+        """
+        from lineal.sql.scoring import prediction_sql
+
+        return prediction_sql(self._model, dialect)
+
     def save(self, path: Path) -> None:
         """Write the model as JSON, for `lineal.load`. A failed write leaves an old file whole."""
         from lineal.model.encoding import encode_model

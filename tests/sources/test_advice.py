@@ -118,7 +118,7 @@ def test_statas_operators(name, first):
 @pytest.mark.parametrize("name", ["L.emp", "L2.emp", "D.emp", "lnemp", "emp_lag", "emp2", "lemp"])
 def test_a_function_of_a_column_is_no_misspelling(name):
     message = refusal(f"y ~ {name}", PANEL)
-    assert "Did you mean" not in message and ("." not in name or "In Stata" in message)
+    assert "Did you mean" not in message and ("." not in name or "For Stata's" in message)
 
 
 def test_a_slip_still_gets_its_hint():
@@ -143,8 +143,8 @@ def test_a_database_connection():
     connection.execute("create table sales (x, y)")
     connection.executemany("insert into sales values (?, ?)", [(1, 3), (2, 5), (4, 9)])
     for data in (connection, connection.execute("select * from sales"), lambda: connection):
-        assert 'polars.read_database("select * from sales", connection)' in refusal("y ~ x", data)
-    table = pl.read_database("select * from sales", connection)
+        assert 'lineal.query("select * from sales", connection)' in refusal("y ~ x", data)
+    table = lineal.query("select * from sales", connection)
     assert_allclose(lineal.fit("y ~ x", table).coef, [1, 2])
     assert "needs arguments" in refusal("y ~ x", lambda path: table)
 

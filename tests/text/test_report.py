@@ -45,7 +45,8 @@ def test_a_report_on_a_file_puts_true_findings_first(tmp_path):
     findings = words(page, "findings")
     assert f"explains {1 - rss / total:.1%} of the variation in y, over 30,000 rows" in findings
     assert f"typical row by {np.sqrt(rss / 30_000):.3g} " in findings
-    assert f"x matters most: its share is {fit.importance()[0, 1]:.1%}" in findings
+    x_alone = total - np.linalg.lstsq(design[:, :2], y)[1][0]
+    assert f"x matters most: its share is {(x_alone + without_x - rss) / 2 / total:.1%}" in findings
     assert f"One more unit of x goes with a change of {coef[1]:.4g} in y" in findings
     assert "Problem Influential rows. The fit leans on data row 42," in findings
     assert "leverage 42 " in words(page, "influence")

@@ -263,7 +263,7 @@ def test_refusals():
     fit = lineal.fit("y ~ x | id[t]", data)
     crossing = fit.with_vcov(lineal.Cluster("g"), data)
     refused = {
-        "absorbed slopes of the old": lambda: fit.update(data),
+        "no slopes or instruments": lambda: fit.update(data),
         "t is absorbed": lambda: fit.effects(data, "t"),
         "cross the clusters": lambda: crossing.wild_test("x = 0", data),
         "text|number": lambda: lineal.fit("y ~ x | id[name]", data),

@@ -265,8 +265,15 @@ def compare(
 
 
 @app.command(cls=Subcommand)
-def show(model: ModelFile, as_json: Json = False) -> None:
-    """Print a saved model's summary."""
+def show(
+    model: ModelFile,
+    as_json: Json = False,
+    sql: Annotated[
+        str | None,
+        typer.Option(metavar="DIALECT", help="Print the SQL that scores rows: postgres, say."),
+    ] = None,
+) -> None:
+    """Print a saved model's summary, or its SQL."""
     from lineal.cli.commands.show import run_show
 
-    run_show(model, as_json=as_json)
+    run_show(model, as_json=as_json, dialect=sql)

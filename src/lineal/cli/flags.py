@@ -67,6 +67,7 @@ class ReadFlags:
     names: Annotated[Texts, _file("Names for the columns.", "A,B,...")] = None
     na: Annotated[Texts, _file("A mark for a missing value. May be repeated.", "TEXT")] = None
     rows: Annotated[int | None, _file("At most this many rows of each file.", "N", min=1)] = None
+    from_table: Annotated[Text, _file("The table of a DuckDB or SQLite file.", "NAME")] = None
     comment: Annotated[Text, _file("Lines that start so are not rows.", "TEXT")] = None
     text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", names=("--text",))] = None
 

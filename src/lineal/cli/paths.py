@@ -19,6 +19,7 @@ STANDARD_STREAM = "-"
 def input_files(paths: Sequence[str], flags: ReadFlags) -> Files:
     """The data files with their options. Nothing is read yet."""
     options = given(flags)
+    options["table"] = options.pop("from_table", None)
     if flags.names:
         options["names"] = comma_separated(flags.names)
     if hasattr(signal, "siginterrupt"):

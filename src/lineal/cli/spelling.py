@@ -21,6 +21,7 @@ FLAGS = {name: flag_of(name) for name in _NAMED_ALIKE} | {"epochs": "--max-iter"
 
 PHRASES = {
     "standardize": "--standardize",
+    "database_table": "--from-table",
     "penalty": "--ridge or --lasso",
     "predict_frame": "lineal predict",
     "fits_table": "the --table of lineal fit",

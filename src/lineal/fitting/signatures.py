@@ -31,7 +31,9 @@ class _SparseMatrix(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = Mapping[Any, Any] | _ArrowStream | _LazyFrame
-Data: TypeAlias = Union[Path, "lineal.Files", Table, Iterable[Any], Callable[[], Iterable[Table]]]
+Data: TypeAlias = Union[
+    Path, "lineal.Files", "lineal.Query", Table, Iterable[Any], Callable[[], Iterable[Table]]
+]
 """What a formula is fitted to. An iterable is a list of paths, some tables, or a Dask frame."""
 Matrix: TypeAlias = ArrayLike | _SparseMatrix | Table
 PerRow: TypeAlias = str | ArrayLike | None

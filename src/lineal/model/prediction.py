@@ -15,6 +15,7 @@ from lineal.kernels import Array
 from lineal.kinds import Feature, level_effects, require
 from lineal.kinds.base import RowEffects
 from lineal.kinds.registry import random_effects
+from lineal.model.relations import relations_of
 from lineal.model.unseen import averaged_terms
 from lineal.solvers import Solution
 
@@ -23,8 +24,6 @@ OK, MISSING, UNSEEN_LEVEL, NOT_ESTIMABLE = range(4)
 NEW_LEVEL = "new_level"
 """What a frame says in place of ``ok``, of a row whose level has no effect of its own."""
 
-_EFFECTS_ERROR = 1e-8
-"""How far a row's effects may be off, as a share of their columns' size: they are iterated."""
 
 Interval = Literal["confidence", "prediction", "conformal"] | None
 
@@ -141,26 +140,9 @@ class Predictor:
         self, rows: Rows, codes: Sequence[Array], effects: RowEffects | None = None
     ) -> Array:
         """Whether each row keeps the relations that made terms redundant in the training rows."""
-        factorization = self.solution.factorization
-        summary = self.solution.summary
-        assert factorization is not None and summary is not None
-        redundant = ~factorization.kept
-        relations = np.ascontiguousarray(factorization.remainders[redundant].T)
-        sizes = abs(relations)
-        root_weight = summary.total_weight**0.5
-
-        # A row may miss a relation by a share of its own terms...
-        shares = sizes * statistics.relation_tolerance(summary.plan)
-        # (Every multiplier carries some rounding, except where a column was just constant.)
-        shares += statistics.MULTIPLIER_ROUNDING * (summary.norms @ sizes > 0)
-        # ...and by most of the rounding that the rank rule allowed, which one row may carry.
-        allowed = factorization.noise @ sizes * (10 / root_weight)
-        allowed += np.sqrt(factorization.norms[redundant] * summary.n / summary.total_weight)
-        if effects is not None:
-            allowed += _EFFECTS_ERROR * summary.raw_norms[1:] @ sizes[1:] / root_weight
-
+        relations, shares, allowed = relations_of(self.solution, effects is not None)
         found = []
-        for tile in tiles(summary.basis, rows, relations.shape[1], codes):
+        for tile in tiles(self.solution.coding.basis, rows, relations.shape[1], codes):
             missed = tile.times(relations)
             if effects is not None:
                 missed = missed - effects.on_relations[tile.window]

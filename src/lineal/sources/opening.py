@@ -5,6 +5,8 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,6 +14,7 @@ import polars as pl
 from lineal.errors import DataError
 from lineal.formula.nodes import ROW
 from lineal.sources.base import Source, Wanted
+from lineal.sources.databases.query import Query
 from lineal.sources.files.unpack import need_pyarrow
 from lineal.sources.forking import require_threads
 from lineal.sources.memory.columns import library
@@ -45,6 +48,8 @@ def open_source(
     if (table := as_table(data, wanted, _NAME)) is not None:
         return Stream(_NAME, table.pieces, wanted, n_rows=table.height)
     data = as_files(data)
+    if isinstance(data, Query) or (isinstance(data, Files) and data.table is not None):
+        return _open_database(data, wanted, replay=replay, once=ordered or ROW in wanted.compared)
     if isinstance(data, Files):
         # The readers take longer to load than a small table takes to fit.
         from lineal.sources.files.reader import open_files
@@ -76,6 +81,17 @@ def open_source(
     )
 
 
+def _open_database(data: Query | Files, wanted: Wanted, *, replay: bool, once: bool) -> Source:
+    from lineal.sources.databases.reader import NAME, read_query, table_query
+
+    query = data if isinstance(data, Query) else table_query(data)
+    pieces = partial(read_query, query, wanted)
+    source = _repeatable(pieces, wanted, once=once, replay=replay, name=NAME)
+    if isinstance(data, Files):
+        source.paths = [Path(data.paths[0]).expanduser()]
+    return source
+
+
 def as_files(data: Any) -> Any:
     """A path, or a list of them, as `Files`. Anything else is left as it is."""
     items = data if isinstance(data, list | tuple) and data else [data]
@@ -100,12 +116,12 @@ def _as_batches(data: Any) -> Any:
 
 
 def _repeatable(
-    pieces: Callable[[], Pieces], wanted: Wanted, *, once: bool, replay: bool
+    pieces: Callable[[], Pieces], wanted: Wanted, *, once: bool, replay: bool, name: str = _NAME
 ) -> Source:
     """A query that is run for each pass, or only `once`, with its rows kept if they are needed."""
     if once:
-        return Stream(_NAME, pieces, wanted, one_shot=True, replay=replay)
-    return Stream(_NAME, unchanging(pieces, _NAME), wanted)
+        return Stream(name, pieces, wanted, one_shot=True, replay=replay)
+    return Stream(name, unchanging(pieces, name), wanted)
 
 
 def _read_result(result: Any, wanted: Wanted) -> Pieces:

@@ -40,6 +40,7 @@ class Files(Pickled):
     text: tuple[str, ...] = ()
     rows: int | None = None
     comment: str | None = None
+    table: str | None = None
 
 
 def read(
@@ -57,6 +58,7 @@ def read(
     text: str | Sequence[str] = (),
     rows: int | None = None,
     comment: str | None = None,
+    table: str | None = None,
 ) -> Files:
     """Describe files that need options, for use wherever data is taken. Nothing is read yet.
 
@@ -78,6 +80,7 @@ def read(
         text: Columns to read as text even where they look like numbers or dates.
         rows: At most this many rows of data from each file. What follows them is not read.
         comment: Lines that start so, such as ``"#"``, are not rows. The header may be one.
+        table: For a DuckDB or SQLite file, the table or view to read.
 
     >>> read("umsatz.csv", encoding="cp1252", decimal=",").decimal
     ','
@@ -106,6 +109,7 @@ def read(
     _require(rows is None or counts, "rows", rows, "a whole number from 1")
     is_mark = isinstance(comment, str) and comment.isprintable() and bool(comment.strip())
     _require(comment is None or is_mark, "comment", comment, "text such as '#'")
+    _require(isinstance(table, str | None), "table", table, "a table's name")
     has_no_header = header == 0 or (header is True and names is not None)
     return Files(
         paths=tuple(map(os.fsdecode, paths)),  # type: ignore[arg-type]
@@ -121,12 +125,16 @@ def read(
         text=_strings("text", text),
         rows=rows and int(rows),
         comment=comment and comment.strip(),
+        table=table,
     )
 
 
 def setting(name: str, value: object = None) -> Message:
     """Names an option of `read` in a message."""
-    return option(name, value, text=f"{name}={'' if value is None else repr(value)} in lineal.read")
+    known_as = "database_table" if name == "table" else name  # The flag --table is an output.
+    return option(
+        known_as, value, text=f"{name}={'' if value is None else repr(value)} in lineal.read"
+    )
 
 
 def _require(holds: bool, name: str, value: object, expected: str) -> None:

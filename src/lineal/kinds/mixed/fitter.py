@@ -73,11 +73,16 @@ def _solution(least_squares: Solution, deviance: Deviance, found: Optimum) -> So
 
     rotation = on_fixed[:-1] @ factorization.orthonormal
     roots = deviance.factor_roots(point.roots)
-    slopes = Elimination(deviance.layout, roots).back(np.outer(point.residual, point.residual))
+    elimination = Elimination(deviance.layout, roots)
+    of_residual = np.outer(point.residual, point.residual)
+    slopes = elimination.back(of_residual)
     means = [-each.with_fixed[:, -1] for each in slopes]  # The residual's last entry is 1.
     # Of the least penalised sum of squares, this much is the effects' and not the residuals'.
-    pairs = zip(roots, means, strict=True)
-    penalty = sum(float(np.square(np.linalg.pinv(root) @ own).sum()) for root, own in pairs)
+    # That is Ψ times the pull of the residual, which is the whole pull less that of log |V|.
+    of_determinant = elimination.back(0 * of_residual, with_adjoints=False)
+    pulls = (whole.pull - part.pull for whole, part in zip(slopes, of_determinant, strict=True))
+    pairs = zip(roots, pulls, strict=True)
+    penalty = sum(float(np.trace(root.T @ pull @ root)) for root, pull in pairs)
     turn = np.linalg.inv(rotation)
     kind = MixedKind(
         effects=FittedEffects(system, roots, means, point.variance, rotation),

@@ -16,6 +16,7 @@ from lineal.solvers.subsets.candidates import (
     Candidates,
     orthonormal,
     triangle_of,
+    upper_factor,
     without,
 )
 

@@ -4,6 +4,7 @@ import os
 import re
 
 from lineal.errors import DataError
+from lineal.sources.options import setting
 
 _SUFFIXES = {
     "parquet": (".parquet", ".pq"),
@@ -26,9 +27,10 @@ _SIGNATURES = {
 }
 """The first bytes of each format, which count for more than a file's name."""
 _EXPORT = "Export its table as CSV or Parquet."
+_NAME_TABLE = "Name the table to read, with " + setting("table") + "."
 _FOREIGN = {
-    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
-    rb"(?s).{8}DUCK.\0": ("a DuckDB database", _EXPORT),
+    rb"SQLite format 3\0": ("an SQLite database", _NAME_TABLE),
+    rb"(?s).{8}DUCK.\0": ("a DuckDB database", _NAME_TABLE),
     rb"(?s).{257}ustar[\0 ][0 ]": ("a tar archive", "Unpack it, and name the file or its folder."),
     rb"7z\xbc\xaf|Rar!\x1a": ("a 7-Zip or RAR archive", "Unpack it first."),
     rb"RD[AX][23]\n|X\n\0\0\0[\x02\x03]": (
@@ -57,7 +59,9 @@ def find_format(path: str, name: str, head: bytes) -> str:
             return format
     for signature, (what, remedy) in _FOREIGN.items():
         if re.match(signature, head):
-            raise DataError(f"{name} is {what}, and lineal does not read that. {remedy}")
+            raise DataError(
+                f"{name} is {what}, and not a file of rows that lineal reads. " + remedy
+            )
     stem, suffix = os.path.splitext(path.lower())
     if suffix in _PACKED:
         suffix = os.path.splitext(stem)[1]

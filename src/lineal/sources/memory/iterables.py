@@ -69,8 +69,8 @@ def not_data(data: object) -> DataError:
     """The error for an object that is no kind of data."""
     if is_database(data):
         return DataError(
-            f"A database's {type(data).__name__} is not a table. Run a query on the connection, "
-            'and give its result: polars.read_database("select * from sales", connection).'
+            f"A database's {type(data).__name__} is not a table. Give a query with it: "
+            'lineal.query("select * from sales", connection).'
         )
     return DataError(
         f"A {type(data).__name__} cannot be used as data. Give a path, a Polars, pandas or Arrow "

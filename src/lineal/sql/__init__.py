@@ -1,0 +1,1 @@
+"""A fitted model as one SQL expression, which scores rows inside a database."""
