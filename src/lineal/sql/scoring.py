@@ -56,7 +56,7 @@ class _Writer:
     def _shifted_variables(self) -> Iterator[str]:
         """u = (x - origin) × scale for each predictor, so that its powers keep their digits."""
         plan = self._plan
-        of_splines = {}
+        of_splines: dict[int, str] = {}
         for spline in plan.splines:
             x = self._translator.number(spline.expression.node)
             of_splines |= dict(enumerate(spline_sql(spline, x, self._dialect), spline.first))
