@@ -132,7 +132,7 @@ def _panel_notes(solution: Solution) -> Iterator[Note]:
 
 
 def _andrews_lags(stretches: Iterable[Stretch], has_intercept: bool) -> int:
-    """The lags that suit Bartlett's weights if each score is AR(1) (Andrews 1991, section 6).
+    """The lags that suit Bartlett's weights if each score is AR(1) (Andrews 1991).
 
     The scores are those of the orthonormal columns, so the terms' units do not matter. That of the
     intercept counts only if it is alone. No lag is longer than the longest series.
