@@ -31,7 +31,7 @@ from lineal.errors import UnavailableError
 from lineal.formula import Expression
 from lineal.formula.binding import bind
 from lineal.formula.nodes import ROW, Node, column_uses
-from lineal.formula.shifts import outermost_shifts, reads, shifted_name
+from lineal.formula.shifts import reads, shifted_name
 from lineal.formula.spelling import spell
 from lineal.formula.stored import Stored, StoredTime
 from lineal.kernels import Array
@@ -175,8 +175,7 @@ class FrameEvaluator:
     def _shifts(self) -> list[Node]:
         """The calls of ``lag``, ``lead`` and ``diff`` that it evaluates."""
         expressions = (*evaluated(self.plan, self.with_response), *self.selection.expressions())
-        shifting = (each for each in expressions if each.shifted_reads)
-        return list(dict.fromkeys(node for e in shifting for node in outermost_shifts(e.node)))
+        return list(dict.fromkeys(shift.node for each in expressions for shift in each.shifts))
 
     def _shifted_in_fitted_types(
         self, frame: pl.DataFrame, stored: Mapping[str, Stored]

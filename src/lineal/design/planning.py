@@ -19,6 +19,7 @@ from lineal.design.plan import (
     Spline,
     Variable,
 )
+from lineal.design.timeline import Timeline
 from lineal.errors import DataError, FormulaError
 from lineal.formula import AbsorbedFactor, Expression, Factor, Formula, Term, full_dummies
 from lineal.formula.binding import bind
@@ -32,6 +33,7 @@ def make_plan(
     columns: Sequence[ColumnType],
     knots: Mapping[str, tuple[float, ...]],
     dot: Sequence[str] = (),
+    timeline: Timeline | None = None,
 ) -> Plan:
     """The plan for a formula. `knots` has each ``bs``'s inner knots, between its two ends."""
     if not (formula.terms or formula.intercept or formula.absorbed):
@@ -41,8 +43,10 @@ def make_plan(
         # The rows are summed once for the terms and the instruments together.
         own = replace(formula, instruments=())
         used = own.columns
-        structural = make_plan(own, [c for c in columns if c.name in used], knots, dot)
-        joint = make_plan(replace(own, terms=own.terms + formula.instruments), columns, knots, dot)
+        structural = make_plan(own, [c for c in columns if c.name in used], knots, dot, timeline)
+        joint = make_plan(
+            replace(own, terms=own.terms + formula.instruments), columns, knots, dot, timeline
+        )
         return replace(joint, structural=structural)
     planner = _Planner(columns, knots)
     with_effects = tuple(factor for factor in formula.absorbed if factor.has_effects)
@@ -84,6 +88,7 @@ def make_plan(
         random=tuple(random),
         groupings=tuple(groupings.values()),
         slope_variables=slope_variables,
+        timeline=timeline,
     )
 
 

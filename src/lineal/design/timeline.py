@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from lineal.errors import FormulaError, OptionError, UnavailableError
 from lineal.formula import Expression, parse_expression
-from lineal.formula.shifts import outermost_shifts, reads
+from lineal.formula.shifts import reads
 from lineal.support.messages import advice, counted, option
 
 if TYPE_CHECKING:
@@ -75,14 +75,6 @@ class Timeline:
         return self.time_name + within + (f", step {self.step}" if self.step else "")
 
 
-def with_timeline(plan: "Plan", timeline: Timeline | None) -> "Plan":
-    """The plan with this timeline, as its structural one is too."""
-    if timeline is None:
-        return plan
-    structural = plan.structural and replace(plan.structural, timeline=timeline)
-    return replace(plan, timeline=timeline, structural=structural)
-
-
 def evaluated(plan: "Plan", with_response: bool) -> tuple[Expression, ...]:
     """The plan's expressions, without the responses' if the rows are only to be predicted."""
     if plan.from_arrays:
@@ -94,8 +86,7 @@ def evaluated(plan: "Plan", with_response: bool) -> tuple[Expression, ...]:
 
 def shifts_of(plan: "Plan") -> list[Expression]:
     """The plan's calls of ``lag``, ``lead`` and ``diff`` that stand inside no other."""
-    shifting = (each for each in evaluated(plan, with_response=True) if each.shifted_reads)
-    return [Expression.of_node(node) for each in shifting for node in outermost_shifts(each.node)]
+    return [shift for each in evaluated(plan, with_response=True) for shift in each.shifts]
 
 
 def require_no_leak(plan: "Plan", folds: Any = None) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 
 from lineal.design import Plan
 from lineal.design.planning import make_plan
-from lineal.design.timeline import with_timeline
 from lineal.errors import FormulaError
 from lineal.fitting.options import Options
 from lineal.fitting.single import checked_fitter, fit_with
@@ -89,7 +88,7 @@ def _plan_of(terms: list[Term], formula: Formula, whole: Plan) -> Plan:
     parsed = parse_formula(smaller.first_stage(formula.responses[0].source)).expand()
     columns = [column for column in whole.columns if column.name in parsed.columns]
     knots = {spline.name: spline.knots for spline in whole.splines}
-    return with_timeline(make_plan(parsed, columns, knots), whole.timeline)
+    return make_plan(parsed, columns, knots, timeline=whole.timeline)
 
 
 def _table(search: Search, terms: list[list[Term]], held_out: Array | None) -> Subsets:

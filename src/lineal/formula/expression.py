@@ -21,7 +21,7 @@ from lineal.formula.nodes import (
     level_of,
     walk,
 )
-from lineal.formula.shifts import reads
+from lineal.formula.shifts import outermost_shifts, reads
 from lineal.formula.spelling import spell, spell_name
 from lineal.formula.tokens import Tokens, shorten
 
@@ -76,6 +76,13 @@ class Expression:
         if self.functions.isdisjoint(SHIFTS):
             return frozenset()
         return frozenset((name, offset) for name, offset in reads(self.node) if offset)
+
+    @cached_property
+    def shifts(self) -> tuple["Expression", ...]:
+        """Its calls of ``lag``, ``lead`` and ``diff`` that stand inside no other."""
+        if not self.shifted_reads:
+            return ()
+        return tuple(map(Expression.of_node, outermost_shifts(self.node)))
 
     @cached_property
     def counts_rows(self) -> bool:

@@ -14,7 +14,6 @@ from lineal.design import Plan, Rows
 from lineal.design.frames import FrameEvaluator
 from lineal.design.planning import make_plan
 from lineal.design.splines import choose_knots, spline_columns
-from lineal.design.timeline import with_timeline
 from lineal.errors import DataError
 from lineal.formula import parse_formula
 from lineal.passes import Feed
@@ -88,7 +87,7 @@ def own_plan(plan: Plan, batches: Iterable[Rows]) -> Plan:
         spline.name: choose_knots(factors[spline.name], values, counts=None)
         for spline, values in zip(plan.splines, np.transpose(extremes), strict=True)
     }
-    return with_timeline(make_plan(formula, plan.columns, knots, plan.dot), plan.timeline)
+    return make_plan(formula, plan.columns, knots, plan.dot, plan.timeline)
 
 
 def with_spline_columns(plan: Plan, rows: Rows) -> Rows:

@@ -7,7 +7,6 @@ import numpy as np
 
 from lineal.design import Plan
 from lineal.design.planning import make_plan
-from lineal.design.timeline import with_timeline
 from lineal.fitting.combining import summary_problem
 from lineal.fitting.options import Options
 from lineal.fitting.single import checked_fitter, fit_model, fit_with
@@ -142,7 +141,7 @@ def _formula_plans(joint: Plan) -> Iterator[Plan]:
         parsed = parse_formula(formula)
         used = {*joint.predictor_columns, *parsed.response_columns}
         columns = [column for column in joint.columns if column.name in used]
-        yield with_timeline(make_plan(parsed.expand(dot), columns, knots, dot), joint.timeline)
+        yield make_plan(parsed.expand(dot), columns, knots, dot, joint.timeline)
 
 
 def _one_response_each(formula: str) -> list[str]:

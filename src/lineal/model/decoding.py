@@ -11,7 +11,7 @@ import numpy as np
 from lineal.design import Basis, PerRow, RowCounts, Selection, check_size
 from lineal.design.plan import MAX_COLUMNS, ColumnType, Plan, array_plan
 from lineal.design.planning import make_plan
-from lineal.design.timeline import Step, StepUnit, Timeline, with_timeline
+from lineal.design.timeline import Step, StepUnit, Timeline
 from lineal.formula import parse_expression, parse_formula
 from lineal.inference import Covariance, Estimates
 from lineal.inference.covariances.choice import estimator_named
@@ -159,8 +159,8 @@ def decode_plan(body: dict[str, Any]) -> Plan:
     else:
         knots = {name: typed(tuple[float, ...], own) for name, own in design["knots"].items()}
         dot = typed(tuple[str, ...], design["dot"])
-        plan = make_plan(parse_formula(formula).expand(dot), columns, knots, dot)
-        return with_timeline(plan, _decode_timeline(design.get("timeline")))
+        timeline = _decode_timeline(design.get("timeline"))
+        return make_plan(parse_formula(formula).expand(dot), columns, knots, dot, timeline)
     return array_plan(names, bool(design["intercept"]), singles, responses, tuple(design["dot"]))
 
 

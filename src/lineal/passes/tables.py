@@ -21,7 +21,7 @@ from lineal.design.labels import is_number
 from lineal.design.plan import Category, ColumnType, Plan, Spline, Variable
 from lineal.design.planning import make_plan
 from lineal.design.splines import choose_knots
-from lineal.design.timeline import evaluated, with_timeline
+from lineal.design.timeline import evaluated
 from lineal.errors import DataError, warn
 from lineal.formula import Expression, Factor, Formula, Term, parse_formula
 from lineal.formula.nodes import column_uses
@@ -154,8 +154,8 @@ def open_formula(
         knots = {}
         if splines:
             knots = _find_knots(splines, formula, columns, source, selection, running)
-        plan = make_plan(formula, columns, knots, dot)
-        plan = with_timeline(plan, getattr(source, "timeline", selection.timeline))
+        timeline = getattr(source, "timeline", selection.timeline)
+        plan = make_plan(formula, columns, knots, dot, timeline)
         return _feed(source, FrameEvaluator(plan, selection), running)
     except BaseException:
         source.close()

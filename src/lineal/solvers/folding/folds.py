@@ -103,8 +103,8 @@ def _count(split: Partition, rows: Rows) -> Counter[Any]:
 
 
 def _check_memory(count: int, summary: Summary) -> None:
-    check_count(count)
     """Refuses `count` folds, if that many summaries like this one would take too much memory."""
+    check_count(count)
     cells = (summary.dense.size + sum(table.size for table in summary.tables.values())) // 2
     if count * cells > _MOST_CELLS:
         most = _MOST_CELLS // cells

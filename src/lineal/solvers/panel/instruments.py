@@ -13,7 +13,6 @@ import numpy as np
 from lineal.design import Coded, Numeric, Plan
 from lineal.design.labels import is_number
 from lineal.design.planning import make_plan
-from lineal.design.timeline import with_timeline
 from lineal.errors import DataError, FormulaError
 from lineal.formula import parse_formula
 from lineal.formula.spelling import spell_value
@@ -243,7 +242,7 @@ def _first_stage_plan(plan: Plan, response: str) -> Plan:
     used = formula.columns
     knots = {spline.name: spline.knots for spline in plan.splines}
     columns = [column for column in plan.columns if column.name in used]
-    return with_timeline(make_plan(formula, columns, knots), plan.timeline)
+    return make_plan(formula, columns, knots, timeline=plan.timeline)
 
 
 def _response(coding: Coding, j: int) -> tuple[str, bool]:

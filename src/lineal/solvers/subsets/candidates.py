@@ -41,6 +41,10 @@ class Candidates:
         assert factorization is not None
         self.members = list(_candidates(solution, by_degree))
         self.sizes = np.array([len(each.columns) for each in self.members], dtype=np.int64)
+        self.needs = np.zeros((len(self.members),) * 2, dtype=bool)
+        """Whether the candidate of each row needs that of each column."""
+        for i, member in enumerate(self.members):
+            self.needs[i, list(member.needs)] = True
         self.rss = solution.rss
         """What all the terms together leave."""
         first = int(solution.coding.basis.plan.intercept)

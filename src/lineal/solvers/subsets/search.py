@@ -100,10 +100,9 @@ class _Tree:
         both = np.column_stack([candidates.matrix(range(count)), candidates.target])
         self._columns = triangle_of(both, is_raised=True).T
         """One to a row, with the target last."""
-        self._needs = np.zeros((count, count), dtype=bool)
+        self._needs = candidates.needs
         reachable = {0}
-        for i, member in enumerate(candidates.members):
-            self._needs[i, list(member.needs)] = True
+        for member in candidates.members:
             reachable |= {size + len(member.columns) for size in reachable}
         self._least = np.full(width + 1, -np.inf)
         self._least[sorted(reachable - {0})] = np.inf

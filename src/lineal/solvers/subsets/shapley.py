@@ -45,14 +45,11 @@ def shapley_shares(candidates: Candidates) -> Shares:
         return Shares(np.full(len(sizes), np.nan), 0.0)
     order = np.argsort(-sizes, kind="stable")  # The wide ones go while there are few subsets.
     columns = np.column_stack([candidates.matrix(order), candidates.target / np.sqrt(total)])
-    needs = np.zeros((len(sizes),) * 2, dtype=bool)
-    for i, member in enumerate(candidates.members):
-        needs[i, list(member.needs)] = True
     widths = 1 + np.cumsum(sizes[order][::-1])[::-1]
     is_few = len(sizes) <= MOST_EXACT
     is_small = is_few and (2.0 ** np.arange(len(sizes)) * widths**2).max() <= _MOST_CELLS
     method = _exact if is_small else _sampled
-    values, error = method(columns, sizes[order], needs[np.ix_(order, order)])
+    values, error = method(columns, sizes[order], candidates.needs[np.ix_(order, order)])
     return Shares(values[np.argsort(order)], error)
 
 
