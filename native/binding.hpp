@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <atomic>
 #include <system_error>
-#include <thread>
 #include <vector>
 
+#include "helpers.hpp"
 #include "simd.hpp"
 
 namespace nb = nanobind;
@@ -61,22 +61,26 @@ void run_slices(int threads, Step step) {
     std::atomic<bool> interrupted{false};
     {
         nb::gil_scoped_release released;
-        auto work = [&](int thread) {
+        const Helper::Work work = [&](int thread) {
             for (int64_t slice = 0; !interrupted && step(thread, slice); ++slice) {
                 if (thread != 0) continue;
                 nb::gil_scoped_acquire held;
                 if (PyErr_CheckSignals() != 0) interrupted = true;
             }
         };
-        std::vector<std::thread> others;
+        struct Others : std::vector<std::shared_ptr<Helper>> {
+            ~Others() {  // even after an exception, since they use this function's variables
+                for (auto& other : *this) other->wait();
+            }
+        } others;
+        others.reserve(threads);
         int started = 1;
         try {
-            for (; started < threads; ++started) others.emplace_back(work, started);
+            for (; started < threads; ++started) others.push_back(Helper::start(work, started));
         } catch (const std::system_error&) {  // out of threads: this one takes the other shares
         }
         work(0);
         for (int thread = started; thread < threads; ++thread) work(thread);
-        for (std::thread& other : others) other.join();
     }
     if (interrupted) throw nb::python_error();
 }

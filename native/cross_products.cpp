@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "columns.hpp"
+#include "lookahead.hpp"
 #include "outer_products.hpp"
 
 namespace {
@@ -14,8 +15,8 @@ constexpr int TILE = LANES == 2 ? 2 * RUN : 4 * RUN;
 constexpr int STRIDE = TILE + 8;           // an odd count of cache lines keeps columns in other sets
 constexpr int LEFT = 4;                    // a block of LEFT x RIGHT sums stays in registers
 constexpr int RIGHT = LANES == 8 ? 4 : 3;
+constexpr int BAND = 32;                   // rows that are packed across all columns before the next
 constexpr int PANEL = 48;                  // columns that stay in the second-level cache
-constexpr int MAX_AHEAD = 40000;           // cache lines of the next tile worth fetching early
 
 using Outer = OuterProducts<STRIDE, TILE / LANES>;  // runs as long as a dot product's
 using Quad = double __attribute__((vector_size(32)));
@@ -60,11 +61,14 @@ class Accumulator {
    public:
     Planes dense, tables;
     std::vector<Vec> low, high;  // of each column, then of the weights
+    std::vector<Vec> low_across, high_across;  // lane k of entry j is for column j + k
     DoubleDouble<double> log_weights{0, 0};
 
     explicit Accumulator(const Job& job)
         : low(job.columns.size() + 1, splat(INFINITY)),
           high(job.columns.size() + 1, splat(-INFINITY)),
+          low_across(low),
+          high_across(high),
           job(job) {
         int64_t square = int64_t(job.padded) * job.padded, tile = int64_t(job.padded) * STRIDE;
         int copies = (job.weights ? 2 : 1) * (job.extended ? 2 : 1);
@@ -100,44 +104,28 @@ class Accumulator {
     std::vector<double> memory;
     Planes plain, weighted;
     double* turned;
-    std::vector<const char*> ahead;
-    int n_ahead = 0, fetched = 0, burst = 0;
+    Lookahead ahead;
     int64_t rows[TILE];  // the last row repeats to fill the last vector
     int count = 0, length = 0;
     bool in_place = false;
 
     int64_t row(int64_t position) const { return job.index ? job.index[position] : position; }
 
-    // List the next tile's cache lines. Every step of this tile fetches a few, so that memory is
-    // never idle.
+    // List the next tile's memory, of which every step of this tile fetches some.
     void plan_prefetch(int64_t begin, int64_t end) {
-        int listed = 0;
-        auto list = [&](const char* from, int64_t bytes) {
-            int n = int(std::min<int64_t>((bytes + 63) / 64, MAX_AHEAD - listed));
-            if (ahead.size() < size_t(listed + n)) ahead.resize(2 * (listed + n));
-            const char** lines = ahead.data();
-            for (int k = 0; k < n; ++k) lines[listed + k] = from + 64 * k;
-            listed += n;
-        };
+        ahead.clear();
         for (size_t s = 0; s < job.streams.size() && begin < end; ++s) {
             const Column& stream = job.streams[s];
-            if (!job.index && stream.stride > 0 && stream.stride <= job.row_bytes[s] + 64)
-                list(stream.data + begin * stream.stride, (end - begin) * stream.stride);
+            if (!job.index && stream.stride > 0 && stream.stride <= job.row_bytes[s] + Lookahead::LINE)
+                ahead.add(stream.data + begin * stream.stride, (end - begin) * stream.stride);
             else
-                for (int64_t r = begin; r < end && listed < MAX_AHEAD; ++r)
-                    list(stream.data + row(r) * stream.stride, job.row_bytes[s]);
+                for (int64_t r = begin; r < end && !ahead.is_full(); ++r)
+                    ahead.add(stream.data + row(r) * stream.stride, job.row_bytes[s]);
         }
-        n_ahead = listed, fetched = 0;
         int groups = (job.width + LEFT - 1) / LEFT;
         int blocks = job.outer ? Outer::blocks(job.padded) : groups + groups * (groups - 1) * 2 / RIGHT;
         if (job.leading < job.width) blocks = std::min(blocks, groups * (1 + job.leading / RIGHT));
-        burst = 1 + listed / (job.width + blocks);
-    }
-
-    INLINE void fetch_some() {
-        int end = std::min(fetched + burst, n_ahead);
-        for (int k = fetched; k < end; ++k) __builtin_prefetch(ahead[k]);
-        fetched = end;
+        ahead.spread_over(job.width + blocks);
     }
 
     // Call use(r, values) for each vector of a column's rows, and widen its range.
@@ -173,22 +161,18 @@ class Accumulator {
                 store(to.hi + r, load(a.hi + r) * load(b.hi + r));
     }
 
-    // LANES columns from j, which lie side by side in each row: whole vectors are loaded along the
-    // rows and turned in registers, where a gather would load each number alone.
+    // A band of rows of LANES columns from j, which lie side by side in each row. Whole vectors are
+    // loaded along the rows and turned in registers, where a gather would load each number alone.
     template <bool Extended>
-    void pack_transposed(int j, int64_t first) {
-        const int64_t stride = job.columns[j].stride;
-        const char* from = job.columns[j].data + first * stride;
+    INLINE void pack_band(int j, const char* from, int64_t stride, Planes to, int n) {
         const Vec scale = load(job.scale + j), shift = -load(job.origin + j) * scale;
-        Vec least = splat(INFINITY), most = -least;
+        Vec least = low_across[j], most = high_across[j];
         auto turn = [](Vec* rows, double* to) {
             transpose(rows);
 #pragma GCC unroll 8
             for (int k = 0; k < LANES; ++k) store(to + k * STRIDE, rows[k]);
         };
-        const Planes to = plain + (j + 1) * STRIDE;
-        for (int r = 0, n = length; r < n; r += LANES) {
-            if (r % (TILE / LANES) == 0) fetch_some();
+        for (int r = 0; r < n; r += LANES) {
             Vec hi[LANES], lo[LANES];
 #pragma GCC unroll 8
             for (int k = 0; k < LANES; ++k) {
@@ -200,9 +184,21 @@ class Accumulator {
             turn(hi, to.hi + r);
             if (Extended) turn(lo, to.lo + r);
         }
-        for (int k = 0; k < LANES; ++k) {
-            low[j + k][0] = std::min(low[j + k][0], least[k]);
-            high[j + k][0] = std::max(high[j + k][0], most[k]);
+        low_across[j] = least, high_across[j] = most;
+    }
+
+    // `run` such columns from j, a band at a time, so that memory is read nearly in its own order.
+    template <bool Extended>
+    void pack_transposed(int j, int run, int64_t first) {
+        const int64_t stride = job.columns[j].stride;
+        for (int r = 0, blocks = 0; r < length; r += BAND) {
+            const char* from = job.columns[j].data + (first + r) * stride;
+            for (int next = 0; next < run; next += LANES) {
+                const int k = std::min(next, run - LANES);  // the last block may overlap
+                if (blocks++ % (TILE / BAND / LANES) == 0) ahead.fetch_some();  // once a column
+                pack_band<Extended>(j + k, from + k * sizeof(double), stride,
+                                    plain + ((j + k + 1) * STRIDE + r), std::min(BAND, length - r));
+            }
         }
     }
 
@@ -213,13 +209,14 @@ class Accumulator {
         std::fill_n(plain.hi, length, 1.0);
         for (int j = 0; j < atoms; ++j) {
             if (in_place && job.adjacent[j] >= LANES) {
-                pack_transposed<Extended>(j, first);
-                // A last few columns of the run cost less as a block that overlaps this one.
-                int left = job.adjacent[j] - LANES;
-                j += (left >= LANES || left <= LANES / 4 ? LANES : left) - 1;
+                // A last few columns of the run cost less alone than as a block.
+                const int left = job.adjacent[j] % LANES;
+                const int run = job.adjacent[j] - (left <= LANES / 4 ? left : 0);
+                pack_transposed<Extended>(j, run, first);
+                j += run - 1;
                 continue;
             }
-            fetch_some();
+            ahead.fetch_some();
             const Planes to = plain + (j + 1) * STRIDE;
             const Vec scale = splat(job.scale[j]), shift = splat(-job.origin[j] * job.scale[j]);
             with_type(job.columns[j], [&](auto item) {
@@ -285,7 +282,7 @@ class Accumulator {
                     sum[v][u] = mul_add(left, right[v], sum[v][u]);
             }
         };
-        fetch_some();
+        ahead.fetch_some();
         // A wide model's sums are far out of cache, and are wanted only when the loop ends.
         for (int v = 0; job.width > 4 * PANEL && v < Right; ++v) {
             const Planes to = dense + (int64_t(j + v) * job.padded + i);
@@ -306,7 +303,7 @@ class Accumulator {
     }
 
     void add_extended_block(int i, int j) {
-        fetch_some();
+        ahead.fetch_some();
         const Planes a = weighted + i * STRIDE, b = plain + j * STRIDE;
         DoubleDouble<Vec> sum[LEFT] = {};
         for (int r = 0, n = length; r < n; r += LANES) {
@@ -385,7 +382,7 @@ class Accumulator {
     void add_tile(int64_t first) {
         pack<Extended>(first);
         if (job.outer)
-            Outer(turned, plain.hi, dense, job.padded, length).add(weighted.hi, [&] { fetch_some(); });
+            Outer(turned, plain.hi, dense, job.padded, length).add(weighted.hi, [&] { ahead.fetch_some(); });
         else
             add_dot_products<Extended>();
         for (const Table& table : job.tables) add_table<Extended>(table);
@@ -422,6 +419,9 @@ void collect(const Job& job, const Accumulator& part, Planes gram, Planes tables
         for (int k = 0; k < LANES; ++k) {
             range[j] = std::min(range[j], part.low[j][k]);
             range[n + j] = std::max(range[n + j], part.high[j][k]);
+            if (j + k >= n) continue;
+            range[j + k] = std::min(range[j + k], part.low_across[j][k]);
+            range[n + j + k] = std::max(range[n + j + k], part.high_across[j][k]);
         }
 }
 

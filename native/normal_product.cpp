@@ -8,18 +8,27 @@ namespace {
 // Their sums then overlap in the processor, and it can foresee where each loop ends.
 constexpr int WIDTH = 4;
 
+using Abreast = double __attribute__((vector_size(WIDTH * 8)));
+
+template <class Index>
 struct Slot {
-    int32_t at[WIDTH];
+    Index at[WIDTH];
     double values[WIDTH];
 };
 
-// A slot takes up a row of this float64 array, which starts as zeros.
-Slot* slots_in(const Out<double>& array) { return reinterpret_cast<Slot*>(array.data()); }
+// Calls visit(slots). A slot takes up a row of this float64 array, which starts as zeros. The
+// length of that row tells whether the columns are few enough for short indices.
+template <class Visit>
+void with_slots(const Out<double>& array, Visit visit) {
+    if (array.shape(1) * sizeof(double) == sizeof(Slot<uint16_t>))
+        visit(reinterpret_cast<Slot<uint16_t>*>(array.data()));
+    else
+        visit(reinterpret_cast<Slot<int32_t>*>(array.data()));
+}
 
 // `places` has WIDTH times each row's first slot, plus its place in that slot. It is used up.
-void interleave(Compressed parts, bool by_rows, Out<int64_t> places, int threads, Out<double> array) {
-    const Matrix matrix(parts);
-    Slot* slots = slots_in(array);
+template <class Index>
+void interleave_into(Slot<Index>* slots, const Matrix& matrix, bool by_rows, Out<int64_t>& places, int threads) {
     int64_t* next = places.data();
     const int64_t n = places.size(), last = matrix.starts[matrix.count] - 1;
     auto put = [&](int64_t place, int64_t column, double value) {
@@ -42,25 +51,39 @@ void interleave(Compressed parts, bool by_rows, Out<int64_t> places, int threads
     });
 }
 
+void interleave(Compressed parts, bool by_rows, Out<int64_t> places, int threads, Out<double> array) {
+    with_slots(array, [&](auto* slots) { interleave_into(slots, Matrix(parts), by_rows, places, threads); });
+}
+
+// Adds the part of X'X v that comes from one group of rows.
+template <class Index>
+INLINE void add_group(const Slot<Index>* begin, const Slot<Index>* end, const double* v, double* sums) {
+    Abreast fitted{};
+    for (const Slot<Index>* slot = begin; slot < end; ++slot)
+        fitted += load<Abreast>(slot->values) * Abreast{v[slot->at[0]], v[slot->at[1]], v[slot->at[2]], v[slot->at[3]]};
+    for (const Slot<Index>* slot = begin; slot < end; ++slot) {
+        // All that the slot holds is read before any sum is written, so that no read waits for a write.
+        const Abreast terms = load<Abreast>(slot->values) * fitted;
+        double* to[WIDTH];
+        for (int w = 0; w < WIDTH; ++w) to[w] = sums + slot->at[w];
+        asm volatile("" ::: "memory");
+        for (int w = 0; w < WIDTH; ++w) *to[w] += terms[w];
+    }
+}
+
 // out[thread] becomes that thread's part of X'X v. `starts` has each group of rows' first slot.
 void normal_product(In<int64_t> starts, Out<double> array, In<double> vector, Out<double> out) {
-    const Slot* slots = slots_in(array);
     const int threads = out.shape(0);
     const int64_t *first = starts.data(), groups = starts.size() - 1;
     const double* v = vector.data();
     run_slices(threads, [&](int thread, int64_t) {
-        double* __restrict sums = out.data() + thread * out.shape(1);
+        double* sums = out.data() + thread * out.shape(1);
         std::fill_n(sums, out.shape(1), 0.0);
         const int64_t last = share_of(first, groups, thread + 1, threads);
-        for (int64_t group = share_of(first, groups, thread, threads); group < last; ++group) {
-            const Slot *begin = slots + first[group], *end = slots + first[group + 1];
-            double fitted[WIDTH] = {};
-            for (const Slot* slot = begin; slot < end; ++slot)
-                for (int w = 0; w < WIDTH; ++w) fitted[w] = mul_add(slot->values[w], v[slot->at[w]], fitted[w]);
-            for (const Slot* slot = begin; slot < end; ++slot)
-                for (int w = 0; w < WIDTH; ++w)
-                    sums[slot->at[w]] = mul_add(slot->values[w], fitted[w], sums[slot->at[w]]);
-        }
+        with_slots(array, [&](const auto* slots) {
+            for (int64_t group = share_of(first, groups, thread, threads); group < last; ++group)
+                add_group(slots + first[group], slots + first[group + 1], v, sums);
+        });
         return false;
     });
 }

@@ -55,34 +55,46 @@ INLINE Vec gather(F lane_value) {
     return value;
 }
 
-template <int First, int... K>
-INLINE Vec every_other(Vec a, Vec b, std::integer_sequence<int, K...>) {
+// The vector whose lane k is lane Pick::at(k) of a and b, laid end to end.
+template <class Pick, int... K>
+INLINE Vec shuffled(Vec a, Vec b, std::integer_sequence<int, K...>) {
 #if defined(__clang__)
-    return __builtin_shufflevector(a, b, (First + 2 * K)...);
+    return __builtin_shufflevector(a, b, Pick::at(K)...);
 #else
-    return __builtin_shuffle(a, b, Bits{(First + 2 * K)...});
+    return __builtin_shuffle(a, b, Bits{Pick::at(K)...});
 #endif
 }
+
+template <int First>
+struct EveryOther {
+    static constexpr int at(int k) { return First + 2 * k; }
+};
 
 // Lanes First, First + 2, ... of a, and then those of b.
 template <int First>
 INLINE Vec every_other(Vec a, Vec b) {
-    return every_other<First>(a, b, std::make_integer_sequence<int, LANES>{});
+    return shuffled<EveryOther<First>>(a, b, std::make_integer_sequence<int, LANES>{});
 }
 
-// Turns the rows of a square of lanes into its columns.
+// Takes turns between a and b, Size lanes at a time: their even blocks, or else their odd ones.
+template <int Size, bool Odd>
+struct Alternating {
+    static constexpr int at(int k) { return (k & Size ? LANES + k - Size : k) + Odd * Size; }
+};
+
+// Turns the rows of a square of lanes into its columns, by swapping ever larger blocks across the
+// diagonal. Each swap is two instructions.
+template <int Size = 1>
 INLINE void transpose(Vec* square) {
-#pragma GCC unroll 3
-    for (int round = 1; round < LANES; round *= 2) {
-        Vec next[LANES];
-#pragma GCC unroll 4
-        for (int k = 0; k < LANES / 2; ++k) {
-            next[k] = every_other<0>(square[2 * k], square[2 * k + 1]);
-            next[k + LANES / 2] = every_other<1>(square[2 * k], square[2 * k + 1]);
-        }
+    constexpr std::make_integer_sequence<int, LANES> lanes;
 #pragma GCC unroll 8
-        for (int k = 0; k < LANES; ++k) square[k] = next[k];
+    for (int k = 0; k < LANES; ++k) {
+        if (k & Size) continue;
+        const Vec upper = square[k], lower = square[k + Size];
+        square[k] = shuffled<Alternating<Size, false>>(upper, lower, lanes);
+        square[k + Size] = shuffled<Alternating<Size, true>>(upper, lower, lanes);
     }
+    if constexpr (2 * Size < LANES) transpose<2 * Size>(square);
 }
 
 INLINE double sum_lanes(Vec v) {

@@ -82,3 +82,10 @@ def test_quick_sparse_sums_are_within_their_stated_rounding(kernels, threads, we
     quick = sparse_cross_products(sparse.csr_array(X), Y, w, packing, False, threads)
     norms = np.sqrt(exact[0].diagonal())
     assert_allclose((quick - exact).sum(axis=0) / np.outer(norms, norms), 0, atol=RUN * 2.0**-55)
+
+
+@pytest.mark.parametrize("width", [2**16, 2**16 + 1])
+def test_the_last_column_on_each_side_of_the_limit_of_short_indices(kernels, width):
+    X = sparse.csr_array(([2.0, 3.0], ([0, 0], [0, width - 1])), shape=(1, width))
+    vector = np.arange(1.0, width + 1)
+    assert_array_equal(normal_product(X, 1)(vector), X.T @ (X @ vector))

@@ -12,8 +12,11 @@ from lineal.kernels.cross_products import Packing
 
 _ENTRIES_PER_THREAD = 100_000
 """Stored entries below which a thread costs more to start than it saves."""
+_ENTRIES_PER_LINGERING_THREAD = 20_000
+"""The same for a product that is taken over and over, whose threads are still there each time."""
 _WIDTH = 4
-"""Rows that `normal_product` keeps side by side. A slot has an int32 and a float64 for each."""
+"""Rows that `normal_product` keeps side by side. A slot has an index and a float64 for each."""
+_MOST_FOR_SHORT_INDICES = 2**16
 RUN = 256
 """How many products are summed in float64 before their sum is added in double-double."""
 _PADDING = 16
@@ -30,20 +33,25 @@ def normal_product(matrix: Any, threads: int) -> Callable[[Array], Array]:
     n, width = matrix.shape
     by_rows = matrix.format == "csr"
     lengths = np.diff(matrix.indptr) if by_rows else np.bincount(matrix.indices, minlength=n)
-    threads = worthwhile_threads(threads, matrix.nnz, _ENTRIES_PER_THREAD + width)
+    threads = worthwhile_threads(threads, matrix.nnz, _ENTRIES_PER_LINGERING_THREAD + width)
     # The longest rows come first, and each set of rows takes as many slots as its first needs.
     # NumPy sorts short integers in linear time.
     order = np.argsort(lengths.astype(np.min_scalar_type(lengths.max())), kind="stable")[::-1]
     starts = np.append(0, np.cumsum(lengths[order[::_WIDTH]], dtype=np.int64))
     places = np.empty(n, np.int64)
     places[order] = np.add.outer(_WIDTH * starts[:-1], np.arange(_WIDTH)).ravel()[:n]
-    slots = np.zeros((starts[-1], _WIDTH * 3 // 2))
+    index_bytes = 2 if width <= _MOST_FOR_SHORT_INDICES else 4
+    slots = np.zeros((starts[-1], _WIDTH * (index_bytes + 8) // 8))
     out = np.empty((threads, width + _PADDING))
+    first_part, *other_parts = out[:, :width]
     native.interleave(compressed(matrix), by_rows, places, threads, slots)
 
     def product(vector: Array) -> Array:
         native.normal_product(starts, slots, vector, out)
-        return out[:, :width].sum(axis=0) if threads > 1 else out[0, :width].copy()
+        image = first_part.copy()
+        for part in other_parts:
+            image += part
+        return image
 
     return product
 

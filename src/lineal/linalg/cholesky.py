@@ -4,19 +4,24 @@ NumPy and SciPy each have a pool of BLAS threads, and a fit that alternates betw
 several times as long. So whatever uses threads here is NumPy's.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from lineal.kernels import Array
 
 _SMALL_TRIANGLE = 64
-"""LAPACK inverts so few columns without its threads."""
+"""LAPACK factorises and inverts fewer columns than this without its threads."""
 _FEW_RIGHT_SIDES = 8
 """Up to this many, triangular solves one by one are quicker than a threaded routine."""
 
 
 def lower_factor(matrix: Array) -> Array | None:
     """The lower triangular L with LLᵀ = `matrix`; None if it is not positive definite."""
+    if 0 < len(matrix) < _SMALL_TRIANGLE:  # NumPy's wrapper would take longer than the work.
+        lower, failure = lapack.dpotrf(matrix.T, lower=1)
+        return None if failure else np.ascontiguousarray(lower)
     try:
         return np.linalg.cholesky(matrix.T)
     except np.linalg.LinAlgError:
@@ -52,10 +57,11 @@ class Cholesky:
             return
         if not min(self.lengths.tolist()):
             return
-        self._unit = matrix / self.lengths
-        self._unit /= self.lengths[:, None]
-        self._unit.flat[:: len(matrix) + 1] = 1 + jitter
-        lower = lower_factor(self._unit)
+        reciprocals = 1 / self.lengths
+        unit = matrix * reciprocals
+        unit *= reciprocals[:, None]
+        unit.flat[:: len(matrix) + 1] = 1 + jitter
+        lower = lower_factor(unit)
         if lower is None:
             return
         self._upper = lower.T
@@ -72,15 +78,17 @@ class Cholesky:
             solved = self._solve_vector(scaled)
         elif len(right) <= _FEW_RIGHT_SIDES:
             solved = np.array([self._solve_vector(row) for row in scaled])
-        elif len(right) > len(self.lengths):
-            solved = scaled @ self.unit_inverse()
         else:
-            solved = np.linalg.solve(self._unit, scaled.T).T
+            solved = scaled @ self._inverse_factor.T @ self._inverse_factor
         return solved / self.lengths
 
     def unit_inverse(self) -> Array:
         """The inverse of the scaled matrix."""
-        return np.linalg.inv(self._unit)
+        return self._inverse_factor.T @ self._inverse_factor
+
+    @cached_property
+    def _inverse_factor(self) -> Array:
+        return lower_inverse(self._upper.T.copy())
 
     def _solve_vector(self, right: Array) -> Array:
         return blas.dtrsv(self._upper, blas.dtrsv(self._upper, right, trans=1))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lineal.kernels import Array
+from lineal.kernels.vectors import add_multiple
 
 _LONGEST_FOR_BLAS = 10_000
 """BLAS starts threads for a longer vector, and leaves them spinning in the kernels' way."""
@@ -49,13 +50,12 @@ class ConjugateGradients:
 
         A column that is finished takes a length of 0.
         """
-        self.answer += length * self.direction
-        self._image *= length
-        self._residual -= self._image
+        add_multiple(self.answer, length, self.direction)
+        add_multiple(self._residual, -length, self._image)
         before = self.squares
         self._measure()
         is_finished = length <= 0
-        self.carried = (length > 0) * self.squares / (before + is_finished)
+        self.carried = self.squares * (length > 0) / (before + is_finished)
 
     def _measure(self) -> None:
         self._preconditioned = self._precondition(self._residual)

@@ -113,7 +113,9 @@ class Estimator:
         self.intercept_: Any = 0.0
         if data.intercept:
             self.intercept_ = coef[0, 0] if is_single else coef[:, 0].copy()
-        steps = [max(each.info.iterations, 1) for each in results for _ in each.coef]
+        steps = []
+        for each in results:
+            steps += [max(each.info.iterations, 1)] * len(each.coef)
         gaps = np.concatenate([each.gaps for each in results])
         self._describe(results[0].info.name, steps, gaps)
 

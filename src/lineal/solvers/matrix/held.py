@@ -11,6 +11,7 @@ from lineal.design import Rows, UnusableRowsError
 from lineal.kernels import Array, dd
 from lineal.kernels.column_sums import column_sums
 from lineal.kernels.sparse import normal_product
+from lineal.kernels.vectors import add_multiple
 from lineal.linalg.conjugate_gradients import dot
 from lineal.moments.sparse import middle
 from lineal.solvers.matrix.coordinates import CONSTANT
@@ -80,7 +81,12 @@ class HeldOperator(Operator):
 
     def rmatvec(self, values: Array) -> Array:
         values = values - np.multiply.outer(self.root, _along(self.root, values))
-        return self.matrix.T @ values if self.is_sparse else (values.T @ self.matrix).T
+        return self._transposed @ values if self.is_sparse else (values.T @ self.matrix).T
+
+    @cached_property
+    def _transposed(self) -> Any:
+        """A sparse matrix's transpose, which shares its entries but takes long to make."""
+        return self.matrix.T
 
     def normal_product(self) -> Callable[[Array], Array]:
         if not self.is_sparse:
@@ -89,7 +95,7 @@ class HeldOperator(Operator):
 
         def product(vector: Array) -> Array:
             image = uncentred(vector)
-            image -= dot(self.means, vector) * self.means
+            add_multiple(image, -dot(self.means, vector), self.means)
             return image
 
         return product
@@ -100,11 +106,11 @@ class HeldOperator(Operator):
 
     def row_product(self) -> Callable[[Array], Array]:
         """The function from a centred v to XXᵀv, for a sparse X."""
-        uncentred = normal_product(self.matrix.T, self.threads)
+        uncentred = normal_product(self._transposed, self.threads)
 
         def product(vector: Array) -> Array:
             image = uncentred(vector)
-            image -= dot(self.root, image) * self.root
+            add_multiple(image, -dot(self.root, image), self.root)
             return image
 
         return product
@@ -180,6 +186,7 @@ class HeldOperator(Operator):
         """Makes a sparse matrix CSC, which pays where columns will be taken many times."""
         if self.is_sparse:
             self.matrix = self.matrix.tocsc()
+            self._transposed = self.matrix.T
 
     def column_products(self) -> Array:
         if self.is_sparse:

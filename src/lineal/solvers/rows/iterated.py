@@ -198,7 +198,8 @@ class IteratedCurvature:
                 image -= np.einsum("k,kj", np.einsum("kj,j", eliminated, vector), eliminated)
             if ridges is not None:
                 image += ridges * vector
-            image[others] = 0
+            if len(others):
+                image[others] = 0
             return image
 
         return product
