@@ -5,16 +5,20 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
-.PHONY: demo test quick lint docs bench clean
+.PHONY: demo test test-spark quick lint docs bench clean
 
 demo: $(VENV)/.kernels-best
 	$(BIN)/lineal fit 'body_mass_g ~ flipper_length_mm + species' examples/penguins.csv
 
 test: $(VENV)/.group-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m 'not spark' $(ARGS)
+
+# In one process, so that the tests share one cluster.
+test-spark: $(VENV)/.group-test $(VENV)/.group-servers
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -m spark $(ARGS)
 
 quick: $(VENV)/.group-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m 'not slow' $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m 'not slow and not spark' $(ARGS)
 
 lint: $(VENV)/.group-test $(VENV)/.group-lint
 	$(BIN)/ruff check .

@@ -176,10 +176,11 @@ def _on_rows(
         answers = RowAnswers.joined(parts, places)
         direct = "normal" if answers.rank is None else "pinv"
         info = SolverInfo(name or direct, reason, iterations=answers.iterations)
+        coef = held.coef(answers.slopes, answers.intercepts)
         return RouteAnswer(
-            coef=held.coef(answers.slopes, answers.intercepts),
+            coef=coef,
             digits=float(answers.digits.min()),
-            finish=lambda: held.solved(answers, info, goal.penalties()),
+            finish=lambda: held.solved(answers, coef, info, goal.penalties()),
         )
 
     return run

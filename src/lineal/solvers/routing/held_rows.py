@@ -80,9 +80,9 @@ class HeldRows:
         return np.column_stack([intercepts, slopes])
 
     def solved(
-        self, answers: RowAnswers, info: SolverInfo, penalties: list[FittedPenalty]
+        self, answers: RowAnswers, coef: Array, info: SolverInfo, penalties: list[FittedPenalty]
     ) -> Solved:
-        """The answers for every response, with what the rest of their fits will need."""
+        """The answers for every response and their `coef`, with what their fits will need."""
         operator = self.operator
         squares = np.array([answers.rss, operator.target_norms**2])
         if operator.rows.weights is not None:
@@ -106,7 +106,7 @@ class HeldRows:
             means = self.summary.sums[0] / self.summary.total_weight
         return Solved(
             basis=basis,
-            coef=self.coef(answers.slopes, answers.intercepts),
+            coef=coef,
             info=info,
             source=source,
             gaps=0 * answers.rss if answers.gaps is None else answers.gaps / operator.n,

@@ -47,7 +47,7 @@ def by_leading_columns(held: HeldRows, reason: str) -> Solution | None:
         rss=np.zeros(1),
         digits=np.array([exact.digits]),
     )
-    solution = held.solved(answers, exact.info, penalties=[]).solution()
+    solution = held.solved(answers, known[None], exact.info, penalties=[]).solution()
     left_out = [solution.coding.names[j] for j in np.flatnonzero(np.isnan(coef))]
     notes = (Note(too_few_rows(left_out), warn=True), *exact.notes)
     return replace(solution, coef=coef, known_rank=exact.rank, notes=notes)
