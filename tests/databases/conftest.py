@@ -1,39 +1,21 @@
 """Databases to test on. PostgreSQL is started on the loopback address, where it is installed."""
 
-import glob
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
 
 import duckdb
 import pytest
+from databases import postgres_server
+from databases.optional import absent, needed
 
 
 @pytest.fixture(scope="session")
 def postgres_uri():
-    programs = glob.glob("/usr/lib/postgresql/*/bin")
-    if not programs:
-        pytest.skip("needs PostgreSQL")
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-        free.close()
-        user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [f"{max(programs)}/{program}", "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "lineal", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k ''", "start")
-        yield f"postgresql://lineal:hunter2@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "-m", "immediate", "stop")
+    needed("adbc_driver_postgresql")
+    if postgres_server.programs() is None:
+        absent("PostgreSQL")
+    with postgres_server.running() as uri:
+        yield uri
 
 
 @pytest.fixture(params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
@@ -41,8 +23,7 @@ def database(request):
     """A dialect's name, and a function that gives a connection with a frame as the table t."""
     dialect = request.param
     if dialect == "postgres":
-        from adbc_driver_postgresql import dbapi
-
+        dbapi = needed("adbc_driver_postgresql.dbapi")
         connection = dbapi.connect(request.getfixturevalue("postgres_uri"), autocommit=True)
     else:
         connection = (sqlite3 if dialect == "sqlite" else duckdb).connect(":memory:")

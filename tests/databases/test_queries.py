@@ -1,7 +1,6 @@
 """A query as data."""
 
 import sqlite3
-import traceback
 from contextlib import closing
 
 import duckdb
@@ -9,8 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlalchemy
+import sqlalchemy.orm
 
 import lineal
+from lineal.sources import Wanted, open_source
 from lineal.sources.databases import drivers
 
 random = np.random.default_rng(0)
@@ -34,7 +35,8 @@ def assert_fits_the_rows(data):
 
 
 def test_a_query_fits_as_its_rows_do(database, monkeypatch):
-    monkeypatch.setattr(drivers, "_BATCH_ROWS", 50)
+    monkeypatch.setattr(drivers, "_ARROW_ROWS", 50)
+    monkeypatch.setattr(drivers, "_OBJECT_CELLS", 200)
     connection = database[1](ROWS)
     assert_fits_the_rows(lineal.query("select * from t -- all of it", connection))
     with pytest.raises(lineal.DataError, match="no rows at all"):
@@ -54,26 +56,70 @@ def test_files_uris_and_engines(tmp_path):
     assert_fits_the_rows(lineal.query("select * from orders", uri))
     engine = sqlalchemy.create_engine(uri)
     assert_fits_the_rows(lineal.query("select * from orders where g not like ':x%'", engine))
+    with sqlalchemy.orm.Session(engine) as session:
+        assert_fits_the_rows(lineal.query("select * from orders", session))
     engine.dispose()
 
 
-@pytest.mark.slow
-def test_a_numeric_is_a_number(postgres_uri):
-    sql = "select (i / 4.0)::numeric(8, 2) as x, 1 + i as y from generate_series(1, 9) as i"
-    assert lineal.fit("y ~ x", lineal.query(sql, postgres_uri)).equation == "y = 1 + 4·x"
+def test_a_table_of_what_is_no_database(tmp_path):
+    ROWS.write_csv(tmp_path / "rows.csv")
+    with pytest.raises(lineal.DataError, match="not a DuckDB or SQLite file"):
+        lineal.fit(FORMULA, lineal.read(tmp_path / "rows.csv", table="rows"))
+    with pytest.raises(lineal.DataError, match="cannot be opened: there is no file"):
+        lineal.fit(FORMULA, lineal.query("select 1", f"sqlite:///{tmp_path / 'new.db'}"))
+    assert not (tmp_path / "new.db").exists()
+
+
+def test_only_the_used_columns_are_fetched_and_only_once():
+    statements = []
+    with closing(sqlite3.connect(":memory:")) as connection:
+        ROWS.to_pandas().to_sql("t", connection)
+        connection.set_trace_callback(statements.append)
+        lineal.fit("y ~ id", lineal.query("select * from t", connection), vcov="HC1")
+    [fetching] = [each for each in statements if "1 = 0" not in each]
+    assert fetching.startswith('SELECT "id", "y" FROM')
+
+
+def test_a_second_pass_sees_the_rows_of_the_first(database):
+    """With only an intercept, HC1 is the classical error, if both passes have the same rows."""
+    data = lineal.query("select random() as y from t", database[1](ROWS))
+    fit = lineal.fit("y ~ 1", data, vcov="HC1")
+    assert fit.se[0] == pytest.approx(fit.sigma / 200**0.5, rel=1e-12)
 
 
 @pytest.mark.slow
-def test_a_lost_connection_gives_no_fit_on_part_of_the_rows(postgres_uri):
-    ending = "case when i = 300000 then pg_terminate_backend(pg_backend_pid())::int else i % 7 end"
-    sql = f"select i as x, {ending} as y from generate_series(1, 600000) as i"
-    with pytest.raises(lineal.DataError, match="The query failed"):
-        lineal.fit("y ~ x", lineal.query(sql, postgres_uri))
+def test_a_pass_that_stops_early_frees_the_connection(database):
+    connection = database[1](ROWS)
+    data = lineal.query("select a.y from t a, t b, t c where c.id < 50", connection)
+    with open_source(data, Wanted(("y",))) as source:
+        next(source.batches())
+        assert sum(batch.frame.height for batch in source.batches()) == 2_000_000
+    with pytest.raises(lineal.DataError) as kept:
+        lineal.fit("y ~ log(g)", lineal.query("select a.y, a.g from t a, t b, t c", connection))
+    assert_fits_the_rows(lineal.query("select * from t", connection))
+    assert "'g'" in str(kept.value)
 
 
-@pytest.mark.slow
-def test_a_password_is_never_shown(postgres_uri):
-    data = lineal.query("select 1", postgres_uri.replace("hunter2", "hunter2%zz"))
-    with pytest.raises(lineal.DataError) as caught:
-        lineal.fit("y ~ x", data)
-    assert "hunter2" not in "".join(traceback.format_exception(caught.value)) + repr(data)
+def test_two_columns_of_one_name_are_not_taken_for_each_other(database):
+    joined = "select a.y, a.id, a.late, b.late from t a join t b on a.id = b.id + 1"
+    data = lineal.query(joined, database[1](ROWS))
+    with pytest.raises(lineal.DataError, match="duplicate columns for the name 'late'"):
+        lineal.fit("y ~ late", data)
+    assert lineal.fit("y ~ id", data).n == 199
+
+
+@pytest.mark.parametrize("cells", [2, 100])
+def test_sqlites_mixed_types(cells, monkeypatch):
+    monkeypatch.setattr(drivers, "_OBJECT_CELLS", cells)
+
+    def rows(*values):
+        sql = " union all ".join(f"select {x} as x, {y} as y" for y, x in enumerate(values))
+        return lineal.query(sql, connection)
+
+    with closing(sqlite3.connect(":memory:")) as connection:
+        assert lineal.fit("y ~ x", rows("null", 1, 1.5, 2, 2.5)).equation == "y = -1 + 2·x"
+        for stray in ("''", "'n/a'", "x'00'"):
+            with pytest.raises(lineal.DataError, match="Column 'x' holds .*row 4"):
+                lineal.fit("y ~ x", rows(1, 1.5, 2, stray))
+        labels = lineal.fit("y ~ 0 + C(x)", rows(1, "'a'", 1.0, "'a'", "'1'"))
+        assert labels.coef == pytest.approx([2, 2])

@@ -19,6 +19,7 @@ from lineal.cli.app import app
 from lineal.cli.spelling import with_flags
 from lineal.errors import LinealError
 from lineal.support.messages import message_of
+from lineal.support.passwords import without_password
 
 _DONE, _FAILED, _NOT_PARSED = range(3)
 _STOPPED_BY_SIGNAL = 128
@@ -41,15 +42,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status = command.main(list(arguments) or ["--help"], "lineal", standalone_mode=False)
             return status or _DONE
     except typer.TyperException as error:
-        terminal.say("error", f"{error.format_message()} See --help.")
+        _fail(f"{error.format_message()} See --help.", arguments)
         return _NOT_PARSED
     except (LinealError, OSError) as error:
-        terminal.say("error", with_flags(message_of(error)))
+        _fail(with_flags(message_of(error)), arguments)
     except UnicodeEncodeError:
         terminal.say("error", "An argument is not UTF-8 text. Check the terminal's encoding.")
     except MemoryError:
         terminal.say("error", "There is not enough memory. Use fewer terms, levels or threads.")
     return _FAILED
+
+
+def _fail(message: str, arguments: Sequence[str]) -> None:
+    """Give an error, which may quote a URI that was typed in the wrong place."""
+    for argument in arguments:
+        if "://" in argument:
+            message = without_password(message, argument)
+    terminal.say("error", message)
 
 
 def _own_the_process() -> None:

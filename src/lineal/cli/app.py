@@ -35,8 +35,15 @@ _FILES = typer.Argument(
     metavar="FILE...",
     help="CSV, Excel, Parquet, JSON, Stata and more; a glob or folder; - for standard input.",
 )
-DataFiles = Annotated[list[str], _FILES]
+DataFiles = Annotated[Texts, _FILES]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from lineal fit --save.")]
+
+
+def _required(files: list[str] | None, reading: ReadFlags) -> list[str]:
+    """The files of a command that needs data. There may be none if it has a query."""
+    if not files and not given(reading, "query", "database"):
+        raise typer.TyperException("Missing argument: name the data's FILE, or give --query.")
+    return files or []
 
 
 def _version(asked: bool) -> None:
@@ -61,24 +68,25 @@ def _lineal(
 
 @app.command(cls=Subcommand)
 @with_groups
-def columns(files: DataFiles, reading: ReadFlags, as_json: Json = False) -> None:
+def columns(reading: ReadFlags, files: DataFiles = None, as_json: Json = False) -> None:
     """List a file's columns: their kinds, gaps and values. Run this first."""
     from lineal.cli.commands.columns import run_columns
 
-    run_columns(files, reading, as_json=as_json)
+    run_columns(_required(files, reading), reading, as_json=as_json)
 
 
 @app.command(cls=Subcommand)
 @with_groups
 def fit(
     words: Annotated[
-        list[str],
+        Texts,
         typer.Argument(
             metavar="[FORMULA] FILE...",
             help="Any formula, in single quotes, and then the data: CSV, Excel, Parquet, JSON, "
             "Stata and more; a glob or folder; - for standard input.",
         ),
-    ],
+    ] = None,
+    *,
     columns: ColumnFlags,
     modelling: ModelFlags,
     windows: WindowFlags,
@@ -87,7 +95,7 @@ def fit(
     level: ConfidenceLevel = None,
     as_json: Json = False,
 ) -> None:
-    """Fit a model to files, and print its summary.
+    """Fit a model to files or a query, and print its summary.
 
     A straight line, and its picture:
       lineal fit houses.xlsx --y Price --x "Floor area" --plot line.png
@@ -98,8 +106,12 @@ def fit(
     A formula, with errors that allow for groups:
       lineal fit 'log(wage) ~ age + sector' people.csv --cluster firm
 
+    The rows of a database:
+      lineal fit 'price ~ area' --query 'select * from sales' --database sqlite:///shop.db
+
     Given a file alone, it lists the columns and suggests a command.
     """
+    words = _required(words, reading)
     if modelling.threads:
         _size_thread_pools(modelling.threads)
     from lineal.cli.commands.fit import FitCommand, run_fit
@@ -135,7 +147,9 @@ def _size_thread_pools(threads: int) -> None:
 
 @app.command(cls=Subcommand)
 @with_groups
-def diagnose(model: ModelFile, files: DataFiles, reading: ReadFlags, as_json: Json = False) -> None:
+def diagnose(
+    model: ModelFile, reading: ReadFlags, files: DataFiles = None, as_json: Json = False
+) -> None:
     """Check a saved model on the rows that it was fitted to.
 
     It looks for curves, unequal spread, outliers and more, and says what to try:
@@ -143,7 +157,7 @@ def diagnose(model: ModelFile, files: DataFiles, reading: ReadFlags, as_json: Js
     """
     from lineal.cli.commands.diagnose import run_diagnose
 
-    run_diagnose(model, files, reading, as_json=as_json)
+    run_diagnose(model, _required(files, reading), reading, as_json=as_json)
 
 
 @app.command(cls=Subcommand)
@@ -152,7 +166,7 @@ def plot(
     model: ModelFile,
     flags: PlotFlags,
     reading: ReadFlags,
-    files: Annotated[Texts, _FILES] = None,
+    files: DataFiles = None,
 ) -> None:
     """Draw a saved model.
 
@@ -172,7 +186,7 @@ def plot(
 def predict(
     model: ModelFile,
     reading: ReadFlags,
-    files: Annotated[Texts, _FILES] = None,
+    files: DataFiles = None,
     *,
     flags: PredictFlags,
 ) -> None:
@@ -193,7 +207,8 @@ def predict(
 @with_groups
 def score(
     model: ModelFile,
-    files: DataFiles,
+    files: DataFiles = None,
+    *,
     reading: ReadFlags,
     flags: ScoreFlags,
     as_json: Json = False,
@@ -201,13 +216,13 @@ def score(
     """Measure how well a saved model predicts some rows."""
     from lineal.cli.commands.score import run_score
 
-    run_score(model, files, reading, flags, as_json=as_json)
+    run_score(model, _required(files, reading), reading, flags, as_json=as_json)
 
 
 @app.command(cls=Subcommand)
 @with_groups
 def conformal(
-    model: ModelFile, files: DataFiles, flags: ConformalFlags, reading: ReadFlags
+    model: ModelFile, files: DataFiles = None, *, flags: ConformalFlags, reading: ReadFlags
 ) -> None:
     """Learn limits that cover, from rows that the model was not fitted to.
 
@@ -217,14 +232,15 @@ def conformal(
     """
     from lineal.cli.commands.conformal import run_conformal
 
-    run_conformal(model, files, reading, flags)
+    run_conformal(model, _required(files, reading), reading, flags)
 
 
 @app.command(cls=Subcommand)
 @with_groups
 def effects(
     model: ModelFile,
-    files: DataFiles,
+    files: DataFiles = None,
+    *,
     flags: EffectFlags,
     reading: ReadFlags,
     as_json: Json = False,
@@ -232,7 +248,7 @@ def effects(
     """Give the average effect of each column over some rows, or adjusted means."""
     from lineal.cli.commands.effects import run_effects
 
-    run_effects(model, files, reading, flags, as_json=as_json)
+    run_effects(model, _required(files, reading), reading, flags, as_json=as_json)
 
 
 @app.command(cls=Subcommand)

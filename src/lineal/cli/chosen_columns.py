@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from lineal.cli.flags import ColumnFlags
+from lineal.cli.inputs import Input
 from lineal.cli.terminal import say
 from lineal.describing import ColumnSurvey, survey
 from lineal.errors import DataError, OptionError
 from lineal.formula.spelling import spell_name
-from lineal.sources import Files
 from lineal.sources.names import fold, quote
 from lineal.support.messages import listing
 
@@ -26,7 +26,7 @@ def needs_survey(flags: ColumnFlags) -> bool:
     return flags.y is not None and (not flags.x or (flags.degree or 1) > 1)
 
 
-def formula_of(flags: ColumnFlags, data: Files, reserved: Collection[str]) -> str:
+def formula_of(flags: ColumnFlags, data: Input, reserved: Collection[str]) -> str:
     """The formula for the flags. Without ``--x``, the `reserved` columns are no predictors."""
     assert flags.y is not None
     if fold(flags.y) in map(fold, flags.x or ()):

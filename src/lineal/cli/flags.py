@@ -10,6 +10,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+DATABASE_VARIABLE = "LINEAL_DATABASE"
+"""Holds the URI for ``--query``, out of sight of a shell's history and of the list of processes."""
+
 
 def _flag(
     panel: str,
@@ -26,6 +29,7 @@ def _flag(
 
 
 _file = partial(_flag, "Reading")
+_database = partial(_flag, "Databases")
 _rows = partial(_flag, "Rows")
 _errors = partial(_flag, "Standard errors")
 _loss = partial(_flag, "Outliers and quantiles")
@@ -55,7 +59,7 @@ TablePath = Annotated[
 
 @dataclass(frozen=True)
 class ReadFlags:
-    """The options of `lineal.read`."""
+    """The options of `lineal.read`, and the arguments of `lineal.query`."""
 
     format: Annotated[Text, _file("Such as csv, excel, parquet or stata.", "NAME")] = None
     sheet: Annotated[Text, _file("A sheet's name, or its number from 1.", "NAME")] = None
@@ -70,6 +74,10 @@ class ReadFlags:
     from_table: Annotated[Text, _file("The table of a DuckDB or SQLite file.", "NAME")] = None
     comment: Annotated[Text, _file("Lines that start so are not rows.", "TEXT")] = None
     text: Annotated[Texts, _file("Read as text. May be repeated.", "COL", names=("--text",))] = None
+    query: Annotated[Text, _database("Read the rows of this query, and no file.", "SQL")] = None
+    database: Annotated[
+        Text, _database(f"Such as sqlite:///shop.db; by default, ${DATABASE_VARIABLE}.", "URI")
+    ] = None
 
 
 @dataclass(frozen=True)

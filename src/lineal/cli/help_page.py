@@ -11,7 +11,11 @@ _COMMON = ("y", "x", "degree", "where", "sheet", "plot", "report", "save", "tabl
 def write_help(command: Any, ctx: Any, formatter: Any) -> None:
     """The command's docstring keeps its own lines, so that its examples can be copied."""
     arguments = [each for each in command.get_params(ctx) if each.param_type_name == "argument"]
-    usage = [each.metavar if each.required else f"[{each.metavar}]" for each in arguments]
+    usage = [
+        word if each.required or word.startswith("[") else f"[{word}]"
+        for each in arguments
+        for word in each.metavar.split()
+    ]
     formatter.write_usage(ctx.command_path, " ".join([*usage, "[FLAGS]"]))
     formatter.write(f"\n{cleandoc(command.help)}\n")
     sections = {"Arguments": [(each.metavar, each.help) for each in arguments]}

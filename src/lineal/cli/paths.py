@@ -1,31 +1,17 @@
 """The files that a command reads and writes, checked before any long work."""
 
 import os
-import signal
 from collections.abc import Mapping, Sequence
 
 import lineal
-from lineal.cli.flag_checks import comma_separated, flag_of, given
-from lineal.cli.flags import ReadFlags
+from lineal.cli.flag_checks import flag_of
+from lineal.cli.inputs import Input, stored_in
 from lineal.errors import OptionError, OutputError
-from lineal.sources import Files, read
 from lineal.sources.files.paths import expand
 from lineal.support.output import check_output
 
 STANDARD_STREAM = "-"
 """The path that stands for standard input or, after ``-o``, for standard output."""
-
-
-def input_files(paths: Sequence[str], flags: ReadFlags) -> Files:
-    """The data files with their options. Nothing is read yet."""
-    options = given(flags)
-    options["table"] = options.pop("from_table", None)
-    if flags.names:
-        options["names"] = comma_separated(flags.names)
-    if hasattr(signal, "siginterrupt"):
-        # Polars makes system calls restart after Ctrl-C, so a wait on a pipe would go on.
-        signal.siginterrupt(signal.SIGINT, True)
-    return read(paths, **options)
 
 
 def load_one(path: str) -> "lineal.Fit":
@@ -37,13 +23,14 @@ def load_one(path: str) -> "lineal.Fit":
 
 
 def check_outputs(
-    outputs: Mapping[str, str | None], *, data: Sequence[str] = (), models: Sequence[str] = ()
+    outputs: Mapping[str, str | None], *, data: Input | None = None, models: Sequence[str] = ()
 ) -> None:
     """Refuse an output that cannot be written, or is an input, or is another output too.
 
     `outputs` has each path under the name of its flag, or None if that was not given.
     """
-    inputs = ["/dev/stdin" if path == STANDARD_STREAM else path for path in expand(data)]
+    files = expand(stored_in(data))
+    inputs = ["/dev/stdin" if path == STANDARD_STREAM else path for path in files]
     inputs += map(os.path.expanduser, models)
     writers = {}
     if os.path.isfile("/dev/stdout"):  # the shell has sent it to a file

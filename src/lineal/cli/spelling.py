@@ -21,6 +21,7 @@ FLAGS = {name: flag_of(name) for name in _NAMED_ALIKE} | {"epochs": "--max-iter"
 
 PHRASES = {
     "standardize": "--standardize",
+    "query": "--query and --database",
     "database_table": "--from-table",
     "penalty": "--ridge or --lasso",
     "predict_frame": "lineal predict",

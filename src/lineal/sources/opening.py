@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,11 +81,12 @@ def open_source(
 
 
 def _open_database(data: Query | Files, wanted: Wanted, *, replay: bool, once: bool) -> Source:
-    from lineal.sources.databases.reader import NAME, read_query, table_query
+    from lineal.sources.databases.reader import NAME, QueryReader, table_query
 
     query = data if isinstance(data, Query) else table_query(data)
-    pieces = partial(read_query, query, wanted)
-    source = _repeatable(pieces, wanted, once=once, replay=replay, name=NAME)
+    pieces = QueryReader(query, wanted).read
+    # Run again, a query might give other rows, or the same in another order.
+    source = _repeatable(pieces, wanted, once=once or replay, replay=replay, name=NAME)
     if isinstance(data, Files):
         source.paths = [Path(data.paths[0]).expanduser()]
     return source

@@ -63,7 +63,8 @@ def read(
     """Describe files that need options, for use wherever data is taken. Nothing is read yet.
 
     Args:
-        path: A file, a folder, a glob, a list of them, or ``"-"`` for standard input.
+        path: A file, a folder, a glob, a list of them, or ``"-"`` for standard input. The
+            folder of a Delta or Iceberg table gives its current rows.
         format: ``"csv"``, ``"excel"``, ``"parquet"``, ``"arrow"``, ``"jsonl"`` (also for a
             JSON array), ``"stata"``, ``"spss"`` or ``"sas"``.
         sheet: A workbook's sheet, by name or by number from 1.

@@ -27,13 +27,13 @@ def put(path, **more):
         ("Hudi", ".hoodie/hoodie.properties", "."),
     ],
 )
-def test_a_lake_is_refused_however_it_is_named(system, log, data, tmp_path):
+def test_a_lakes_files_are_refused_however_they_are_named(system, log, data, tmp_path):
     table = tmp_path / "sales[1]"
     files = [put(table / data / "year=2020" / f"{name}.parquet") for name in ("old", "new")]
     (table / log).parent.mkdir()
     (table / log).write_text("{}")
-    ways = [table, tmp_path, table / data, files[0].parent, tmp_path / "**" / "*.parquet"]
-    for way in ways:
+    ways = {tmp_path, table / data, files[0].parent, tmp_path / "**" / "*.parquet"}
+    for way in ways if system == "Hudi" else ways - {table}:
         with pytest.raises(DataError, match=rf"sales\[1\] is an? {system} table"):
             lineal.fit("y ~ x", way)
     with pytest.warns(LinealWarning, match=f"{system} table.*old and new rows"):

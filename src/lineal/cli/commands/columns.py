@@ -8,8 +8,8 @@ from rich.cells import cell_len, set_cell_size
 
 import lineal
 from lineal.cli.flags import ReadFlags
+from lineal.cli.inputs import input_rows
 from lineal.cli.json_output import to_json
-from lineal.cli.paths import input_files
 from lineal.cli.terminal import emit
 from lineal.formula.spelling import spell_name
 from lineal.support.messages import counted, printable
@@ -25,7 +25,7 @@ _WIDEST_COLUMN = 40
 
 
 def run_columns(paths: Sequence[str], reading: ReadFlags, *, as_json: bool) -> None:
-    print_columns(lineal.columns(input_files(paths, reading)), as_json=as_json)
+    print_columns(lineal.columns(input_rows(paths, reading)), as_json=as_json)
 
 
 def print_columns(frame: pl.DataFrame, *, as_json: bool = False, spelled: bool = True) -> None:

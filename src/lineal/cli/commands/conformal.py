@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lineal.cli.flags import ConformalFlags, ReadFlags
-from lineal.cli.paths import check_outputs, input_files, load_one
+from lineal.cli.inputs import input_rows
+from lineal.cli.paths import check_outputs, load_one
 from lineal.cli.summaries import fit_text
 from lineal.cli.terminal import emit
 from lineal.errors import OptionError
@@ -16,7 +17,8 @@ def run_conformal(
         raise OptionError(
             "Name the file for the model with its limits, such as --save ranged.json."
         )
-    check_outputs({"save": flags.save}, data=paths)
-    fit = load_one(model_path).conformal(input_files(paths, reading), flags.level, flags.by)
+    data = input_rows(paths, reading)
+    check_outputs({"save": flags.save}, data=data)
+    fit = load_one(model_path).conformal(data, flags.level, flags.by)
     fit.save(flags.save)
     emit(fit_text(fit))

@@ -5,8 +5,9 @@ from typing import Any
 
 import lineal
 from lineal.cli.flags import ReadFlags
+from lineal.cli.inputs import Input, input_rows
 from lineal.cli.json_output import to_json
-from lineal.cli.paths import input_files, load_one
+from lineal.cli.paths import load_one
 from lineal.cli.spelling import as_flag
 from lineal.cli.terminal import emit, is_terminal
 from lineal.errors import UnavailableError
@@ -25,7 +26,7 @@ _DEGREES_TO_RAISE = (1, 2)
 def run_diagnose(
     model_path: str, paths: Sequence[str], reading: ReadFlags, *, as_json: bool
 ) -> None:
-    diagnosis = _diagnosis(load_one(model_path), input_files(paths, reading))
+    diagnosis = _diagnosis(load_one(model_path), input_rows(paths, reading))
     if not as_json:
         emit(repr(diagnosis))
         return
@@ -35,18 +36,20 @@ def run_diagnose(
     emit(to_json(members))
 
 
-def _diagnosis(fit: lineal.Fit, data: Files) -> "lineal.Diagnosis":
+def _diagnosis(fit: lineal.Fit, data: Input) -> "lineal.Diagnosis":
     from lineal.fitting.examining import diagnose
 
     return diagnose(fit._model, data, weights=None, front=as_flag)
 
 
-def print_problems(fit: lineal.Fit, data: Files, degree: int | None) -> None:
+def print_problems(fit: lineal.Fit, data: Input, degree: int | None) -> None:
     """A line for each problem, if a person is reading and the rows are few and can be read again.
 
     A fit that came from ``--y`` has a `degree`.
     """
     if not is_terminal() or fit._model.row_counts.read > _MOST_ROWS:
+        return
+    if not isinstance(data, Files):  # A query of few rows may yet be a long one to run.
         return
     if not offers(Feature.DIAGNOSTICS, fit._model.solution) or any(
         map(is_pipe, expand(data.paths))

@@ -5,14 +5,14 @@ from functools import partial
 
 from lineal.cli.flag_checks import DEFAULT_LEVEL, at_most_one, given, refuse, values_by_name
 from lineal.cli.flags import EffectFlags, ReadFlags
-from lineal.cli.paths import check_outputs, input_files, load_one
+from lineal.cli.inputs import input_rows, rereadable
+from lineal.cli.paths import check_outputs, load_one
 from lineal.cli.scale_note import note_scale
 from lineal.cli.table_output import check_table_path, show_table
 from lineal.cli.terminal import say
 from lineal.errors import OptionError
 from lineal.fitting.answers.effects import effects, means
 from lineal.fitting.options import read_level
-from lineal.sources.files.paths import rereadable
 from lineal.support.messages import listing
 
 _MOST_REFERENCES = 8
@@ -25,12 +25,13 @@ def run_effects(
     pairs = _pairs(flags)
     wants_means = flags.means or bool(pairs)
     _check_flags(flags, wants_means)
-    check_outputs(given(flags, "table", "plot"), data=paths, models=[model_path])
+    data = input_rows(paths, reading)
+    check_outputs(given(flags, "table", "plot"), data=data, models=[model_path])
     model = load_one(model_path)._model
     at = values_by_name(flags.at, model.plan.predictor_columns)
     level = flags.level or DEFAULT_LEVEL
 
-    with rereadable(input_files(paths, reading)) as data:
+    with rereadable(data) as data:
         if flags.plot is not None:
             from lineal.plots.choosing import save_plot
 

@@ -12,16 +12,15 @@ from lineal.cli.fit_options import chooses_alpha, fit_options
 from lineal.cli.flag_checks import DEFAULT_LEVEL, given, refuse
 from lineal.cli.flags import ColumnFlags, ModelFlags, OutputFlags, ReadFlags
 from lineal.cli.frame_grids import frame_text
+from lineal.cli.inputs import Input, input_rows, rereadable
 from lineal.cli.json_output import fit_object, to_json
-from lineal.cli.paths import check_outputs, input_files
+from lineal.cli.paths import check_outputs
 from lineal.cli.spelling import as_flag
 from lineal.cli.summaries import fit_text, fits_output
 from lineal.cli.table_output import check_rows_path, check_table_path, write_table
 from lineal.cli.terminal import emit
 from lineal.fitting.options import read_level, read_options
 from lineal.formula import Formula, parse_formula
-from lineal.sources import Files
-from lineal.sources.files.paths import rereadable
 from lineal.support.messages import number, printable
 
 
@@ -63,10 +62,10 @@ def run_fit(command: FitCommand) -> None:
     # Every mistake in the flags is found first: none must wait until a pipe has been copied.
     level = command.confidence
     options = fit_options(command.modelling)
-    data = input_files(command.paths, command.reading)
+    data = input_rows(command.paths, command.reading)
     read_options(**options)
     formula = parse_formula(command.formula).expand()
-    _check_flags(command, formula)
+    _check_flags(command, formula, data)
 
     if len(quantiles := command.modelling.quantile or ()) > 1:
         del options["loss"]
@@ -97,7 +96,7 @@ def run_fit(command: FitCommand) -> None:
                 print_problems(fit, data, degree)
 
 
-def _check_flags(command: FitCommand, formula: Formula) -> None:
+def _check_flags(command: FitCommand, formula: Formula, data: Input) -> None:
     outputs = command.outputs
     check_rows_path(outputs.fixed_effects)
     if not formula.absorbed:
@@ -128,14 +127,14 @@ def _check_flags(command: FitCommand, formula: Formula) -> None:
         refuse(for_one_fit, f"is for one fit, and --by makes many. {remedy}")
 
     check_table_path(outputs.table)
-    check_outputs(given(outputs), data=command.paths)
+    check_outputs(given(outputs), data=data)
     if outputs.plot is not None:
         from lineal.plots.choosing import check_plot_path
 
         check_plot_path(outputs.plot)
 
 
-def _cross_validation(command: FitCommand, data: Files, options: dict[str, Any]) -> _Addendum:
+def _cross_validation(command: FitCommand, data: Input, options: dict[str, Any]) -> _Addendum:
     flags = command.modelling
     assert flags.cv is not None
     without_vcov = {name: value for name, value in options.items() if name != "vcov"}
@@ -153,7 +152,7 @@ def _cross_validation(command: FitCommand, data: Files, options: dict[str, Any])
     return _Addendum("cross_validate", folds.to_dicts(), f"{heading}\n{frame_text(folds)}")
 
 
-def _wild_test(fit: lineal.Fit, data: Files, flags: ModelFlags) -> _Addendum:
+def _wild_test(fit: lineal.Fit, data: Input, flags: ModelFlags) -> _Addendum:
     assert flags.wild is not None
     test = fit.wild_test(flags.wild, data, seed=flags.seed or 0)
     heading = f"Wild cluster bootstrap of {printable(flags.wild)}"
@@ -178,7 +177,7 @@ def _show_one(fit: lineal.Fit, addenda: list[_Addendum], command: FitCommand, le
         emit("\n\n".join([fit_text(fit, level), *(each.text for each in addenda)]))
 
 
-def _draw_one(fit: lineal.Fit, data: Files, outputs: OutputFlags) -> None:
+def _draw_one(fit: lineal.Fit, data: Input, outputs: OutputFlags) -> None:
     """Write the picture, the report and the robust weights, which read the rows again."""
     if outputs.robust_weights is not None:
         import polars as pl

@@ -9,7 +9,8 @@ from lineal.cli.commands.fit import FitCommand
 from lineal.cli.fit_options import fit_options
 from lineal.cli.flag_checks import given, refuse
 from lineal.cli.flags import WindowFlags
-from lineal.cli.paths import STANDARD_STREAM, check_outputs, input_files
+from lineal.cli.inputs import input_rows
+from lineal.cli.paths import STANDARD_STREAM, check_outputs
 from lineal.cli.table_output import check_rows_path, print_rows, write_table
 from lineal.errors import OptionError
 from lineal.fitting.windows.streaming import Rolling, rolling_frames
@@ -29,12 +30,12 @@ def run_fit_windows(command: FitCommand, windows: WindowFlags) -> None:
     )
     plot = command.outputs.plot
     output = None if windows.output == STANDARD_STREAM else windows.output
-    check_outputs({"plot": plot, "output": output}, data=command.paths)
+    data = input_rows(command.paths, command.reading)
+    check_outputs({"plot": plot, "output": output}, data=data)
     check_rows_path(output)
 
     order_columns = job.order.columns if job.order else ()
     keep = tuple(dict.fromkeys((*job.by, *order_columns, *(windows.keep or ()))))
-    data = input_files(command.paths, command.reading)
     frames: Any = rolling_frames(job, data, streaming=True, keep=keep)
     with closing(frames):
         if plot is not None:

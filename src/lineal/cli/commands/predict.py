@@ -12,7 +12,8 @@ from lineal.cli.at_values import rows_at
 from lineal.cli.flag_checks import at_most_one, given, refuse
 from lineal.cli.flags import PredictFlags, ReadFlags
 from lineal.cli.frame_grids import frame_text
-from lineal.cli.paths import STANDARD_STREAM, check_outputs, input_files
+from lineal.cli.inputs import input_rows, names_rows
+from lineal.cli.paths import STANDARD_STREAM, check_outputs
 from lineal.cli.scale_note import note_scale
 from lineal.cli.table_output import check_rows_path, print_rows, write_table
 from lineal.cli.terminal import emit, is_terminal, say
@@ -32,9 +33,10 @@ def run_predict(
     model_path: str, paths: Sequence[str], reading: ReadFlags, flags: PredictFlags
 ) -> None:
     _check_flags(paths, reading, flags)
+    rows = None if flags.at else input_rows(paths, reading)
     output = None if flags.output == STANDARD_STREAM else flags.output
     if output is not None:
-        check_outputs({"output": output}, data=paths, models=[model_path])
+        check_outputs({"output": output}, data=rows, models=[model_path])
         check_rows_path(output)
     loaded = lineal.load(model_path)
     request = read_frame_request(
@@ -49,7 +51,7 @@ def run_predict(
     prediction, keys = _prediction(loaded, request)
     plans = [step.model.plan for step in prediction.steps]
     read = without_groups(plans[0]) if flags.population else plans[0]
-    data = rows_at(flags.at, read, keys) if flags.at else input_files(paths, reading)
+    data = rows_at(flags.at, read, keys) if flags.at else rows
 
     # The suffix asks for a column's text as it stands in the file, so that 00123 keeps its zeros.
     keep = tuple(dict.fromkeys(name + AS_WRITTEN for name in flags.keep or ()))
@@ -72,8 +74,8 @@ def _check_flags(paths: Sequence[str], reading: ReadFlags, flags: PredictFlags) 
     either = "Give either a file of rows (- for standard input) or values such as --at x=4"
     if paths and flags.at:
         raise OptionError(either + ", not both. Each value needs an --at of its own.")
-    if not paths and not flags.at:
-        raise OptionError(either + ".")
+    if not names_rows(paths, reading) and not flags.at:
+        raise OptionError(either + ", or else --query.")
     if flags.level is not None and not flags.interval:
         raise OptionError("--level is the level of an interval. Add --interval, or leave it out.")
     if flags.at:

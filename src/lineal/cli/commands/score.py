@@ -5,8 +5,9 @@ from typing import Any
 
 from lineal.cli.flag_checks import at_most_one, given
 from lineal.cli.flags import ReadFlags, ScoreFlags
+from lineal.cli.inputs import input_rows
 from lineal.cli.json_output import to_json
-from lineal.cli.paths import input_files, load_one
+from lineal.cli.paths import load_one
 from lineal.cli.scale_note import note_scale
 from lineal.cli.terminal import emit
 from lineal.model.score import Score
@@ -24,7 +25,7 @@ def run_score(
 ) -> None:
     at_most_one(given(flags, "weights", "own_weights"), "Give one of them.")
     fit = load_one(model_path)
-    data = input_files(paths, reading)
+    data = input_rows(paths, reading)
     weights: Any = flags.own_weights or flags.weights
     score = fit.score(data, weights, interval=flags.interval, level=flags.level)
     emit(to_json(score.figures()) if as_json else _score_text(score))

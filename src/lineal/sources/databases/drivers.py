@@ -1,119 +1,112 @@
-"""Connects to a database, and runs a statement through whichever interface its driver has."""
+"""Runs a statement through whichever interface its driver has, and fetches its rows in batches."""
 
-import importlib
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
-from lineal.errors import DataError, UnavailableError
-
-_BATCH_ROWS = 65_536
-
-
-@contextmanager
-def connected(connection: Any) -> Iterator[Any]:
-    """An open connection. One that was opened here is closed again, and the user's is not."""
-    with ExitStack() as stack:
-        if isinstance(connection, str):
-            connection = _opened(connection, stack)
-        if _library(connection) == "sqlalchemy" and hasattr(connection, "dispose"):  # an engine
-            connection = stack.enter_context(connection.connect())
-        yield connection
+_ARROW_ROWS = 65_536
+_OBJECT_CELLS = 100_000
+"""The values in a batch of Python objects, each of which takes some forty bytes."""
+_SQLITE_COPY = re.compile(r"(.*):[0-9]+", re.DOTALL)
+"""What SQLite calls the second column of one name in a subquery."""
 
 
-def _opened(uri: str, stack: ExitStack) -> Any:
-    scheme, _, rest = uri.partition("://")
-    if scheme in ("postgresql", "postgres"):
-        return stack.enter_context(_driver("adbc_driver_postgresql.dbapi").connect(uri))
-    if scheme not in ("sqlite", "duckdb"):
-        engine = _driver("sqlalchemy").create_engine(uri)
-        stack.callback(engine.dispose)
-        return engine
-    path = Path(os.path.expanduser(rest.removeprefix("/")))
-    if not path.is_file():
-        raise DataError(f"There is no database file {path}.")
-    if scheme == "duckdb":
-        return stack.enter_context(_driver("duckdb").connect(str(path), read_only=True))
-    read_only = path.resolve().as_uri() + "?mode=ro"
-    return stack.enter_context(closing(_driver("sqlite3").connect(read_only, uri=True)))
-
-
-def _library(handle: Any) -> str:
-    """The package that a connection or a cursor comes from."""
-    return type(handle).__module__.partition(".")[0].lstrip("_")
-
-
-def _driver(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        package = module.partition(".")[0].replace("_", "-")
-        raise UnavailableError(f"This database needs: pip install {package} pyarrow") from None
+def _comes_from(handle: Any, package: str) -> bool:
+    """Whether the class of a connection or a cursor, or a base of it, is this package's."""
+    modules = (base.__module__ for base in type(handle).__mro__)
+    return any(module.partition(".")[0].lstrip("_") == package for module in modules)
 
 
 def quoted(name: str, connection: Any = None) -> str:
     """A column's or a table's name, as an identifier."""
-    system = getattr(getattr(connection, "dialect", None), "name", _library(connection)).lower()
+    if hasattr(connection, "exec_driver_sql"):
+        # Where a driver's parameters are %s, SQLAlchemy doubles each %, but we pass none.
+        quote = connection.dialect.identifier_preparer.quote_identifier
+        return quote(name).replace("%%", "%") if "%%" in quote("%") else quote(name)
+    system = type(connection).__module__.lower()
     mark = "`" if "mysql" in system or "mariadb" in system else '"'
     return mark + name.replace(mark, 2 * mark) + mark
 
 
 @contextmanager
-def executed(connection: Any, sql: str) -> Iterator[Any]:
-    """A cursor on the statement's rows."""
-    if _library(connection) == "sqlalchemy":
-        options = {"stream_results": True, "no_parameters": True}
+def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[Any]:
+    """A cursor on the statement's rows. With `streaming`, they wait on the server until fetched."""
+    if hasattr(connection, "exec_driver_sql"):
+        options = {"stream_results": streaming, "no_parameters": True}
         with connection.exec_driver_sql(sql, execution_options=options) as result:
             yield result
-    elif _library(connection) == "duckdb":  # Its cursor would not see its temporary tables.
+    elif _comes_from(connection, "duckdb"):  # Its cursor would not see its temporary tables.
         yield connection.sql(sql)
+    elif _comes_from(connection, "psycopg"):
+        with _psycopg_cursor(getattr(connection, "connection", connection)) as cursor:
+            cursor.execute(sql)
+            yield cursor
     elif not hasattr(connection, "cursor"):  # It is a cursor itself.
         connection.execute(sql)
         yield connection
     else:
-        with closing(connection.cursor()) as cursor:
+        options = {}
+        if streaming and _comes_from(connection, "psycopg2"):
+            options = {"name": _cursor_name(), "withhold": connection.autocommit}
+        with closing(connection.cursor(**options)) as cursor:
             cursor.execute(sql)
             yield cursor
 
 
+@contextmanager
+def _psycopg_cursor(connection: Any) -> Iterator[Any]:
+    """A cursor on the server, since one without a name would fetch every row at once.
+
+    It lives in a transaction, or a savepoint of the user's, which a failure then leaves usable.
+    """
+    from psycopg.rows import tuple_row
+
+    with (
+        connection.transaction(),
+        connection.cursor(_cursor_name(), row_factory=tuple_row) as cursor,
+    ):
+        yield cursor
+
+
+def _cursor_name() -> str:
+    return f"lineal_{uuid.uuid4().hex}"
+
+
 def column_names(cursor: Any) -> list[str]:
-    if _library(cursor) == "sqlalchemy":
+    if hasattr(cursor, "keys"):  # a result of SQLAlchemy
         return list(cursor.keys())
     return [column[0] for column in cursor.description]
 
 
-def tables(cursor: Any) -> Iterator[Any]:
-    """The rows as Arrow batches if the driver has them, and else as dicts; one at least."""
-    names = column_names(cursor)
-    is_empty = True
-    for table in _arrow_batches(cursor) or _row_batches(cursor, names):
-        is_empty = False
-        yield table
-    if is_empty:
-        yield {name: [] for name in names}
+def own_names(connection: Any, sql: str, in_subquery: list[str]) -> list[str]:
+    """The names that a query gives its columns, from those that they have `in_subquery`.
+
+    There DuckDB and SQLite rename the second of two alike, so the first would be used in silence.
+    """
+    if _comes_from(connection, "duckdb"):
+        return list(connection.sql(sql).columns)
+    known = set(map(str.lower, in_subquery))
+    copies = map(_SQLITE_COPY.fullmatch, in_subquery)
+    return [
+        copy[1] if copy and copy[1].lower() in known else name
+        for name, copy in zip(in_subquery, copies, strict=True)
+    ]
 
 
-def _arrow_batches(cursor: Any) -> Iterator[Any] | None:
+def arrow_batches(cursor: Any) -> Any:
+    """A reader of the rows as Arrow batches, or None if the driver has none."""
     if hasattr(cursor, "to_arrow_reader"):
-        return iter(cursor.to_arrow_reader(_BATCH_ROWS))
+        return cursor.to_arrow_reader(_ARROW_ROWS)
     if hasattr(cursor, "fetch_record_batch"):
-        return map(_with_numerics, cursor.fetch_record_batch())
+        return cursor.fetch_record_batch()
     return None
 
 
-def _with_numerics(batch: Any) -> Any:
-    """PostgreSQL's driver gives a NUMERIC as text, which would make it a category."""
-    for i, column in enumerate(batch.schema):
-        if (column.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric":
-            text = getattr(batch.column(i), "storage", batch.column(i))
-            batch = batch.set_column(i, column.name, text.cast("float64"))
-    return batch
-
-
-def _row_batches(cursor: Any, names: list[str]) -> Iterator[dict[str, list[Any]]]:
-    while rows := cursor.fetchmany(_BATCH_ROWS):
+def object_batches(cursor: Any, width: int) -> Iterator[list[Sequence[Any]]]:
+    """The rows as Python objects: for each batch, its `width` columns."""
+    while rows := cursor.fetchmany(max(1, _OBJECT_CELLS // width)):
         if isinstance(rows[0], dict):  # as a connection's row factory may make them
             rows = [tuple(row.values()) for row in rows]
-        yield dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+        yield [[row[i] for row in rows] for i in range(width)]

@@ -1,13 +1,9 @@
 """`query`: a SQL query and its database, as data for any function."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote
 
 from lineal.errors import OptionError
-
-_PASSWORD = re.compile(r"://[^:/]*:(.*)@|(?:password|pwd)=([^&;\s]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,17 +12,6 @@ class Query:
 
     sql: str
     connection: Any = field(repr=False)
-
-    def without_password(self, message: str) -> str:
-        """A driver's message, which may quote the URI."""
-        if not isinstance(self.connection, str):
-            return message
-        found = (secret for both in _PASSWORD.findall(self.connection) for secret in both if secret)
-        # A driver may cut an unescaped password at its punctuation, and quote a piece.
-        pieces = {p for each in found for p in (each, unquote(each), *re.split("[@:/?#]", each))}
-        for secret in sorted(filter(None, pieces), key=len, reverse=True):
-            message = message.replace(secret, "***")
-        return message
 
 
 def query(sql: str, connection: Any) -> Query:
@@ -48,4 +33,4 @@ def query(sql: str, connection: Any) -> Query:
             "query takes the SQL, and then a connection or a URI: "
             'lineal.query("select * from sales", "sqlite:///shop.db").'
         )
-    return Query(sql.strip().rstrip(";"), connection)
+    return Query(sql.strip().rstrip("; \t\r\n"), connection)

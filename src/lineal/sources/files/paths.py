@@ -9,15 +9,16 @@ from dataclasses import replace
 
 from lineal.errors import DataError, warn
 from lineal.sources.files.folders import folder_files, is_litter, natural
-from lineal.sources.files.lakes import lake_holding
+from lineal.sources.files.lakes import lake_holding, readable_lake
 from lineal.sources.files.unpack import Copy, is_pipe, open_bytes
 from lineal.sources.options import Files
-from lineal.support.messages import did_you_mean
+from lineal.support.messages import did_you_mean, option
+from lineal.support.passwords import without_password
 from lineal.support.row_cache import copy_to_disk
 
 
 def expand(patterns: Iterable[str]) -> list[str]:
-    """Every file, in the order in which it is read."""
+    """Every file, in the order in which it is read. A Delta or Iceberg table stays a folder."""
     paths = [path for pattern in patterns for path in _expand(pattern)]
     if paths.count("-") > 1:
         raise DataError("Standard input is named twice, but can be read only once. Give one '-'.")
@@ -41,26 +42,30 @@ def rereadable(files: Files) -> Iterator[Files]:
 
 def _expand(pattern: str) -> list[str]:
     if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", pattern):
-        raise DataError(
-            f"{pattern} is a URL, and lineal reads local files only. Download it first."
-        )
+        remedy = "Download it first. For a database, use " + option("query", text="lineal.query")
+        raise DataError(f"{_shown(pattern)} is a URL, and lineal reads local files only. " + remedy + ".")
     path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
     if os.path.isdir(path):
-        return _outside_lakes(list(folder_files(path)))
+        return [path] if readable_lake(path) else _outside_lakes(list(folder_files(path)))
     if path == "-" or os.path.exists(path):
         return [path]
     if "\0" not in path and re.search(r"[*?[]", path):
         found = [each for each in glob.glob(path, recursive=True) if not os.path.isdir(each)]
         found = [each for each in found if not is_litter(os.path.basename(each))]
         if not found:
-            raise DataError(f"No file matches {pattern!r}. Check the folder and the pattern.")
+            raise DataError(f"No file matches {_shown(pattern)!r}. Check the folder and the pattern.")
         return _outside_lakes(sorted(found, key=natural))
     try:
         nearby = os.listdir(os.path.dirname(path) or ".")
     except (OSError, ValueError):
         nearby = []
     hint = did_you_mean(os.path.basename(path)[:200], nearby[:10_000]) or " Check the path."
-    raise DataError(f"There is no file {pattern!r:.300}.{hint}")
+    raise DataError(f"There is no file {_shown(pattern)!r:.300}.{hint}")
+
+
+def _shown(pattern: str) -> str:
+    """What was given as a path, for a message. It may be a database's URI."""
+    return without_password(pattern, pattern)
 
 
 def _outside_lakes(paths: list[str]) -> list[str]:

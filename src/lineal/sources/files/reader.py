@@ -17,6 +17,8 @@ from lineal.sources.files.delimited import read_delimited
 from lineal.sources.files.excel import read_excel
 from lineal.sources.files.jsonl import read_jsonl
 from lineal.sources.files.label_survey import LabelSurvey
+from lineal.sources.files.lake_reader import open_lake
+from lineal.sources.files.lakes import readable_lake
 from lineal.sources.files.partitions import Partitions
 from lineal.sources.files.paths import expand, warn_of_lake
 from lineal.sources.files.statistical import read_statistical
@@ -57,6 +59,11 @@ _READERS = {
 def open_files(options: Files, wanted: Wanted, replay: bool) -> Source:
     """The files as one source."""
     paths = expand(options.paths)
+    if lake := next(filter(None, map(readable_lake, paths)), None):
+        if len(paths) > 1:
+            raise DataError(f"{lake.folder} is {lake.kind}, which is read alone. Give one path.")
+        _refuse_idle_options(options, (), str(lake.folder), lake.kind)
+        return open_lake(lake, wanted, options.rows)
     warn_of_lake(options.paths)
     name = display(paths[0])
     if len(paths) > 1:
@@ -149,7 +156,8 @@ class _FileSet:
         ) as file:
             format = _READERS[file.format]
             if len(self._paths) == 1:  # Among several, an option may be meant for the others.
-                _refuse_idle_options(self._options, format, file)
+                applicable = ("format", *format.options)
+                _refuse_idle_options(self._options, applicable, file.name, file.format)
             room = options.rows or sys.maxsize
             with closing(format.read(file)) as pieces:
                 for piece in pieces:
@@ -191,12 +199,12 @@ class _FileSet:
             )
 
 
-def _refuse_idle_options(options: Files, format: _Format, file: Opened) -> None:
-    """Refuse an option that was given, but would do nothing to this file."""
+def _refuse_idle_options(options: Files, applicable: tuple[str, ...], name: str, kind: str) -> None:
+    """Refuse an option that was given, but would do nothing to a file of this `kind`."""
     for field in fields(Files):
-        applies = field.name in ("paths", "format", "rows", *format.options)
+        applies = field.name in ("paths", "rows", *applicable)
         if not applies and getattr(options, field.name) != field.default:
-            fault = f" does not apply to {file.name}, which is read as {file.format}."
+            fault = f" does not apply to {name}, which is read as {kind}."
             raise OptionError(setting(field.name) + fault + " Leave it out.")
 
 

@@ -68,7 +68,8 @@ def display(path: str) -> str:
 
 def is_pipe(path: str) -> bool:
     """Whether the file can be read only once."""
-    return path == "-" or not os.path.isfile(path) or path.startswith(("/dev/fd/", "/dev/stdin"))
+    is_stored = os.path.isfile(path) or os.path.isdir(path)
+    return path == "-" or not is_stored or path.startswith(("/dev/fd/", "/dev/stdin"))
 
 
 def empty_file(name: str) -> DataError:
