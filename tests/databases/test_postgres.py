@@ -8,10 +8,12 @@ import sqlalchemy
 from databases.optional import needed
 
 import lineal
-from lineal.sources import Wanted, open_source
+from lineal.sources import Wanted, open_source, regroup
 from lineal.sources.databases import drivers
 
 pytestmark = pytest.mark.slow
+PADDING = "repeat('-', 500) as padding"
+"""With this, few rows fill one of ADBC's batches, which are of 16 MB."""
 
 
 @pytest.fixture
@@ -19,15 +21,18 @@ def psycopg():
     return needed("psycopg")
 
 
-@pytest.fixture(params=["uri", "psycopg", "autocommit", "sqlalchemy"])
-def connection(request, postgres_uri, psycopg):
-    if request.param == "uri":
+@pytest.fixture(params=["uri", "psycopg", "psycopg autocommit", "psycopg2 cursor", "sqlalchemy"])
+def connection(request, postgres_uri, psycopg, monkeypatch):
+    monkeypatch.setattr(regroup, "_ROWS", 1000)
+    driver, _, manner = request.param.partition(" ")
+    if driver == "uri":
         yield postgres_uri
-    elif request.param == "sqlalchemy":
+    elif driver == "sqlalchemy":
         yield postgres_uri.replace("postgresql", "postgresql+psycopg")
     else:
-        with closing(psycopg.connect(postgres_uri, autocommit=request.param != "psycopg")) as made:
-            yield made
+        with closing(needed(driver).connect(postgres_uri)) as made:
+            made.autocommit = manner == "autocommit"
+            yield made.cursor() if manner == "cursor" else made
 
 
 def read(data, names, labels=()):
@@ -39,7 +44,7 @@ def read(data, names, labels=()):
 ID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 VALUES = {
     "decimal": ("0.3::numeric(8, 2)", 0.3),
-    "long_decimal": ("-1e25::numeric / 3", -1e25 / 3),
+    "long_decimal": ("-1e25::numeric / 3", -(10**25) / 3),
     "infinite": ("'Infinity'::numeric", float("inf")),
     "whole": ("9007199254740993::bigint", 9007199254740993),
     "truth": ("true", True),
@@ -76,8 +81,9 @@ def test_an_enum_is_text(connection, postgres_uri, psycopg):
 
 def test_rows_are_streamed_and_a_late_failure_gives_no_fit(connection):
     """A driver that fetched everything first would fail before it gave a batch."""
-    sql = "select i as x, 1.5::float8 / (i - 1500000) as y from generate_series(1, 1600000) as i"
-    with open_source(lineal.query(sql, connection), Wanted(("x", "y"))) as source:
+    sql = f"""select i as x, 1.5::float8 / (i - 40000) as y, {PADDING}
+        from generate_series(1, 50000) as i"""
+    with open_source(lineal.query(sql, connection), Wanted(("x", "y", "padding"))) as source:
         batches = source.batches()
         assert next(batches).frame["x"][0] == 1
         with pytest.raises(lineal.DataError, match=r"The query failed(?s:.*)division by zero"):
@@ -85,8 +91,8 @@ def test_rows_are_streamed_and_a_late_failure_gives_no_fit(connection):
 
 
 def test_a_lost_connection_gives_no_fit_on_part_of_the_rows(connection, postgres_uri, psycopg):
-    endless = "select generate_series(1, 1000000000) as x, pg_backend_pid() as process"
-    with open_source(lineal.query(endless, connection), Wanted(("x", "process"))) as source:
+    endless = f"select generate_series(1, 1000000) as x, pg_backend_pid() as process, {PADDING}"
+    with open_source(lineal.query(endless, connection), Wanted(("process", "padding"))) as source:
         batches = source.batches()
         process = next(batches).frame["process"][0]
         with psycopg.connect(postgres_uri) as admin:
@@ -106,8 +112,10 @@ def test_a_bad_query_leaves_the_users_transaction_as_it_was(postgres_uri, psycop
             lineal.fit("y ~ 1", lineal.query("select * from own", connection))
 
 
-def test_an_engine_that_commits_each_statement(postgres_uri, psycopg):
-    uri = postgres_uri.replace("postgresql", "postgresql+psycopg")
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+def test_an_engine_that_commits_each_statement(driver, postgres_uri):
+    needed(driver)
+    uri = postgres_uri.replace("postgresql", f"postgresql+{driver}")
     engine = sqlalchemy.create_engine(uri, isolation_level="AUTOCOMMIT")
     assert lineal.fit("y ~ 1", lineal.query("select generate_series(1, 5) as y", engine)).n == 5
     engine.dispose()

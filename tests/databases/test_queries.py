@@ -11,7 +11,7 @@ import sqlalchemy
 import sqlalchemy.orm
 
 import lineal
-from lineal.sources import Wanted, open_source
+from lineal.sources import Wanted, open_source, regroup
 from lineal.sources.databases import drivers
 
 random = np.random.default_rng(0)
@@ -88,14 +88,18 @@ def test_a_second_pass_sees_the_rows_of_the_first(database):
 
 
 @pytest.mark.slow
-def test_a_pass_that_stops_early_frees_the_connection(database):
+def test_a_pass_that_stops_early_frees_the_connection(database, monkeypatch):
+    monkeypatch.setattr(regroup, "_ROWS", 1000)
+    monkeypatch.setattr(drivers, "_ARROW_ROWS", 1000)
+    monkeypatch.setattr(drivers, "_OBJECT_CELLS", 1000)
     connection = database[1](ROWS)
-    data = lineal.query("select a.y from t a, t b, t c where c.id < 50", connection)
-    with open_source(data, Wanted(("y",))) as source:
+    long_text = "-" * 500  # to fill more than one of ADBC's batches
+    data = lineal.query(f"select a.y, '{long_text}' as g from t a, t b", connection)
+    with open_source(data, Wanted(("y", "g"))) as source:
         next(source.batches())
-        assert sum(batch.frame.height for batch in source.batches()) == 2_000_000
+        assert sum(batch.frame.height for batch in source.batches()) == 40_000
     with pytest.raises(lineal.DataError) as kept:
-        lineal.fit("y ~ log(g)", lineal.query("select a.y, a.g from t a, t b, t c", connection))
+        lineal.fit("y ~ log(g)", data)
     assert_fits_the_rows(lineal.query("select * from t", connection))
     assert "'g'" in str(kept.value)
 

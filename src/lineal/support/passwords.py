@@ -6,9 +6,13 @@ from urllib.parse import quote, unquote, unquote_plus
 _MASK = "***"
 _AFTER_USER = re.compile(r"://[^:/]*:(.*)@", re.DOTALL)
 _AS_SETTING = re.compile(
-    r"(?=(?:password|passwd|pwd|secret|token)\s*=\s*('[^']*'|\{[^}]*\}|[^&;]+))", re.IGNORECASE
+    r"""(?= (?:password|passwd|pwd|secret|token) \s*=\s*
+        ( '[^']*' | \{[^}]*\} | .+? (?= [&;]\w+= | \Z ) )
+    )""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-"""A parameter of a URI, or a setting of libpq or ODBC, whose value may be in quotes or braces."""
+"""A parameter of a URI, or a setting of libpq or ODBC. Its value is in quotes or braces, or else
+runs up to the next setting."""
 _PUNCTUATION = re.compile(r"""[@:/?#&;=%,'"{}\[\]\\\s]""")
 """Where a driver may cut a password that was not escaped, and so quote a piece of it."""
 _SHORTEST_WITHIN_WORDS = 5

@@ -33,6 +33,7 @@ def quoted(name: str, connection: Any = None) -> str:
 @contextmanager
 def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[Any]:
     """A cursor on the statement's rows. With `streaming`, they wait on the server until fetched."""
+    connection = _able_to_stream(connection)
     if hasattr(connection, "exec_driver_sql"):
         options = {"stream_results": streaming, "no_parameters": True}
         with connection.exec_driver_sql(sql, execution_options=options) as result:
@@ -40,7 +41,7 @@ def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[
     elif _comes_from(connection, "duckdb"):  # Its cursor would not see its temporary tables.
         yield connection.sql(sql)
     elif _comes_from(connection, "psycopg"):
-        with _psycopg_cursor(getattr(connection, "connection", connection)) as cursor:
+        with _psycopg_cursor(connection) as cursor:
             cursor.execute(sql)
             yield cursor
     elif not hasattr(connection, "cursor"):  # It is a cursor itself.
@@ -53,6 +54,21 @@ def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[
         with closing(connection.cursor(**options)) as cursor:
             cursor.execute(sql)
             yield cursor
+
+
+def _able_to_stream(handle: Any) -> Any:
+    """The connection of psycopg behind a handle that could not keep a cursor on the server.
+
+    Such are psycopg's own cursors, and SQLAlchemy when it commits each statement.
+    """
+    if hasattr(handle, "exec_driver_sql"):
+        inner = handle.connection.dbapi_connection
+        return inner if _is_psycopg(inner) and inner.autocommit else handle
+    return handle.connection if _is_psycopg(handle) and not hasattr(handle, "cursor") else handle
+
+
+def _is_psycopg(handle: Any) -> bool:
+    return _comes_from(handle, "psycopg") or _comes_from(handle, "psycopg2")
 
 
 @contextmanager

@@ -33,8 +33,10 @@ def open_lake(lake: Lake, wanted: Wanted, rows: int | None) -> Source:
 
 
 def _delta(lake: Lake) -> pl.LazyFrame:
-    table = _library("deltalake", lake).DeltaTable(lake.folder.resolve())
-    return pl.scan_delta(table)
+    folder = str(lake.folder.resolve())
+    version = _library("deltalake", lake).DeltaTable(folder).version()
+    # Given the table itself, Polars 1 would not check that it has the features to read it.
+    return pl.scan_delta(folder, version=version)
 
 
 def _iceberg(lake: Lake) -> pl.LazyFrame:
