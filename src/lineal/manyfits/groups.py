@@ -274,7 +274,8 @@ def _in_the_data_type(feed: Feed, key: pl.Series) -> pl.Series:
     if isinstance(dtype, pl.Enum) and set(key).issubset(dtype.categories):
         return key.cast(dtype)
     # A text file's column is read as floats when something is computed from it.
-    is_untyped = feed.paths and feed.paths[0].suffix.lower() not in _TYPED_FILES
+    files = [path for path in feed.paths[:1] if not path.is_dir()]  # A folder is a typed table.
+    is_untyped = files and files[0].suffix.lower() not in _TYPED_FILES
     if is_untyped and key.dtype == pl.Float64:
         is_whole = (key == key.floor()) & (key.abs() <= _LARGEST_EXACT)
         return key.cast(pl.Int64) if is_whole.all() else key
