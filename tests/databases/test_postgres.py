@@ -73,6 +73,23 @@ def test_a_numeric_is_a_number_and_a_long_one_is_an_exact_label(connection):
     assert lineal.fit("y ~ C(g)", data).terms[1] == "C(g)[10000000000000000000002]"
 
 
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("1.5::money", "Cast it to numeric"),
+        ("point(1, 2)", "has the type point"),
+        ("'infinity'::date", "infinite time"),
+        ("'-infinity'::timestamptz", "infinite time"),
+    ],
+)
+def test_a_value_that_arrow_would_garble_is_refused(value, message, postgres_uri):
+    data = lineal.query(f"select generate_series(1, 5) as y, {value} as x", postgres_uri)
+    with pytest.raises(lineal.DataError, match=message):
+        lineal.fit("y ~ x", data)
+    with pytest.warns(lineal.LinealWarning, match=message):
+        assert lineal.columns(data)["kind"].to_list() == ["number", "refused"]
+
+
 def test_an_enum_is_text(connection, postgres_uri, psycopg):
     with psycopg.connect(postgres_uri) as admin:
         admin.execute("drop type if exists mood; create type mood as enum ('sad', 'glad')")

@@ -61,6 +61,15 @@ def test_files_uris_and_engines(tmp_path):
     engine.dispose()
 
 
+@pytest.mark.parametrize("kind", ["date", "timestamp"])
+def test_an_infinite_time_is_not_taken_for_a_far_one(kind):
+    sql = f"select y, x::{kind} as x from (values (1, '9999-12-31'), (2, 'infinity')) t(y, x)"
+    with duckdb.connect() as connection:
+        with pytest.raises(lineal.DataError, match="'x' of the query holds an infinite time"):
+            lineal.fit("y ~ x", lineal.query(sql, connection))
+        assert lineal.columns(lineal.query(sql + " where y = 1", connection))["rows"][0] == 1
+
+
 def test_a_table_of_what_is_no_database(tmp_path):
     ROWS.write_csv(tmp_path / "rows.csv")
     with pytest.raises(lineal.DataError, match="not a DuckDB or SQLite file"):

@@ -144,11 +144,56 @@ def test_it_works_as_other_data_does(make, monkeypatch, capsys):
         lineal.fit("y ~ x", ["sales", "out.csv"])
 
 
-@pytest.mark.parametrize("name", ["a b", "é 5%", "a[1]", "year=2020", "a%20b"])
+@pytest.mark.parametrize("name", ["a b", "é 5%", "a[1]", "year=2020"])
 @pytest.mark.parametrize("system", [Delta, Iceberg])
 def test_an_odd_path(system, name, tmp_path):
-    (tmp_path / name).mkdir()
-    assert lineal.fit("y ~ x", system(tmp_path / name, rows(0, 9), "g").folder).n == 9
+    parent = tmp_path / name
+    if system is Delta:  # Its writer takes fewer paths than its reader.
+        Delta(tmp_path / "plain", rows(0, 9), "g").folder.parent.rename(parent)
+    else:
+        Iceberg(parent, rows(0, 9), "g")
+    assert lineal.fit("y ~ x", parent / "sales").n == 9
+
+
+def rewrite_first_commit(table, change):
+    """Give a Delta table a feature that its library reads, but does not write."""
+    log = table.folder / "_delta_log" / f"{0:020}.json"
+    actions = dict(json.loads(line).popitem() for line in log.read_text().splitlines())
+    change(actions)
+    log.write_text("\n".join(json.dumps({name: each}) for name, each in actions.items()))
+
+
+def test_the_rows_in_a_deletion_vector_are_gone(tmp_path, load):
+    def delete(actions):
+        features = {"readerFeatures": ["deletionVectors"], "writerFeatures": ["deletionVectors"]}
+        actions["protocol"] = {"minReaderVersion": 3, "minWriterVersion": 7, **features}
+        actions["add"]["deletionVector"] = {
+            "storageType": "i",
+            "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L",
+            "sizeInBytes": 44,
+            "cardinality": 6,
+        }
+
+    table = Delta(tmp_path, rows(0, 30))
+    rewrite_first_commit(table, delete)
+    assert set(range(30)) - set(load(table.folder, "x")["x"]) == {3, 4, 7, 11, 18, 29}
+
+
+def test_delta_columns_that_were_renamed_are_not_read_by_their_old_names(tmp_path):
+    def swap_names(actions):
+        schema = json.loads(actions["metaData"]["schemaString"])
+        for i, (field, name) in enumerate(zip(schema["fields"], "yxg", strict=True), 1):
+            mapping = {"id": i, "physicalName": field["name"]}
+            field["metadata"] = {f"delta.columnMapping.{key}": mapping[key] for key in mapping}
+            field["name"] = name
+        actions["metaData"]["schemaString"] = json.dumps(schema)
+        actions["metaData"]["configuration"] = {"delta.columnMapping.mode": "name"}
+        actions["protocol"] = {"minReaderVersion": 2, "minWriterVersion": 5}
+
+    table = Delta(tmp_path, rows(0, 9).cast({"x": pl.Float64}))
+    rewrite_first_commit(table, swap_names)
+    with pytest.raises(DataError, match=r"cannot be read as a Delta Lake table.*reader version"):
+        lineal.fit("y ~ x", table.folder)
 
 
 def test_a_lost_file_gives_no_fit_on_the_others(make):

@@ -55,7 +55,7 @@ def run_predict(
 
     # The suffix asks for a column's text as it stands in the file, so that 00123 keeps its zeros.
     keep = tuple(dict.fromkeys(name + AS_WRITTEN for name in flags.keep or ()))
-    tally = _RowTally()
+    tally = _RowTally(flags.unseen)
     with closing(prediction.frames(data, keep)) as frames:
         named = _with_kept_names(map(tally.add, frames))
         if output is not None:
@@ -114,7 +114,8 @@ def _prediction(
 class _RowTally:
     """Counts the rows that need a word on standard error, as their frames go by."""
 
-    def __init__(self) -> None:
+    def __init__(self, unseen: str | None) -> None:
+        self._unseen = unseen
         self._rows = 0
         self._extrapolated = 0
         self._failures: Counter[str] = Counter()
@@ -129,7 +130,9 @@ class _RowTally:
     def report(self) -> None:
         if new := self._failures.pop(NEW_LEVEL, 0):
             rows = some_rows(new, self._rows, "has", "have")
-            say("note", f"{rows} a level that the fit never saw, whose effect is taken as 0.")
+            effect = "the average" if self._unseen == "mean" else "0"
+            note = f"{rows} a level that the fit never saw, whose effect is taken as {effect}."
+            say("note", note)
         if self._failures:
             causes = ", ".join(f"{count:,} {name}" for name, count in self._failures.most_common())
             failed = some_rows(self._failures.total(), self._rows, "has", "have")

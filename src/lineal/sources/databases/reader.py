@@ -85,11 +85,12 @@ def _fetched(connection: Any, sql: str, wanted: Wanted) -> Iterator[dict[str, An
     names = drivers.own_names(connection, sql, in_subquery)
     positions = match(wanted, names, NAME)
     labels = {i for key, i in positions.items() if key in wanted.labels or key in wanted.text}
+    unread = {i for key, i in positions.items() if key in wanted.unread}
     keys = {i: key for key, i in positions.items()}
     columns = [
         _Column(
             name=names[i] if names.count(names[i]) == 1 else keys[i],
-            identifier=drivers.quoted(in_subquery[i], connection),
+            identifier="NULL" if i in unread else drivers.quoted(in_subquery[i], connection),
             is_label=i in labels,
         )
         for i in sorted(keys)

@@ -42,8 +42,9 @@ def rereadable(files: Files) -> Iterator[Files]:
 
 def _expand(pattern: str) -> list[str]:
     if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", pattern):
+        fault = f"{_shown(pattern)} is a URL, and lineal reads local files only. "
         remedy = "Download it first. For a database, use " + option("query", text="lineal.query")
-        raise DataError(f"{_shown(pattern)} is a URL, and lineal reads local files only. " + remedy + ".")
+        raise DataError(fault + remedy + ".")
     path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
     if os.path.isdir(path):
         return [path] if readable_lake(path) else _outside_lakes(list(folder_files(path)))
