@@ -27,7 +27,7 @@ def shop(folder, monkeypatch):
         "fit --y y --x x --degree 2",
         "fit --y y",
         "fit 'y ~ x' --by g",
-        "fit 'y ~ x' --window 5 --order k",
+        "fit 'y ~ x' --window 5",
         "diagnose model.json",
         "predict model.json --keep x",
         "score model.json",

@@ -74,5 +74,5 @@ def test_nothing_that_a_fit_writes_has_the_password(postgres_uri, tmp_path, monk
     assert len(written) == 2
     assert PASSWORD not in "".join([*written, *capsys.readouterr()])
     fit = lineal.fit("y ~ x", lineal.query(ROWS, postgres_uri))
-    fits = lineal.fit_groups("y ~ 1", lineal.query(ROWS, postgres_uri), by="x > 15")
+    fits = lineal.fit_groups("x ~ 1", lineal.query(ROWS, postgres_uri), by="y")
     assert PASSWORD.encode() not in pickle.dumps([fit, fits])

@@ -21,7 +21,9 @@ LABELS = ["1.1", "1.10", "a/b 5%", None]
 
 def rows(start, stop, slope=2):
     x = list(range(start, stop))
-    return pl.DataFrame({"x": x, "y": [1.0 + slope * i for i in x], "g": [LABELS[i % 4] for i in x]})
+    return pl.DataFrame(
+        {"x": x, "y": [1.0 + slope * i for i in x], "g": [LABELS[i % 4] for i in x]}
+    )
 
 
 class Delta:
@@ -106,7 +108,11 @@ def test_icebergs_columns_are_known_by_id_and_not_by_name(tmp_path, load):
 
 
 def test_types_and_an_unused_column_that_no_model_could_use(make, load):
-    values = {"d": [dt.date(2020, 3, 4)], "t": [dt.datetime(2020, 3, 4, tzinfo=dt.UTC)], "b": [True]}
+    values = {
+        "d": [dt.date(2020, 3, 4)],
+        "t": [dt.datetime(2020, 3, 4, tzinfo=dt.UTC)],
+        "b": [True],
+    }
     table = make(pl.DataFrame(values | {"m": [Decimal("0.3")], "nested": [[1, 2]]}))
     assert load(table.folder, "d", "t", "b", "m") == values | {"m": [0.3]}
 
@@ -129,7 +135,9 @@ def test_it_works_as_other_data_does(make, monkeypatch, capsys):
     table = make(frame)
     monkeypatch.chdir(table.folder.parent)
     expected = lineal.fit("y ~ x + g", frame, vcov="HC1")
-    assert lineal.fit("y ~ x + g", lineal.read("sales/"), vcov="HC1").se == pytest.approx(expected.se)
+    assert lineal.fit("y ~ x + g", lineal.read("sales/"), vcov="HC1").se == pytest.approx(
+        expected.se
+    )
     assert lineal.fit("y ~ x", lineal.read("sales", rows=5)).n == 5
     assert lineal.columns("sales")["name"].to_list() == frame.columns
     assert lineal.fit_groups("y ~ x", "sales", by="k").table()["k"].dtype == pl.Float64

@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any
 
 _ARROW_ROWS = 65_536
@@ -125,4 +126,5 @@ def object_batches(cursor: Any, width: int) -> Iterator[list[Sequence[Any]]]:
     while rows := cursor.fetchmany(max(1, _OBJECT_CELLS // width)):
         if isinstance(rows[0], dict):  # as a connection's row factory may make them
             rows = [tuple(row.values()) for row in rows]
-        yield [[row[i] for row in rows] for i in range(width)]
+        cells = list(chain.from_iterable(rows))
+        yield [cells[i::width] for i in range(width)]

@@ -54,7 +54,9 @@ def _expand(pattern: str) -> list[str]:
         found = [each for each in glob.glob(path, recursive=True) if not os.path.isdir(each)]
         found = [each for each in found if not is_litter(os.path.basename(each))]
         if not found:
-            raise DataError(f"No file matches {_shown(pattern)!r}. Check the folder and the pattern.")
+            raise DataError(
+                f"No file matches {_shown(pattern)!r}. Check the folder and the pattern."
+            )
         return _outside_lakes(sorted(found, key=natural))
     try:
         nearby = os.listdir(os.path.dirname(path) or ".")
