@@ -174,7 +174,7 @@ def test_help_shows_no_python(run, command):
     text = run(command, "--help")
     assert not re.search(r"<\w+.*>|\[x[<>]|<=x|None", text)
     if command == "fit":
-        assert text[: text.index("Arguments")].count("  lineal fit ") == 3
+        assert text[: text.index("Arguments")].count("  lineal fit ") == 4
         assert text.index("--y COL") < text.index("--weights COL")
 
 

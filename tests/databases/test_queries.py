@@ -45,6 +45,35 @@ def test_a_query_fits_as_its_rows_do(database, monkeypatch):
         lineal.fit("y ~ id", lineal.query("select * from nowhere", connection))
 
 
+def _report(data, folder):
+    lineal.fit("y ~ id + g", data).report(data, folder / "report.html")
+    return [(folder / "report.html").read_text().count("<svg")]
+
+
+JOBS = {
+    "absorbed": lambda data, _: lineal.fit("y ~ id | g", data, vcov=lineal.Cluster("g")).se,
+    "lags": lambda data, _: lineal.fit("y ~ lag(y)", data, time="id", vcov=lineal.NeweyWest(2)).se,
+    "median": lambda data, _: lineal.fit("y ~ late", data, loss="median").coef,
+    "groups": lambda data, _: lineal.fit_groups("y ~ id", data, by="g").table()["coef"],
+    "folds": lambda data, _: lineal.cross_validate("y ~ id + g", data, select="aic")["rmse"],
+    "effects": lambda data, _: lineal.fit("y ~ id * g", data).effects(data)["estimate"],
+    "report": _report,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_a_job_of_several_passes_runs_one_query_at_a_time(job, monkeypatch, tmp_path):
+    """DuckDB refuses a query while the rows of another are being fetched."""
+    monkeypatch.setattr(regroup, "_ROWS", 50)
+    monkeypatch.setattr(drivers, "_ARROW_ROWS", 50)
+    with duckdb.connect() as connection:
+        connection.register("t", ROWS.to_arrow())
+        answer = job(lineal.query("select * from t", connection), tmp_path)
+    np.testing.assert_allclose(answer, job(ROWS, tmp_path), rtol=1e-9)
+
+
 def test_files_uris_and_engines(tmp_path):
     with duckdb.connect(tmp_path / "shop.duckdb") as connection:
         connection.from_arrow(ROWS.to_arrow()).create("orders")

@@ -155,6 +155,8 @@ def test_it_works_as_other_data_does(make, monkeypatch, capsys):
 @pytest.mark.parametrize("name", ["a b", "é 5%", "a[1]", "year=2020"])
 @pytest.mark.parametrize("system", [Delta, Iceberg])
 def test_an_odd_path(system, name, tmp_path):
+    if system is Delta and "=" in name and pl.__version__.startswith("1."):
+        pytest.skip("Polars 1 takes the folder for a partition, and refuses the table")
     parent = tmp_path / name
     if system is Delta:  # Its writer takes fewer paths than its reader.
         Delta(tmp_path / "plain", rows(0, 9), "g").folder.parent.rename(parent)
@@ -200,7 +202,7 @@ def test_delta_columns_that_were_renamed_are_not_read_by_their_old_names(tmp_pat
 
     table = Delta(tmp_path, rows(0, 9).cast({"x": pl.Float64}))
     rewrite_first_commit(table, swap_names)
-    with pytest.raises(DataError, match=r"cannot be read as a Delta Lake table.*reader version"):
+    with pytest.raises(DataError, match="column mapping"):
         lineal.fit("y ~ x", table.folder)
 
 

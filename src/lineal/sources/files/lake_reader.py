@@ -34,9 +34,15 @@ def open_lake(lake: Lake, wanted: Wanted, rows: int | None) -> Source:
 
 def _delta(lake: Lake) -> pl.LazyFrame:
     folder = str(lake.folder.resolve())
-    version = _library("deltalake", lake).DeltaTable(folder).version()
-    # Given the table itself, Polars 1 would not check that it has the features to read it.
-    return pl.scan_delta(folder, version=version)
+    table = _library("deltalake", lake).DeltaTable(folder)
+    # Polars 1 may read such a table by the names in its files, which are not the columns' own.
+    if table.metadata().configuration.get("delta.columnMapping.mode", "none").lower() != "none":
+        raise DataError(
+            f"{lake.folder} is {lake.kind} with column mapping, which Polars cannot read. "
+            "Open it with its own library, and give lineal the frame."
+        )
+    # Given the table itself, Polars 1 would not check for the other features that it lacks.
+    return pl.scan_delta(folder, version=table.version())
 
 
 def _iceberg(lake: Lake) -> pl.LazyFrame:
