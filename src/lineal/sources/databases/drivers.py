@@ -49,10 +49,10 @@ def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[
         connection.execute(sql)
         yield connection
     else:
-        options = {}
+        naming: dict[str, Any] = {}
         if streaming and _comes_from(connection, "psycopg2"):
-            options = {"name": _cursor_name(), "withhold": connection.autocommit}
-        with closing(connection.cursor(**options)) as cursor:
+            naming = {"name": _cursor_name(), "withhold": connection.autocommit}
+        with closing(connection.cursor(**naming)) as cursor:
             cursor.execute(sql)
             yield cursor
 
