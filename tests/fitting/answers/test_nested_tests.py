@@ -102,3 +102,15 @@ def test_the_columns_of_arrays_are_known_by_their_values():
     )
     with pytest.raises(lineal.UnavailableError, match="not nested"):
         lineal.anova(lineal.fit_arrays(np.log(X[:, 2]), y), big)
+
+
+def test_ar1_errors_are_not_nested_in_random_effects():
+    rng = np.random.default_rng(0)
+    group = np.arange(120) // 10
+    x, noise = rng.normal(size=(2, 120))
+    data = {"g": group, "x": x, "y": x + rng.normal(size=12)[group] + noise}
+    serial = lineal.fit("y ~ 1", data, errors="ar1")
+    mixed = lineal.fit("y ~ x + (1 | g)", data)
+    for fits in ((serial, mixed), (mixed, serial)):
+        with pytest.raises(lineal.UnavailableError, match="not nested"):
+            lineal.anova(*fits)

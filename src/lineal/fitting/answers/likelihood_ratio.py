@@ -70,7 +70,8 @@ def _free_covariances(model: Model) -> set[tuple[Any, ...]]:
 
 
 def _is_special_case(small: Model, big: Model) -> bool:
-    if small.level_effects.factors or big.level_effects.factors:
+    # Absorbed effects and AR(1) errors have parameters that no mixed model has.
+    if any(kind.name != MixedKind.name for model in (small, big) for kind in model.solution.kinds):
         return False
     has_effects = _free_covariances(small) <= _free_covariances(big)
     return has_effects and is_nested(small.solution, big.solution)
