@@ -205,6 +205,14 @@ class LevelEffects:
         """Their values, if a new level has the fitted rows' average; NaN if that is ambiguous."""
         return 0.0
 
+    def averaged_on_relations(self, rows: Rows, rounding: Array) -> Array | None:
+        """`RowEffects.on_relations`, for rows that may have a new level.
+
+        That has the part which all the levels share, to within each relation's `rounding`. Where
+        they differ its part is its own, and NaN.
+        """
+        return None
+
 
 class RandomDoubt(NamedTuple):
     """What random effects add to the uncertainty of some rows' predictions, in solved units."""

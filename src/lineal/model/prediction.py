@@ -1,7 +1,7 @@
 """`Predictor`: a model's predictions for one batch of rows. A bad row never spoils the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from lineal.kinds import Feature, level_effects, require
 from lineal.kinds.base import RowEffects
 from lineal.kinds.registry import random_effects
 from lineal.model.relations import relations_of
-from lineal.model.unseen import averaged_terms
+from lineal.model.unseen import averaged_codes, with_average_levels
 from lineal.solvers import Solution
 
 STATUSES = ("ok", "missing", "unseen_level", "not_estimable")
@@ -131,24 +131,33 @@ class Predictor:
         )
 
     def _averaged(self, vector: Array, rows: Rows, codes: Sequence[Array]) -> Array:
-        """The terms and the absorbed effects of rows that have a new level, in solved units."""
-        of_terms = averaged_terms(self.solution, vector, rows, codes)
-        of_effects = level_effects(self.solution).averaged(rows)
-        return of_terms - of_effects if self.residuals else of_terms + of_effects
+        """The terms and the absorbed effects of rows that have a new level, in solved units.
+
+        It is NaN for a row whose value would depend on which redundant term was left out.
+        """
+        solution = self.solution
+        effects = level_effects(solution)
+        basis, longer = with_average_levels(solution, vector)
+        codes = averaged_codes(basis, codes)
+        values = combine_columns(basis, rows, longer, codes)
+        values += -effects.averaged(rows) if self.residuals else effects.averaged(rows)
+        if np.isnan(solution.coef).any():
+            relations = relations_of(solution, has_effects=bool(effects.factors))
+            relations = relations._replace(
+                vectors=with_average_levels(solution, relations.vectors)[1],
+                shares=with_average_levels(solution, relations.shares)[1],
+            )
+            of_effects = effects.averaged_on_relations(rows, relations.allowed)
+            values[~relations.kept_by(basis, rows, codes, of_effects)] = np.nan
+        return values
 
     def _estimable(
         self, rows: Rows, codes: Sequence[Array], effects: RowEffects | None = None
     ) -> Array:
         """Whether each row keeps the relations that made terms redundant in the training rows."""
-        relations, shares, allowed = relations_of(self.solution, effects is not None)
-        found = []
-        for tile in tiles(self.solution.coding.basis, rows, relations.shape[1], codes):
-            missed = tile.times(relations)
-            if effects is not None:
-                missed = missed - effects.on_relations[tile.window]
-            own = replace(tile, z=abs(tile.z)).times(shares)
-            found.append((abs(missed) <= allowed + own).all(axis=1))
-        return np.concatenate(found)
+        relations = relations_of(self.solution, has_effects=effects is not None)
+        of_effects = None if effects is None else effects.on_relations
+        return relations.kept_by(self.solution.coding.basis, rows, codes, of_effects)
 
     def _margins(self, rows: Rows, codes: Sequence[Array], groups: list[Array]) -> Array:
         """t √(qᵀ meat q), plus σ² / w under the root for a new observation."""

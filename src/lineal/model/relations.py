@@ -1,9 +1,13 @@
 """The linear relations that made terms redundant, which a row must keep to be predicted."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from lineal.design import Basis, Rows
+from lineal.design.tiles import tiles
 from lineal.inference import statistics
 from lineal.kernels import Array
 from lineal.solvers import Solution
@@ -18,6 +22,23 @@ class Relations(NamedTuple):
     vectors: Array
     shares: Array
     allowed: Array
+
+    def kept_by(
+        self, basis: Basis, rows: Rows, codes: Sequence[Array], of_effects: Array | None
+    ) -> Array:
+        """Whether each row keeps them all. `of_effects` is its levels' part in each relation.
+
+        Where that part is NaN it may be anything, so the relation is kept.
+        """
+        found = []
+        for tile in tiles(basis, rows, self.vectors.shape[1], codes):
+            missed = tile.times(self.vectors)
+            if of_effects is not None:
+                own_part = of_effects[tile.window]
+                missed = np.where(np.isnan(own_part), 0, missed - own_part)
+            own = replace(tile, z=abs(tile.z)).times(self.shares)
+            found.append((abs(missed) <= self.allowed + own).all(axis=1))
+        return np.concatenate(found)
 
 
 def relations_of(solution: Solution, has_effects: bool) -> Relations:

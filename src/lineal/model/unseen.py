@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.design import Basis, Rows
-from lineal.design.tiles import UNSEEN, combine_columns
+from lineal.design import Basis
+from lineal.design.tiles import UNSEEN
 from lineal.errors import UnavailableError
 from lineal.kernels import Array
 from lineal.solvers import Solution
@@ -17,7 +17,7 @@ def with_average_levels(solution: Solution, vector: Array) -> tuple[Basis, Array
     """The basis with one more level in each category, and `vector` with that level's entries.
 
     Those are the averages over the other levels, each by the weight of its fitted rows. So in an
-    interaction a new level has the average slope too.
+    interaction a new level has the average slope too. A matrix stands for its columns.
     """
     basis = solution.coding.basis
     plan = basis.plan
@@ -37,14 +37,13 @@ def with_average_levels(solution: Solution, vector: Array) -> tuple[Basis, Array
             shares = np.moveaxis(cells, axis, 0).reshape(shape[axis], -1).sum(axis=1) / cells.sum()
             average = np.expand_dims(np.tensordot(shares, entries, (0, axis)), axis)
             entries = np.concatenate([entries, average], axis=axis)
-        parts.append(entries.ravel())
+        parts.append(entries.reshape(-1, *vector.shape[1:]))
     longer = replace(basis, levels=tuple((*own, "") for own in basis.levels))
     return longer, np.concatenate(parts)
 
 
-def averaged_terms(solution: Solution, vector: Array, rows: Rows, codes: Sequence[Array]) -> Array:
-    """Each row's z times the vector, where a code that is `UNSEEN` stands for the average level."""
-    basis, longer = with_average_levels(solution, vector)
+def averaged_codes(basis: Basis, codes: Sequence[Array]) -> list[Array]:
+    """The codes in the basis of `with_average_levels`: `UNSEEN` becomes the average level."""
     pairs = zip(codes, basis.levels, strict=True)
     known = [np.where(own == UNSEEN, len(levels) - 1, np.maximum(own, 0)) for own, levels in pairs]
-    return combine_columns(basis, rows, longer, [own.astype(np.int32) for own in known])
+    return [own.astype(np.int32) for own in known]

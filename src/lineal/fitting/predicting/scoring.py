@@ -13,10 +13,10 @@ from lineal.fitting.options import is_boolean, one_of, read_level
 from lineal.fitting.predicting.driver import own_weights, warn_of_unit_weights
 from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.statuses import STATUS_ADVICE, StatusCounts
-from lineal.fitting.predicting.steps import ModelStep
+from lineal.fitting.predicting.steps import BatchAnswers, ModelStep
 from lineal.kernels import Array
 from lineal.model import Model
-from lineal.model.prediction import MISSING, OK
+from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK
 from lineal.model.score import Errors, Score
 from lineal.solvers import Solution
 from lineal.support.messages import option
@@ -42,7 +42,7 @@ def score(model: Model, data: Any, weights: Any, interval: Any = None, level: An
             row_weights = np.ones(rows.count) if rows.weights is None else rows.weights
             check_weights("weight", row_weights, np.True_, batch)
             answers = step.answer(rows)
-            answers.status[np.isnan(row_weights)] = MISSING
+            _mark_unscorable(answers, row_weights)
             counts.add(answers.status)
 
             used = (answers.status == OK) & (row_weights > 0)
@@ -52,9 +52,10 @@ def score(model: Model, data: Any, weights: Any, interval: Any = None, level: An
             if interval:
                 outside += _outside(answers.numbers)[:, used] @ row_weights[used]
     if not errors.n:
+        needed = "a prediction with limits" if interval else "a prediction"
         raise DataError(
-            f"No row of {feed.name} ({counts.total:,} in all) has both a response and a "
-            "prediction, so there is nothing to score. " + STATUS_ADVICE
+            f"No row of {feed.name} ({counts.total:,} in all) has both a response and {needed}, "
+            "so there is nothing to score. " + STATUS_ADVICE
         )
     counts.warn("was not scored", "were not scored")
     found = errors.score(solution.exponent)
@@ -64,6 +65,15 @@ def score(model: Model, data: Any, weights: Any, interval: Any = None, level: An
     return replace(
         found, coverage=1 - float(outside.sum()) / errors.weight, below=below, above=above
     )
+
+
+def _mark_unscorable(answers: BatchAnswers, weights: Array) -> None:
+    """A row may have a prediction, and yet no weight, no response or no limits."""
+    status = answers.status
+    status[np.isnan(weights)] = MISSING
+    status[(status == OK) & np.isnan(answers.numbers["residual"])] = MISSING
+    if "lower" in answers.numbers:
+        status[(status == OK) & (weights > 0) & np.isnan(answers.numbers["lower"])] = NOT_ESTIMABLE
 
 
 def _request(interval: Any, level: Any) -> PredictionRequest:

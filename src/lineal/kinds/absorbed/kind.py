@@ -118,6 +118,16 @@ class AbsorbedEffects(LevelEffects):
             is_known &= are_linked | ((codes[i] < 0) & (codes[j] < 0))
         return np.where(is_known, totals[0], np.nan)
 
+    def averaged_on_relations(self, rows: Rows, rounding: Array) -> Array:
+        absorbed = self._absorbed
+        assert absorbed.effects is not None
+        total = np.zeros((rows.count, len(rounding)))
+        for f, codes in enumerate(absorbed.codes(rows)):
+            parts = absorbed.effects[absorbed.span(f), 1:]
+            of_new = np.where(np.ptp(parts, axis=0) <= rounding, parts.mean(axis=0), np.nan)
+            total += np.vstack([parts, of_new])[codes]  # The code -1 takes the last.
+        return total
+
     def of_rows(self, rows: Rows) -> RowEffects:
         absorbed = self._absorbed
         assert absorbed.effects is not None
