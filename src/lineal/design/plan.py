@@ -300,6 +300,10 @@ class Plan:
         ]
         return (*(part.expression for part in parts if part.expression), *self.absorbed_labels)
 
+    @cached_property
+    def response_names(self) -> tuple[str, ...]:
+        return tuple(response.name for response in self.responses)
+
     def with_response(self, *responses: str) -> "Plan":
         """For arrays: the plan of the same X, and the responses of these names."""
         assert self.matrix is not None
@@ -375,5 +379,5 @@ def array_plan(
         matrix=(names, singles),
     )
     # These cached properties are known already, and computing them would make every record.
-    vars(plan).update(is_plain=True, precisions=_precisions(single))
+    vars(plan).update(is_plain=True, precisions=_precisions(single), response_names=responses)
     return plan

@@ -15,6 +15,9 @@ from lineal.solvers import Solution
 if TYPE_CHECKING:
     from lineal.kinds import Kind
 
+_MODERATE = 1e100
+"""A number within this factor of 1 has a square that float64 holds with room to spare."""
+
 
 class CoefficientTable(NamedTuple):
     """An entry for each coefficient in each field; NaN where a value is undefined, or refused."""
@@ -134,10 +137,16 @@ class Estimates:
         return inverse @ np.ldexp(contrast, self.coding.coef_exponents)
 
     def errors_along(self, directions: Array) -> Array:
-        """√(aᵀ meat a) for each column a, which is scaled first so that no square overflows."""
-        units = abs(directions).max(axis=0, initial=0)
-        scaled = directions / np.where(units, units, 1)
-        return np.sqrt(self.covariance.variances(self.solution, scaled)) * units
+        """√(aᵀ meat a) for each column a. One whose square is out of range is scaled first."""
+        with np.errstate(all="ignore"):
+            errors = np.sqrt(self.covariance.variances(self.solution, directions))
+        is_extreme = ~((errors > 1 / _MODERATE) & (errors < _MODERATE))
+        if is_extreme.any():
+            extreme = directions[:, is_extreme]
+            units = abs(extreme).max(axis=0, initial=0)
+            scaled = extreme / np.where(units, units, 1)
+            errors[is_extreme] = np.sqrt(self.covariance.variances(self.solution, scaled)) * units
+        return errors
 
     def correlation_along(self, directions: Array) -> Array:
         """The correlations of the functions along these columns, which must all have errors."""

@@ -103,8 +103,12 @@ def t_p_values(t: Array, df: Array | float) -> Array:
 
 
 def t_multiples(level: float, df: Array | float) -> Array:
-    """For each df, the multiple of a standard error that gives a two-sided interval."""
-    return student.t_quantile(np.asarray(df, dtype=np.float64), (1 - level) / 2)
+    """For each df, the multiple of a standard error that gives a two-sided interval.
+
+    A quantile is slow to find, and many estimates share their degrees of freedom.
+    """
+    distinct = np.unique(np.asarray(df, dtype=np.float64))
+    return student.t_quantile(distinct, (1 - level) / 2)[distinct.searchsorted(df)]
 
 
 def f_p_value(f: float, df1: float, df2: float) -> float:

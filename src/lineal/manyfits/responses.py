@@ -15,7 +15,7 @@ from lineal.formula.tokens import Tokens
 from lineal.kinds.registry import asked_for
 from lineal.manyfits.collection import Collection, of_responses
 from lineal.manyfits.holders.interface import Holder
-from lineal.manyfits.holders.joint_responses import JointResponses
+from lineal.manyfits.holders.joint_responses import Example, JointResponses
 from lineal.manyfits.holders.separate_models import SeparateModels
 from lineal.model import Model
 from lineal.model.fit_status import OK, status_of
@@ -31,7 +31,7 @@ from lineal.solvers.routing.router import Aim, Route, routes_for, shape_of
 _FEW = 16
 """Up to this many responses, each is fitted on its own."""
 _MOST_TOGETHER = 512
-_IN_A_PART = 128
+_IN_A_PART = 192
 """A summary has room for every two responses, so past the first number they go in parts."""
 _LEAST_LEFT = 1e-4
 """A residual sum of squares of this share of the total keeps 11 digits in float64."""
@@ -40,15 +40,17 @@ _LEAST_LEFT = 1e-4
 def fit_responses(feed: Feed, options: Options, names: Sequence[str] | None = None) -> Collection:
     """A model for each response, under its name. `names` are those of an array's columns."""
     joint = Problem(feed, options.extended)
-    names = names or [response.name for response in feed.plan.responses]
+    names = names or feed.plan.response_names
     holders: list[Holder] = []
+    example = None
     done = 0
     for part in _parts(joint):
         own = names[done : done + len(part.plan.responses)]
-        holder: Holder | None = _fit_jointly(part, options, own, first=done)
-        if holder is None:
-            holder = SeparateModels(dict(enumerate(_fit_each(part, options, own), done)))
-        holders.append(holder)
+        if together := _fit_jointly(part, options, own, done, example):
+            example = together.example
+            holders.append(together)
+        else:
+            holders.append(SeparateModels(dict(enumerate(_fit_each(part, options, own), done))))
         done += len(own)
     return of_responses(feed.plan.formula, names, holders, feed.row_counts.dropped)
 
@@ -60,15 +62,18 @@ def _parts(joint: Problem) -> list[Problem]:
     if not plan.from_arrays or count <= max(_MOST_TOGETHER, plan.n_predictors):
         return [joint]
     runs = np.array_split(np.arange(count), -(-count // max(_IN_A_PART, plan.n_predictors)))
-    return joint.in_parts([plan.with_response(*map(str, range(len(run)))) for run in runs])
+    sizes = list(map(len, runs))
+    plans = {size: plan.with_response(*map(str, range(size))) for size in set(sizes)}
+    return joint.in_parts([plans[size] for size in sizes])
 
 
 def _fit_jointly(
-    joint: Problem, options: Options, names: Sequence[str], first: int
+    joint: Problem, options: Options, names: Sequence[str], first: int, example: Example | None
 ) -> JointResponses | None:
     """Many responses of dense arrays by one factorization; None unless they are all easy.
 
-    `first` is the number of the first among all the responses.
+    `first` is the number of the first among all the responses, and `example` that of any earlier
+    part.
     """
     plan = joint.plan
     passes = joint.passes
@@ -104,9 +109,10 @@ def _fit_jointly(
         own = summary.for_response(index, plan.with_response(names[index]))
         return fit_model(summary_problem(own, selection, counts, threads), solver)
 
-    if status_of(make_model(0)) != OK:
+    example = example or Example(make_model(0), float(rss[0]))
+    if status_of(example.model) != OK:
         return None
-    return JointResponses(make_model, first, coef=solved.coef, sigmas=np.sqrt(rss / rss[0]))
+    return JointResponses(make_model, first, example, coef=solved.coef, rss=rss)
 
 
 def _ridge_alpha(solver: Solver) -> float | None:

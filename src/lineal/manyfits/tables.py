@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
+from lineal.inference.statistics import t_multiples
 from lineal.kernels import Array
 from lineal.kernels.student import t_tails
 from lineal.manyfits.collection import Collection
@@ -13,7 +14,6 @@ from lineal.manyfits.holders.interface import (
     STATISTICS,
     StackedCoefficients,
     StatisticOf,
-    t_quantiles,
 )
 from lineal.manyfits.keys import key_names
 from lineal.model.fit_status import NO_ROWS, STATUSES
@@ -52,9 +52,9 @@ def coefficient_table(collection: Collection, level: float) -> pl.DataFrame:
         statuses = pl.Series(STATUSES).gather(collection.statuses[members]).gather(key_rows)
 
         if stacked.term_df is None:
-            multiples = t_quantiles(level, df).repeat(sizes)
+            multiples = t_multiples(level, df).repeat(sizes)
         else:
-            multiples = t_quantiles(level, np.nan_to_num(term_df))
+            multiples = t_multiples(level, np.nan_to_num(term_df))
         margin = np.multiply(se, multiples, out=upper)
         np.subtract(coef, margin, out=lower)
         upper += coef
@@ -83,8 +83,10 @@ def _all_coefficients(collection: Collection) -> tuple[StackedCoefficients, Arra
     coef = [np.full(1, np.nan)]
     se = [np.full(1, np.nan)]
     parts = [holder.coefficients() for holder in collection.holders]
+    filled = 1
     for holder, own in zip(collection.holders, parts, strict=True):
-        starts[holder.members] = sum(map(len, coef)) + own.sizes.cumsum() - own.sizes
+        starts[holder.members] = filled + own.sizes.cumsum() - own.sizes
+        filled += len(own.coef)
         sizes[holder.members] = own.sizes
         df[holder.members] = own.df
         terms.append(own.terms + np.uint32(len(names)))

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from lineal.drawing.canvas import COLOURS, MUTED, NewFigure, literal
 from lineal.errors import DataError, OptionError
+from lineal.inference.statistics import t_multiples
 from lineal.kernels import Array
-from lineal.manyfits.holders.interface import t_quantiles
 from lineal.plots.term_panels import chosen_terms, finish, term_panels
 from lineal.sources import Wanted, open_source
 
@@ -51,7 +51,7 @@ def plot_windows(
     for rows, name, colour in zip(lines, groups, COLOURS, strict=False):
         own = windows[rows]
         rank = sum(own[f"coef_{term}"].is_not_null().to_numpy().astype(int) for term in known)
-        multiple = t_quantiles(level, own["n"].to_numpy() - rank)
+        multiple = t_multiples(level, own["n"].to_numpy() - rank)
         for panel, term in zip(axes, terms, strict=True):
             coef = own[f"coef_{term}"].to_numpy()
             margin = own[f"se_{term}"].to_numpy() * multiple

@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -59,15 +59,42 @@ class Answer(NamedTuple):
         return self.frame
 
 
-class _Row(NamedTuple):
-    """One estimate: the average at position `plus`, less that at `minus`."""
+@dataclass
+class _Lines:
+    """One group's lines of the table, by column, since all the pairs of some means are many.
 
-    point: int
-    """Which combination of the values in ``at`` it is for."""
-    column: str
-    level: str | None
-    plus: int
-    minus: int | None = None
+    Each line's estimate is the average at position `plus`, less that at `minus` unless that is -1.
+    """
+
+    points: list[int] = field(default_factory=list)
+    """Which combination of the values in ``at`` each is for."""
+    columns: list[str] = field(default_factory=list)
+    levels: list[str | None] = field(default_factory=list)
+    """None for a slope."""
+    plus: list[int] = field(default_factory=list)
+    minus: list[int] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.plus)
+
+    def add(
+        self,
+        point: int,
+        column: str,
+        levels: Sequence[str | None],
+        plus: Iterable[int],
+        minus: Iterable[int] | None = None,
+    ) -> None:
+        """A line for each of the `levels`."""
+        self.points += [point] * len(levels)
+        self.columns += [column] * len(levels)
+        self.levels += levels
+        self.plus += plus
+        self.minus += [-1] * len(levels) if minus is None else minus
+
+    def name(self, line: int) -> str:
+        level = self.levels[line]
+        return self.columns[line] if level is None else f"{self.columns[line]}[{level}]"
 
 
 def effects(
@@ -168,7 +195,7 @@ class Question:
         self.grouping_columns = model.level_effects.columns | self._only_random()
         """Those whose levels have effects that are not among the coefficients."""
         self.averages: list[Average] = []
-        self.rows: list[_Row] = []
+        self.lines = _Lines()
         self.notes: list[Note] = []
         self.references: dict[str, str] = {}
         self.stepped: set[str] = set()
@@ -195,11 +222,11 @@ class Question:
             for point, where in enumerate(points):
                 if name not in levels:
                     slope = self._add(where, Average(), name, slope=True)
-                    self.rows.append(_Row(point, name, None, slope))
+                    self.lines.add(point, name, [None], [slope])
                     continue
                 added = {k: self._add(where, each, name) for k, each in levels[name].items()}
                 reference = added.pop(self.references[name])
-                self.rows += [_Row(point, name, k, i, reference) for k, i in added.items()]
+                self.lines.add(point, name, list(added), added.values(), [reference] * len(added))
         return self._answer()
 
     def means(self, of: Any, pairs: Adjustment | Literal[False]) -> Answer:
@@ -218,15 +245,19 @@ class Question:
             averaged_rows.check_estimates(count, self.basis.size)
         # In a difference of one column's levels, what does not move with that column cancels.
         moved = names[0] if pairs and len(names) == 1 else None
+        labels = [label for label, _ in cells]
+        if pairs:
+            firsts, seconds = pairs_of(len(cells), pairs)
+            of_means = pl.Series(labels, dtype=pl.String)
+            labels = (of_means.gather(seconds) + " - " + of_means.gather(firsts)).to_list()
         for point, where in enumerate(points):
-            added = [(label, self._add(where, each, moved)) for label, each in cells]
+            added = np.array([self._add(where, each, moved) for _, each in cells])
             if pairs:
-                self.rows += [
-                    _Row(point, heading, f"{b} - {a}", j, i)
-                    for (a, i), (b, j) in pairs_of(added, pairs)
-                ]
+                self.lines.add(
+                    point, heading, labels, added[seconds].tolist(), added[firsts].tolist()
+                )
             else:
-                self.rows += [_Row(point, heading, label, i) for label, i in added]
+                self.lines.add(point, heading, labels, added.tolist())
         return self._answer(pairs or None, are_levels=not pairs)
 
     def _cells(self, names: Sequence[str], reference_first: bool) -> list[tuple[str, Average]]:
@@ -425,7 +456,7 @@ class Question:
 
     def _answer(self, adjustment: Adjustment | None = None, are_levels: bool = False) -> Answer:
         """Runs the pass. The estimates `are_levels` of the prediction, or else differences."""
-        if not self.rows:
+        if not self.lines:
             raise UnavailableError("There is nothing to compare: no predictor varies here.")
         model = self.model
         averaged = averaged_rows.average(
@@ -462,7 +493,6 @@ class Question:
         size = gradients.count // n_families
         if adjustment == "holm" and size > 1 and self.model.estimates.has_errors:
             self.notes.append(Note(ONLY_P_IS_ADJUSTED))
-        pairs = np.array([(row.plus, row.minus) for row in self.rows[:size]])
         for start in range(0, gradients.count, size):
             own = slice(start, start + size)
             adjust(
@@ -470,18 +500,17 @@ class Question:
                 adjustment,
                 estimates=self.model.estimates,
                 gradients=gradients.within(own),
-                pairs=pairs,
                 level=self.level,
             )
 
     def _gradients(self, averages: Array) -> Gradients:
         """Those of each estimate of each group in turn, from an array for each group."""
-        averaged_rows.check_estimates(len(averages) * len(self.rows), self.basis.size)
+        averaged_rows.check_estimates(len(averages) * len(self.lines), self.basis.size)
         starts = averages.shape[1] * np.arange(len(averages))[:, None]
-        minus = np.array([-1 if row.minus is None else row.minus for row in self.rows])
-        return Gradients(
+        minus = np.array(self.lines.minus)
+        return Gradients.of(
             averages=averages.reshape(-1, self.basis.size),
-            plus=(starts + np.array([row.plus for row in self.rows])).ravel(),
+            plus=(starts + np.array(self.lines.plus)).ravel(),
             minus=np.where(minus < 0, -1, starts + minus).ravel(),
         )
 
@@ -490,18 +519,20 @@ class Question:
         parts = []
         lacking = []
         for piece in gradients.pieces():
-            is_infinite = ~np.isfinite(piece).all(axis=1)
-            piece[is_infinite] = 0
+            is_infinite = np.isnan(piece @ np.zeros(piece.shape[1]))  # 0 times infinity is NaN.
+            piece.data[is_infinite.repeat(np.diff(piece.indptr))] = 0
             is_unknown = ~delta_method.estimable(self.model.solution, piece)
-            piece[is_infinite | is_unknown] = np.nan
-            parts.append(delta_method.of_gradients(self.model.estimates, piece, self.level))
+            part = delta_method.of_gradients(self.model.estimates, piece)
+            part[:, is_infinite | is_unknown] = np.nan
+            parts.append(part)
             lacking.append([is_infinite, is_unknown])
         self._note_undefined(*np.hstack(lacking))
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        estimate, se, df = np.hstack(parts)
+        return delta_method.tested(estimate, se, df, self.level)
 
     def _with_level_effects(self, values: dict[str, Array], effects: Array) -> dict[str, Array]:
         """The means with each group's average effect added, which leaves them without errors."""
-        added = np.ldexp(effects, self.model.solution.exponent).repeat(len(self.rows))
+        added = np.ldexp(effects, self.model.solution.exponent).repeat(len(self.lines))
         text = "These means hold the absorbed effects, whose errors are not computed. "
         remedy = "see the errors of their differences with " + option("tukey", text='pairs="tukey"')
         self.notes.append(Note(text + advice(remedy)))
@@ -512,18 +543,18 @@ class Question:
         self, keys: list[pl.Series], fixed: list[pl.Series], n_groups: int
     ) -> list[pl.Series]:
         """The columns that say which estimate each line is: ``by``, ``at``, column and level."""
-        rows = self.rows
-        group_of = np.arange(n_groups).repeat(len(rows))
-        row_of = np.tile(np.arange(len(rows)), n_groups)
+        lines = self.lines
+        group_of = np.arange(n_groups).repeat(len(lines))
+        row_of = np.tile(np.arange(len(lines)), n_groups)
         front = [key.gather(group_of) for key in keys]
         if fixed:
-            points = np.array([row.point for row in rows])[row_of]
+            points = np.array(lines.points)[row_of]
             places = np.unravel_index(points, list(map(len, fixed)))
             front += map(pl.Series.gather, fixed, places)
         return [
             *(each.alias(f"{each.name}_key") if each.name in _RESULTS else each for each in front),
-            pl.Series("column", [row.column for row in rows]).gather(row_of),
-            pl.Series("level", [row.level for row in rows], pl.String).gather(row_of),
+            pl.Series("column", lines.columns).gather(row_of),
+            pl.Series("level", lines.levels, pl.String).gather(row_of),
         ]
 
     def values_of(self, name: str, values: Sequence[Any]) -> pl.Series:
@@ -541,8 +572,7 @@ class Question:
             "a change in one of some columns that only moved together",
         )
         for lacking, cause in zip((is_infinite, is_unknown), causes, strict=True):
-            rows = (self.rows[i % len(self.rows)] for i in np.flatnonzero(lacking))
-            names = (r.column if r.level is None else f"{r.column}[{r.level}]" for r in rows)
+            names = map(self.lines.name, np.flatnonzero(lacking) % len(self.lines))
             if listed := listing(list(dict.fromkeys(names))):
                 self.notes.append(Note(f"The answer for {listed} is not estimable: {cause}."))
 

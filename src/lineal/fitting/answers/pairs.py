@@ -1,11 +1,11 @@
 """Which means ``pairs=`` compares, and how a family of such comparisons is adjusted."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from lineal.errors import OptionError
 from lineal.fitting.options import is_boolean
@@ -14,7 +14,6 @@ from lineal.inference.answers import delta_method, families
 from lineal.kernels import Array
 from lineal.support.messages import advice, option
 
-T = TypeVar("T")
 Adjustment = Literal["holm", "tukey", "dunnett"]
 _NAMED: tuple[Adjustment, ...] = ("tukey", "dunnett")
 
@@ -24,17 +23,26 @@ ONLY_P_IS_ADJUSTED = (
 )
 
 
-_NUMBERS_AT_ONCE = 250_000
+_NUMBERS_AT_ONCE = 1_000_000
 
 
 class Gradients(NamedTuple):
-    """The gradients of estimates that are averages, or differences of two, in the basis."""
+    """The gradients of estimates that are averages, or differences of two, in the basis.
 
-    averages: Array
-    """A row for each."""
+    They are sparse, because two levels of a category differ in only a few columns.
+    """
+
+    averages: csr_array
+    """A row for each, and last a row of zeros."""
     plus: Array
     minus: Array
     """For each estimate, the row that is added, and the row that is subtracted or else -1."""
+
+    @classmethod
+    def of(cls, averages: Array, plus: Array, minus: Array) -> "Gradients":
+        rows = csr_array(averages)
+        rows.resize(len(averages) + 1, averages.shape[1])
+        return cls(rows, plus, minus)
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -43,15 +51,12 @@ class Gradients(NamedTuple):
     def within(self, chosen: Array | slice) -> "Gradients":
         return Gradients(self.averages, self.plus[chosen], self.minus[chosen])
 
-    def pieces(self) -> Iterator[Array]:
-        """A row for each estimate, a few at a time: all the pairs' would take gigabytes."""
+    def pieces(self) -> Iterator[csr_array]:
+        """A row for each estimate, a few at a time: all the pairs' directions take gigabytes."""
         step = max(1, _NUMBERS_AT_ONCE // self.averages.shape[1])
         for start in range(0, self.count, step):
-            piece = self.averages[self.plus[start : start + step]]
-            minus = self.minus[start : start + step]
-            with np.errstate(invalid="ignore"):
-                np.subtract(piece, self.averages[minus], out=piece, where=minus[:, None] >= 0)
-            yield piece
+            own = slice(start, start + step)
+            yield self.averages[self.plus[own]] - self.averages[self.minus[own]]
 
 
 def read_pairs(pairs: Any) -> Adjustment | None:
@@ -70,11 +75,12 @@ def count_pairs(n_means: int, adjustment: Adjustment) -> int:
     return n_means - 1 if adjustment == "dunnett" else math.comb(n_means, 2)
 
 
-def pairs_of(means: Sequence[T], adjustment: Adjustment) -> list[tuple[T, T]]:
-    """Each pair, with first the mean that is subtracted. The reference must lead the `means`."""
+def pairs_of(n_means: int, adjustment: Adjustment) -> tuple[Array, Array]:
+    """For each pair, the mean that is subtracted and the other one. The reference is number 0."""
     if adjustment == "dunnett":
-        return [(means[0], other) for other in means[1:]]
-    return list(itertools.combinations(means, 2))
+        return np.zeros(n_means - 1, dtype=np.int64), np.arange(1, n_means)
+    first, second = np.triu_indices(n_means, 1)
+    return first, second
 
 
 def adjust(
@@ -83,13 +89,11 @@ def adjust(
     *,
     estimates: Estimates,
     gradients: Gradients,
-    pairs: Array,
     level: float,
 ) -> None:
     """Overwrite the p-values of one family of comparisons and, except for Holm's, the limits.
 
-    Each comparison has an entry in `gradients`, and a row of `pairs` that numbers its two means.
-    One that has no test is no part of the family.
+    Each comparison has an entry in `gradients`. One that has no test is no part of the family.
     """
     if adjustment == "holm":
         family["p"][:] = families.holm(family["p"])
@@ -105,7 +109,8 @@ def adjust(
     df = min(float(np.min(estimates.df_along(piece))) for piece in directions())
     largest_t: families.Tukey | families.Dunnett
     if adjustment == "tukey":
-        largest_t = families.Tukey(n_means=len(np.unique(pairs[tested])), df=df)
+        means = np.union1d(gradients.plus[tested], gradients.minus[tested])
+        largest_t = families.Tukey(n_means=len(means), df=df)
     else:
         largest_t = families.Dunnett(estimates.correlation_along(np.hstack([*directions()])), df)
     margin = family["se"][tested] * largest_t.multiple(level)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from lineal.kernels import Array
 from lineal.pickles import Pickled
 from lineal.solvers import Solution
 from lineal.support.messages import listing
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def tested(estimate: Array, se: Array, df: Array | float, level: float) -> dict[
     }
 
 
-def estimable(solution: Solution, gradients: Array) -> Array:
+def estimable(solution: Solution, gradients: "csr_array") -> Array:
     """Whether each row g, in the basis, has the same g·b in every least-squares solution.
 
     It has if g is orthogonal to each relation that made a term redundant. A penalty picks one
@@ -53,31 +57,34 @@ def estimable(solution: Solution, gradients: Array) -> Array:
     summary = solution.summary
     is_picked = solution.penalty is not None and not np.isnan(solution.coef).any()
     if factorization is None or summary is None or is_picked or factorization.kept.all():
-        return np.ones(len(gradients), dtype=bool)
+        return np.ones(gradients.shape[0], dtype=bool)
     null = factorization.remainders[~factorization.kept].T
     rounding = abs(gradients) @ abs(null) * statistics.relation_tolerance(summary.plan)
     # A relation's multipliers are known only as well as its columns, in their root mean square.
     doubt = (factorization.noise + statistics.MULTIPLIER_ROUNDING * summary.norms) @ abs(null)
     doubt /= summary.total_weight**0.5
-    allowed = rounding + 10 * np.outer(abs(gradients).max(axis=1), doubt)
+    allowed = rounding + 10 * np.outer(abs(gradients).max(axis=1).toarray(), doubt)
     return np.asarray((abs(gradients @ null) <= allowed).all(axis=1))
 
 
-def of_gradients(estimates: Estimates, gradients: Array, level: float) -> dict[str, Array]:
-    """g·b for each row g in the basis. A fit without standard errors gives the estimates alone."""
+def of_gradients(estimates: Estimates, gradients: "csr_array") -> Array:
+    """For each row g in the basis, a column of g·b, its standard error and its degrees of freedom.
+
+    A fit without standard errors has NaN for those.
+    """
     solution = estimates.solution
     values = np.ldexp(gradients @ solution.fitted, solution.exponent)
     if not estimates.has_errors:
-        return tested(values, se=np.full(len(values), np.nan), df=1, level=level)
+        return np.array(np.broadcast_arrays(values, np.nan, 1))
     directions = directions_of(estimates, gradients)
     se = np.ldexp(estimates.errors_along(directions), solution.exponent)
-    return tested(values, se, estimates.df_along(directions), level)
+    return np.array(np.broadcast_arrays(values, se, estimates.df_along(directions)))
 
 
-def directions_of(estimates: Estimates, gradients: Array) -> Array:
+def directions_of(estimates: Estimates, gradients: "csr_array") -> Array:
     """For each row g in the basis, a column with the direction of g·b in q."""
     factorization = statistics.checked_factorization(estimates.solution, "errors")
-    return (gradients @ factorization.orthonormal).T
+    return np.asarray(gradients @ factorization.orthonormal).T
 
 
 def estimate(estimates: Estimates, text: str, level: float) -> Estimate:

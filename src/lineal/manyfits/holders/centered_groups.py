@@ -15,9 +15,10 @@ from lineal.design import Monomial, Rows
 from lineal.design.screening import incomplete
 from lineal.fitting.options import DEFAULT_LEVEL
 from lineal.fitting.predicting.request import PredictionRequest
+from lineal.inference.statistics import t_multiples
 from lineal.kernels import Array
 from lineal.kernels.group_solve import predict_groups, shifted_columns
-from lineal.manyfits.holders.interface import IN_DOUBT, t_quantiles
+from lineal.manyfits.holders.interface import IN_DOUBT
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, Predicted
 from lineal.moments.grouped import GroupSums
 from lineal.solvers.direct.bulk import (
@@ -70,7 +71,7 @@ class CenteredGroups:
             with np.errstate(all="ignore"):
                 if request.interval == "prediction":
                     variances += self._scaled_error_variances(members, rows.weights)
-                multiples = t_quantiles(request.level or DEFAULT_LEVEL, df) / np.sqrt(df)
+                multiples = t_multiples(request.level or DEFAULT_LEVEL, df) / np.sqrt(df)
                 margin = multiples[members] * np.sqrt(variances)
 
         unanswered = np.flatnonzero(~np.isfinite(fit))

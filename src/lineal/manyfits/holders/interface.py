@@ -11,7 +11,6 @@ from lineal.fitting.predicting.request import PredictionRequest
 from lineal.fitting.predicting.rescaling import Rescaling
 from lineal.fitting.predicting.steps import BatchAnswers
 from lineal.kernels import Array
-from lineal.kernels.student import t_quantile
 from lineal.model import Model
 
 COUNTS = ("n", "n_dropped", "rank", "df_resid")
@@ -106,12 +105,3 @@ def errors_and_df(model: Model) -> tuple[Array, float]:
     if solution.refusal is not None:
         return np.full(len(solution.coef), np.nan), 0.0
     return model.se, float(model.covariance.df(solution))
-
-
-def t_quantiles(level: float, df: Array) -> Array:
-    """The multiple of a standard error in a two-sided interval, for each of many fits.
-
-    A quantile is slow to find, and many fits share their degrees of freedom.
-    """
-    distinct = np.unique(df)
-    return t_quantile(distinct, (1 - level) / 2)[distinct.searchsorted(df)]

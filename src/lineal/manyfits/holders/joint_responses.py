@@ -1,6 +1,7 @@
 """The holder of many responses that were solved by one factorization."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,24 +11,38 @@ from lineal.model import Model
 from lineal.model.fit_status import OK
 
 
+class Example(NamedTuple):
+    """The model of one response, which stands for all those that have the same terms."""
+
+    model: Model
+    rss: float
+    """In the user's units."""
+
+
 class JointResponses(Holder):
     """Responses with the same rows and terms, none of them redundant, and classical errors.
 
     They share XᵀX, so their standard errors differ only by the factor sigma, and whatever is true
-    of the first response's terms is true of all.
+    of the example's terms is true of all.
     """
 
     def __init__(
-        self, make_model: Callable[[int], Model], first: int, coef: Array, sigmas: Array
+        self,
+        make_model: Callable[[int], Model],
+        first: int,
+        example: Example,
+        coef: Array,
+        rss: Array,
     ) -> None:
         """`make_model` counts from 0, and the members from `first`.
 
-        `coef` has a row for each response. `sigmas` are multiples of the first response's.
+        `coef` has a row for each response, and `rss` an entry.
         """
         self.members = first + np.arange(len(coef))
+        self.example = example
         self._make_model = make_model
         self._coef = coef
-        self._sigmas = sigmas
+        self._rss = rss
 
     def model(self, member: int) -> Model:
         return self._make_model(member - int(self.members[0]))
@@ -36,15 +51,16 @@ class JointResponses(Holder):
         return np.full(len(self.members), OK)
 
     def coefficients(self) -> StackedCoefficients:
-        first = self._make_model(0)
-        se, df = errors_and_df(first)
+        model = self.example.model
+        se, df = errors_and_df(model)
         return StackedCoefficients.of_same_terms(
-            first.solution.coding.names,
+            model.solution.coding.names,
             coef=self._coef,
-            se=np.outer(self._sigmas, se),
+            se=np.outer(np.sqrt(self._rss / self.example.rss), se),
             df=np.full(len(self.members), df),
         )
 
     def models_to_warn_of(self) -> Iterator[tuple[int, Model]]:
-        first = self._make_model(0)
-        return ((member, first) for member in self.members.tolist())
+        model = self.example.model
+        if any(note.warn for note in model.notes):
+            yield from ((member, model) for member in self.members.tolist())
