@@ -1,6 +1,5 @@
 """Fits the best subset of a formula's terms, from the one summary of them all."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,7 @@ from lineal.kinds.projection import ProjectionFitter
 from lineal.model import Model
 from lineal.model.subsets import Subsets
 from lineal.passes import Feed
-from lineal.solvers import Problem
+from lineal.solvers import Problem, criteria
 from lineal.solvers.auto import Auto
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.panel.joint import Joint
@@ -98,13 +97,13 @@ def _table(search: Search, terms: list[list[Term]], held_out: Array | None) -> S
     rss = np.array([each.rss for each in subsets])
     ranks = np.array([each.rank for each in subsets])
     parameters = (solution.rank or 0) - ranks.max(initial=0) + ranks + 1
-    deviances = np.array([-2 * statistics.loglik(replace(solution, rss=own)) for own in rss])
+    logliks = np.array([statistics.loglik(replace(solution, rss=own)) for own in rss])
     return Subsets(
         sizes=tuple(search.subsets)[1:],
         terms=tuple(tuple(term.name for term in each) for each in terms[1:]),
         rss=np.ldexp(rss, solution.squares_exponent),
-        aic=deviances + 2 * parameters,
-        bic=deviances + math.log(solution.n) * parameters,
+        aic=criteria.aic(logliks, parameters),
+        bic=criteria.bic(logliks, parameters, solution.n),
         cv=None if held_out is None else np.ldexp(held_out[1:], 2 * solution.exponent),
     )
 

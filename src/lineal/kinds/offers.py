@@ -111,6 +111,12 @@ _NOT_LEAST_SQUARES = Lack(
     "A fit with instruments has no {what}, since it does not make its residuals' sum of squares "
     "least. Use test() and iv_tests()."
 )
+_LEAVE_OUT_AR1 = "leave out " + option("errors")
+_SERIAL_ERRORS = Lack(
+    "AR(1) errors are a model of the covariance, so the fit takes no "
+    + option("vcov")
+    + ". Leave out one or the other."
+)
 
 TABLE = {
     Feature.ERRORS: Offer(
@@ -118,12 +124,12 @@ TABLE = {
     ),
     Feature.ROBUST_ERRORS: Offer(
         "robust and clustered errors",
-        lacks={"mixed": _NO_ROBUST_ERRORS},
+        lacks={"mixed": _NO_ROBUST_ERRORS, "serial": _SERIAL_ERRORS},
         needs_errors="standard errors, robust or not",
     ),
     Feature.LEVERAGE_ERRORS: Offer(
         "HC2 and HC3",
-        lacks=_NO_LEVERAGES | {"mixed": _NO_ROBUST_ERRORS},
+        lacks=_NO_LEVERAGES | {"mixed": _NO_ROBUST_ERRORS, "serial": _SERIAL_ERRORS},
         needs_errors="standard errors, robust or not",
     ),
     Feature.INTERVALS: Offer(
@@ -167,7 +173,14 @@ TABLE = {
     ),
     Feature.ANOVA: Offer(
         "`anova`, of one fit or several",
-        lacks={"instrumented": _NOT_LEAST_SQUARES, **_NO_SQUARES},
+        lacks={
+            "instrumented": _NOT_LEAST_SQUARES,
+            **_NO_SQUARES,
+            "serial": Lack(
+                "A fit with AR(1) errors has no {what}, whose sums of squares assume independent "
+                "Use test()."
+            ),
+        },
         needs_errors="analysis of variance",
     ),
     Feature.WILD_TEST: Offer(
@@ -182,6 +195,7 @@ TABLE = {
             "mixed": Lack(
                 "A mixed fit has no wild bootstrap, which ignores its levels. Use test()."
             ),
+            "serial": Lack("A fit with AR(1) errors has no wild bootstrap. Use test()."),
         },
         needs_errors="hypothesis tests",
     ),
@@ -189,7 +203,10 @@ TABLE = {
         "`influence`",
         lacks=_NO_LEVERAGES
         | _for_losses("has no measures of influence, which are those of least squares.")
-        | {"mixed": Lack("A mixed fit has no measures of influence. Plot its levels' effects.")},
+        | {
+            "mixed": Lack("A mixed fit has no measures of influence. Plot its levels' effects."),
+            "serial": Lack("A fit with AR(1) errors has no measures of influence."),
+        },
         needs_errors="influence measures",
     ),
     Feature.DIAGNOSTICS: Offer(
@@ -208,7 +225,11 @@ TABLE = {
             "mixed": Lack(
                 "The residual tests assume independent rows, which a mixed fit does not. Look at "
                 "the plots of its residuals and of its levels' effects."
-            )
+            ),
+            "serial": Lack(
+                "The residual tests assume independent rows, which AR(1) errors are not. "
+                + advice("look at the plots of the residuals", _LEAVE_OUT_AR1)
+            ),
         },
         needs_errors="diagnostics",
     ),
@@ -218,7 +239,10 @@ TABLE = {
             Lack("A fit with absorbed effects or instruments does not keep its leverages.")
         )
         | _for_losses("has no leverages.")
-        | {"mixed": Lack("A mixed fit has no leverages.")},
+        | {
+            "mixed": Lack("A mixed fit has no leverages."),
+            "serial": Lack("A fit with AR(1) errors has no leverages."),
+        },
         needs_errors="leverages",
     ),
     Feature.EFFECT_OF_FACTOR: Offer(
@@ -255,6 +279,9 @@ TABLE = {
             "mixed": Lack(
                 "A mixed fit cannot take more rows. Fit all again, which takes one pass."
             ),
+            "serial": Lack(
+                "A fit with AR(1) errors cannot take more rows, which would change rho. Fit all again."
+            ),
         },
     ),
     Feature.ANY_SOLVER: Offer(
@@ -279,7 +306,12 @@ TABLE = {
                 "A mixed fit maximises its likelihood, so it takes no penalty and no other solver. "
                 "Leave those out.",
                 OptionError,
-            )
+            ),
+            "serial": Lack(
+                "A fit with AR(1) errors maximises its likelihood, so it takes no penalty and no other "
+                "solver. Leave those out.",
+                OptionError,
+            ),
         },
     ),
     Feature.OTHER_KINDS: Offer(
@@ -294,7 +326,15 @@ TABLE = {
                 "Random terms do not go with absorbed effects or instruments. Make each factor "
                 "random, (1 | g), or write it as a term, C(g).",
                 FormulaError,
-            )
+            ),
+            "serial": Lack(
+                "AR(1) errors go only with plain terms: no absorbed or random effects, and no instruments. "
+                + advice(
+                    "write a factor as a term, C(...)",
+                    _LEAVE_OUT_AR1 + " and use Newey-West errors",
+                ),
+                OptionError,
+            ),
         },
     ),
     Feature.WINDOWS: Offer(
@@ -316,7 +356,10 @@ TABLE = {
             )
         }
         | _for_losses("cannot be rolled, since a window is solved from sums.", OptionError)
-        | {"mixed": Lack("A window has no random effects. Fit each group with by=.", FormulaError)},
+        | {
+            "mixed": Lack("A window has no random effects. Fit each group with by=.", FormulaError),
+            "serial": Lack("A window has no AR(1) errors. " + advice(_LEAVE_OUT_AR1), OptionError),
+        },
     ),
     Feature.CROSS_VALIDATION: Offer(
         "`cross_validate`",
@@ -345,6 +388,13 @@ TABLE = {
                 + ", and score the others.",
                 FormulaError,
             ),
+            "serial": Lack(
+                "A fit with AR(1) errors is not cross-validated, since a fold's errors are related to the "
+                "others'. Fit the earlier rows with "
+                + option("where")
+                + ", and score the later ones.",
+                OptionError,
+            ),
         },
     ),
     Feature.SUBSETS: Offer(
@@ -358,56 +408,10 @@ TABLE = {
             "instrumented": _NOT_LEAST_SQUARES,
             **_NO_SQUARES,
             "mixed": Lack("A mixed fit has no {what}, since its variances change with its terms."),
+            "serial": Lack("A fit with AR(1) errors has no {what}, as rho changes with its terms."),
         },
         needs_errors="shares of R²",
     ),
-}
-
-_LEAVE_OUT = "leave out " + option("errors")
-_SERIAL_ERRORS = Lack(
-    "AR(1) errors are a model of the covariance, so the fit takes no "
-    + option("vcov")
-    + ". Leave out one or the other."
-)
-_SERIAL_LACKS = {
-    Feature.ROBUST_ERRORS: _SERIAL_ERRORS,
-    Feature.LEVERAGE_ERRORS: _SERIAL_ERRORS,
-    Feature.ANOVA: Lack(
-        "A fit with AR(1) errors has no {what}, whose sums of squares assume independent rows. "
-        "Use test()."
-    ),
-    Feature.WILD_TEST: Lack("A fit with AR(1) errors has no wild bootstrap. Use test()."),
-    Feature.INFLUENCE: Lack("A fit with AR(1) errors has no measures of influence."),
-    Feature.DIAGNOSTICS: Lack(
-        "The residual tests assume independent rows, which AR(1) errors are not. "
-        + advice("look at the plots of the residuals", _LEAVE_OUT)
-    ),
-    Feature.LEVERAGE_PLOT: Lack("A fit with AR(1) errors has no leverages."),
-    Feature.UPDATE: Lack(
-        "A fit with AR(1) errors cannot take more rows, which would change rho. Fit all again."
-    ),
-    Feature.ANY_SOLVER: Lack(
-        "A fit with AR(1) errors maximises its likelihood, so it takes no penalty and no other "
-        "solver. Leave those out.",
-        OptionError,
-    ),
-    Feature.OTHER_KINDS: Lack(
-        "AR(1) errors go only with plain terms: no absorbed or random effects, and no instruments. "
-        + advice("write a factor as a term, C(...)", _LEAVE_OUT + " and use Newey-West errors"),
-        OptionError,
-    ),
-    Feature.SUBSETS: Lack("A fit with AR(1) errors has no {what}, as rho changes with its terms."),
-    Feature.WINDOWS: Lack("A window has no AR(1) errors. " + advice(_LEAVE_OUT), OptionError),
-    Feature.CROSS_VALIDATION: Lack(
-        "A fit with AR(1) errors is not cross-validated, since a fold's errors are related to the "
-        "others'. Fit the earlier rows with " + option("where") + ", and score the later ones.",
-        OptionError,
-    ),
-}
-"""The last column of the table."""
-TABLE |= {
-    feature: TABLE[feature]._replace(lacks={**TABLE[feature].lacks, "serial": lack})
-    for feature, lack in _SERIAL_LACKS.items()
 }
 
 _ONLY_WITH = {

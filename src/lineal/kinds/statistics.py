@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from lineal.inference import statistics
 from lineal.kinds.offers import Feature, require
-from lineal.solvers import Solution
+from lineal.solvers import Solution, criteria
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ class FitStatistics:
 
     @property
     def aic(self) -> float:
-        return -2 * self.loglik + 2 * self.n_parameters
+        return float(criteria.aic(self.loglik, self.n_parameters))
 
     @property
     def bic(self) -> float:
-        return -2 * self.loglik + math.log(self.solution.n) * self.n_parameters
+        return float(criteria.bic(self.loglik, self.n_parameters, self.solution.n))

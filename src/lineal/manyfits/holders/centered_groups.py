@@ -21,6 +21,7 @@ from lineal.kernels.group_solve import predict_groups, shifted_columns
 from lineal.manyfits.holders.interface import IN_DOUBT
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, Predicted
 from lineal.moments.grouped import GroupSums
+from lineal.solvers import criteria
 from lineal.solvers.direct.bulk import (
     GREATEST,
     LEAST,
@@ -120,8 +121,8 @@ class CenteredGroups:
                 "f": f,
                 "f_p": fdtrc(df_model, df_resid, f),
                 "loglik": loglik,
-                "aic": 2 * parameters - 2 * loglik,
-                "bic": np.log(n) * parameters - 2 * loglik,
+                "aic": criteria.aic(loglik, parameters),
+                "bic": criteria.bic(loglik, parameters, n),
             }
 
     # The groups, solved again

@@ -1,6 +1,5 @@
 """Chooses among the best subsets of each size: by AIC, BIC or cross-validation."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -11,6 +10,7 @@ from lineal.design.timeline import require_no_leak
 from lineal.errors import DataError, FormulaError
 from lineal.kernels import Array, DoubleDouble, dd
 from lineal.moments import rebase
+from lineal.solvers import criteria
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.folding.folds import Folds
 from lineal.solvers.folding.scoring import squared_errors
@@ -66,9 +66,11 @@ class Search:
         if folds is not None:
             return self._held_out_errors(folds)
         n = self.solution.n
-        price = 2 if by == "aic" else math.log(n)
+        ranks = np.array([each.rank for each in self.subsets.values()])
         with np.errstate(divide="ignore"):
-            return np.array([n * np.log(s.rss) + price * s.rank for s in self.subsets.values()])
+            # What is the same for every subset is left out.
+            logliks = -n / 2 * np.log([each.rss for each in self.subsets.values()])
+        return criteria.aic(logliks, ranks) if by == "aic" else criteria.bic(logliks, ranks, n)
 
     def residual(self, size: int) -> DoubleDouble:
         """In z, that of the largest subset with at most so many columns."""
