@@ -230,9 +230,14 @@ class RandomEffects(ABC):
     def codes(self, rows: Rows) -> list[Array]:
         """Rows that carry no labels are all of new levels."""
 
+    @property
     @abstractmethod
-    def values(self, tile: Tile, codes: list[Array]) -> Array:
-        """What they add to each row's prediction, in solved units."""
+    def columns(self) -> list[Array]:
+        """For each factor, the matrix whose product with a row's z gives its random columns."""
+
+    @abstractmethod
+    def values(self, columns: list[Array], codes: list[Array]) -> Array:
+        """What they add to the predictions of rows that have these columns, in solved units."""
 
     @abstractmethod
     def doubt(self, tile: Tile, codes: list[Array], counts_new: bool) -> RandomDoubt:

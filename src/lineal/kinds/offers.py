@@ -178,7 +178,7 @@ TABLE = {
             **_NO_SQUARES,
             "serial": Lack(
                 "A fit with AR(1) errors has no {what}, whose sums of squares assume independent "
-                "Use test()."
+                "rows. Use test()."
             ),
         },
         needs_errors="analysis of variance",
@@ -280,7 +280,8 @@ TABLE = {
                 "A mixed fit cannot take more rows. Fit all again, which takes one pass."
             ),
             "serial": Lack(
-                "A fit with AR(1) errors cannot take more rows, which would change rho. Fit all again."
+                "A fit with AR(1) errors cannot take more rows, which would change rho. "
+                "Fit all again."
             ),
         },
     ),
@@ -308,8 +309,8 @@ TABLE = {
                 OptionError,
             ),
             "serial": Lack(
-                "A fit with AR(1) errors maximises its likelihood, so it takes no penalty and no other "
-                "solver. Leave those out.",
+                "A fit with AR(1) errors maximises its likelihood, so it takes no penalty and no "
+                "other solver. Leave those out.",
                 OptionError,
             ),
         },
@@ -317,8 +318,8 @@ TABLE = {
     Feature.OTHER_KINDS: Offer(
         "another kind as well",
         lacks=_for_losses(
-            "has only plain terms: no absorbed or random effects, and no instruments. "
-            + advice("write a factor as a term, C(...)", "leave out " + option("loss")),
+            "has only plain terms: no absorbed or random effects, no instruments, and no AR(1) "
+            "errors. " + advice("write a factor as a term, C(...)", "leave out " + option("loss")),
             OptionError,
         )
         | {
@@ -328,7 +329,8 @@ TABLE = {
                 FormulaError,
             ),
             "serial": Lack(
-                "AR(1) errors go only with plain terms: no absorbed or random effects, and no instruments. "
+                "AR(1) errors go only with plain terms: no absorbed or random effects, and no "
+                "instruments. "
                 + advice(
                     "write a factor as a term, C(...)",
                     _LEAVE_OUT_AR1 + " and use Newey-West errors",
@@ -389,8 +391,8 @@ TABLE = {
                 FormulaError,
             ),
             "serial": Lack(
-                "A fit with AR(1) errors is not cross-validated, since a fold's errors are related to the "
-                "others'. Fit the earlier rows with "
+                "A fit with AR(1) errors is not cross-validated, since a fold's errors are related "
+                "to the others'. Fit the earlier rows with "
                 + option("where")
                 + ", and score the later ones.",
                 OptionError,

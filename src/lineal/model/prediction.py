@@ -13,7 +13,7 @@ from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
 from lineal.inference import Covariance, statistics
 from lineal.kernels import Array
 from lineal.kinds import Feature, level_effects, require
-from lineal.kinds.base import RowEffects
+from lineal.kinds.base import RandomEffects, RowEffects
 from lineal.kinds.registry import random_effects
 from lineal.model.relations import relations_of
 from lineal.model.unseen import averaged_codes, with_average_levels
@@ -40,6 +40,8 @@ class Predicted(NamedTuple):
     """In place of a margin, for an interval that is lopsided: what each limit adds."""
     is_new: Array | None = None
     """Which rows have a level whose effect is not known, and was taken as the average."""
+    is_averaged: Array | None = None
+    """Those among them that have no interval, since the level is not one of a random factor."""
 
     @property
     def limits(self) -> tuple[Array, Array] | None:
@@ -102,14 +104,13 @@ class Predictor:
             if effects is not None:
                 values += -effects.values if self.residuals else effects.values
                 require_of_rows(effects.is_estimable)
+            if random and rows.absorbed:
+                of_levels = _of_random_levels(random, groups, random.columns, basis, rows, codes)
+                values += -of_levels if self.residuals else of_levels
             is_averaged = (status == UNSEEN_LEVEL) & self.averages_unseen
             if is_averaged.any():
                 at = np.flatnonzero(is_averaged)
                 values[at] = self._averaged(vector, rows.take(at), [own[at] for own in as_read])
-            for tile in tiles(basis, rows, codes=codes) if random and rows.absorbed else ():
-                assert random is not None
-                of_levels = random.values(tile, [own[tile.window] for own in groups])
-                values[tile.window] += -of_levels if self.residuals else of_levels
             values = np.ldexp(values, solution.exponent)
             if np.isnan(solution.coef).any():
                 require_of_rows(self._estimable(rows, codes, effects))
@@ -128,10 +129,11 @@ class Predictor:
             margin=margin,
             extrapolated=_outside(basis, rows) if self.with_range else None,
             is_new=is_new,
+            is_averaged=is_averaged,
         )
 
     def _averaged(self, vector: Array, rows: Rows, codes: Sequence[Array]) -> Array:
-        """The terms and the absorbed effects of rows that have a new level, in solved units.
+        """The terms and the levels' effects of rows that have a new level, in solved units.
 
         It is NaN for a row whose value would depend on which redundant term was left out.
         """
@@ -140,7 +142,13 @@ class Predictor:
         basis, longer = with_average_levels(solution, vector)
         codes = averaged_codes(basis, codes)
         values = combine_columns(basis, rows, longer, codes)
-        values += -effects.averaged(rows) if self.residuals else effects.averaged(rows)
+        of_levels = effects.averaged(rows)
+        if (random := random_effects(solution)) and rows.absorbed:
+            # A random term may have the category too, as in (g | shop).
+            columns = [with_average_levels(solution, each)[1] for each in random.columns]
+            groups = random.codes(rows)
+            of_levels = of_levels + _of_random_levels(random, groups, columns, basis, rows, codes)
+        values += -of_levels if self.residuals else of_levels
         if np.isnan(solution.coef).any():
             relations = relations_of(solution, has_effects=bool(effects.factors))
             relations = relations._replace(
@@ -194,6 +202,22 @@ class Predictor:
         df = np.hstack(dfs) if np.ndim(dfs[0]) else dfs[0]
         multiples = statistics.t_multiples(self.level, df)
         return np.ldexp(multiples * np.sqrt(variances), solution.exponent)
+
+
+def _of_random_levels(
+    random: RandomEffects,
+    groups: list[Array],
+    columns: Sequence[Array],
+    basis: Basis,
+    rows: Rows,
+    codes: Sequence[Array],
+) -> Array:
+    """What the random effects add to each row. `columns` are theirs, written in this `basis`."""
+    values = np.empty(rows.count)
+    for tile in tiles(basis, rows, codes=codes):
+        of_tile = [tile.times(each) for each in columns]
+        values[tile.window] = random.values(of_tile, [own[tile.window] for own in groups])
+    return values
 
 
 def _df_of_sum(parts: Sequence[tuple[Array, Any]]) -> Array:

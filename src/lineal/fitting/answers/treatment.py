@@ -11,6 +11,7 @@ from lineal.errors import UnavailableError
 from lineal.fitting.options import one_of
 from lineal.formula.staggering import spell_period
 from lineal.inference import Estimates, statistics
+from lineal.inference.answers.delta_method import tested
 from lineal.inference.wald import SINGULAR, WaldTest
 from lineal.kernels import Array
 from lineal.model import Model
@@ -59,21 +60,8 @@ def average_effects(model: Model, by: str | None, level: float) -> pl.DataFrame:
     estimates = model.estimates
     values, directions = _cell_averages(model, term, members)
     se = estimates.errors_along(directions)
-    df = estimates.df_along(directions)
-    margin = se * statistics.t_multiples(level, df)
-    with np.errstate(all="ignore"):
-        t = values / se
-    return pl.DataFrame(
-        {
-            "level": _level_column(levels),
-            "estimate": values,
-            "se": se,
-            "t": t,
-            "p": statistics.t_p_values(t, df),
-            "lower": values - margin,
-            "upper": values + margin,
-        }
-    )
+    figures = tested(values, se, estimates.df_along(directions), level)
+    return pl.DataFrame({"level": _level_column(levels), **figures})
 
 
 def pretrends(model: Model) -> WaldTest:

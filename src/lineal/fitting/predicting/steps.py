@@ -102,6 +102,9 @@ class ModelStep:
             return predicted
         offsets = self._limits.of_rows(rows)
         predicted.status[(predicted.status == OK) & np.isnan(offsets[:, 0])] = UNSEEN_LEVEL
+        if predicted.is_averaged is not None:
+            # No held-out row had such a level, so their errors say nothing of how far it may lie.
+            offsets = np.where(predicted.is_averaged[:, None], np.nan, offsets)
         return predicted._replace(offsets=offsets)
 
     def answer(self, rows: Rows) -> BatchAnswers:

@@ -82,6 +82,7 @@ class AbsorbedEffects(LevelEffects):
     def __init__(self, solution: Solution, absorbed: Absorbed) -> None:
         self._absorbed = absorbed
         self._plan = solution.coding.basis.plan
+        self._is_weighted = solution.summary is not None and solution.summary.weighted
         sizes = dict(_sets_of_effects(self._plan, absorbed))
         self.factors = tuple(sizes)
         self.sizes = tuple(sizes.values())
@@ -100,6 +101,11 @@ class AbsorbedEffects(LevelEffects):
             raise UnavailableError(
                 option("unseen", "mean") + " has no average for absorbed slopes. Write them as "
                 "terms, or as random effects."
+            )
+        if self._is_weighted and absorbed.weights is None:
+            raise UnavailableError(
+                option("unseen", "mean") + " needs each absorbed level's weight, which this fit's "
+                "file is too old to hold. Fit it again."
             )
         codes = absorbed.codes(rows)
         sizes = absorbed.counts if absorbed.weights is None else absorbed.weights

@@ -50,11 +50,15 @@ class FittedEffects(RandomEffects):
         pairs = zip(self.system.groupings, rows.absorbed, strict=True)
         return [grouping.codes(labels) for grouping, labels in pairs]
 
-    def values(self, tile: Tile, codes: list[Array]) -> Array:
-        total = np.zeros(len(tile.z))
-        for grouping, means, own in zip(self.system.groupings, self.means, codes, strict=True):
+    @property
+    def columns(self) -> list[Array]:
+        return [grouping.columns for grouping in self.system.groupings]
+
+    def values(self, columns: list[Array], codes: list[Array]) -> Array:
+        total = np.zeros(len(codes[0]))
+        for of_rows, means, own in zip(columns, self.means, codes, strict=True):
             effects = means.take(own, axis=1) * (own >= 0)
-            total += np.einsum("ia,ai->i", tile.times(grouping.columns), effects)
+            total += np.einsum("ia,ai->i", of_rows, effects)
         return total
 
     def doubt(self, tile: Tile, codes: list[Array], counts_new: bool) -> RandomDoubt:

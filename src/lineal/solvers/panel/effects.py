@@ -47,10 +47,10 @@ class Absorbed:
     links: Mapping[tuple[int, int], Components]
     """For the pairs of factors that have more than one component."""
     weights: Array | None = None
-    """The total weight of each level's rows."""
+    """The total weight of each level's rows. A fit without weights may keep only `counts`."""
     means: Array | None = None
-    """The effects on each basis column but the constant. A fit keeps these, and `weights`, only
-    for one factor: they are then means within levels, and let more rows be added."""
+    """The effects on each basis column but the constant. A fit keeps these only for one factor:
+    they are then means within levels, and let more rows be added."""
     null: Array | None = None
     """For three factors, or two with slopes: random effects that add up to 0 in each fitted row."""
     effects: Array | None = None

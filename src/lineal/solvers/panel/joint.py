@@ -180,7 +180,7 @@ def _kept_effects(
     can_take_rows = is_simple and not summary.plan.n_instrumented
     return replace(
         absorbed,
-        weights=absorbed.weights if can_take_rows else None,
+        weights=absorbed.weights if can_take_rows or summary.weighted else None,
         means=means @ part.matrix.dense(part.whole.size)[0].T if can_take_rows else None,
         effects=effects,
         constant=constant,

@@ -66,11 +66,6 @@ class Candidates:
         """The columns of these candidates. One that is redundant within its candidate is 0."""
         return np.hstack([np.empty((len(self.target), 0)), *(self._blocks[i] for i in subset)])
 
-    def left_by(self, subset: Iterable[int]) -> tuple[Array, int]:
-        """What a subset leaves of the `target`, and its number of independent columns."""
-        basis = orthonormal(self.matrix(subset))
-        return without(basis, self.target), int(np.count_nonzero(basis.any(axis=0)))
-
 
 def triangle_of(columns: Array, is_raised: bool) -> Array:
     """The square R of unit columns and a target, which comes last.
