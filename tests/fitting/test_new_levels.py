@@ -1,6 +1,5 @@
 """With ``unseen="mean"``, a new level is the weighted average of the fitted ones, in any fit."""
 
-
 import numpy as np
 import polars as pl
 import pytest
@@ -72,7 +71,8 @@ def test_a_file_without_the_weights_of_its_levels_gives_no_average(tmp_path):
         lineal.load(path).predict(NEW, unseen="mean")
 
 
-@pytest.mark.parametrize("terms", ["x + brand", "x | brand"])
+@pytest.mark.filterwarnings("ignore:brand has only 3 levels")
+@pytest.mark.parametrize("terms", ["x + brand", "x | brand", "x + (1 | brand)"])
 def test_limits_that_were_learned_on_known_levels_are_not_lent_to_a_new_one(terms):
     fit = lineal.fit(f"y ~ {terms}", DATA[::2]).conformal(DATA[1::2])
     found = fit.predict_frame(pl.concat([NEW[:1], DATA[:1]]), "conformal", unseen="mean")
@@ -80,3 +80,15 @@ def test_limits_that_were_learned_on_known_levels_are_not_lent_to_a_new_one(term
     assert found["fit"][0] == pytest.approx(fit.predict(NEW[:1], unseen="mean")[0])
     assert found.select("lower", "upper").row(0) == (None, None)
     assert found.row(1) == fit.predict_frame(DATA[:1], "conformal").row(0)
+
+
+def test_limits_that_were_learned_on_new_random_levels_serve_others(tmp_path):
+    is_held = pl.col("shop") > "s5"
+    fit = lineal.fit("y ~ x + brand + (1 | shop)", DATA.filter(~is_held))
+    held_out = DATA.filter(is_held)[:39]
+    residuals = np.sort(fit.residuals(held_out))
+    fit.conformal(held_out).save(tmp_path / "fit.json")
+    new = pl.concat([DATA[:1], NEW[:1]]).with_columns(shop=pl.lit("new"))
+    found = lineal.load(tmp_path / "fit.json").predict_frame(new, "conformal", unseen="mean")
+    assert (found["lower"] - found["fit"]).to_list() == [pytest.approx(residuals[1]), None]
+    assert (found["upper"] - found["fit"]).to_list() == [pytest.approx(residuals[-2]), None]

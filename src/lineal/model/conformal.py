@@ -24,6 +24,8 @@ class ConformalLimits:
     """A row of two for each group, in the units of the response as it is written."""
     n: int
     """The held-out rows."""
+    has_new_levels: bool
+    """Whether any of them had a level of a random factor that was not fitted."""
 
     def of_rows(self, rows: Rows) -> Array:
         """A row of two offsets for each row, whose keys are `by`; NaN in an unknown group."""
@@ -39,4 +41,5 @@ class ConformalLimits:
             "groups": self.groups,
             "offsets": self.offsets,
             "n": self.n,
+            "new_levels": self.has_new_levels,
         }

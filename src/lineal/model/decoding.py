@@ -73,6 +73,7 @@ def _decode_conformal(saved: dict[str, Any]) -> ConformalLimits:
         groups=groups,
         offsets=_array(saved["offsets"], len(groups), 2),
         n=int(saved["n"]),
+        has_new_levels=bool(saved.get("new_levels")),
     )
 
 

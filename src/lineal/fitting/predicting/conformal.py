@@ -32,7 +32,7 @@ def with_conformal_limits(model: Model, data: Any, level: Any, by: Any) -> Model
     """The model, holding the limits that these rows' residuals give."""
     level = read_level(level)
     columns = () if by is None else tuple(read_by(by))
-    residuals, codes, labels = _held_out_residuals(model, data, columns)
+    residuals, codes, labels, has_new_levels = _held_out_residuals(model, data, columns)
     runs = find_runs(codes, np.arange(len(labels)))
     groups = []
     offsets = []
@@ -42,7 +42,14 @@ def with_conformal_limits(model: Model, data: Any, level: Any, by: Any) -> Model
         places = [k - 1, len(positions) - k]
         groups.append(labels[group])
         offsets.append(np.partition(residuals[positions], places)[places])
-    limits = ConformalLimits(level, columns, tuple(groups), np.array(offsets), len(residuals))
+    limits = ConformalLimits(
+        level=level,
+        by=columns,
+        groups=tuple(groups),
+        offsets=np.array(offsets),
+        n=len(residuals),
+        has_new_levels=has_new_levels,
+    )
     if _are_fitted_rows(model, residuals):
         warn(
             "These are the rows that were fitted. The fit lies closer to them than to new rows, so "
@@ -62,19 +69,21 @@ def _are_fitted_rows(model: Model, residuals: Array) -> bool:
 
 def _held_out_residuals(
     model: Model, data: Any, by: tuple[str, ...]
-) -> tuple[Array, Array, list[str]]:
-    """The residuals that can be had, each one's group, and the groups' labels."""
+) -> tuple[Array, Array, list[str], bool]:
+    """The residuals that can be had, their groups, the labels, and whether any level is new."""
     step = ModelStep(model, PredictionRequest(with_fit=False, with_residual=True))
     numbering = Numbering()
     counts = StatusCounts()
     residuals = [np.empty(0)]
     codes = [np.empty(0, np.int32)]
+    has_new_levels = False
     with step.open(data, Selection(keys=tuple(map(read_key, by)))) as feed:
         for batch in feed.batches():
             answers = step.answer(batch.rows)
             counts.add(answers.status)
             used = np.flatnonzero(answers.status == OK)
             residuals.append(answers.numbers["residual"][used])
+            has_new_levels |= answers.is_new is not None and bool(answers.is_new[used].any())
             groups = np.zeros(len(used), np.int32)
             if by:
                 labels = combine(batch.rows.keys)
@@ -87,6 +96,7 @@ def _held_out_residuals(
         np.concatenate(residuals),
         np.concatenate(codes),
         numbering.names.to_list() if by else [""],
+        has_new_levels,
     )
 
 

@@ -102,9 +102,10 @@ class ModelStep:
             return predicted
         offsets = self._limits.of_rows(rows)
         predicted.status[(predicted.status == OK) & np.isnan(offsets[:, 0])] = UNSEEN_LEVEL
-        if predicted.is_averaged is not None:
-            # No held-out row had such a level, so their errors say nothing of how far it may lie.
-            offsets = np.where(predicted.is_averaged[:, None], np.nan, offsets)
+        # The errors of known levels say nothing of how far a new one may lie.
+        is_unlike = predicted.is_averaged if self._limits.has_new_levels else predicted.is_new
+        if is_unlike is not None:
+            offsets = np.where(is_unlike[:, None], np.nan, offsets)
         return predicted._replace(offsets=offsets)
 
     def answer(self, rows: Rows) -> BatchAnswers:
@@ -115,7 +116,9 @@ class ModelStep:
         # Residuals are computed on their own, since y less the prediction would cancel digits.
         residuals = replace(self._predictor, residuals=True, interval=None, with_range=False)(rows)
         if not request.with_fit:
-            return BatchAnswers({"residual": residuals.values}, residuals.status, None)
+            return BatchAnswers(
+                {"residual": residuals.values}, residuals.status, None, residuals.is_new
+            )
 
         # A row without its response, which comes last, still has a prediction.
         predicted = self._predict(replace(rows, values=rows.values[:-1]))
