@@ -5,12 +5,14 @@ orthogonal, so their products under any V⁻¹ keep their digits however colline
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from lineal.kernels import Array, dd
+from lineal.linalg.factorize import factorize
 from lineal.moments import Projected
-from lineal.solvers.solution import Solution
+from lineal.solvers.solution import Solution, in_user_units
 
 
 def fixed_columns(least_squares: Solution) -> Array:
@@ -19,7 +21,28 @@ def fixed_columns(least_squares: Solution) -> Array:
     return np.column_stack([least_squares.factorization.orthonormal, least_squares.residual[0]])
 
 
-def whitened(least_squares: Solution, under_v: Array) -> tuple[Projected, Array]:
+def solved_under(least_squares: Solution, under_v: Array) -> tuple[Solution, Array]:
+    """The solution with the coefficients under V⁻¹, of the same terms; and z in D.
+
+    `under_v` is Dᵀ V⁻¹ D. The sums of squares and the digits are still those of least squares.
+    """
+    coding = least_squares.coding
+    assert least_squares.factorization is not None
+    summary, on_fixed = _whitened(least_squares, under_v)
+    factorization = factorize(summary, coding, least_squares.factorization.kept)
+    coef = in_user_units(coding, factorization.coef)
+    coef[~factorization.kept] = np.nan
+    solution = replace(
+        least_squares,
+        coef=coef,
+        residual=factorization.residual,
+        source=summary,
+        factors=factorization,
+    )
+    return solution, on_fixed
+
+
+def _whitened(least_squares: Solution, under_v: Array) -> tuple[Projected, Array]:
     """The summary whose products among the model's columns are those under V⁻¹; and z in D.
 
     `under_v` is Dᵀ V⁻¹ D. The summary is made in double-double from the change in D.

@@ -572,7 +572,7 @@ class Question:
             "a change in one of some columns that only moved together",
         )
         for lacking, cause in zip((is_infinite, is_unknown), causes, strict=True):
-            names = map(self.lines.name, np.flatnonzero(lacking) % len(self.lines))
+            names = (self.lines.name(i % len(self.lines)) for i in np.flatnonzero(lacking).tolist())
             if listed := listing(list(dict.fromkeys(names))):
                 self.notes.append(Note(f"The answer for {listed} is not estimable: {cause}."))
 

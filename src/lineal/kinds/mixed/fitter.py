@@ -13,11 +13,10 @@ from lineal.kinds.base import Fitter, FitterResult
 from lineal.kinds.mixed.cautions import notes_on, require_estimable
 from lineal.kinds.mixed.effects import FittedEffects
 from lineal.kinds.mixed.kind import MixedKind
-from lineal.linalg.factorize import factorize
 from lineal.linalg.precision import summarize_all
 from lineal.moments import Summary
-from lineal.solvers import Problem, Solution, SolverInfo, in_user_units
-from lineal.solvers.generalized import whitened
+from lineal.solvers import Problem, Solution, SolverInfo
+from lineal.solvers.generalized import solved_under
 from lineal.solvers.method import Method, method_of
 from lineal.solvers.mixed.deviance import Deviance, Point
 from lineal.solvers.mixed.elimination import Elimination, Layout
@@ -64,14 +63,10 @@ def _solution(least_squares: Solution, deviance: Deviance, found: Optimum) -> So
     """Least squares on the products under V⁻¹, with the kind that holds the rest."""
     system = deviance.layout.system
     point = found.point
-    coding = least_squares.coding
-    assert least_squares.factorization is not None
-    summary, on_fixed = whitened(least_squares, point.fixed)
-    factorization = factorize(summary, coding, least_squares.factorization.kept)
-    coef = in_user_units(coding, factorization.coef)
-    coef[~factorization.kept] = np.nan
+    solution, on_fixed = solved_under(least_squares, point.fixed)
+    assert solution.factorization is not None
 
-    rotation = on_fixed[:-1] @ factorization.orthonormal
+    rotation = on_fixed[:-1] @ solution.factorization.orthonormal
     roots = deviance.factor_roots(point.roots)
     elimination = Elimination(deviance.layout, roots)
     of_residual = np.outer(point.residual, point.residual)
@@ -94,16 +89,12 @@ def _solution(least_squares: Solution, deviance: Deviance, found: Optimum) -> So
     rss = point.variance * deviance.df - penalty
     digits = -math.log10(min(max(found.doubt, 10**-_MOST_DIGITS), 1)) * found.converged
     return replace(
-        least_squares,
-        coef=coef,
-        residual=factorization.residual,
+        solution,
         rss=rss,
         ess=least_squares.ess + least_squares.rss - rss,
         info=SolverInfo("newton", _REASON, found.converged, deviance.evaluations),
-        source=summary,
-        factors=factorization,
         digits=min(digits, least_squares.digits or 0),
-        notes=(*least_squares.notes, *notes_on(system, summary.plan, found)),
+        notes=(*least_squares.notes, *notes_on(system, solution.coding.basis.plan, found)),
         kinds=(kind,),
         variance=point.variance,
     )

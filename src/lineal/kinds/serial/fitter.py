@@ -14,12 +14,11 @@ from lineal.inference.diagnostics.serial import looks_like_random_walk
 from lineal.kernels import Array
 from lineal.kinds.base import Fitter, FitterResult
 from lineal.kinds.serial.kind import SerialKind
-from lineal.linalg.factorize import factorize
 from lineal.passes.series.walking import walk_series
-from lineal.solvers import Solution, SolverInfo, in_user_units
+from lineal.solvers import Solution, SolverInfo
 from lineal.solvers.autoregressive import PairSums, Point, best_point
 from lineal.solvers.check import EPSILON
-from lineal.solvers.generalized import deviance_constants, whitened
+from lineal.solvers.generalized import deviance_constants, solved_under
 from lineal.solvers.method import Method, method_of
 from lineal.support.messages import Note, option
 
@@ -67,12 +66,7 @@ class SerialFitter(Fitter):
 
 def _solution(least_squares: Solution, point: Point, reml: bool) -> Solution:
     """Least squares on the whitened products, with the kind that holds ρ."""
-    coding = least_squares.coding
-    assert least_squares.factorization is not None
-    summary, _ = whitened(least_squares, point.products)
-    factorization = factorize(summary, coding, least_squares.factorization.kept)
-    coef = in_user_units(coding, factorization.coef)
-    coef[~factorization.kept] = np.nan
+    solution, _ = solved_under(least_squares, point.products)
     moved = float(point.residual[:-1] @ point.residual[:-1])
     under_ml, under_reml = deviance_constants(least_squares)
     loglik = -(point.deviance + (under_reml if reml else under_ml)) / 2
@@ -80,14 +74,10 @@ def _solution(least_squares: Solution, point: Point, reml: bool) -> Solution:
     stretches = np.linalg.eigvalsh(point.products[:-1, :-1])
     digits = -math.log10(EPSILON * stretches.max(initial=1) / stretches.min(initial=1))
     return replace(
-        least_squares,
-        coef=coef,
-        residual=factorization.residual,
+        solution,
         rss=least_squares.rss + moved,
         ess=least_squares.ess - moved,
         info=SolverInfo("gls", _REASON),
-        source=summary,
-        factors=factorization,
         digits=max(min(digits - 1, _MOST_DIGITS, least_squares.digits or 0), 0),
         kinds=(SerialKind(point.rho, reml, loglik, point.variance),),
         variance=point.variance,
