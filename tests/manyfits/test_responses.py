@@ -141,3 +141,18 @@ def test_many_ridges_are_solved_together():
     np.testing.assert_allclose(fits.table()["coef"], np.ravel(expected), rtol=1e-10)
     np.testing.assert_allclose(fits["y7"].coef, expected[7], rtol=1e-10)
     assert fits.table()["se"].is_null().all()
+
+
+def test_responses_in_several_parts_each_have_their_own_errors():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 2))
+    Y = rng.normal(size=(30, 600)) * 10.0 ** rng.integers(-9, 9, 600)
+    design = np.column_stack([np.ones(30), X])
+    coef = np.linalg.lstsq(design, Y)[0]
+    variances = ((Y - design @ coef) ** 2).sum(axis=0) / 27
+    se = np.sqrt(np.outer(variances, np.linalg.inv(design.T @ design).diagonal()))
+    fits = lineal.fit_many(X, Y)
+    assert len(fits._collection.holders) > 1
+    np.testing.assert_allclose(fits.table()["coef"], coef.T.ravel(), rtol=1e-9)
+    np.testing.assert_allclose(fits.table()["se"], se.ravel(), rtol=1e-9)
+    np.testing.assert_allclose(fits["y599"].se, se[-1], rtol=1e-9)
