@@ -205,6 +205,14 @@ class LevelEffects:
         """Their values, if a new level has the fitted rows' average; NaN if that is ambiguous."""
         return 0.0
 
+    def averaged_on_relations(self, rows: Rows, rounding: Array) -> Array | None:
+        """`RowEffects.on_relations`, for rows that may have a new level.
+
+        That has the part which all the levels share, to within each relation's `rounding`. Where
+        they differ its part is its own, and NaN.
+        """
+        return None
+
 
 class RandomDoubt(NamedTuple):
     """What random effects add to the uncertainty of some rows' predictions, in solved units."""
@@ -222,9 +230,14 @@ class RandomEffects(ABC):
     def codes(self, rows: Rows) -> list[Array]:
         """Rows that carry no labels are all of new levels."""
 
+    @property
     @abstractmethod
-    def values(self, tile: Tile, codes: list[Array]) -> Array:
-        """What they add to each row's prediction, in solved units."""
+    def columns(self) -> list[Array]:
+        """For each factor, the matrix whose product with a row's z gives its random columns."""
+
+    @abstractmethod
+    def values(self, columns: list[Array], codes: list[Array]) -> Array:
+        """What they add to the predictions of rows that have these columns, in solved units."""
 
     @abstractmethod
     def doubt(self, tile: Tile, codes: list[Array], counts_new: bool) -> RandomDoubt:

@@ -1,7 +1,7 @@
 """`Predictor`: a model's predictions for one batch of rows. A bad row never spoils the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from lineal.design.tiles import UNSEEN, combine_columns, level_codes, tiles
 from lineal.inference import Covariance, statistics
 from lineal.kernels import Array
 from lineal.kinds import Feature, level_effects, require
-from lineal.kinds.base import RowEffects
+from lineal.kinds.base import RandomEffects, RowEffects
 from lineal.kinds.registry import random_effects
 from lineal.model.relations import relations_of
-from lineal.model.unseen import averaged_terms
+from lineal.model.unseen import averaged_codes, with_average_levels
 from lineal.solvers import Solution
 
 STATUSES = ("ok", "missing", "unseen_level", "not_estimable")
@@ -40,6 +40,8 @@ class Predicted(NamedTuple):
     """In place of a margin, for an interval that is lopsided: what each limit adds."""
     is_new: Array | None = None
     """Which rows have a level whose effect is not known, and was taken as the average."""
+    is_averaged: Array | None = None
+    """Those among them that have no interval, since the level is not one of a random factor."""
 
     @property
     def limits(self) -> tuple[Array, Array] | None:
@@ -102,14 +104,13 @@ class Predictor:
             if effects is not None:
                 values += -effects.values if self.residuals else effects.values
                 require_of_rows(effects.is_estimable)
+            if random and rows.absorbed:
+                of_levels = _of_random_levels(random, groups, random.columns, basis, rows, codes)
+                values += -of_levels if self.residuals else of_levels
             is_averaged = (status == UNSEEN_LEVEL) & self.averages_unseen
             if is_averaged.any():
                 at = np.flatnonzero(is_averaged)
                 values[at] = self._averaged(vector, rows.take(at), [own[at] for own in as_read])
-            for tile in tiles(basis, rows, codes=codes) if random and rows.absorbed else ():
-                assert random is not None
-                of_levels = random.values(tile, [own[tile.window] for own in groups])
-                values[tile.window] += -of_levels if self.residuals else of_levels
             values = np.ldexp(values, solution.exponent)
             if np.isnan(solution.coef).any():
                 require_of_rows(self._estimable(rows, codes, effects))
@@ -128,27 +129,43 @@ class Predictor:
             margin=margin,
             extrapolated=_outside(basis, rows) if self.with_range else None,
             is_new=is_new,
+            is_averaged=is_averaged,
         )
 
     def _averaged(self, vector: Array, rows: Rows, codes: Sequence[Array]) -> Array:
-        """The terms and the absorbed effects of rows that have a new level, in solved units."""
-        of_terms = averaged_terms(self.solution, vector, rows, codes)
-        of_effects = level_effects(self.solution).averaged(rows)
-        return of_terms - of_effects if self.residuals else of_terms + of_effects
+        """The terms and the levels' effects of rows that have a new level, in solved units.
+
+        It is NaN for a row whose value would depend on which redundant term was left out.
+        """
+        solution = self.solution
+        effects = level_effects(solution)
+        basis, longer = with_average_levels(solution, vector)
+        codes = averaged_codes(basis, codes)
+        values = combine_columns(basis, rows, longer, codes)
+        of_levels = effects.averaged(rows)
+        if (random := random_effects(solution)) and rows.absorbed:
+            # A random term may have the category too, as in (g | shop).
+            columns = [with_average_levels(solution, each)[1] for each in random.columns]
+            groups = random.codes(rows)
+            of_levels = of_levels + _of_random_levels(random, groups, columns, basis, rows, codes)
+        values += -of_levels if self.residuals else of_levels
+        if np.isnan(solution.coef).any():
+            relations = relations_of(solution, has_effects=bool(effects.factors))
+            relations = relations._replace(
+                vectors=with_average_levels(solution, relations.vectors)[1],
+                shares=with_average_levels(solution, relations.shares)[1],
+            )
+            of_effects = effects.averaged_on_relations(rows, relations.allowed)
+            values[~relations.kept_by(basis, rows, codes, of_effects)] = np.nan
+        return values
 
     def _estimable(
         self, rows: Rows, codes: Sequence[Array], effects: RowEffects | None = None
     ) -> Array:
         """Whether each row keeps the relations that made terms redundant in the training rows."""
-        relations, shares, allowed = relations_of(self.solution, effects is not None)
-        found = []
-        for tile in tiles(self.solution.coding.basis, rows, relations.shape[1], codes):
-            missed = tile.times(relations)
-            if effects is not None:
-                missed = missed - effects.on_relations[tile.window]
-            own = replace(tile, z=abs(tile.z)).times(shares)
-            found.append((abs(missed) <= allowed + own).all(axis=1))
-        return np.concatenate(found)
+        relations = relations_of(self.solution, has_effects=effects is not None)
+        of_effects = None if effects is None else effects.on_relations
+        return relations.kept_by(self.solution.coding.basis, rows, codes, of_effects)
 
     def _margins(self, rows: Rows, codes: Sequence[Array], groups: list[Array]) -> Array:
         """t √(qᵀ meat q), plus σ² / w under the root for a new observation."""
@@ -185,6 +202,22 @@ class Predictor:
         df = np.hstack(dfs) if np.ndim(dfs[0]) else dfs[0]
         multiples = statistics.t_multiples(self.level, df)
         return np.ldexp(multiples * np.sqrt(variances), solution.exponent)
+
+
+def _of_random_levels(
+    random: RandomEffects,
+    groups: list[Array],
+    columns: Sequence[Array],
+    basis: Basis,
+    rows: Rows,
+    codes: Sequence[Array],
+) -> Array:
+    """What the random effects add to each row. `columns` are theirs, written in this `basis`."""
+    values = np.empty(rows.count)
+    for tile in tiles(basis, rows, codes=codes):
+        of_tile = [tile.times(each) for each in columns]
+        values[tile.window] = random.values(of_tile, [own[tile.window] for own in groups])
+    return values
 
 
 def _df_of_sum(parts: Sequence[tuple[Array, Any]]) -> Array:

@@ -82,6 +82,7 @@ class AbsorbedEffects(LevelEffects):
     def __init__(self, solution: Solution, absorbed: Absorbed) -> None:
         self._absorbed = absorbed
         self._plan = solution.coding.basis.plan
+        self._is_weighted = solution.summary is not None and solution.summary.weighted
         sizes = dict(_sets_of_effects(self._plan, absorbed))
         self.factors = tuple(sizes)
         self.sizes = tuple(sizes.values())
@@ -101,6 +102,11 @@ class AbsorbedEffects(LevelEffects):
                 option("unseen", "mean") + " has no average for absorbed slopes. Write them as "
                 "terms, or as random effects."
             )
+        if self._is_weighted and absorbed.weights is None:
+            raise UnavailableError(
+                option("unseen", "mean") + " needs each absorbed level's weight, which this fit's "
+                "file is too old to hold. Fit it again."
+            )
         codes = absorbed.codes(rows)
         sizes = absorbed.counts if absorbed.weights is None else absorbed.weights
         tables = [t for t in (absorbed.effects[:, 0], absorbed.null) if t is not None]
@@ -117,6 +123,16 @@ class AbsorbedEffects(LevelEffects):
             are_linked &= link.first[codes[i]] == link.second[codes[j]]
             is_known &= are_linked | ((codes[i] < 0) & (codes[j] < 0))
         return np.where(is_known, totals[0], np.nan)
+
+    def averaged_on_relations(self, rows: Rows, rounding: Array) -> Array:
+        absorbed = self._absorbed
+        assert absorbed.effects is not None
+        total = np.zeros((rows.count, len(rounding)))
+        for f, codes in enumerate(absorbed.codes(rows)):
+            parts = absorbed.effects[absorbed.span(f), 1:]
+            of_new = np.where(np.ptp(parts, axis=0) <= rounding, parts.mean(axis=0), np.nan)
+            total += np.vstack([parts, of_new])[codes]  # The code -1 takes the last.
+        return total
 
     def of_rows(self, rows: Rows) -> RowEffects:
         absorbed = self._absorbed

@@ -15,11 +15,13 @@ from lineal.design import Monomial, Rows
 from lineal.design.screening import incomplete
 from lineal.fitting.options import DEFAULT_LEVEL
 from lineal.fitting.predicting.request import PredictionRequest
+from lineal.inference.statistics import t_multiples
 from lineal.kernels import Array
 from lineal.kernels.group_solve import predict_groups, shifted_columns
-from lineal.manyfits.holders.interface import IN_DOUBT, t_quantiles
+from lineal.manyfits.holders.interface import IN_DOUBT
 from lineal.model.prediction import MISSING, NOT_ESTIMABLE, OK, Predicted
 from lineal.moments.grouped import GroupSums
+from lineal.solvers import criteria
 from lineal.solvers.direct.bulk import (
     GREATEST,
     LEAST,
@@ -70,7 +72,7 @@ class CenteredGroups:
             with np.errstate(all="ignore"):
                 if request.interval == "prediction":
                     variances += self._scaled_error_variances(members, rows.weights)
-                multiples = t_quantiles(request.level or DEFAULT_LEVEL, df) / np.sqrt(df)
+                multiples = t_multiples(request.level or DEFAULT_LEVEL, df) / np.sqrt(df)
                 margin = multiples[members] * np.sqrt(variances)
 
         unanswered = np.flatnonzero(~np.isfinite(fit))
@@ -119,8 +121,8 @@ class CenteredGroups:
                 "f": f,
                 "f_p": fdtrc(df_model, df_resid, f),
                 "loglik": loglik,
-                "aic": 2 * parameters - 2 * loglik,
-                "bic": np.log(n) * parameters - 2 * loglik,
+                "aic": criteria.aic(loglik, parameters),
+                "bic": criteria.bic(loglik, parameters, n),
             }
 
     # The groups, solved again
