@@ -411,7 +411,7 @@ void find_streams(Job& job) {
 void collect(const Job& job, const Accumulator& part, Planes gram, Planes tables, double* range) {
     auto tidy = [](DoubleDouble<double> sum) { return two_sum(sum.hi, sum.lo); };
     for (int64_t j = 0; j < job.width; ++j)
-        for (int64_t i = j; i < job.width; ++i)
+        for (int64_t i = j, end = j < job.leading ? job.width : j + 1; i < end; ++i)
             gram.add(j * job.width + i, tidy(part.dense.get(j * job.padded + i)));
     for (int64_t i = 0; i < job.table_size; ++i) tables.add(i, tidy(part.tables.get(i)));
     size_t n = part.low.size();
@@ -423,6 +423,16 @@ void collect(const Job& job, const Accumulator& part, Planes gram, Planes tables
             range[j + k] = std::min(range[j + k], part.low_across[j][k]);
             range[n + j + k] = std::max(range[n + j + k], part.high_across[j][k]);
         }
+}
+
+// Copies the leading rows' part above the diagonal to below it, a few cache lines at a time.
+void mirror(const Job& job, Planes gram) {
+    constexpr int64_t ROWS = 16;
+    const int64_t width = job.width, leading = std::min(job.leading, job.width);
+    for (int64_t top = 0; top < leading; top += ROWS)
+        for (int64_t i = top + 1; i < width; ++i)
+            for (int64_t j = top; j < std::min({top + ROWS, leading, i}); ++j)
+                gram.set(i * width + j, gram.get(j * width + i));
 }
 
 double cross_products(const std::vector<AnyArray>& arrays, int64_t n, std::optional<In<int64_t>> index,
@@ -465,8 +475,7 @@ double cross_products(const std::vector<AnyArray>& arrays, int64_t n, std::optio
         collect(job, part, total, planes(table_sums), range.data());
         log_weights += part.log_weights.hi;
     }
-    for (int64_t i = 0; i < width; ++i)
-        for (int64_t j = 0; j < i; ++j) total.set(i * width + j, total.get(j * width + i));
+    mirror(job, total);
     return log_weights;
 }
 
