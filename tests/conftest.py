@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, settings
+from spark_cluster import spark_session
 
 from lineal.kernels import backend
 
@@ -46,3 +47,10 @@ def batches_of():
             yield
 
     return resized
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """One Spark session for the whole run, with two executors."""
+    with spark_session(tmp_path_factory.mktemp("spark")) as session:
+        yield session

@@ -1,0 +1,61 @@
+"""A Spark cluster on the loopback address, with two executors in processes of their own."""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+MASTER = "local-cluster[2,1,1024]"
+SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.log.level": "OFF",
+    "spark.sql.shuffle.partitions": "2",
+    "spark.sql.session.timeZone": "UTC",
+}
+
+
+@contextmanager
+def spark_session(folder):
+    """A session whose files are in `folder`. Its processes end with the context."""
+    _require_spark()
+    from pyspark.sql import SparkSession
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_HOME", str(_home_in(folder)))
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_LOCAL_DIRS", str(folder))
+        patch.setenv("SPARK_SCALA_VERSION", "2.13")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        settings = SETTINGS | {"spark.sql.warehouse.dir": str(folder / "warehouse")}
+        session = SparkSession.builder.master(MASTER).config(map=settings).getOrCreate()
+    java = session.sparkContext._gateway.proc
+    try:
+        yield session
+    finally:
+        session.stop()
+        java.stdin.close()  # which tells it to exit
+        java.wait(timeout=60)
+
+
+def _require_spark():
+    if find_spec("pyspark") and shutil.which("java"):
+        return
+    give_up = pytest.fail if os.environ.get("LINEAL_REQUIRE_SERVERS") else pytest.skip
+    give_up("Spark needs pyspark and java.")
+
+
+def _home_in(folder):
+    """Links to Spark's files, since a cluster writes its executors' logs beside them."""
+    installed = Path(find_spec("pyspark").origin).parent
+    home = folder / "home"
+    home.mkdir()
+    for name in ("bin", "jars", "python"):
+        (home / name).symlink_to(installed / name)
+    return home
