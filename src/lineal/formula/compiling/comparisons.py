@@ -23,7 +23,7 @@ _OPERATORS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 """The same comparison with its sides swapped."""
 _ISO_REMEDY = 'Compare it with an ISO date in quotes, such as "2020-01-31" or "2020-01-31 12:00"'
 _CLOCK = re.compile(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
@@ -32,7 +32,7 @@ _CLOCK = re.compile(r"([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 def compare(left: Compiled, symbol: str, right: Compiled) -> pl.Expr:
     """``left symbol right``, null where either side is null or NaN."""
     if isinstance(left.node, Constant) and not isinstance(right.node, Constant):
-        left, symbol, right = right, _MIRRORED[symbol], left
+        left, symbol, right = right, MIRRORED[symbol], left
     if pl.Null in (left.dtype, right.dtype):
         return _unknown(left if left.dtype == pl.Null else right)
     ordered = symbol not in ("==", "!=")

@@ -8,7 +8,7 @@ from lineal.errors import DataError
 from lineal.formula.compiling.compiled import Compiled
 from lineal.formula.periods import first_day
 
-_MOST_DAYS = 3_000_000
+MOST_DAYS = 3_000_000
 """Some 8,000 years from 1970. A serial number past this is no date."""
 
 
@@ -26,7 +26,7 @@ def as_date(operand: Compiled, origin: str | None) -> pl.Expr:
     start = (dt.date.fromisoformat(origin) - dt.date(1970, 1, 1)).days
     days = expr.cast(pl.String) if operand.kind == "text" else expr
     days = days.cast(pl.Float64, strict=False).floor() + start
-    return pl.when(days.abs() < _MOST_DAYS).then(days).cast(pl.Int32).cast(pl.Date)
+    return pl.when(days.abs() < MOST_DAYS).then(days).cast(pl.Int32).cast(pl.Date)
 
 
 def _first_days(column: pl.Series) -> pl.Series:
