@@ -1,66 +1,32 @@
-"""`Dialect`: the few pieces of SQL that databases spell differently, by way of sqlglot.
-
-SQL is passed around as text, and any piece that is not a single word is in parentheses.
-"""
+"""`Dialect`: names, text and function calls as one database spells them, by way of sqlglot."""
 
 import math
 import re
-from collections.abc import Iterable, Sequence
 
 from lineal.errors import OptionError, UnavailableError
+from lineal.sql.syntax import checked, literal
+from lineal.sql.templates import FOR_ANY, OWN
 from lineal.support.messages import option
 
-_LONGEST = 20_000_000
-"""Characters. A function that reads its operand twice doubles the text at each level of nesting."""
-_SUMMED = 50
-"""A long sum is cut into runs of so many, since databases limit how deep an expression goes."""
-_HOLE = re.compile(r"\b__(\w)__\b")
-_FOR_ANY = {
-    "number": "CAST(__a__ AS DOUBLE)",
-    "days": "DATE_DIFF('DAY', CAST('1970-01-01' AS DATE), CAST(__a__ AS DATE))",
-    "power": "POWER(__a__, __b__)",
-    "log2": "LN(__a__) / LN(2e0)",
-    "log10": "LN(__a__) / LN(1e1)",
-    **{name: f"{name.upper()}(__a__)" for name in ("ln", "exp", "sqrt", "abs", "sin", "cos")},
-    "floor": "CAST(FLOOR(__a__) AS DOUBLE)",
-}
-"""In DuckDB's spelling, from which sqlglot translates."""
-_EXACT_LOGARITHMS = {"log2": "LOG2(__a__)", "log10": "LOG10(__a__)"}
-_CALENDAR = {
-    part: f"EXTRACT({part.upper()} FROM DATE '1970-01-01' + CAST(__a__ AS INT))"
-    for part in ("year", "month")
-}
-"""Of a number of days."""
-_OWN = {
-    "sqlite": {
-        "days": "JULIANDAY(DATE(__a__)) - 2440587.5",
-        "seconds": "STRFTIME('%s', __a__) + (STRFTIME('%f', __a__) - STRFTIME('%S', __a__))",
-        "year": "STRFTIME('%Y', __a__ + 2440587.5)",
-        "month": "STRFTIME('%m', __a__ + 2440587.5)",
-        "finite": "NULLIF(NULLIF(__a__, 9e999), -9e999)",
-        **_EXACT_LOGARITHMS,
-    },
-    "duckdb": {"seconds": "EPOCH(__a__)", **_CALENDAR, **_EXACT_LOGARITHMS},
-    "postgres": {
-        "days": "CAST(__a__ AS DATE) - DATE '1970-01-01'",
-        "seconds": "EXTRACT(EPOCH FROM __a__)",
-        "log10": "LOG(__a__)",
-        **_CALENDAR,
-    },
-    "spark": {
-        "seconds": "UNIX_MICROS(CAST(__a__ AS TIMESTAMP)) / 1e6",
-        **_CALENDAR,
-        **_EXACT_LOGARITHMS,
-    },
-}
-"""What some dialects say in their own way, and what only those can say."""
-_WITH_NAN = ("duckdb", "postgres", "spark")
-"""Their floats may be NaN, which equals itself there."""
+_HOLE = re.compile(r"\b__([ab])__\b")
+_IS_OPERAND = re.compile(r"\w+(\([^()]*\))?|CASE .* END")
+"""A template that needs no parentheses around it."""
 _OTHER_NAMES = {"postgresql": "postgres", "sqlite3": "sqlite", "pyspark": "spark"}
+_NOT_SQL = ("", "dax", "prql", "tableau")
+"""sqlglot's dialects that are of no database, or have no CASE."""
+_SPARKS = ("spark", "databricks")
+_SUBSTITUTING = (*_SPARKS, "spark2", "hive")
+"""They replace ``${...}`` by a setting before they parse a query, even within quotes."""
+_WITH_NATIONAL_TEXT = ("tsql", "fabric")
+"""They narrow a constant to a code page, unless it is marked with an N."""
+_CASELESS_NAMES = ("sqlite", "duckdb")
+"""They take either of two names that differ in case for the same column, without an error."""
+_CASELESS_TEXT = ("mysql", "singlestore", "teradata", "tsql")
+"""By default, their = ignores letter case and the spaces at the end."""
 
 
 class Dialect:
-    """Writes names, text and function calls for one database."""
+    """Writes the pieces of one expression for one database."""
 
     def __init__(self, name: object) -> None:
         try:
@@ -69,93 +35,107 @@ class Dialect:
             raise UnavailableError(
                 'SQL is written by sqlglot: pip install "lineal[sql]".'
             ) from None
-        known = sorted(each.value for each in sqlglot.Dialects if each.value)
+        known = sorted(each.value for each in sqlglot.Dialects if each.value not in _NOT_SQL)
         self.name = _OTHER_NAMES.get(str(name).lower(), str(name).lower())
         if self.name not in known:
             raise OptionError(option("dialect", name) + f" is not one of {', '.join(known)}.")
         self._sqlglot = sqlglot
-        self._templates = dict(_OWN.get(self.name, {}))
+        self._grammar = sqlglot.Dialect.get_or_raise(self.name)
+        self._templates = dict(OWN.get(self.name, {}))
+        self._columns: dict[str, str] = {}
 
     def column(self, name: str) -> str:
-        return self._sqlglot.exp.to_identifier(name, quoted=True).sql(self.name)
+        """The name in quotes."""
+        first = self._columns.setdefault(name.lower(), name)
+        if first != name and self.name in _CASELESS_NAMES:
+            raise self.refusal(f"both {first!r} and {name!r}, which are one name there", "Rename one")
+        if "\0" in name:
+            raise self.refusal(f"the name {name!r}, which holds a NUL", "Rename the column")
+        in_backticks = "`" + name.replace("`", "``") + "`"
+        if self.name == "sqlite":  # In double quotes, a column that is not there would be text.
+            return in_backticks
+        if self.name in _SPARKS and "${" in name:
+            return f"IDENTIFIER({self.text(in_backticks)})"
+        return self._quoted(self._sqlglot.exp.to_identifier(name, quoted=True), name)
 
     def text(self, value: str) -> str:
+        """A constant that is this text, whatever the session's settings say of backslashes."""
+        if self.name in _SPARKS and re.search(r"['\\\x00-\x1f]|\$\{", value):
+            return f"CAST(X'{value.encode().hex()}' AS STRING)"
         if "\0" in value:
-            raise self.refusal(f"the text {value!r}, which holds a NUL")
-        return self._sqlglot.exp.Literal.string(value).sql(self.name)
+            raise self.refusal(f"the text {value!r}, which holds a NUL", "Change that label")
+        if self.name == "postgres" and "\\" in value:
+            return "E'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
+        prefix = "N" if self.name in _WITH_NATIONAL_TEXT else ""
+        return prefix + self._quoted(self._sqlglot.exp.Literal.string(value), value)
+
+    def _quoted(self, node: object, text: str) -> str:
+        """The SQL of a name or a constant. It is refused unless it reads back as just that text."""
+        sql: str = self._grammar.generate(node)  # type: ignore[arg-type]
+        if text.isalnum():
+            return sql
+        try:
+            read_back = [token.text for token in self._grammar.tokenize(sql)]
+        except self._sqlglot.errors.SqlglotError:
+            read_back = []
+        if read_back != [text] or (self.name in _SUBSTITUTING and "${" in text):
+            raise self.refusal(f"{text!r} within quotes", "Change that name or label")
+        return sql
+
+    def as_compared(self, constant: str) -> str:
+        """A form of the constant that is the same for all those that the database finds equal."""
+        return constant.lower().rstrip("' ") if self.name in _CASELESS_TEXT else constant
+
+    def has(self, function: str) -> bool:
+        """Whether `call` can write the function, which is one of those in `templates`."""
+        return function in self._templates or function in FOR_ANY
+
+    def require(self, function: str, what: str) -> None:
+        """Refuse `what`, unless the dialect has the function."""
+        if not self.has(function):
+            raise self.refusal(what)
 
     def call(self, function: str, *operands: str) -> str:
-        """One of the functions above."""
+        """One of the functions in `templates`."""
         if function not in self._templates:
-            if function not in _FOR_ANY:
-                raise self.refusal(f"the {function} of a date or a time")
             self._templates[function] = self._translated(function)
+        template = self._templates[function]
         # In one sweep, so that nothing in an operand is taken for a hole.
-        filled = _HOLE.sub(lambda hole: operands["ab".index(hole[1])], self._templates[function])
-        return checked(f"({filled})")
+        filled = _HOLE.sub(lambda hole: operands["ab".index(hole[1])], template)
+        return checked(filled if _IS_OPERAND.fullmatch(template) else f"({filled})")
 
     def _translated(self, function: str) -> str:
         sqlglot = self._sqlglot
         try:
             [text] = sqlglot.transpile(
-                _FOR_ANY[function], "duckdb", self.name, unsupported_level=sqlglot.ErrorLevel.RAISE
+                FOR_ANY[function], "duckdb", self.name, unsupported_level=sqlglot.ErrorLevel.RAISE
             )
         except sqlglot.errors.SqlglotError:
             raise self.refusal(f"{function}()") from None
         return text
 
-    def without_nan(self, value: str) -> str:
-        """NULL in place of NaN, as lineal takes both for missing."""
-        return self._null_for(value, ["NaN"])
+    def constant(self, value: float) -> str:
+        """A number that may be infinite."""
+        if not math.isinf(value):
+            return literal(value)
+        self.require("infinity", "an infinite constant")
+        return self.infinity(value)
+
+    def infinity(self, sign: float = 1) -> str:
+        """The infinity of that sign; NULL in a dialect that has none."""
+        if not self.has("infinity"):
+            return "NULL"
+        return self.call("infinity") if sign > 0 else f"(-{self.call('infinity')})"
+
+    def not_nan(self, value: str) -> str:
+        """NULL in place of NaN, which a database takes for the largest of numbers."""
+        return self.call("not_nan", value) if self.has("not_nan") else value
 
     def finite(self, value: str) -> str:
         """NULL in place of anything but a finite number."""
-        if "finite" in self._templates:
-            return self.call("finite", value)
-        return self._null_for(value, ["NaN", "Infinity", "-Infinity"])
+        return self.call("finite", value) if self.has("finite") else value
 
-    def _null_for(self, value: str, specials: Iterable[str]) -> str:
-        for special in specials if self.name in _WITH_NAN else ():
-            value = f"NULLIF({value}, {self.call('number', self.text(special))})"
-        return value
-
-    def refusal(self, what: str) -> UnavailableError:
-        return UnavailableError(
-            f"SQL for {self.name} cannot express {what}. Compute it as a column of the data, and "
-            "fit that."
-        )
-
-
-def literal(value: float) -> str:
-    """With every digit, and with an exponent so that it is read as a float and not a decimal."""
-    if not math.isfinite(value):
-        raise UnavailableError("SQL has no infinite constant, which this model would need.")
-    text = repr(float(value))
-    text = text if "e" in text else text + "e0"
-    return f"({text})" if text.startswith("-") else text
-
-
-def case(branches: Iterable[tuple[str, str]], otherwise: str = "", of: str = "") -> str:
-    """The first branch whose condition holds, or whose value equals `of`; by default NULL."""
-    whens = [f"WHEN {condition} THEN {value}" for condition, value in branches]
-    if not whens:
-        return otherwise or "NULL"
-    parts = ["CASE", of, *whens, otherwise and f"ELSE {otherwise}", "END"]
-    return checked(f"({' '.join(filter(None, parts))})")
-
-
-def joined(parts: Sequence[str], operator: str, empty: str = "0e0") -> str:
-    """The parts with an associative operator between them."""
-    while len(parts) > 1:
-        runs = (parts[i : i + _SUMMED] for i in range(0, len(parts), _SUMMED))
-        parts = [checked(f"({f' {operator} '.join(run)})") for run in runs]
-    return parts[0] if parts else empty
-
-
-def checked(text: str) -> str:
-    if len(text) > _LONGEST:
-        raise UnavailableError(
-            f"The SQL would have more than {_LONGEST:,} characters. Compute the deepest expression "
-            "as a column of the data, or use fewer terms."
-        )
-    return text
+    def refusal(
+        self, what: str, remedy: str = "Compute it as a column of the data, and fit that"
+    ) -> UnavailableError:
+        return UnavailableError(f"SQL for {self.name} cannot express {what}. {remedy}.")

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lineal.design.labels import JOINER, as_text
-from lineal.errors import UnavailableError
 from lineal.formula import AbsorbedFactor, Expression
 from lineal.kernels import Array
 from lineal.kinds.absorbed.kind import AbsorbedKind
@@ -15,11 +15,15 @@ from lineal.kinds.mixed.kind import MixedKind
 from lineal.model import Model
 from lineal.model.relations import relations_of
 from lineal.solvers.panel.effects import NULL_SUM, Absorbed
-from lineal.sql.dialect import Dialect, case, joined, literal
-from lineal.sql.expressions import Translator, moment_of
+from lineal.solvers.panel.slopes import LevelSlopes
+from lineal.sql.dialect import Dialect
+from lineal.sql.expressions import Translator
+from lineal.sql.lookups import Lookups
 from lineal.sql.splines import spline_sql
+from lineal.sql.syntax import case, joined, literal
 
-MOST_LEVELS = 5_000
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def prediction_sql(model: Model, dialect: object) -> str:
@@ -36,12 +40,11 @@ class _Writer:
         self._plan = plan = model.plan
         self._dialect = dialect
         self._translator = Translator(dialect, {column.name: column for column in plan.columns})
+        self._lookups = Lookups(dialect, self._translator)
         kinds = model.solution.kinds
         self._absorbed = next((k.absorbed for k in kinds if isinstance(k, AbsorbedKind)), None)
         self._random = next((k.effects for k in kinds if isinstance(k, MixedKind)), None)
-        if self._absorbed is not None and self._absorbed.slopes:
-            raise UnavailableError("Absorbed slopes have no SQL. Join the rows to fixed_effects().")
-        self._variables = list(self._shifted_variables())
+        self._variables = list(self._predictors())
 
     def prediction(self) -> str:
         parts = [self._times(self._solution.fitted), *self._random_effects()]
@@ -53,8 +56,8 @@ class _Writer:
             value = case([(joined(conditions, "AND"), value)])
         return self._dialect.finite(self._dialect.call("number", value))
 
-    def _shifted_variables(self) -> Iterator[str]:
-        """u = (x - origin) × scale for each predictor, so that its powers keep their digits."""
+    def _predictors(self) -> Iterator[str]:
+        """The value of each variable but the response."""
         plan = self._plan
         of_splines: dict[int, str] = {}
         for spline in plan.splines:
@@ -62,15 +65,19 @@ class _Writer:
             of_splines |= dict(enumerate(spline_sql(spline, x, self._dialect), spline.first))
         for v, variable in enumerate(plan.variables[: plan.n_predictors]):
             expression = variable.expression or Expression.of_column(variable.name)
-            x = of_splines.get(v) or self._translator.number(expression.node)
-            yield f"(({x} - {literal(self._basis.origin[v])}) * {literal(self._basis.scale[v])})"
+            yield of_splines.get(v) or self._translator.number(expression.node)
+
+    def _shifted(self, v: int) -> str:
+        """u = (x - origin) × scale for a variable, so that its powers keep their digits."""
+        origin = literal(self._basis.origin[v])
+        return f"(({self._variables[v]} - {origin}) * {literal(self._basis.scale[v])})"
 
     def _times(self, vector: Array, in_size: bool = False) -> str:
         """A row's z times the vector; `in_size`, the absolute values of its z."""
         plan = self._plan
 
         def product(factor: str, position: int) -> str:
-            monomial = [self._variables[v] for v in plan.monomials[position]]
+            monomial = [self._shifted(v) for v in plan.monomials[position]]
             sizes = [self._dialect.call("abs", each) for each in monomial] if in_size else monomial
             return joined([factor, *sizes], "*")
 
@@ -83,73 +90,36 @@ class _Writer:
             cells = list(itertools.product(*(self._basis.levels[c] for c in block.categories)))
             entries = vector[self._basis.span(b)].reshape(len(cells), -1)
             for position, values in zip(block.monomials, entries.T, strict=True):
-                parts.append(product(self._lookup(labels, cells, values), position))
+                parts.append(product(self._lookups.of_cells(labels, cells, values), position))
         return joined(parts, "+")
 
-    def _lookup(
-        self, labels: Sequence[Expression], cells: Sequence[Sequence[str]], values: Array
-    ) -> str:
-        """The value of the row's cell, and NULL for any other."""
-        if len(cells) > MOST_LEVELS:
-            raise UnavailableError(
-                f"{'^'.join(each.text for each in labels)} has {len(cells):,} levels, and SQL is "
-                f"written for up to {MOST_LEVELS:,}. Put the coefficients or the effects in a "
-                "table, and join the rows to that."
-            )
-        keys = [self._key(label) for label in labels]
-        spelled = [
-            self._spelled(label, {cell[i] for cell in cells}) for i, label in enumerate(labels)
-        ]
-        results = map(literal, values)
-        if len(keys) == 1:
-            return case(
-                zip((spelled[0][level] for (level,) in cells), results, strict=True), of=keys[0]
-            )
-        conditions = (
-            " AND ".join(
-                f"{k} = {own[level]}" for k, own, level in zip(keys, spelled, cell, strict=True)
-            )
-            for cell in cells
-        )
-        return case(zip(conditions, results, strict=True))
-
-    def _key(self, label: Expression) -> str:
-        value = self._translator.value(label.node)
-        if value.kind == "text":
-            return value.sql
-        if value.column is not None and value.column.kind == "number":
-            return self._dialect.column(value.column.name)  # A long identifier is no float.
-        return self._translator.number(label.node)
-
-    def _spelled(self, label: Expression, levels: set[str]) -> dict[str, str]:
-        """Each level as the constant that the label's `_key` equals."""
-        value = self._translator.value(label.node)
-
-        def constant(level: str) -> str:
-            if value.kind == "text":
-                return self._dialect.text(level)
-            if value.kind == "condition":
-                return str(int(level == "True"))
-            if value.kind != "number":
-                return literal(moment_of(level, value.kind))
-            if value.column is not None and value.column.kind == "float32":
-                return literal(float(np.float32(level)))
-            return f"({level})" if level.lstrip("-").isdecimal() else literal(float(level))
-
-        return {level: constant(level) for level in levels}
-
-    def _of_factor(self, factor: AbsorbedFactor, levels: Sequence[str], values: Array) -> str:
+    def _of_factor(self, factor: AbsorbedFactor, levels: "pl.Series", values: Array) -> str:
+        """The value of the row's level of an absorbed factor or a grouping."""
         is_combined = len(factor.parts) > 1
-        cells = [level.split(JOINER) if is_combined else [level] for level in levels]
-        return self._lookup(factor.parts, cells, values)
+        cells = [level.split(JOINER) if is_combined else [level] for level in as_text(levels)]
+        return self._lookups.of_cells(factor.parts, cells, values)
+
+    def _of_absorbed(self, f: int, values: Array) -> str:
+        assert self._absorbed is not None
+        return self._of_factor(self._plan.absorbed[f], self._absorbed.levels[f], values)
 
     def _of_levels(self, absorbed: Absorbed, table: Array) -> str:
-        """The sum of the table's entries for the row's absorbed levels."""
-        factors = enumerate(zip(self._plan.absorbed, absorbed.levels, strict=True))
-        parts = [
-            self._of_factor(factor, as_text(levels).to_list(), table[absorbed.span(f)])
-            for f, (factor, levels) in factors
-        ]
+        """The sum of the table's entries for the row's absorbed levels, and for their slopes."""
+        parts = [self._of_absorbed(f, table[absorbed.span(f)]) for f in range(len(absorbed.levels))]
+        for slopes, start in zip(absorbed.slopes, absorbed.slope_starts, strict=False):
+            on_u = table[start : start + slopes.exists.size].reshape(slopes.exists.shape)
+            multiples = np.einsum("jl,jil->il", on_u * slopes.exists, slopes.transform)
+            parts.append(self._line_of_level(slopes, multiples))
+        return joined(parts, "+")
+
+    def _line_of_level(self, slopes: LevelSlopes, multiples: Array) -> str:
+        """(1, x - centre) times the `multiples` of the row's level, which are a column of them."""
+        f = slopes.factor
+        parts = [self._of_absorbed(f, multiples[0])]
+        variables = self._plan.slope_variables[f]
+        for v, centres, own in zip(variables, slopes.centres, multiples[1:], strict=True):
+            centred = f"({self._variables[v]} - {self._of_absorbed(f, centres)})"
+            parts.append(f"({centred} * {self._of_absorbed(f, own)})")
         return joined(parts, "+")
 
     def _random_effects(self) -> Iterator[str]:
@@ -160,10 +130,9 @@ class _Writer:
             self._plan.groupings, self._random.system.groupings, self._random.means, strict=True
         )
         for factor, grouping, means in each:
-            levels = as_text(grouping.levels).to_list()
-            is_there = joined([f"{self._key(part)} IS NOT NULL" for part in factor.parts], "AND")
+            is_there = self._lookups.are_present(factor.parts)
             for column, effects in zip(grouping.columns.T, means, strict=True):
-                known = self._of_factor(factor, levels, effects)
+                known = self._of_factor(factor, grouping.levels, effects)
                 yield f"({self._times(column)} * COALESCE({known}, {case([(is_there, '0e0')])}))"
 
     def _keeps_relations(self) -> Iterator[str]:
@@ -184,12 +153,20 @@ class _Writer:
         """That the fitted rows determine the sum of the row's absorbed effects."""
         if (absorbed := self._absorbed) is None:
             return
-        for pair, link in absorbed.links.items():
-            first, second = (
-                self._of_factor(self._plan.absorbed[f], as_text(absorbed.levels[f]).to_list(), own)
-                for f, own in zip(pair, (link.first, link.second), strict=True)
-            )
-            yield f"({first} = {second})"
+        for (i, j), link in absorbed.links.items():
+            yield f"({self._of_absorbed(i, link.first)} = {self._of_absorbed(j, link.second)})"
         if absorbed.null is not None:
             size = self._dialect.call("abs", self._of_levels(absorbed, absorbed.null))
             yield f"({size} < {literal(NULL_SUM)})"
+        for slopes in absorbed.slopes:
+            yield from self._needs_only_known(slopes)
+
+    def _needs_only_known(self, slopes: LevelSlopes) -> Iterator[str]:
+        """That the row's u is 0 for each slope which its level's rows did not determine."""
+        for exists, multiples, slack in zip(
+            slopes.exists, slopes.transform, slopes.slack, strict=True
+        ):
+            if not exists.all():
+                u = self._line_of_level(slopes, np.where(exists, 0, multiples))
+                limit = self._of_absorbed(slopes.factor, np.where(exists, 0, slack))
+                yield f"({self._dialect.call('abs', u)} <= {limit})"

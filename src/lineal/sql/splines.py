@@ -8,7 +8,8 @@ from numpy.polynomial import polynomial
 from lineal.design.plan import Spline
 from lineal.design.splines import spline_columns
 from lineal.kernels import Array
-from lineal.sql.dialect import Dialect, case, literal
+from lineal.sql.dialect import Dialect
+from lineal.sql.syntax import case, literal
 
 _MOST_DEGREE = 5
 """Higher powers would lose digits."""

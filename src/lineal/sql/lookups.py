@@ -1,0 +1,163 @@
+"""Looks up a number by the row's level of some categories, in SQL."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from lineal.errors import UnavailableError
+from lineal.formula import Expression
+from lineal.formula.staggering import Cell, Staggering
+from lineal.sql.arithmetic import WHOLE_FLOATS
+from lineal.sql.comparisons import Comparisons, as_held, may_be_long
+from lineal.sql.dialect import Dialect
+from lineal.sql.expressions import Translator
+from lineal.sql.syntax import case, checked, joined, literal
+from lineal.sql.times import number_of
+from lineal.sql.values import Value
+
+MOST_LEVELS = 5_000
+_TICKS_A_SECOND = 1e6
+"""Times are matched in whole microseconds, since databases round their fractions differently."""
+_TICKS_A_PERIOD = 1e9
+"""The relative periods of ``sunab`` have nine decimals."""
+_IN_NO_CELL = ("0e0", "5e-1")
+"""The cohort and the ticks that stand for the base level of ``sunab``. A cell's ticks are whole."""
+_TRUTHS = {"True": "1", "False": "0"}
+
+_Entries = list[tuple[tuple[str, ...], str]]
+"""Pairs of a constant for each key, and the result that those select."""
+
+
+class _Keys(NamedTuple):
+    """How a row's level of one category is recognised."""
+
+    of_row: tuple[str, ...]
+    """One expression; for ``sunab``, two."""
+    of_levels: dict[str, tuple[str, ...]]
+    """For each level, the constants that those equal."""
+
+
+class Lookups:
+    """Writes tables of numbers into the expression."""
+
+    def __init__(self, dialect: Dialect, translator: Translator) -> None:
+        self._dialect = dialect
+        self._translator = translator
+
+    def of_cells(
+        self, labels: Sequence[Expression], cells: Sequence[Sequence[str]], values: Iterable[float]
+    ) -> str:
+        """The value of the row's cell, which has a level of each label; NULL for any other."""
+        name = "^".join(each.text for each in labels)
+        if len(cells) > MOST_LEVELS:
+            raise UnavailableError(
+                f"{name} has {len(cells):,} levels, and SQL is written for up to {MOST_LEVELS:,}. "
+                "Put the coefficients or the effects in a table, and join the rows to that."
+            )
+        if any(len(cell) != len(labels) for cell in cells):
+            raise self._dialect.refusal(f"{name}, as a label holds the character 0x1F", "Remove it")
+        keys = [self._keys(label, {cell[i] for cell in cells}) for i, label in enumerate(labels)]
+        entries: _Entries = []
+        for cell, value in zip(cells, values, strict=True):
+            each = (own.of_levels[level] for own, level in zip(keys, cell, strict=True))
+            entries.append((sum(each, ()), literal(value)))
+        of_row = [key for own in keys for key in own.of_row]
+        if not self._dialect.has("entry"):
+            return _nested_cases(of_row, entries)
+        found = _nested_maps(entries)  # Spark would compile each branch of a CASE.
+        for key in of_row:
+            found = self._dialect.call("entry", found, key)
+        return found
+
+    def are_present(self, labels: Sequence[Expression]) -> str:
+        """The condition that the row has each of the labels, be it known or new."""
+        values = (self._value(label).sql for label in labels)
+        return joined([f"{value} IS NOT NULL" for value in values], "AND")
+
+    def _value(self, label: Expression) -> Value:
+        return self._translator.comparable(self._translator.value(label.node))
+
+    def _keys(self, label: Expression, levels: set[str]) -> _Keys:
+        if staggering := Staggering.of(label.node):
+            return self._staggered_keys(staggering, levels)
+        key, constants = self._key(self._value(label), levels)
+        if len(set(map(self._dialect.as_compared, constants.values()))) < len(levels):
+            raise self._dialect.refusal(
+                f"{label.text}, two of whose levels are equal there", "Give them other labels"
+            )
+        return _Keys((key,), {level: (constant,) for level, constant in constants.items()})
+
+    def _key(self, value: Value, levels: set[str]) -> tuple[str, dict[str, str]]:
+        """What to match, and the constant that it equals at each level."""
+        if value.kind == "text":
+            return value.sql, {level: self._dialect.text(level) for level in levels}
+        if value.kind == "date":
+            return value.sql, {level: literal(number_of(level, "date")) for level in levels}
+        if value.kind != "number":
+            ticks = {
+                level: _ticks(number_of(level, value.kind), _TICKS_A_SECOND) for level in levels
+            }
+            return self._in_ticks(value.sql, _TICKS_A_SECOND), ticks
+        numbers = {level: float(_TRUTHS.get(level, level)) for level in levels}
+        are_whole = all(level.lstrip("-").isdecimal() for level in levels)
+        if may_be_long(value) and are_whole and max(map(abs, numbers.values())) >= WHOLE_FLOATS:
+            exact = Comparisons(self._dialect).exact(value)
+            return exact, {level: f"({level})" for level in levels}
+        constant = self._dialect.constant
+        return value.sql, {level: constant(as_held(value, x)) for level, x in numbers.items()}
+
+    def _staggered_keys(self, staggering: Staggering, levels: set[str]) -> _Keys:
+        """A row's cohort and its period relative to that, as in `formula.compiling.cells`."""
+        finite = self._dialect.finite
+        cohort = finite(self._translator.number(staggering.cohort))
+        period = finite(self._translator.number(staggering.period))
+        relative = self._in_ticks(f"({period} - {cohort})", _TICKS_A_PERIOD)
+        in_no_cell = [f"{cohort} IS NULL"]
+        if math.isfinite(staggering.last):
+            in_no_cell.append(f"({cohort} > {literal(staggering.last)} AND {cohort} > {period})")
+        for reference in filter(math.isfinite, staggering.references):
+            in_no_cell.append(f"{relative} = {_ticks(reference, _TICKS_A_PERIOD)}")
+        is_base = joined(in_no_cell, "OR")
+        of_row = tuple(
+            case([(f"{period} IS NULL", "NULL"), (is_base, base)], own)
+            for base, own in zip(_IN_NO_CELL, (cohort, relative), strict=True)
+        )
+
+        def constants(cell: Cell | None) -> tuple[str, ...]:
+            if cell is None:
+                return _IN_NO_CELL
+            return literal(cell.cohort), _ticks(cell.relative, _TICKS_A_PERIOD)
+
+        return _Keys(of_row, {level: constants(Cell.of_label(level)) for level in levels})
+
+    def _in_ticks(self, x: str, per_unit: float) -> str:
+        return self._dialect.call("floor", f"({x} * {literal(per_unit)} + 5e-1)")
+
+
+def _ticks(x: float, per_unit: float) -> str:
+    """The constant that `Lookups._in_ticks` gives for x."""
+    return literal(math.floor(x * per_unit + 0.5))
+
+
+def _by_first_key(entries: _Entries) -> dict[str, _Entries]:
+    groups: dict[str, _Entries] = {}
+    for (first, *others), result in entries:
+        groups.setdefault(first, []).append((tuple(others), result))
+    return groups
+
+
+def _nested_cases(keys: Sequence[str], entries: _Entries) -> str:
+    """A CASE on the first key, whose branches are such on the others."""
+    if not keys:
+        return entries[0][1]
+    groups = _by_first_key(entries).items()
+    return case(((first, _nested_cases(keys[1:], own)) for first, own in groups), of=keys[0])
+
+
+def _nested_maps(entries: _Entries) -> str:
+    """A map from the first key, whose values are such from the others."""
+    constants, result = entries[0]
+    if not constants:
+        return result
+    pairs = (f"{first}, {_nested_maps(own)}" for first, own in _by_first_key(entries).items())
+    return checked(f"MAP({', '.join(pairs)})")
