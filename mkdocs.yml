@@ -84,6 +84,7 @@ nav:
       - windows.md
       - scale.md
       - databases.md
+      - sql.md
       - sklearn.md
       - migrating.md
   - Reference:

@@ -71,16 +71,17 @@ class Lookups:
 
     def are_present(self, labels: Sequence[Expression]) -> str:
         """The condition that the row has each of the labels, be it known or new."""
-        values = (self._value(label).sql for label in labels)
-        return joined([f"{value} IS NOT NULL" for value in values], "AND")
-
-    def _value(self, label: Expression) -> Value:
-        return self._translator.comparable(self._translator.value(label.node))
+        translator = self._translator
+        values = (translator.comparable(translator.value(label.node)) for label in labels)
+        return joined([f"{value.sql} IS NOT NULL" for value in values], "AND")
 
     def _keys(self, label: Expression, levels: set[str]) -> _Keys:
         if staggering := Staggering.of(label.node):
             return self._staggered_keys(staggering, levels)
-        key, constants = self._key(self._value(label), levels)
+        value = self._translator.value(label.node)
+        if value.kind == "condition":
+            value = self._translator.comparable(value)
+        key, constants = self._key(value, levels)
         if len(set(map(self._dialect.as_compared, constants.values()))) < len(levels):
             raise self._dialect.refusal(
                 f"{label.text}, two of whose levels are equal there", "Give them other labels"
