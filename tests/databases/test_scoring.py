@@ -90,7 +90,7 @@ def test_every_function_is_held_to_predict_or_refused(function):
 
 @pytest.mark.parametrize(
     "options",
-    [{"penalty": lineal.Lasso(0.01)}, {"loss": lineal.Quantile(0.3)}, {"weights": "p"}],
+    [{"penalty": lineal.L1(0.01)}, {"loss": lineal.Quantile(0.3)}, {"weights": "p"}],
     ids=["lasso", "quantile", "weighted"],
 )
 def test_other_kinds_of_fit(options, check):

@@ -6,6 +6,7 @@ from lineal.formula import nodes
 from lineal.sql.arithmetic import WHOLE_FLOATS
 from lineal.sql.dialect import Dialect
 from lineal.sql.syntax import case, checked, literal
+from lineal.sql.tables import Entries, looked_up
 from lineal.sql.times import Times, names_zone, number_of
 from lineal.sql.values import Value
 
@@ -55,8 +56,9 @@ class Comparisons:
         if symbol in _EQUALITIES:
             return value.sql
         if value.order:
-            ranks = [(self._dialect.text(level), str(i)) for i, level in enumerate(value.order)]
-            return case(ranks, of=value.sql)
+            levels = map(self._dialect.text, value.order)
+            ranks: Entries = [((level,), str(rank)) for rank, level in enumerate(levels)]
+            return looked_up(self._dialect, [value.sql], ranks)
         self._dialect.require("sortable", f"{symbol} on text, which it sorts in its own way")
         return self._dialect.call("sortable", value.sql)
 

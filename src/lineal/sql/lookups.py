@@ -11,7 +11,8 @@ from lineal.sql.arithmetic import WHOLE_FLOATS
 from lineal.sql.comparisons import Comparisons, as_held, may_be_long
 from lineal.sql.dialect import Dialect
 from lineal.sql.expressions import Translator
-from lineal.sql.syntax import case, checked, joined, literal
+from lineal.sql.syntax import case, joined, literal
+from lineal.sql.tables import Entries, looked_up
 from lineal.sql.times import number_of
 from lineal.sql.values import Value
 
@@ -24,8 +25,6 @@ _IN_NO_CELL = ("0e0", "5e-1")
 """The cohort and the ticks that stand for the base level of ``sunab``. A cell's ticks are whole."""
 _TRUTHS = {"True": "1", "False": "0"}
 
-_Entries = list[tuple[tuple[str, ...], str]]
-"""Pairs of a constant for each key, and the result that those select."""
 
 
 class _Keys(NamedTuple):
@@ -57,17 +56,13 @@ class Lookups:
         if any(len(cell) != len(labels) for cell in cells):
             raise self._dialect.refusal(f"{name}, as a label holds the character 0x1F", "Remove it")
         keys = [self._keys(label, {cell[i] for cell in cells}) for i, label in enumerate(labels)]
-        entries: _Entries = []
+        # With the label of fewest levels outermost, there are few tables within tables.
+        order = sorted(range(len(keys)), key=lambda i: len(keys[i].of_levels))
+        entries: Entries = []
         for cell, value in zip(cells, values, strict=True):
-            each = (own.of_levels[level] for own, level in zip(keys, cell, strict=True))
+            each = (keys[i].of_levels[cell[i]] for i in order)
             entries.append((sum(each, ()), literal(value)))
-        of_row = [key for own in keys for key in own.of_row]
-        if not self._dialect.has("entry"):
-            return _nested_cases(of_row, entries)
-        found = _nested_maps(entries)  # Spark would compile each branch of a CASE.
-        for key in of_row:
-            found = self._dialect.call("entry", found, key)
-        return found
+        return looked_up(self._dialect, [key for i in order for key in keys[i].of_row], entries)
 
     def are_present(self, labels: Sequence[Expression]) -> str:
         """The condition that the row has each of the labels, be it known or new."""
@@ -138,27 +133,3 @@ class Lookups:
 def _ticks(x: float, per_unit: float) -> str:
     """The constant that `Lookups._in_ticks` gives for x."""
     return literal(math.floor(x * per_unit + 0.5))
-
-
-def _by_first_key(entries: _Entries) -> dict[str, _Entries]:
-    groups: dict[str, _Entries] = {}
-    for (first, *others), result in entries:
-        groups.setdefault(first, []).append((tuple(others), result))
-    return groups
-
-
-def _nested_cases(keys: Sequence[str], entries: _Entries) -> str:
-    """A CASE on the first key, whose branches are such on the others."""
-    if not keys:
-        return entries[0][1]
-    groups = _by_first_key(entries).items()
-    return case(((first, _nested_cases(keys[1:], own)) for first, own in groups), of=keys[0])
-
-
-def _nested_maps(entries: _Entries) -> str:
-    """A map from the first key, whose values are such from the others."""
-    constants, result = entries[0]
-    if not constants:
-        return result
-    pairs = (f"{first}, {_nested_maps(own)}" for first, own in _by_first_key(entries).items())
-    return checked(f"MAP({', '.join(pairs)})")

@@ -2,6 +2,7 @@
 
 =============  ===============================================================================
 ``number``     a value as a float
+``constant``   a number with an exponent as a float
 ``exact``      a column of numbers in its own type, so that a long integer keeps its digits
 ``truth``      a Boolean column as a condition
 ``label``      a column of text
@@ -17,6 +18,8 @@
 ``duration``   an interval or a time of day as seconds
 ``year``       of a whole number of days from 1970; likewise ``month``
 ``rint``       the nearest whole number, a half going to the even one
+``whole``      the floor of a finite number below 10¹⁸
+``map``        from the list of keys a to the list of values b
 ``entry``      the value of key b in map a, or NULL
 =============  ===============================================================================
 
@@ -31,6 +34,7 @@ def _named(*functions: str) -> dict[str, str]:
 
 FOR_ANY = {
     "number": "CAST(__a__ AS DOUBLE)",
+    "constant": "CAST(__a__ AS DOUBLE)",
     "exact": "__a__",
     "truth": "__a__ = TRUE",
     "label": "__a__",
@@ -38,6 +42,7 @@ FOR_ANY = {
     "days": "DATE_DIFF('DAY', CAST('1970-01-01' AS DATE), CAST(__a__ AS DATE))",
     "power": "POWER(__a__, __b__)",
     "floor": "CAST(FLOOR(__a__) AS DOUBLE)",
+    "whole": "CAST(FLOOR(__a__) AS DOUBLE)",
     **_named("ln", "exp", "sqrt", "abs", "sin", "cos"),
 }
 """In DuckDB's spelling, from which sqlglot translates."""
@@ -56,6 +61,7 @@ _ISO_SECONDS = (
     "CASE SUBSTR(__a__, 20, 1) WHEN '.' THEN CAST(SUBSTR(__a__, 20) AS REAL) ELSE 0 END END"
 )
 _SQLITE = {
+    "constant": "__a__",
     "exact": f"CASE WHEN {_IS_NUMBER} THEN CAST(__a__ AS NUMERIC) END",
     "truth": "CASE LOWER(__a__) WHEN '1' THEN 1 WHEN '1.0' THEN 1 WHEN 'true' THEN 1 "
     "WHEN '0' THEN 0 WHEN '0.0' THEN 0 WHEN 'false' THEN 0 END",
@@ -71,6 +77,8 @@ _SQLITE = {
 }
 
 _DUCKDB = {
+    "constant": "__a__",
+    "label": "CAST(__a__ AS TEXT)",
     "sortable": 'CAST(__a__ AS TEXT) COLLATE "binary"',
     "infinity": "CAST('Infinity' AS DOUBLE)",
     "not_nan": "NULLIF(__a__, CAST('NaN' AS DOUBLE))",
@@ -81,6 +89,8 @@ _DUCKDB = {
     "ELSE EPOCH_US(CAST(__a__ AS TIMESTAMP) AT TIME ZONE __b__) / 1e6 END",
     "clock_in": "EPOCH(TO_TIMESTAMP(__a__) AT TIME ZONE __b__)",
     "duration": "EPOCH(__a__)",
+    "map": "MAP([__a__], [__b__])",
+    "entry": "MAP_EXTRACT(__a__, __b__)[1]",
     **_CALENDAR,
     **_named("floor", "asinh", "log2", "log10"),
 }
@@ -105,6 +115,7 @@ _POSTGRES = {
 # A cast between its two kinds of timestamp goes by the session's zone, and this difference by none.
 _SINCE_1970 = "CAST({} - TIMESTAMP_NTZ '1970-01-01 00:00:00' AS DECIMAL(19, 6))"
 _SPARK = {
+    "constant": "__a__",
     "truth": "CAST(__a__ AS BOOLEAN)",
     "label": "CAST(__a__ AS STRING)",
     "sortable": "__a__",
@@ -120,6 +131,7 @@ _SPARK = {
     + " END",
     "clock_in": "UNIX_SECONDS(FROM_UTC_TIMESTAMP(TIMESTAMP_SECONDS(__a__), __b__))",
     "duration": "CAST(CAST(__a__ AS INTERVAL DAY TO SECOND) AS DECIMAL(19, 6))",
+    "map": "MAP_FROM_ARRAYS(ARRAY(__a__), ARRAY(__b__))",
     "entry": "TRY_ELEMENT_AT(__a__, __b__)",
     **_CALENDAR,
     **_named("rint", "log10"),

@@ -54,14 +54,14 @@ class Times:
         if value.zone in ("", "UTC"):
             return value.sql
         self._dialect.require("clock_in", f"the clock of {value.zone}")
-        whole = self._call("floor", value.sql)
+        whole = self._call("whole", value.sql)
         local = self._float("clock_in", whole, self._dialect.text(value.zone))
         return f"({value.sql} - {whole} + {local})"
 
     def day_of(self, value: Value) -> str:
         """The whole days since 1970 of a date or a datetime."""
         if value.kind == "date":
-            return self._call("floor", value.sql)
+            return self._call("whole", value.sql)
         return self._whole(self.clock(value), _DAY)
 
     def days_after(self, origin: str, count: str) -> str:
@@ -89,7 +89,7 @@ class Times:
         return month if part == "month" else self._whole(f"({month} + 2)", 3)
 
     def _whole(self, x: str, divisor: int) -> str:
-        return self._call("floor", f"({x} / {literal(divisor)})")
+        return self._call("whole", f"({x} / {literal(divisor)})")
 
     def _rest(self, x: str, divisor: int) -> str:
         return f"({x} - {divisor} * {self._whole(x, divisor)})"
