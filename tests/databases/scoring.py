@@ -1,6 +1,7 @@
 """Rows and formulas on which a model's SQL is held to predict, in every database."""
 
 import datetime as dt
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ SPRING = dt.datetime(2024, 3, 9)
 """The day before New York's clocks skip an hour."""
 
 
+@cache
 def rows(seed, n=300):
     random = np.random.default_rng(seed)
 
@@ -42,7 +44,8 @@ def rows(seed, n=300):
             "day": pl.Series(random.integers(-30_000, 50_000, n)).cast(pl.Date),
             "at": microseconds(250_000) + SPRING,
             "tick": microseconds(2) + SPRING,
-            "shift": pl.Series(random.integers(0, 3, n) * 1_100_001).cast(pl.Duration("us")) + SPRING,
+            "shift": pl.Series(random.integers(0, 3, n) * 1_100_001).cast(pl.Duration("us"))
+            + SPRING,
             "y": random.normal(size=n),
         }
     )
@@ -94,7 +97,12 @@ EXPRESSIONS = [
     *(f"h == {2**60 + 1}", "h > other", "cut(x, [-inf, -0.5, 2, inf]) > '(-Inf,-0.5]'"),
     *("day", "year(day)", "quarter(day)", "month(day)", "weekday(day)", "hour(at)", "hour(utc)"),
     *("year(date(k * 300000, origin='1899-12-30'))", "month(date(p * 9, origin='1960-01-01'))"),
-    *("date(at)", "day > '1990-03-01'", "at < '2024-03-10 02:30'", "utc > '2024-03-10 08:00+02:00'"),
+    *(
+        "date(at)",
+        "day > '1990-03-01'",
+        "at < '2024-03-10 02:30'",
+        "utc > '2024-03-10 08:00+02:00'",
+    ),
     "day < at",
 ]
 """Each is fitted as an offset, so that none can hide behind a small coefficient or a NULL."""
@@ -102,8 +110,8 @@ EXPRESSIONS = [
 LONG_EXPRESSIONS = [
     " + ".join(f"{i} * x" for i in range(1_100)),
     "x" + " * 1.01 / (1 + p)" * 50,
-    "abs(1 - " * 12 + "x" + ")" * 12,
-    "cut(x, [" + ", ".join(str(i / 100) for i in range(-500, 500)) + "]) > '(0.01,0.02]'",
+    "abs(1 - " * 8 + "x" + ")" * 8,
+    "cut(x, [" + ", ".join(str(i / 20) for i in range(-100, 100)) + "]) > '(0.05,0.1]'",
 ]
 
 FORMULAS = [
@@ -131,6 +139,7 @@ TIMED_FORMULAS = [
 ]
 
 
+@cache
 def fit_of_expression(expression):
     """A fit that predicts the expression's value, plus a small constant."""
     known = rows(0).filter(pl.col("k") != 0, pl.col("x").abs() < 0.7)

@@ -131,7 +131,9 @@ def test_a_time_of_another_type_is_read_as_predict_reads_it(check):
     check([lineal.fit(formula, timed_rows(0)) for formula in formulas], new)
 
 
-@pytest.mark.parametrize("held", [["no", "yes", None, "no"], [1, 2, None, 1], [1.0, 2.0, None, 1.0]])
+@pytest.mark.parametrize(
+    "held", [["no", "yes", None, "no"], [1, 2, None, 1], [1.0, 2.0, None, 1.0]]
+)
 def test_a_labelled_column_may_hold_labels_or_codes(held, check, tmp_path):
     frame = pd.DataFrame({"voted": [1, 2, 1, 2], "x": [0, 1, 3, 5], "y": [1.0, 4, 2, 7]})
     labels = {"voted": {1: "no", 2: "yes"}}

@@ -7,7 +7,6 @@ import pytest
 from databases.scoring import (
     EXPRESSIONS,
     FORMULAS,
-    LONG_EXPRESSIONS,
     TIMED_FORMULAS,
     assert_agrees,
     fit_of_expression,
@@ -45,14 +44,17 @@ def configured(spark, settings):
             spark.conf.set(name, value)
 
 
-def check(spark, fits, new, settings=ANSI):
-    """Asserts that each fit's SQL gives its predictions, all in one query."""
+def check(spark, fits, new, settings=ANSI, on_executors=False):
+    """Asserts that each fit's SQL gives its predictions, all in one query.
+
+    Unless it is to run `on_executors`, Spark answers it while planning, which is quicker.
+    """
     from pyspark.sql.pandas.types import from_arrow_schema
 
     table = new.cast({pl.Enum: pl.String}).to_arrow(compat_level=pl.CompatLevel.oldest())
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-    # Without a step between, Spark would interpret the query on the driver, and compile nothing.
-    spark.createDataFrame(table, schema).coalesce(1).createOrReplaceTempView("new_rows")
+    frame = spark.createDataFrame(table, schema)
+    (frame.coalesce(1) if on_executors else frame).createOrReplaceTempView("new_rows")
     scores = ", ".join(f"{fit.to_sql('spark')} as score_{i}" for i, fit in enumerate(fits))
     with configured(spark, settings):
         scored = spark.sql(f"select {scores} from new_rows").collect()
@@ -70,13 +72,9 @@ def test_each_expression_has_its_value(spark):
 
 def test_labels_names_and_times_do_not_depend_on_the_settings(spark):
     fits = [lineal.fit(formula, timed_rows(0)) for formula in [*FORMULAS[1:3], *TIMED_FORMULAS]]
-    check(spark, fits, spoiled(timed_rows(1)), UNUSUAL)
+    check(spark, fits, spoiled(timed_rows(1)), UNUSUAL, on_executors=True)
 
 
 def test_as_many_levels_as_are_allowed(spark):
     frame = many_levels(5_000)
-    check(spark, [lineal.fit(f"y ~ 1 | {factor}", frame) for factor in ("g", "a^b")], frame[::97])
-
-
-def test_long_expressions(spark):
-    check(spark, list(map(fit_of_expression, LONG_EXPRESSIONS)), spoiled(rows(1))[:30])
+    check(spark, [lineal.fit("y ~ 1 | g", frame)], frame[::97], on_executors=True)

@@ -48,7 +48,9 @@ class Dialect:
         """The name in quotes."""
         first = self._columns.setdefault(name.lower(), name)
         if first != name and self.name in _CASELESS_NAMES:
-            raise self.refusal(f"both {first!r} and {name!r}, which are one name there", "Rename one")
+            raise self.refusal(
+                f"both {first!r} and {name!r}, which are one name there", "Rename one"
+            )
         if "\0" in name:
             raise self.refusal(f"the name {name!r}, which holds a NUL", "Rename the column")
         in_backticks = "`" + name.replace("`", "``") + "`"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-
 from typing import Any
 
 from lineal.design.plan import ColumnType

@@ -26,7 +26,6 @@ _IN_NO_CELL = ("0e0", "5e-1")
 _TRUTHS = {"True": "1", "False": "0"}
 
 
-
 class _Keys(NamedTuple):
     """How a row's level of one category is recognised."""
 
