@@ -94,7 +94,7 @@ EXPRESSIONS = [
     *("p**0.3", "x**3", "clip(k**-1, -2, 2)", "-x * k - 2", "0 < x <= 1 or not flag"),
     *("ifelse(is_missing(x), 0, x)", "ifelse(x > 0, flag, k > 0) and k != 1", "2 > x"),
     *("g in ['a\\\\b', '']", "k not in [1, 2.5]", "g < 'a'", "size >= 'medium'", "single == 0.1"),
-    *(f"h == {2**60 + 1}", "h > other", "cut(x, [-inf, -0.5, 2, inf]) > '(-Inf,-0.5]'"),
+    *(f"h == {2**60 + 1}", "h > other", "k in []", "cut(x, [-inf, -0.5, 2, inf]) > '(-Inf,-0.5]'"),
     *("day", "year(day)", "quarter(day)", "month(day)", "weekday(day)", "hour(at)", "hour(utc)"),
     *("year(date(k * 300000, origin='1899-12-30'))", "month(date(p * 9, origin='1960-01-01'))"),
     *(

@@ -160,7 +160,7 @@ def test_long_expressions(check):
 
 
 def test_an_expression_that_would_double_many_times_is_refused():
-    fit = fit_of_expression("sqrt(" * 25 + "p" + ")" * 25)
+    fit = fitted("y ~ " + "sqrt(" * 25 + "p" + ")" * 25)
     with pytest.raises(lineal.UnavailableError, match="20,000,000 characters"):
         fit.to_sql("postgres")
 
