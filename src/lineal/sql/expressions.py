@@ -57,7 +57,9 @@ class Translator:
             case nodes.Constant(bool(truth)):
                 return Value(f"(1 = {int(truth)})", "condition")
             case nodes.Constant(number):
-                return Value(self._call("constant", self._dialect.constant(number)), "number")
+                return Value(
+                    self._call("constant", self._dialect.constant(float(number))), "number"
+                )
             case nodes.Negation(operand):
                 return Value(f"(-{self.number(operand)})", "number")
             case nodes.Not(operand):
