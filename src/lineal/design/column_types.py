@@ -75,6 +75,18 @@ def blank_type(fitted: ColumnType) -> Any:
     return next((dtype for dtype, kind in _KINDS.items() if kind == fitted.kind), pl.Float64)
 
 
+def in_fitted_order(column: pl.Series, fitted: ColumnType) -> pl.Series:
+    """Labels that compare as they did in the fit. One with no place in that order is missing."""
+    text = column.cast(pl.String)
+    if not fitted.order:
+        return text
+    if isinstance(column.dtype, pl.Enum):
+        known = set(fitted.order)
+        if tuple(label for label in column.dtype.categories if label in known) == fitted.order:
+            return column  # Its own order says where the new labels go.
+    return text.cast(pl.Enum(fitted.order), strict=False)
+
+
 def as_fitted(column: pl.Series, fitted: ColumnType) -> pl.Series:
     """New values in the type that the model knows, where they mean the same."""
     dtype = column.dtype

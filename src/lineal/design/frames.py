@@ -13,6 +13,7 @@ from lineal.design.column_types import (
     as_labels,
     as_stored_numbers,
     blank_type,
+    in_fitted_order,
 )
 from lineal.design.evaluation import (
     Scope,
@@ -61,6 +62,8 @@ class FrameEvaluator:
 
     None for a plan that is being fitted for the first time, whose rows are then watched.
     """
+    reordered: tuple[ColumnType, ...] = ()
+    """The fitted types of the text columns that must be given the order that they had then."""
     _watched: list[bool] = field(default_factory=list, init=False, compare=False, repr=False)
     """Has an entry once a pass has been watched, so that later ones repeat no warning."""
 
@@ -165,6 +168,8 @@ class FrameEvaluator:
                 frame = frame.with_columns(as_labels(frame[name], labels))
         for column in self.adapted or ():
             frame = frame.with_columns(as_fitted(frame[column.name], column).alias(column.name))
+        for column in self.reordered:
+            frame = frame.with_columns(in_fitted_order(frame[column.name], column))
         for column in self.plan.columns if stored else ():
             behind = stored.get(column.name)
             if behind and column.kind in NUMBERS and not self._takes_any_date(column.name, behind):

@@ -165,6 +165,26 @@ def calls(root: Node) -> Iterator[Call]:
     return (node for node in walk(root) if isinstance(node, Call))
 
 
+def columns_compared_by_size(root: Node) -> Iterator[str]:
+    """The columns whose own values, perhaps of another row, stand beside ``<`` or the like."""
+    for node in walk(root):
+        if isinstance(node, Chain) and {"<", "<=", ">", ">="} & set(node.operators):
+            for operand in node.operands:
+                yield from _passed_on(operand)
+
+
+def _passed_on(node: Node) -> Iterator[str]:
+    """The columns whose values this node can give unchanged."""
+    match node:
+        case Column(name):
+            yield name
+        case Call("lag" | "lead", operand):
+            yield from _passed_on(operand)
+        case Call("ifelse", _, branches):
+            for branch in branches:
+                yield from _passed_on(branch)
+
+
 def is_label(node: Node, is_text: Callable[[str], bool]) -> bool:
     """Whether the value is a label, given which columns hold text."""
     match node:

@@ -24,7 +24,7 @@ from lineal.design.splines import choose_knots
 from lineal.design.timeline import evaluated
 from lineal.errors import DataError, warn
 from lineal.formula import Expression, Factor, Formula, Term, parse_formula
-from lineal.formula.nodes import column_uses
+from lineal.formula.nodes import column_uses, columns_compared_by_size
 from lineal.kernels import Array, side_by_side
 from lineal.passes.base import Running
 from lineal.passes.cohorts import may_have_cohorts, settle_cohorts
@@ -255,11 +255,30 @@ def reopen_table(
             may_convert = fitted.kind == "datetime" or fitted.name in times or fitted.name in text
             if may_convert and (found.kind != fitted.kind or found.zone != fitted.zone):
                 adapted.append(fitted)
-        evaluator = FrameEvaluator(plan, selection, with_response, source.blank, tuple(adapted))
+        reordered = _in_another_order(plan, selection, columns, source)
+        evaluator = FrameEvaluator(
+            plan, selection, with_response, source.blank, tuple(adapted), reordered
+        )
         return _feed(source, evaluator, running)
     except BaseException:
         source.close()
         raise
+
+
+def _in_another_order(
+    plan: Plan, selection: Selection, columns: Sequence[ColumnType], source: Source
+) -> tuple[ColumnType, ...]:
+    """The text columns that are compared by size, and are not ordered as they were in the fit."""
+    expressions = (*plan.expressions, *selection.expressions())
+    compared = {name for each in expressions for name in columns_compared_by_size(each.node)}
+    compared -= {*plan.value_labels}  # Those are always put in order.
+    return tuple(
+        fitted
+        for fitted in columns
+        if fitted.kind == "text"
+        and fitted.name in compared
+        and column_type(fitted.name, source.schema[fitted.name]).order != fitted.order
+    )
 
 
 def _computed_columns(plan: Plan) -> set[str]:
