@@ -24,8 +24,8 @@ from lineal.solvers.auto import Auto
 from lineal.solvers.direct.normal import Normal
 from lineal.solvers.panel.joint import Joint
 from lineal.solvers.subsets.choosing import FOLDS, Criterion, Search, folds_for
-from lineal.solvers.subsets.search import MOST_EXACT
-from lineal.support.messages import Note, counted
+from lineal.solvers.subsets.search import MOST_EXACT, Proof
+from lineal.support.messages import Note, counted, listing
 
 _NAMES = {"aic": "AIC", "bic": "BIC", "cv": f"{FOLDS}-fold cross-validation"}
 
@@ -51,15 +51,16 @@ def select_model(feed: Feed, options: Options, by: Criterion) -> Model:
     fitter = checked_fitter(problem, options.solver, options.vcov)
     if not isinstance(fitter, ProjectionFitter):
         fitter = ProjectionFitter(problem, Joint(problem))
-    search = Search(fitter.joint.solve(plan).solution)
+    search = Search(fitter.joint.solve(plan).solution, by)
     scores = search.scores(by, folds)
 
     formula = parse_formula(plan.formula).expand(plan.dot)
     terms = [_terms_of(search, formula, subset.members) for subset in search.subsets.values()]
     first = 0 if plan.has_constant or len(terms) == 1 else 1  # A model needs some column.
-    chosen = terms[first + int(scores[first:].argmin())]
-    model = fit_with(fitter, _plan_of(chosen, formula, plan), options.vcov)
-    notes = (*model.solution.notes, *_notes(search, by, len(chosen)))
+    best = first + int(scores[first:].argmin())
+    model = fit_with(fitter, _plan_of(terms[best], formula, plan), options.vcov)
+    choice = _choice(search, formula, list(search.subsets.values())[best].members)
+    notes = (*model.solution.notes, *_notes(search, by, choice))
     subsets = _table(search, terms, scores if by == "cv" else None)
     return replace(model, solution=replace(model.solution, notes=notes), subsets=subsets)
 
@@ -109,18 +110,37 @@ def _table(search: Search, terms: list[list[Term]], held_out: Array | None) -> S
     )
 
 
-def _notes(search: Search, by: Criterion, count: int) -> list[Note]:
+def _choice(search: Search, formula: Formula, members: tuple[int, ...]) -> str:
+    """``3 of 5 terms``, and the degree of each polynomial among them."""
+    chosen = [search.candidates.members[i] for i in sorted(members)]
+    highest = {member.term: member.degree for member in chosen}
+    degrees = [
+        f"degree {degree} for {formula.terms[t].name}" for t, degree in highest.items() if degree
+    ]
     offered = len(search.solution.coding.basis.plan.terms)
+    if degrees and offered == 1:
+        return degrees[0]
+    count = f"{len(highest):,} of {counted(offered, 'term')}"
+    return f"{count}, with {listing(degrees)}" if degrees else count
+
+
+def _notes(search: Search, by: Criterion, choice: str) -> list[Note]:
     notes = [
         Note(
-            f"{_NAMES[by]} chose {count:,} of {counted(offered, 'term')}. The p-values and "
-            "intervals ignore that search, so they claim too much."
+            f"{_NAMES[by]} chose {choice}. The p-values and intervals ignore that search, so they "
+            "claim too much."
         )
     ]
     if len(search.candidates.members) > MOST_EXACT:
         text = f"Past {MOST_EXACT} terms the search is stepwise, so it may miss a better subset."
         notes.append(Note(text))
-    elif not search.is_exact:
+    elif search.proof is Proof.CHOICE:
+        text = (
+            f"No subset has a lower {_NAMES[by]}. But the search reached its limit of work on the "
+            "other sizes, so the subsets listed for those may not be the best."
+        )
+        notes.append(Note(text))
+    elif search.proof is Proof.NOTHING:
         text = "The search reached its limit of work, so it may have missed a better subset."
         notes.append(Note(text, warn=True))
     return notes

@@ -18,14 +18,13 @@ from lineal.solvers.folding.splits import Partition
 from lineal.solvers.problem import Problem
 from lineal.solvers.solution import Solution
 from lineal.solvers.subsets.candidates import SINGULAR, Candidates, orthonormal, without
+from lineal.solvers.subsets.leaders import PERFECT
 from lineal.solvers.subsets.search import best_subsets
 
 Criterion = Literal["bic", "aic", "cv"]
 CRITERIA = ("bic", "aic", "cv")
 FOLDS = 10
 _MOST_COLUMNS = 1_000
-_PERFECT = 1e-26
-"""A subset that leaves under this share of the explained sum of squares leaves only rounding."""
 
 
 class Subset(NamedTuple):
@@ -43,22 +42,23 @@ class Subset(NamedTuple):
 class Search:
     """The best subset of each size, for the least-squares `solution` with all the terms."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, by: Criterion) -> None:
+        """A search that cannot settle every size spends its work on those that `by` may choose."""
         _require_searchable(solution)
         self.solution = solution
         self.candidates = candidates = Candidates(solution, by_degree=True)
-        found, self.is_exact = best_subsets(candidates)
+        found, self.proof = best_subsets(candidates, _price(by, solution.n), by != "cv")
         self.subsets: dict[int, Subset] = {}
         basis = candidates.matrix(())
         last: tuple[int, ...] = ()
         for size, members in found.items():
-            if members[: len(last)] != last:  # A stepwise search only adds to the last subset.
+            if members[: len(last)] != last:  # Forward steps only add to the last subset.
                 basis, last = candidates.matrix(()), ()
             added = without(basis, candidates.matrix(members[len(last) :]))
             added[:, np.linalg.norm(added, axis=0) < SINGULAR] = 0
             basis, last = np.hstack([basis, orthonormal(added)]), members
             rest = without(basis, candidates.target)
-            rss = max(candidates.rss + float(rest @ rest), _PERFECT * candidates.explained)
+            rss = max(candidates.rss + float(rest @ rest), PERFECT * candidates.explained)
             self.subsets[size] = Subset(members, rest, int(basis.any(axis=0).sum()), rss)
 
     def scores(self, by: Criterion, folds: Folds | None = None) -> Array:
@@ -90,7 +90,7 @@ class Search:
                 training.extended,
                 lambda extended, own=training: rebase(own.summary(extended), basis),  # type: ignore[misc]
             )
-            search = Search(Normal().solve(in_whole))
+            search = Search(Normal().solve(in_whole), "cv")
             residuals = np.stack([search.residual(size) for size in self.subsets], axis=2)
             summary = rebase(held.summary(self.solution.summary.extended), basis)  # type: ignore[union-attr]
             errors, _ = squared_errors(summary, basis, residuals)
@@ -119,9 +119,14 @@ class Selecting(Normal):
 
     def solve(self, problem: Problem) -> Solution:
         folds = folds_for(problem, self.by)
-        search = Search(super().solve(problem if folds is None else folds.whole))
+        search = Search(super().solve(problem if folds is None else folds.whole), self.by)
         size = list(search.subsets)[int(search.scores(self.by, folds).argmin())]
         return replace(search.solution, residual=search.residual(size))
+
+
+def _price(by: Criterion, n: int) -> float:
+    """What a column adds to the criterion, over n. Cross-validation chooses much as AIC does."""
+    return float(np.log(n) if by == "bic" else 2) / n
 
 
 def _require_searchable(solution: Solution) -> None:
