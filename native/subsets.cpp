@@ -29,6 +29,20 @@ struct Triangle {
     double* row(int i) { return cells.data() + int64_t(i) * (width + 1); }
     const double* row(int i) const { return cells.data() + int64_t(i) * (width + 1); }
 
+    // The sum of what each of a member's columns would explain by itself.
+    double explained_by(int place) const {
+        double total = 0;
+        for (int j = starts[place]; j < starts[place + 1]; ++j) {
+            double product = 0, square = 0;
+            for (int i = 0; i <= j; ++i) {
+                product += row(i)[j] * row(i)[width];
+                square += row(i)[j] * row(i)[j];
+            }
+            total += product * product / square;
+        }
+        return total;
+    }
+
     // Becomes the members of `whole` at these places, with its columns before `first` fixed.
     void take(const Triangle& whole, const std::vector<int>& places, int first) {
         members.clear();
@@ -190,7 +204,8 @@ struct Tree {
             const double* end = shares + level.given.starts[given_place + 1];
             fixed &= ~only(dropped);
             int size = fixed_size + first;
-            if (may_win(level, size, level.strength[given_place], std::accumulate(begin, end, 0.0))) {
+            double share = std::accumulate(begin, end, 0.0);
+            if (may_win(level, size, level.costs.alone[given_place], share)) {
                 level.kept.clear();
                 for (int later = place + 1; later < count; ++later)
                     if (!(needs[node.members[later]] & only(dropped))) level.kept.push_back(later);
@@ -200,23 +215,28 @@ struct Tree {
                 }
             }
             std::vector<double>& later = level.later_shares;
-            for (const double* share = begin; share < end; ++share)
-                later.insert(std::upper_bound(later.begin(), later.end(), *share), *share);
+            for (const double* own = begin; own < end; ++own)
+                later.insert(std::upper_bound(later.begin(), later.end(), *own), *own);
         }
     }
 
-    // Puts first the members that cost most to drop. One that is needed takes the others with it,
-    // so it is as strong as they are, and comes before them. So every leading part is allowed.
+    // Puts the strongest members first. The cost of dropping one would overlook those that others
+    // can stand in for, so what it would explain as the only one counts too. One that is needed takes
+    // the others with it, so it is as strong as they are. Thus every leading part is allowed.
     void sort(Level& level) const {
         const std::vector<int>& members = level.given.members;
         int count = members.size();
         level.costs.find(level.given);
+        std::vector<double>& cost = level.costs.alone;
         std::vector<double>& strength = level.strength;
-        strength = level.costs.alone;
+        strength.resize(count);
+        for (int i = 0; i < count; ++i) strength[i] = cost[i] + level.given.explained_by(i);
         for (int i = 0; i < count; ++i)
             for (int j = 0; needs[members[i]] && j < count; ++j)
-                if (needs[members[i]] & only(members[j]))
-                    strength[j] = std::max(strength[j], level.costs.alone[i]);
+                if (needs[members[i]] & only(members[j])) {
+                    cost[j] = std::max(cost[j], cost[i]);
+                    strength[j] = std::max(strength[j], strength[i]);
+                }
         level.order.resize(count);
         std::iota(level.order.begin(), level.order.end(), 0);
         std::sort(level.order.begin(), level.order.end(), [&](int a, int b) {

@@ -225,6 +225,21 @@ def test_a_dask_frame_gives_the_same_picture():
         assert [t.get_text() for t in here.texts] == [t.get_text() for t in there.texts]
 
 
+@pytest.mark.parametrize("far", [(5.0, 5.3, 9.0), (8.6, 8.8, 9.0)])
+def test_no_number_hides_a_ringed_row_or_another_number(far):
+    x = np.append(np.linspace(-2, 2, 200), far)
+    data = {"x": x, "y": np.append(np.cos(np.arange(200)), [6.0, 6.0, 6.0])}
+    ax = drawn(lineal.fit("y ~ x", data), data, "leverage")
+    ax.figure.draw_without_rendering()
+    labels = ax.texts[:-1]
+    boxes = [label.get_window_extent() for label in labels]
+    rings = ax.transData.transform([label.xy for label in labels])
+    assert len(boxes) == 3
+    for box in boxes:
+        assert box.padded(3 * ax.figure.dpi / 72).count_contains(rings) == 0
+        assert box.count_overlaps(boxes) == 1
+
+
 def test_a_penalised_fit_draws_what_it_can():
     fit = lineal.fit("y ~ x", DATA, penalty=lineal.L2(1.0))
     ax = drawn(fit)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from reference import REFERENCE, needs_reference
 
 import lineal
+from lineal.kernels import backend
 from lineal.solvers.subsets import search, shapley
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*redundant", "ignore:.*collinear")
@@ -33,6 +34,19 @@ def rows(seed, n=60, dominant=1.0):
     frame = pl.DataFrame(dict(zip("abcde", x * sizes + [[0], [0], [0], [1e6], [0]], strict=True)))
     labels = {"g": [f"g{i}" for i in g], "h": [f"h{i}" for i in h]}
     return frame.hstack(pl.DataFrame(labels | {"y": y, "w": random.uniform(0.5, 2, n)}))
+
+
+def said(fit):
+    return " ".join(str(fit).split())
+
+
+def alike(seed, count, n):
+    """Terms that share three hidden factors, and a response that depends on a few."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, 3)) @ random.normal(size=(3, count))
+    X += random.normal(size=(n, count)) / 3
+    y = X[:, :6] @ random.normal(size=6) + random.normal(size=n)
+    return pl.from_numpy(X, orient="row").with_columns(y=y)
 
 
 def every_fit(terms, frame, **options):
@@ -106,7 +120,11 @@ def test_matches_leaps():
 def test_a_polynomials_degree_is_chosen(by):
     x = np.linspace(-1, 1, 200)
     data = {"x": x + 2000, "y": x**3 + 0.02 * (-1.0) ** np.arange(200)}
-    assert lineal.select("y ~ poly(x, 7)", data, by).formula == "y ~ poly(x, 3)"
+    fit = lineal.select("y ~ poly(x, 7)", data, by)
+    assert fit.formula == "y ~ poly(x, 3)"
+    assert "chose degree 3 for poly(x, 7)." in said(fit)
+    fit = lineal.select("y ~ poly(x, 7) + z", data | {"z": np.arange(200) % 3}, by)
+    assert "chose 1 of 2 terms, with degree 3 for poly(x, 7)." in said(fit)
 
 
 def test_cross_validation_searches_afresh_in_each_fold():
@@ -151,6 +169,79 @@ def test_past_the_limits_the_search_is_stepwise_and_the_orders_are_sampled(monke
         stepwise = lineal.select(formula, frame)
     for names, rss in stepwise.subsets.select("terms", "rss").rows():
         assert rss == pytest.approx(lineal.fit("y ~ " + " + ".join(names), frame).rss)
+
+
+@pytest.mark.filterwarnings("ignore:.*may have missed")
+@pytest.mark.parametrize("kind", list(TERMS))
+def test_no_drop_swap_or_addition_betters_a_stepwise_search(kind, monkeypatch):
+    monkeypatch.setattr(search, "MOST_EXACT", 2)
+    frame = rows(6)
+    fits = every_fit(TERMS[kind], frame)
+    table = lineal.select("y ~ " + " + ".join(TERMS[kind]), frame).subsets
+    least = dict(table.select("size", "rss").rows())
+    for leader in map(frozenset, table["terms"].to_list()):
+        for other, fit in fits.items():
+            if other and len(other - leader) <= 1 and len(leader - other) <= 1:
+                assert least[len(fit.terms) - 1] <= fit.rss * (1 + 1e-6)
+
+
+def test_past_40_terms_one_that_later_terms_make_needless_is_dropped():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2_000, 44))
+    both = X[:, 0] + X[:, 1]
+    frame = pl.from_numpy(X).with_columns(
+        proxy=both + random.normal(size=2_000) / 2, y=both + random.normal(size=2_000) / 2
+    )
+    fit = lineal.select("y ~ .", frame)
+    assert fit.subsets["terms"].to_list()[0] == ["proxy"]
+    assert fit.formula == "y ~ column_0 + column_1"
+    assert "the search is stepwise" in said(fit)
+
+
+@pytest.mark.parametrize("by", ["bic", "aic"])
+def test_a_search_that_cannot_settle_every_size_still_settles_the_choice(by, monkeypatch):
+    frame = alike(4, 16, 40)
+    expected = lineal.select("y ~ .", frame, by)
+    assert "limit of work" not in said(expected)
+    limits = iter([0, 10**12])
+    unlimited = search.search_subsets
+    monkeypatch.setattr(search, "search_subsets", lambda *a: unlimited(*a[:-1], next(limits)))
+    monkeypatch.setattr(search.stepwise, "improve", lambda leaders: None)
+    fit = lineal.select("y ~ .", frame, by)
+    assert fit.formula == expected.formula
+    assert f"No subset has a lower {by.upper()}." in said(fit)
+
+    limits = iter([0, 0])
+    with pytest.warns(lineal.LinealWarning, match="may have missed"):
+        assert getattr(lineal.select("y ~ .", frame, by), by) > getattr(expected, by)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(backend.native is None, reason="The twin would take minutes.")
+def test_40_correlated_terms_are_searched_to_the_end():
+    frame = alike(0, 40, 300)
+    fit = lineal.select("y ~ .", frame)
+    assert "limit of work" not in said(fit)
+    backwards = lineal.select("y ~ .", frame.select(frame.columns[::-1]))
+    np.testing.assert_allclose(fit.subsets["rss"], backwards.subsets["rss"], rtol=1e-10)
+
+
+def test_a_row_with_a_new_level_is_told_of_the_average_where_that_would_answer_it():
+    frame = rows(5)
+    new = frame[:2].with_columns(g=pl.Series(["new", "g1"]))
+
+    def warning(method, data):
+        with pytest.warns(lineal.LinealWarning, match="no (prediction|residual)") as caught:
+            method(data)
+        return str(caught[0].message)
+
+    fit = lineal.fit("y ~ a + g", frame)
+    assert 'unseen="mean"' in warning(fit.predict, new)
+    assert 'unseen="mean"' in warning(lineal.fit("y ~ a | g", frame).predict, new)
+    assert "unseen=" not in warning(fit.predict, new.with_columns(g=pl.Series([None, "g1"])))
+    assert "unseen=" not in warning(fit.residuals, new)
+    assert "unseen=" not in warning(lineal.fit("y ~ a | g[b]", frame).predict, new)
+    assert "unseen=" not in warning(lineal.fit_groups("y ~ a", frame, "g").predict, new)
 
 
 def test_shares_add_up_to_the_within_r2():

@@ -52,10 +52,20 @@ def test_a_report_on_a_file_puts_true_findings_first(tmp_path):
     assert "leverage 42 " in words(page, "influence")
     assert f"x 1 {without_x - rss:,.0f} " in words(page, "anova")
 
-    assert page.count("<img") == 6 and len(page) < 1_500_000
+    assert page.count("<img") == 7 and len(page) < 1_500_000
+    assert "Shares of R²" in words(page, "pictures")
     assert set(re.findall(r'(?:src|srcset|href)="(\w*)', page)) == {"data"}
     assert not re.search(r"url\(|@import|<script|https?:", page)
     assert "rows.csv" in page and tmp_path.name not in page
+
+
+@pytest.mark.slow
+def test_terms_with_nearly_equal_shares_are_not_ranked(tmp_path):
+    x, z, v, e = (np.where(np.arange(16) & bit, 1.0, -1.0) for bit in (1, 2, 4, 8))
+    data = {"x": x, "z": z, "v": v, "y": 19 * x + 20 * z + 10 * v + 139**0.5 * e}
+    findings = words(written(lineal.fit("y ~ x + z + v", data), data, tmp_path), "findings")
+    assert "z (40.0%) and x (36.1%) have the largest shares of the variation. None" in findings
+    assert "matters most" not in findings
 
 
 @pytest.mark.slow

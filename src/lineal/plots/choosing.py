@@ -21,6 +21,7 @@ from lineal.drawing.canvas import (
 from lineal.drawing.lettering import mend_labels
 from lineal.drawing.ticks import space_ticks
 from lineal.errors import OptionError, UnavailableError
+from lineal.fitting.answers.importance import importance
 from lineal.model import Model
 from lineal.model.coefficients import choose_terms
 from lineal.plots import answer_plots, residual_plots, scenes
@@ -33,6 +34,7 @@ from lineal.plots.mixed_plots import plot_random_effects
 from lineal.plots.penalty_path import plot_path
 from lineal.plots.scenes import Scene
 from lineal.solvers.history import draw_history
+from lineal.solvers.subsets.shapley import Shares
 from lineal.support.messages import counted, did_you_mean, option, printable
 from lineal.support.output import PathLike, check_output, replacing
 
@@ -94,8 +96,8 @@ _SPELLINGS = {
 """What a user may call each kind, in lower case and without spaces, hyphens or underscores."""
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 
-Subject = Scene | Lines | list[str] | None
-"""What a picture shows: some rows, an answer, or the coefficients of these names (None for all)."""
+Subject = Scene | Lines | Shares | list[str] | None
+"""What a picture shows: rows, an answer, shares of R², or the named coefficients (None for all)."""
 
 
 def plot(
@@ -131,6 +133,8 @@ def _subject(
             raise OptionError(option(name) + " is for " + takers + f", not for the {kind} plot.")
     if reason := scenes.refusal(model.solution, kind):
         raise UnavailableError(f"There is no {kind} plot. " + reason)
+    if kind == "importance":
+        return importance(model)
     if not needs_rows(kind):
         terms = choices.get("terms")
         chosen = None if terms is None else choose_terms([model.estimates], terms, "terms") or None
@@ -210,8 +214,8 @@ def draw(ax: Axes, model: Model, subject: Subject, kind: str) -> str:
     add_grid(ax)
     if isinstance(subject, Lines):
         caption = answer_plots.draw_lines(ax, subject)
-    elif kind == "importance":
-        caption = draw_importance(ax, model)
+    elif isinstance(subject, Shares):
+        caption = draw_importance(ax, model, subject)
     elif not isinstance(subject, Scene):
         caption = (draw_event if kind == "event" else draw_coefficients)(ax, model, subject)
     else:

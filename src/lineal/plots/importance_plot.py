@@ -6,8 +6,8 @@ from matplotlib.ticker import PercentFormatter
 
 from lineal.drawing.canvas import COLOURS, literal
 from lineal.errors import UnavailableError
-from lineal.fitting.answers.importance import importance
 from lineal.model import Model
+from lineal.solvers.subsets.shapley import Shares
 
 _MOST_TERMS = 30
 
@@ -17,9 +17,9 @@ def importance_height(model: Model) -> float:
     return 2.0 + 0.28 * min(len(model.plan.terms), _MOST_TERMS)
 
 
-def draw_importance(ax: Axes, model: Model) -> list[str]:
+def draw_importance(ax: Axes, model: Model, found: Shares) -> list[str]:
     """The largest share is at the top. Returns the caption's sentences."""
-    shares, error = importance(model)
+    shares, error = found
     if not np.isfinite(shares).any():
         raise UnavailableError("There is no importance plot, as no term explains any variation.")
     shown = np.argsort(-shares, kind="stable")[:_MOST_TERMS]

@@ -2,7 +2,9 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Affine2D, Bbox
 
 from lineal.drawing.canvas import COLOURS, MUTED
 from lineal.inference.statistics import checked_factorization
@@ -13,6 +15,13 @@ from lineal.plots.fit_plot import response_label
 from lineal.plots.scenes import Scene
 from lineal.plots.sketches import TAIL, Quantiles
 from lineal.support.messages import counted
+
+_RING_RADIUS = 4.5
+"""In points, with the ring's line."""
+_DIGIT_WIDTH = 0.65
+"""As a share of the font's size."""
+_SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+"""Where a ring's number may go, the best first."""
 
 
 def draw_residuals(ax: Axes, model: Model, scene: Scene) -> list[str]:
@@ -81,27 +90,51 @@ def draw_leverage(ax: Axes, model: Model, scene: Scene) -> list[str]:
         for sign in (1, -1):
             ax.plot(h, sign * contour, color=COLOURS[1], linewidth=1, linestyle="--")
         caption.append("Beyond a dashed line, Cook's distance is over 0.5.")
+    _, rows, x, y = scene.sketches["leaders"].table.T
+    _ring_and_number(ax, rows, np.column_stack([x, y]), np.column_stack([cloud.x, cloud.y]))
+    caption.append("The most influential rows are numbered, from 1.")
+    return caption + _standardizing(model, scene)
+
+
+def _ring_and_number(ax: Axes, rows: Array, places: Array, others: Array) -> None:
+    """Rings the rows. Each number goes on the side of its ring where it hides the least."""
+    to_points = ax.transData + Affine2D().scale(72 / ax.figure.dpi)
+    frame = Bbox(to_points.transform(ax.viewLim.get_points()))
+    rings = to_points.transform(places)
+    dots = to_points.transform(others)
+    taken = [_box(ring, np.full(2, _RING_RADIUS)) for ring in rings]
+    font_size = FontProperties(size="small").get_size_in_points()
     halo = [withStroke(linewidth=2.5, foreground=ax.get_facecolor())]
-    leaders = scene.sketches["leaders"].table
-    # The labels fan out from top to bottom, since the rows may be side by side.
-    for rise, (_, row, x, y) in zip(
-        (11, 0, -11), leaders[np.argsort(-leaders[:, 3])], strict=False
-    ):
-        ax.scatter([x], [y], 46, facecolors="none", edgecolors=COLOURS[1], zorder=5)
-        leftward = x > right / 2
+
+    def harm(box: Bbox) -> tuple[bool, int, int]:
+        """The worst kind comes first."""
+        is_outside = frame.count_contains(box.corners()) < 4
+        return is_outside, box.count_overlaps(taken), box.padded(_RING_RADIUS).count_contains(dots)
+
+    for row, place, ring in zip(rows, places, rings, strict=True):
+        label = f"{int(row) + 1:,}"
+        half = np.array([_DIGIT_WIDTH * len(label), 1]) * font_size / 2
+        offsets = _SIDES * (half + _RING_RADIUS + 1)
+        boxes = [_box(ring + offset, half) for offset in offsets]
+        harms = [harm(box) for box in boxes]
+        side = harms.index(min(harms))
+        taken.append(boxes[side])
+        ax.scatter(*place[:, None], 46, facecolors="none", edgecolors=COLOURS[1], zorder=5)
         ax.annotate(
-            f"{int(row) + 1:,}",
-            (x, y),
-            (-6 if leftward else 6, rise),
+            label,
+            tuple(place),
+            tuple(offsets[side]),
             textcoords="offset points",
-            ha="right" if leftward else "left",
+            ha="center",
             va="center",
-            fontsize="small",
+            fontsize=font_size,
             path_effects=halo,
             zorder=6,
         )
-    caption.append("The most influential rows are numbered, from 1.")
-    return caption + _standardizing(model, scene)
+
+
+def _box(centre: Array, half: Array) -> Bbox:
+    return Bbox([centre - half, centre + half])
 
 
 def _residual_name(model: Model) -> str:

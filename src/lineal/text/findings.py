@@ -15,12 +15,14 @@ from lineal.formula import Expression
 from lineal.formula.nodes import Call
 from lineal.inference import statistics
 from lineal.inference.answers.scales import LOG_OF_BASE
+from lineal.kernels import Array
 from lineal.kinds import wording_of
 from lineal.model import Model
 from lineal.model.implied_constant import r2_about_mean
 from lineal.passes import Feed
 from lineal.plots.fit_plot import is_transformed, response_name
 from lineal.plots.scenes import quantile_of
+from lineal.solvers.subsets.shapley import Shares
 from lineal.support.messages import advice, counted, listing, number, option
 
 _UNITS = {"date": "day", "text": "day", "datetime": "second", "duration": "second"}
@@ -29,6 +31,8 @@ _MOST_COLUMNS = 5
 """How many columns get a sentence. The table of coefficients has the rest."""
 _MOST_LEVELS = 3
 """How many levels of one category get a sentence."""
+_NEARLY_LEVEL = 0.8
+"""A share over this part of the largest is no clear second: other rows or terms may swap them."""
 
 
 class _Logarithm(NamedTuple):
@@ -65,7 +69,19 @@ def headline(model: Model) -> str:
     return f"The model explains {_share(r2)} of the variation in {name}{about}, over {rows}."
 
 
-def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> Iterator[str]:
+def shares_of(model: Model) -> Shares | None:
+    """The terms' shares of R², for a fit with an analysis of variance, if they can rank them."""
+    if not _can_rank(model):
+        return None
+    try:
+        return importance(model)
+    except LinealError:  # The model is too wide, or its terms cannot be taken apart.
+        return None
+
+
+def sentences(
+    model: Model, anova: dict[str, list[Any]] | None, shares: Shares | None, feed: Feed
+) -> Iterator[str]:
     """What follows the headline. `anova` is of type 2, if the fit has one."""
     is_perfect = statistics.is_perfect(model.solution)
     if not is_perfect and model.statistics.has_f:
@@ -77,22 +93,49 @@ def sentences(model: Model, anova: dict[str, list[Any]] | None, feed: Feed) -> I
     if anova is None:  # Nothing ranks the terms, so they come in the formula's order.
         yield from _effects(model, feed, range(len(model.plan.terms)))
         return
-    sums = anova["sum_sq"][:-1]
-    solution = model.solution
-    total = float(statistics.sum_of_squares(solution, solution.ess + solution.rss))
-    # Where the terms make up the constant, what each adds is mostly the mean.
-    if len(sums) > 1 and 0 < total < math.inf and r2_about_mean(solution) is None:
-        try:
-            sums = importance(model).values.tolist()
-        except LinealError:  # The model is too wide, or its terms cannot be taken apart.
-            share = _share(max(sums) / total)
-            verdict = f"adds the most beyond the other terms: {share} of the variation"
-        else:
-            of = "what the effects leave" if model.plan.absorbed else "the variation"
-            verdict = f"matters most: its share is {_share(max(sums))} of {of}"
-        yield f"{anova['term'][int(np.argmax(sums))]} {verdict}."
+    sums = np.array(anova["sum_sq"][:-1])
+    if shares is not None:
+        sums = shares.values
+        of = "what the effects leave" if model.plan.absorbed else "the variation"
+        yield _leading(
+            anova["term"],
+            sums,
+            alone=f"matters most: its share is {_share(sums.max())} of {of}",
+            together=f"have the largest shares of {of}",
+        )
+    elif _can_rank(model):
+        parts = sums / _total(model)
+        yield _leading(
+            anova["term"],
+            parts,
+            alone=f"adds the most beyond the other terms: {_share(parts.max())} of the variation",
+            together="add the most to the variation explained, each beyond the other terms",
+        )
     yield from _effects(model, feed, np.argsort(sums, kind="stable")[::-1])
     yield from _how_many_differ(model)
+
+
+def _total(model: Model) -> float:
+    """The sum of squares that there is to explain."""
+    solution = model.solution
+    return float(statistics.sum_of_squares(solution, solution.ess + solution.rss))
+
+
+def _can_rank(model: Model) -> bool:
+    """Not where the terms make up the constant, as what each then adds is mostly the mean."""
+    if len(model.plan.terms) < 2 or r2_about_mean(model.solution) is not None:
+        return False
+    return 0 < _total(model) < math.inf
+
+
+def _leading(names: list[str], shares: Array, alone: str, together: str) -> str:
+    """Names the term with the largest share, or all those that are nearly level with it."""
+    ranked = np.argsort(-shares, kind="stable")
+    close = [t for t in ranked if shares[t] >= _NEARLY_LEVEL * shares[ranked[0]]]
+    if len(close) < 2:
+        return f"{names[ranked[0]]} {alone}."
+    named = listing([f"{names[t]} ({_share(shares[t])})" for t in close])
+    return f"{named} {together}. None of them is clearly ahead."
 
 
 def _typical_miss(model: Model) -> Iterator[str]:

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from matplotlib import style
@@ -24,6 +25,7 @@ from lineal.plots.coefficient_plot import coefficient_height
 from lineal.plots.curves import CurveLayout
 from lineal.plots.event_plot import periods
 from lineal.plots.fit_plot import response_name
+from lineal.plots.importance_plot import importance_height
 from lineal.plots.mixed_plots import plot_random_effects
 from lineal.plots.scenes import Scene
 from lineal.support.messages import (
@@ -48,6 +50,11 @@ _QUESTIONS = {
     "scale_location": "Is the spread constant? A slope or a bend says that it is not.",
     "leverage": "Does any row pull the fit? Look to the far right, high or low.",
 }
+_HEIGHTS: dict[str, Callable[[Model], float]] = {
+    "coefficients": coefficient_height,
+    "importance": importance_height,
+}
+"""For the pictures that grow with the terms."""
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, and has far more characters to hand
     "svg.hashsalt": "lineal",
@@ -81,6 +88,7 @@ def write_report(
     no_anova = refusal(Feature.ANOVA, solution)
     sums = None if no_anova else anova(solution, 2, model.covariance)
     ranking = sums if model.statistics.has_f else None
+    shares = findings.shares_of(model) if ranking else None
     diagnosis = None
     why_no_diagnosis = scenes.refusal(solution, "qq")
     with scenes.open_rows(
@@ -94,9 +102,12 @@ def write_report(
         except UnavailableError as error:
             why_no_diagnosis = message_of(error)
         lines = places(feed, diagnosis.influential["row"].to_list()) if diagnosis else []
-        sentences = [spell(text, front) for text in findings.sentences(model, ranking, feed)]
+        found = findings.sentences(model, ranking, shares, feed)
+        sentences = [spell(text, front) for text in found]
     with style.context(["default", _STYLE]):
         pictures = {kind: _picture(model, scene, kind, front) for kind in plots.TITLES}
+        if shares is not None:
+            pictures["importance"] = _drawn(model, shares, "importance")
         if model.plan.random:
             effects = _data_url(plot_random_effects(model, None, Figure))
             pictures["random_effects"] = Picture(
@@ -128,15 +139,19 @@ def write_report(
 
 
 def _picture(model: Model, scene: Scene, kind: str, front: Front) -> Picture:
-    title = plots.title_of(kind)
     if reason := scenes.refusal(model.solution, kind):
-        return Picture(title, spell(reason, front))
+        return Picture(plots.title_of(kind), spell(reason, front))
+    return _drawn(model, scene if kind in scene.sketches else None, kind)
+
+
+def _drawn(model: Model, subject: plots.Subject, kind: str) -> Picture:
+    title = plots.title_of(kind)
     if kind == "fit" and CurveLayout.of(model.solution) is None:
         title = "Observed against fitted"
     sources = []
     for size in _sizes(model, kind):
         figure, ax = plots.sheet(*size)
-        caption = plots.draw(ax, model, scene if kind in scene.sketches else None, kind)
+        caption = plots.draw(ax, model, subject, kind)
         sources.append(_data_url(figure))
     return Picture(title, f"{_QUESTIONS.get(kind, '')} {caption}".strip(), *sources)
 
@@ -145,8 +160,8 @@ def _sizes(model: Model, kind: str) -> list[tuple[float, float]]:
     """In inches. A picture that spans the page is drawn a second time, for a phone."""
     if kind in ("fit", "event"):
         return [(7.4, 4.4), (5, 3.9)]
-    if kind == "coefficients":
-        height = coefficient_height(model) - 0.5
+    if kind in _HEIGHTS:
+        height = _HEIGHTS[kind](model) - 0.5
         return [(7.6, height), (5, height)]
     return [(5, 3.7)]
 

@@ -102,6 +102,17 @@ class Prediction(NamedTuple):
     ascending: Sequence[int] = ()
     """For quantiles, the steps from the lowest to the highest. Their predictions should be too."""
 
+    @property
+    def could_average(self) -> bool:
+        """Whether ``unseen="mean"`` would answer for new levels. A new group has no model."""
+        if not self.request.with_fit or self.request.averages_unseen or self.request.interval:
+            return False
+        if not isinstance(self.steps[0], ModelStep):
+            return False
+        model = self.steps[0].model
+        has_shares = model.solution.summary is not None or not model.plan.categories
+        return has_shares and not any(factor.slopes for factor in model.plan.absorbed)
+
     def arrays(self, data: Any) -> list[Array]:
         """For each response, the one number that was requested. It warns once about any NaN."""
         [name] = self.request.columns
@@ -112,7 +123,9 @@ class Prediction(NamedTuple):
                 own_parts.append(answer.numbers[name])
             counts.add(_worst_status(answers))
         noun = "prediction" if self.request.with_fit else "residual"
-        counts.warn(f"has no {noun}, and is NaN", f"have no {noun}, and are NaN")
+        counts.warn(
+            f"has no {noun}, and is NaN", f"have no {noun}, and are NaN", self.could_average
+        )
         return [np.concatenate(own_parts) for own_parts in parts]
 
     def frames(

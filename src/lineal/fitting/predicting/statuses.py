@@ -12,9 +12,9 @@ _CAUSES = {
     UNSEEN_LEVEL: "a level that the fit never saw",
     NOT_ESTIMABLE: "a combination of values that the fit cannot estimate",
 }
-STATUS_ADVICE = advice(
-    "see each row's status with " + option("predict_frame", text="predict_frame")
-)
+_SEE_STATUS = "see each row's status with " + option("predict_frame", text="predict_frame")
+STATUS_ADVICE = advice(_SEE_STATUS)
+AVERAGE_REMEDY = "give a new level the average effect with " + option("unseen", "mean")
 
 
 def some_rows(count: int, total: int, verb_for_one: str, verb_for_several: str) -> str:
@@ -39,8 +39,11 @@ class StatusCounts:
         else:  # the usual case, and much quicker to count
             self._counts[OK] += len(statuses)
 
-    def warn(self, fate_of_one: str, fate_of_several: str) -> None:
-        """Warn if any row was not OK. A fate goes on from "3 of 10 rows": "were not scored"."""
+    def warn(self, fate_of_one: str, fate_of_several: str, could_average: bool = False) -> None:
+        """Warn if any row was not OK. A fate goes on from "3 of 10 rows": "were not scored".
+
+        Say if the caller `could_average` the levels, to answer a row with a new one.
+        """
         failed = self.total - self._counts[OK]
         if not failed:
             return
@@ -50,4 +53,5 @@ class StatusCounts:
             if self._counts[status]
         )
         subject = some_rows(failed, self.total, fate_of_one, fate_of_several)
-        warn(f"{subject}: {causes}. " + STATUS_ADVICE)
+        remedies = [AVERAGE_REMEDY] if could_average and self._counts[UNSEEN_LEVEL] else []
+        warn(f"{subject}: {causes}. " + advice(*remedies, _SEE_STATUS))

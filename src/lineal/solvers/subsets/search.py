@@ -13,7 +13,7 @@ from lineal.solvers.subsets.leaders import Leaders, Members
 
 MOST_EXACT = 40
 """Candidates."""
-_MOST_WORK = 30_000_000_000
+_MOST_WORK = 20_000_000_000
 """The cubed columns of all the nodes of one search, which is some tens of seconds."""
 
 
