@@ -244,6 +244,30 @@ def test_a_row_with_a_new_level_is_told_of_the_average_where_that_would_answer_i
     assert "unseen=" not in warning(lineal.fit_groups("y ~ a", frame, "g").predict, new)
 
 
+@pytest.mark.filterwarnings("ignore:.*absorb all their variation")
+@pytest.mark.parametrize("ending", ["", " | h"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_cannot_vary_explains_nothing(seed, ending):
+    of_level = pl.col("h").str.slice(1).cast(float) * 0.37 if ending else pl.lit(0.3)
+    frame = rows(seed).with_columns(k=pl.lit(1.0), m=of_level)
+    without, whole = (f"y ~ a + b + poly(c, 2) + g{more}{ending}" for more in ("", " + k + m"))
+    expected, found = (lineal.select(formula, frame).subsets for formula in (without, whole))
+    assert found["terms"].to_list() == expected["terms"].to_list()
+    np.testing.assert_allclose(found["bic"], expected["bic"], rtol=1e-9)
+    shares = [*lineal.fit(without, frame).importance()["share"], 0, 0]
+    np.testing.assert_allclose(lineal.fit(whole, frame).importance()["share"], shares, atol=1e-12)
+    assert lineal.select("y ~ k + m" + ending, frame).subsets.is_empty()
+
+
+def test_an_empty_cell_does_not_count_in_a_subsets_size():
+    frame = rows(7, n=120).filter((pl.col("g") != "g2") | (pl.col("h") < "h2"))
+    fits = every_fit(["a", "b", "g", "h", "g:h"], frame)
+    table = lineal.select("y ~ a + b + g * h", frame).subsets
+    for size, rss in table.select("size", "rss").rows():
+        alike_in_rank = [fit for fit in fits.values() if frame.height - fit.df_resid == size + 1]
+        assert rss == pytest.approx(min(fit.rss for fit in alike_in_rank))
+
+
 def test_shares_add_up_to_the_within_r2():
     fit = lineal.fit("y ~ a + b + g | h", rows(4))
     assert fit.importance()["share"].sum() == pytest.approx(fit.r2_within)

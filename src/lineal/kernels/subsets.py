@@ -26,9 +26,9 @@ def search_subsets(
     """For each size at which some subset leaves less than `to_beat`, the one that leaves least.
 
     `triangle` is the R of independent columns and then a target. Up to 64 candidates have `sizes`
-    columns each. `needs` says whether that of each row needs that of each column, an earlier one.
-    Sums of squares within `tie` count as equal. A node takes its cubed columns from `work`, and the
-    second result is whether the search ended before that ran out.
+    columns each. `needs` says whether that of each row needs that of each column, an earlier one,
+    whether directly or through another. Sums of squares within `tie` count as equal. A node takes
+    its cubed columns from `work`, and the second result is whether the search ended within that.
     """
     least = to_beat.copy()
     if backend.native is None:

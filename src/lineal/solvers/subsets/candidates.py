@@ -40,7 +40,6 @@ class Candidates:
         factorization = solution.factorization
         assert factorization is not None
         self.members = list(_candidates(solution, by_degree))
-        self.sizes = np.array([len(each.columns) for each in self.members], dtype=np.int64)
         self.needs = np.zeros((len(self.members),) * 2, dtype=bool)
         """Whether the candidate of each row needs that of each column."""
         for i, member in enumerate(self.members):
@@ -51,11 +50,17 @@ class Candidates:
         kept = factorization.kept
         lengths = np.diag(np.sqrt(factorization.norms))[:, kept]
         in_q = solve_triangular(factorization.mixes, lengths, lower=True, unit_diagonal=True).T
+        # Of a constant or an absorbed column only rounding is left, which must not be scaled up.
+        rounding = abs(factorization.remainders) @ factorization.noise
+        in_q[:, ~kept & (np.linalg.norm(in_q[first:], axis=0) <= rounding)] = 0
         self.target: Array = factorization.effects[kept][first:]
         self._blocks: list[Array] = []
         for member in self.members:
             own = in_q[first:, member.columns]
-            self._blocks.append(orthonormal(own, beside=self.matrix(member.needs)))
+            block = orthonormal(own, beside=self.matrix(member.needs))
+            self._blocks.append(block[:, block.any(axis=0)])
+        self.sizes = np.array([block.shape[1] for block in self._blocks], dtype=np.int64)
+        """Each one's columns, less those that are redundant in any subset, as an empty cell is."""
 
     @property
     def explained(self) -> float:
@@ -63,7 +68,7 @@ class Candidates:
         return float(self.target @ self.target)
 
     def matrix(self, subset: Iterable[int]) -> Array:
-        """The columns of these candidates. One that is redundant within its candidate is 0."""
+        """The columns of these candidates."""
         return np.hstack([np.empty((len(self.target), 0)), *(self._blocks[i] for i in subset)])
 
     def left_by(self, subset: Iterable[int]) -> tuple[Array, int]:

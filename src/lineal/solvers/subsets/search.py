@@ -41,12 +41,11 @@ def best_subsets(candidates: Candidates, price: float, is_final: bool) -> Best:
     size, a second search looks only for those that it would prefer, which cuts far more branches.
     """
     nested = stepwise.forward(candidates)
-    count = len(candidates.members)
-    if count <= 1:
-        return Best(nested, Proof.EVERY_SIZE)
+    if np.count_nonzero(candidates.sizes) <= 1:
+        return Best(_tidied(candidates, nested), Proof.EVERY_SIZE)
     leaders = Leaders(candidates, nested, price)
     proof = Proof.NOTHING
-    if count > MOST_EXACT:
+    if len(candidates.members) > MOST_EXACT:
         stepwise.improve(leaders)
     elif _branch_and_bound(leaders, leaders.left):
         proof = Proof.EVERY_SIZE
@@ -54,7 +53,17 @@ def best_subsets(candidates: Candidates, price: float, is_final: bool) -> Best:
         stepwise.improve(leaders)
         if is_final and _branch_and_bound(leaders, leaders.needed_to_win()):
             proof = Proof.CHOICE
-    return Best(dict(sorted(leaders.subsets.items())), proof)
+    return Best(_tidied(candidates, leaders.subsets), proof)
+
+
+def _tidied(candidates: Candidates, subsets: dict[int, Members]) -> dict[int, Members]:
+    """In order of size, and without the members that have no columns and that no other needs."""
+    has_columns = candidates.sizes > 0
+    tidied = {}
+    for size, members in sorted(subsets.items()):
+        is_needed = candidates.needs[[i for i in members if has_columns[i]]].any(axis=0)
+        tidied[size] = tuple(i for i in members if has_columns[i] or is_needed[i])
+    return tidied
 
 
 def _branch_and_bound(leaders: Leaders, to_beat: Array) -> bool:

@@ -9,7 +9,7 @@ from lineal.kernels import Array
 from lineal.solvers.subsets.candidates import SINGULAR, Candidates, orthonormal, without
 from lineal.solvers.subsets.leaders import Leaders, Members
 
-_MOST_WORK = 3e9
+_MOST_WORK = 1e9
 """Members times squared columns, over the subsets that steps are tried from: some seconds."""
 _LEAST_WORK = 100_000
 """What a member costs however few the columns are."""
