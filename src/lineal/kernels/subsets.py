@@ -9,7 +9,7 @@ The native kernel updates its parent's QR, and also bounds the cost of dropping 
 So it gets much further than the twin on the same work.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -113,7 +113,8 @@ class _Tree:
         widths = nodes.is_in @ self._sizes
         columns = np.argsort(place[:, self._owners], axis=1, kind="stable")[:, : widths.max()]
         with_target = np.pad(columns, ((0, 0), (0, 1)), constant_values=-1)
-        triangles = np.linalg.qr(self._columns[with_target].swapaxes(1, 2), mode="r")
+        matrices = self._columns[with_target].swapaxes(1, 2)
+        triangles = cast(Array, np.linalg.qr(matrices, mode="r"))
         effects = triangles[:, :, -1]
         left = np.cumsum(effects[:, ::-1] ** 2, axis=1)[:, ::-1]  # by the first 0, 1, ... columns
         self._note_leading_parts(order, place, nodes.is_in.sum(axis=1), left)

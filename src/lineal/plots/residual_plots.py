@@ -119,7 +119,7 @@ def _ring_and_number(ax: Axes, rows: Array, places: Array, others: Array) -> Non
         harms = [harm(box) for box in boxes]
         side = harms.index(min(harms))
         taken.append(boxes[side])
-        ax.scatter(*place[:, None], 46, facecolors="none", edgecolors=COLOURS[1], zorder=5)
+        ax.scatter(place[:1], place[1:], 46, facecolors="none", edgecolors=COLOURS[1], zorder=5)
         ax.annotate(
             label,
             tuple(place),

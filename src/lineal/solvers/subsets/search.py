@@ -61,8 +61,8 @@ def _tidied(candidates: Candidates, subsets: dict[int, Members]) -> dict[int, Me
     has_columns = candidates.sizes > 0
     tidied = {}
     for size, members in sorted(subsets.items()):
-        is_needed = candidates.needs[[i for i in members if has_columns[i]]].any(axis=0)
-        tidied[size] = tuple(i for i in members if has_columns[i] or is_needed[i])
+        needs = candidates.needs[[i for i in members if has_columns[i]]]
+        tidied[size] = tuple(i for i in members if has_columns[i] or needs[:, i].any())
     return tidied
 
 

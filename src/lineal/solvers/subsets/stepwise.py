@@ -119,10 +119,10 @@ class _Steps:
         if not members:
             return
         inverse = solve_triangular(self._factor, np.eye(len(self._factor)))
-        is_needed = self._leaders.candidates.needs[list(members)].any(axis=0)
+        needs = self._leaders.candidates.needs[list(members)]
         ends = np.cumsum(self._sizes[list(members)])
         for member, rows in zip(members, np.split(inverse, ends[:-1]), strict=True):
-            if not is_needed[member]:
+            if not needs[:, member].any():
                 directions, _ = np.linalg.qr(rows.T)
                 yield tuple(each for each in members if each != member), directions.T @ self._inside
 
