@@ -27,7 +27,8 @@ def fit(formula: str, data: Data, **options: Unpack[FitOptions]) -> Fit:
     """Fit a formula to data of any size.
 
     `data` is a path, glob or list of paths; a Polars, pandas or Arrow table; a dict of columns; a
-    list or iterator of tables, or a function that returns one; a Dask frame; or `lineal.read(...)`.
+    list or iterator of tables, or a function that returns one; a Dask or Spark frame; or
+    `lineal.read(...)`.
 
     Effects to absorb follow a bar, and instruments another: ``y ~ x | firm + year | d ~ z``.
     Random effects stand in parentheses: ``y ~ x + (x | subject)``.

@@ -60,7 +60,7 @@ def test_methods_take_a_dask_frame_with_empty_partitions(frame):
 @pytest.mark.slow
 def test_rows_stay_on_the_workers(frame, monkeypatch):
     monkeypatch.setattr("lineal.passes.dask_frames.DaskSource.batches", None)
-    monkeypatch.setattr("lineal.passes.dask_frames.screen", None)
+    monkeypatch.setattr("lineal.passes.partitions.screen", None)
     assert lineal.fit("y ~ x + g", frame, vcov="HC1").n == 2998
 
 

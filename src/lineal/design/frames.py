@@ -27,7 +27,6 @@ from lineal.design.selection import PerRow, Selection
 from lineal.design.splines import spline_columns
 from lineal.design.timeline import evaluated
 from lineal.design.watch import Watch
-from lineal.errors import UnavailableError
 from lineal.formula import Expression
 from lineal.formula.binding import bind
 from lineal.formula.nodes import ROW, Node, column_uses
@@ -66,11 +65,6 @@ class FrameEvaluator:
 
     def __call__(self, batches: Iterable[Batch], start: int | None = None) -> Iterator[Evaluated]:
         """Evaluate all of a source's batches; or with `start`, a part that follows so many rows."""
-        if start is not None and self._counts_rows:
-            raise UnavailableError(
-                "row() needs each row's place in the whole data, which a partition of a Dask frame "
-                "does not know. Add the rows' numbers as a column, or give lineal the files."
-            )
         is_new_fit = self.adapted is None and self.with_response and not self.plan.from_arrays
         is_watched = is_new_fit and start is None and not self._watched
         watch = Watch(self.plan, self.selection) if is_watched else None
@@ -90,7 +84,8 @@ class FrameEvaluator:
             watch.finish()
 
     @cached_property
-    def _counts_rows(self) -> bool:
+    def counts_rows(self) -> bool:
+        """Whether any expression calls ``row()``."""
         expressions = (*self.plan.expressions, *self.selection.expressions())
         return any(expression.counts_rows for expression in expressions)
 
@@ -102,7 +97,7 @@ class FrameEvaluator:
         carried = None
         if selection.carried:
             carried = pl.DataFrame(list(map(frame.get_column, selection.carried)))
-        if self._counts_rows:
+        if self.counts_rows:
             numbered = pl.int_range(window.start + 1, window.stop + 1, eager=True)
             frame = frame.with_columns(numbered.alias(ROW))
         as_read = frame
@@ -222,7 +217,7 @@ class FrameEvaluator:
         selection = self.selection
         names = [column.name for column in self.plan.columns] + list(selection.required)
         names += [name for expression in selection.expressions() for name in expression.columns]
-        names += [ROW] if self._counts_rows else []
+        names += [ROW] if self.counts_rows else []
         shifted = [shifted_name(*read) for node in self._shifts for read in reads(node)]
         wanted = dict.fromkeys([*names, *shifted])
         some = pl.DataFrame([scope.frame[name].gather(positions) for name in wanted])

@@ -34,7 +34,7 @@ Table: TypeAlias = Mapping[Any, Any] | _ArrowStream | _LazyFrame
 Data: TypeAlias = Union[
     Path, "lineal.Files", "lineal.Query", Table, Iterable[Any], Callable[[], Iterable[Table]]
 ]
-"""What a formula is fitted to. An iterable is a list of paths, some tables, or a Dask frame."""
+"""What a formula is fitted to. An iterable is some paths or tables, or a Dask or Spark frame."""
 Matrix: TypeAlias = ArrayLike | _SparseMatrix | Table
 PerRow: TypeAlias = str | ArrayLike | None
 """A column's name, an expression, or a number for each row."""

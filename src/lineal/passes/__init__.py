@@ -1,4 +1,4 @@
-"""Goes over the usable rows of some data, in this process or on a Dask cluster."""
+"""Goes over the usable rows of some data, in this process or on a Dask or Spark cluster."""
 
 from lineal.passes.base import Passes, PastRows, Running
 from lineal.passes.feed import Feed, NoRowsError

@@ -100,7 +100,7 @@ class Passes(ABC):
     ) -> T:
         """A reduction: `step` of each batch, combined in row order. Both may run on workers.
 
-        Ask for `numbered` if the step uses `Rows.start`, which costs a Dask frame a pass.
+        Ask for `numbered` if the step uses `Rows.start`, which may cost a cluster a pass.
 
         Say `checks_numbers` if the step itself raises `UnusableRowsError` for NaN, an infinity or
         a weight that is not positive. It is then first tried on rows that were not screened, and

@@ -70,7 +70,7 @@ class _CombiningSource(WrappedSource):
     def __init__(self, inner: Source, parts: Parts) -> None:
         super().__init__(inner)
         self._parts = parts
-        if hasattr(inner, "feed"):  # a Dask frame's, whose workers read the batches themselves
+        if hasattr(inner, "feed"):  # on a cluster, whose workers read the batches themselves
             self.feed = self._remote_feed
 
     def _remote_feed(self, evaluator: FrameEvaluator) -> Any:

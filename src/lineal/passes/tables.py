@@ -46,7 +46,11 @@ _HOLDS = {
 
 
 def open_table(data: Any, wanted: Wanted, replay: bool = False, ordered: bool = False) -> Source:
-    """`open_source`, which takes a Dask frame too."""
+    """`open_source`, which takes a Dask or Spark frame too."""
+    if any(base.__module__.startswith("pyspark.") for base in type(data).__mro__):
+        from lineal.passes.spark.source import SparkSource
+
+        return SparkSource(data, wanted)
     if is_dask(data):
         from lineal.passes.dask_frames import DaskSource
 
@@ -69,7 +73,7 @@ def _open(
 
 
 def _feed(source: Source, evaluator: FrameEvaluator, running: Running) -> Feed:
-    own_feed = getattr(source, "feed", None)  # a Dask frame's, which runs on its workers
+    own_feed = getattr(source, "feed", None)  # a cluster's frame has one, which runs there
     if own_feed:
         return own_feed(evaluator)
     return Feed(

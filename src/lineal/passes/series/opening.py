@@ -32,8 +32,8 @@ class SeriesNeeds:
         try:
             if hasattr(source, "feed"):
                 raise UnavailableError(
-                    "Lags and errors that follow time need each row's neighbours, which a Dask "
-                    "frame may hold in another partition. Give lineal the files."
+                    "Lags and errors that follow time need each row's neighbours, which "
+                    f"{source.name} may hold in another partition. Give lineal the files."
                 )
             return SeriesSource(source, self.timeline, self.reads)
         except BaseException:
