@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-MASTER = "local-cluster[2,1,1024]"
 SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -22,8 +21,11 @@ SETTINGS = {
 
 
 @contextmanager
-def spark_session(folder):
-    """A session whose files are in `folder`. Its processes end with the context."""
+def spark_session(folder, megabytes=1024):
+    """A session whose files are in `folder`, and whose executors each have so much memory.
+
+    Its processes end with the context.
+    """
     _require_spark()
     from pyspark.sql import SparkSession
 
@@ -33,8 +35,12 @@ def spark_session(folder):
         patch.setenv("SPARK_LOCAL_DIRS", str(folder))
         patch.setenv("SPARK_SCALA_VERSION", "2.13")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
-        settings = SETTINGS | {"spark.sql.warehouse.dir": str(folder / "warehouse")}
-        session = SparkSession.builder.master(MASTER).config(map=settings).getOrCreate()
+        settings = SETTINGS | {
+            "spark.master": f"local-cluster[2,1,{megabytes}]",
+            "spark.executor.memory": f"{megabytes}m",
+            "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        }
+        session = SparkSession.builder.config(map=settings).getOrCreate()
     java = session.sparkContext._gateway.proc
     try:
         yield session
