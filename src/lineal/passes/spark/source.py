@@ -10,13 +10,12 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from pyspark.errors import PySparkTypeError
-from pyspark.sql import DataFrame, functions, types
-from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql import DataFrame, functions
 
 from lineal.errors import DataError, LinealError, UnavailableError
 from lineal.passes.partitions import FAN_IN, Partition, PartitionedSource, Reduced, Work, narrowed
 from lineal.passes.spark import tasks
+from lineal.passes.spark.column_types import arrow_type, session_zone
 from lineal.passes.spark.failures import reported
 from lineal.passes.spark.tallies import PassRecord, Tally
 from lineal.sources import Wanted, open_source
@@ -43,7 +42,7 @@ class SparkSource(PartitionedSource):
             _require_table(frame)
             positions = match(wanted, frame.columns, self.name)
             self.wanted = narrowed(wanted, positions)
-            self._layout = tasks.Layout(tuple(positions), _session_zone(frame))
+            self._layout = tasks.Layout(tuple(positions), session_zone(frame.sparkSession))
             self._frame = _with_hashes(_selected(frame, positions, wanted.unread))
             with open_source(self._empty_table(), self.wanted) as source:
                 self.schema = source.schema
@@ -61,9 +60,7 @@ class SparkSource(PartitionedSource):
 
     def _empty_table(self) -> Any:
         """A table of the types in which the partitions will come."""
-        fields = []
-        for name, field in zip((*self._layout.names, tasks.HASH), self._frame.schema, strict=True):
-            fields.append((name, to_arrow_type(field.dataType)))
+        fields = [(field.name, arrow_type(field.dataType)) for field in self._frame.schema]
         return self._layout.table([], pa.schema(fields))
 
     def _blank_columns(self) -> frozenset[str]:
@@ -73,8 +70,9 @@ class SparkSource(PartitionedSource):
         """
         blank = set()
         for name, field in zip(self._layout.names, self._frame.schema, strict=False):
-            is_suspect = name in self.wanted.numbers and field.dataType == types.StringType()
-            if field.dataType == types.NullType() or (is_suspect and self._has_no_value(field)):
+            type_name = field.dataType.typeName()
+            is_suspect = type_name == "string" and name in self.wanted.numbers
+            if type_name == "void" or (is_suspect and self._has_no_value(field)):
                 blank.add(name)
         return frozenset(blank)
 
@@ -146,33 +144,17 @@ def _selected(frame: Any, positions: Mapping[str, int], unread: frozenset[str]) 
     for name, position in positions.items():
         column = functions.lit(None)
         if name not in unread:
-            _require_usable(name, frame.schema[position].dataType)
+            dtype = frame.schema[position].dataType
+            if arrow_type(dtype) is None:
+                raise unusable_type(name, dtype.simpleString(), SparkSource.name)
             column = functions.col(f"c{position}")
         columns.append(column.alias(f"wanted{len(columns)}"))
     return plain.select(*columns)
 
 
-def _require_usable(name: str, dtype: Any) -> None:
-    """Refuse a type that is nested, or that Arrow lacks, under Spark's name for it."""
-    try:
-        is_usable = not pa.types.is_nested(to_arrow_type(dtype))
-    except PySparkTypeError:
-        is_usable = False
-    if not is_usable or isinstance(dtype, types.YearMonthIntervalType):
-        raise unusable_type(name, dtype.simpleString(), SparkSource.name)
-
-
 def _with_hashes(frame: Any) -> Any:
     """The frame with a last column that hashes each row. It may have no other."""
     return frame.withColumn("hash", functions.xxhash64(functions.lit(0), *frame.columns))
-
-
-def _session_zone(frame: Any) -> str:
-    """The session's time zone as a name or an offset. Java has other spellings, such as GMT+8."""
-    session = frame.sparkSession
-    times = session._jvm.org.apache.spark.sql.catalyst.util.DateTimeUtils
-    zone = times.getZoneId(session.conf.get("spark.sql.session.timeZone")).normalized().getId()
-    return "UTC" if zone == "Z" else zone
 
 
 def _is_shuffled(frame: Any) -> bool:
