@@ -177,6 +177,16 @@ def test_a_shuffled_frame_is_computed_once_and_then_let_go(spark):
     assert cached_frames(spark) == before
 
 
+def test_only_a_shuffle_that_would_run_again_needs_a_cache(spark, request):
+    from lineal.passes.spark.source import _is_shuffled
+
+    plain = numbered(spark, 10, 2)
+    kept = plain.repartition(3).cache()
+    request.addfinalizer(kept.unpersist)
+    assert not any(map(_is_shuffled, [plain, kept.where("id > 1"), kept.union(plain)]))
+    assert all(map(_is_shuffled, [plain.limit(5), kept.union(plain.sort("x")), kept.sort("x")]))
+
+
 @pytest.mark.parametrize(
     ("later", "numbered", "how"),
     [

@@ -25,6 +25,8 @@ from lineal.sources.names import match
 T = TypeVar("T")
 _SHUFFLE = re.compile(r"\b(?:Exchange|CollectLimit|TakeOrderedAndProject)\b")
 """The steps of a physical plan whose rows arrive from other executors, in no set order."""
+_CACHED = re.compile(r"^([ :]*)\+- InMemoryRelation.*\n(?:\1 .*\n)*", re.MULTILINE)
+"""A cached frame in a plan, and indented below it the steps that made it, which do not run."""
 
 
 class SparkSource(PartitionedSource):
@@ -48,7 +50,7 @@ class SparkSource(PartitionedSource):
                 self.schema = source.schema
             self.blank = self._blank_columns()
             self._record = PassRecord()
-            self._is_cached_here = _is_shuffled(self._frame) and not _is_cached(frame)
+            self._is_cached_here = _is_shuffled(self._frame)
             if self._is_cached_here:
                 self._frame.persist()
 
@@ -158,9 +160,6 @@ def _with_hashes(frame: Any) -> Any:
 
 
 def _is_shuffled(frame: Any) -> bool:
-    return _SHUFFLE.search(frame._jdf.queryExecution().executedPlan().toString()) is not None
-
-
-def _is_cached(frame: Any) -> bool:
-    level = frame.storageLevel
-    return level.useMemory or level.useDisk
+    """Whether each run of the frame's query shuffles rows."""
+    plan = frame._jdf.queryExecution().executedPlan().toString()
+    return _SHUFFLE.search(_CACHED.sub("", plan)) is not None
