@@ -1,5 +1,6 @@
 """A fit on two Spark executors, against Spark's own `LinearRegression` on the same two."""
 
+import runpy
 import shutil
 import tempfile
 from importlib.util import find_spec
@@ -9,6 +10,8 @@ from typing import Any
 import lineal
 from benchmarks.harness import agree, heading, race, report
 
+CLUSTER = Path(__file__).parents[1] / "tests" / "spark_cluster.py"
+"""The tests' way to start a cluster. Their folder is not a package, so it is run by its path."""
 ROWS = 10_000_000
 COLUMNS = [f"x{i}" for i in range(10)]
 EXECUTORS = 2
@@ -53,7 +56,6 @@ def run() -> None:
     if not (find_spec("pyspark") and shutil.which("java")):
         print("  skipped: it needs pyspark and java")
         return
-    from tests.spark_cluster import spark_session
-
+    spark_session = runpy.run_path(str(CLUSTER))["spark_session"]
     with tempfile.TemporaryDirectory() as folder, spark_session(Path(folder), MEGABYTES) as spark:
         compete(spark, ROWS)
