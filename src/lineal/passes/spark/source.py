@@ -142,7 +142,7 @@ def _require_table(frame: Any) -> None:
 def _selected(frame: Any, positions: Mapping[str, int], unread: frozenset[str]) -> Any:
     """The wanted columns, chosen by position: Spark would parse a name's dots and backticks."""
     plain = frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
-    columns = []
+    columns: list[Any] = []
     for name, position in positions.items():
         column = functions.lit(None)
         if name not in unread:
