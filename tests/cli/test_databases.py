@@ -121,8 +121,9 @@ def test_select(run, refused):
 def test_unseen(run):
     run("fit", "y ~ g", "data.csv", "--save", "model.json")
     new = ("--query", "select 'new' as g", *QUERY[2:])
-    without = pl.read_csv(io.StringIO(run("predict", "model.json", *new).out))
-    assert without.row(0)[:2] == (None, "unseen_level")
+    _, out, err = run("predict", "model.json", *new)
+    assert pl.read_csv(io.StringIO(out)).row(0)[:2] == (None, "unseen_level")
+    assert "--unseen mean" in " ".join(err.split())
     _, out, err = run("predict", "model.json", *new, "--unseen", "mean")
     assert pl.read_csv(io.StringIO(out)).row(0)[:2] == (pytest.approx(70 / 12), "new_level")
     assert "average" in err

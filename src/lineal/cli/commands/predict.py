@@ -22,11 +22,12 @@ from lineal.design.plan import ColumnType
 from lineal.errors import OptionError, warn
 from lineal.fitting.predicting.driver import Prediction
 from lineal.fitting.predicting.request import PredictionRequest, read_frame_request
-from lineal.fitting.predicting.statuses import some_rows
+from lineal.fitting.predicting.statuses import AVERAGE_REMEDY, some_rows
 from lineal.fitting.predicting.steps import ModelStep
 from lineal.fitting.reopening import without_groups
-from lineal.model.prediction import NEW_LEVEL
+from lineal.model.prediction import NEW_LEVEL, STATUSES, UNSEEN_LEVEL
 from lineal.sources.names import AS_WRITTEN, quote
+from lineal.support.messages import advice
 
 
 def run_predict(
@@ -55,7 +56,7 @@ def run_predict(
 
     # The suffix asks for a column's text as it stands in the file, so that 00123 keeps its zeros.
     keep = tuple(dict.fromkeys(name + AS_WRITTEN for name in flags.keep or ()))
-    tally = _RowTally(flags.unseen)
+    tally = _RowTally(flags.unseen, prediction.could_average)
     with closing(prediction.frames(data, keep)) as frames:
         named = _with_kept_names(map(tally.add, frames))
         if output is not None:
@@ -114,7 +115,8 @@ def _prediction(
 class _RowTally:
     """Counts the rows that need a word on standard error, as their frames go by."""
 
-    def __init__(self, unseen: str | None) -> None:
+    def __init__(self, unseen: str | None, could_average: bool) -> None:
+        self._could_average = could_average
         self._unseen = unseen
         self._rows = 0
         self._extrapolated = 0
@@ -136,7 +138,10 @@ class _RowTally:
         if self._failures:
             causes = ", ".join(f"{count:,} {name}" for name, count in self._failures.most_common())
             failed = some_rows(self._failures.total(), self._rows, "has", "have")
-            warn(f"{failed} no prediction: {causes}.")
+            message = f"{failed} no prediction: {causes}."
+            if self._could_average and self._failures[STATUSES[UNSEEN_LEVEL]]:
+                message += " " + advice(AVERAGE_REMEDY)
+            warn(message)
         if self._extrapolated:
             outside = some_rows(self._extrapolated, self._rows, "lies", "lie")
             say("note", f"{outside} outside the range that was fitted.")
