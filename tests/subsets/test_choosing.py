@@ -285,3 +285,10 @@ def test_a_new_level_has_the_average_effect_of_the_fitted_rows(formula):
     assert answers["fit"][0] == pytest.approx(expected)
     assert fit.predict(new[:1], unseen="mean")[0] == answers["fit"][0]
     assert fit.predict_frame(new)["status"][0] == "unseen_level"
+
+
+def test_more_rows_keep_the_caution_about_the_search():
+    chosen = lineal.select("y ~ a + b + c", rows(0))
+    for fit in (chosen.update(rows(1)).update(rows(2)), lineal.merge([chosen, chosen])):
+        assert " ".join(str(fit).split()).count("ignore that search") == 1
+    assert "search" not in str(lineal.fit("y ~ a", rows(0)).update(rows(1)))

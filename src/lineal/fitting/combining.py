@@ -17,11 +17,12 @@ from lineal.kinds.base import KeptTotals
 from lineal.kinds.ordinary import SummaryTotals
 from lineal.kinds.registry import model_plan
 from lineal.model import Model
+from lineal.model.subsets import SEARCH_CAUTION
 from lineal.moments import Summary
 from lineal.passes import NoRowsError, PastRows
 from lineal.solvers import Problem
 from lineal.solvers.choice import solver_for_merged
-from lineal.support.messages import advice, option
+from lineal.support.messages import Note, advice, option
 
 
 def update(model: Model, data: Any, weights: Any) -> Model:
@@ -40,7 +41,15 @@ def update(model: Model, data: Any, weights: Any) -> Model:
         totals = totals.plus_rows(feed)
     counts = model.row_counts + feed.row_counts
     rows = PastRows(totals.plan, model.selection, read_running(model.threads), counts)
-    return fit_with(totals.fitter(rows, solver), totals.plan)
+    return _with_search_caution(fit_with(totals.fitter(rows, solver), totals.plan), [model])
+
+
+def _with_search_caution(whole: Model, parts: Sequence[Model]) -> Model:
+    """The model, with a note if the terms of any of its parts were chosen by a search."""
+    if not any(SEARCH_CAUTION in note.text for part in parts for note in part.solution.notes):
+        return whole
+    note = Note(f"A search on some of these rows chose the terms. {SEARCH_CAUTION}")
+    return replace(whole, solution=replace(whole.solution, notes=(*whole.solution.notes, note)))
 
 
 def summary_problem(
@@ -69,7 +78,7 @@ def merge_models(models: Sequence[Model]) -> Model:
     counts = sum((model.row_counts for model in models), RowCounts())
     threads = min((model.threads for model in models if model.threads), default=None)
     rows = PastRows(totals.plan, _shared_selection(models), read_running(threads), counts)
-    return fit_with(totals.fitter(rows, solver), totals.plan)
+    return _with_search_caution(fit_with(totals.fitter(rows, solver), totals.plan), models)
 
 
 def _shared_selection(models: Sequence[Model]) -> Selection:

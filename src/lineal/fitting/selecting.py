@@ -16,7 +16,7 @@ from lineal.kinds import Feature, require
 from lineal.kinds.offers import error_of
 from lineal.kinds.projection import ProjectionFitter
 from lineal.model import Model
-from lineal.model.subsets import Subsets
+from lineal.model.subsets import SEARCH_CAUTION, Subsets
 from lineal.passes import Feed
 from lineal.solvers import Problem, criteria
 from lineal.solvers.auto import Auto
@@ -124,12 +124,7 @@ def _choice(search: Search, formula: Formula, members: tuple[int, ...]) -> str:
 
 
 def _notes(search: Search, by: Criterion, choice: str) -> list[Note]:
-    notes = [
-        Note(
-            f"{_NAMES[by]} chose {choice}. The p-values and intervals ignore that search, so they "
-            "claim too much."
-        )
-    ]
+    notes = [Note(f"{_NAMES[by]} chose {choice}. {SEARCH_CAUTION}")]
     if len(search.candidates.members) > MOST_EXACT:
         text = f"Past {MOST_EXACT} terms the search is stepwise, so it may miss a better subset."
         notes.append(Note(text))

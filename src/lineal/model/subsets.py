@@ -5,6 +5,8 @@ from typing import Any
 
 from lineal.kernels import Array
 
+SEARCH_CAUTION = "The p-values and intervals ignore that search, so they claim too much."
+
 
 @dataclass(frozen=True, eq=False)
 class Subsets:
