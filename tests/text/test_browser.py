@@ -82,7 +82,7 @@ def test_the_page_fits_the_screen_with_its_findings_at_the_top(seen, width):
 @pytest.mark.parametrize("width", WIDTHS)
 def test_every_picture_is_drawn_at_a_readable_size(seen, width):
     images = seen[width]["images"]
-    assert len(images) == 6
+    assert len(images) == 7
     for image in images:
         assert image["blue"] > 20 and image["width"] > 300 and image["right"] <= width
     assert (images[1]["top"] == images[2]["top"]) == (width > 1000)
