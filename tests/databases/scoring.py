@@ -156,7 +156,7 @@ def many_levels(count):
 
 def assert_agrees(scored, fit, new):
     expected = fit.predict(new)
-    assert np.isfinite(expected).mean() > 0.4, fit.formula
+    assert np.isfinite(expected).mean() > 0.8, fit.formula
     assert [value is None for value in scored] == np.isnan(expected).tolist(), fit.formula
     np.testing.assert_allclose(
         np.array(scored, float), expected, rtol=1e-9, atol=1e-11, err_msg=fit.formula

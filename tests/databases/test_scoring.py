@@ -140,7 +140,7 @@ def test_a_labelled_column_may_hold_labels_or_codes(held, check, tmp_path):
     frame.to_stata(tmp_path / "poll.dta", write_index=False, value_labels=labels)
     formulas = ["y ~ voted", "y ~ I(voted == 2)", "y ~ I(voted == 'yes')", "y ~ I(voted > 'no')"]
     fits = [lineal.fit(formula, tmp_path / "poll.dta") for formula in formulas]
-    check(fits, pl.DataFrame({"id": range(4), "voted": held}))
+    check(fits, pl.DataFrame({"id": range(6), "voted": held + held[:2]}))
 
 
 @pytest.mark.slow
