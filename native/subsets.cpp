@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "binding.hpp"
+#include "vectors.hpp"
 
 namespace {
 
@@ -11,12 +12,6 @@ Set only(int candidate) { return Set(1) << candidate; }
 
 // What a node costs besides its arithmetic, in the units of its cubed columns.
 constexpr int64_t NODE_WORK = 1'000;
-
-double dot(const double* a, const double* b, int count) {
-    double sum = 0;
-    for (int i = 0; i < count; ++i) sum += a[i] * b[i];
-    return sum;
-}
 
 // The R of some candidates' columns, once those that are fixed have been projected out.
 struct Triangle {

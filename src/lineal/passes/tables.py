@@ -32,6 +32,7 @@ from lineal.passes.combined_labels import open_with_combined_labels
 from lineal.passes.feed import Feed
 from lineal.passes.series.opening import SeriesNeeds
 from lineal.sources import Source, Wanted, is_dask, open_source
+from lineal.sources.memory.columns import comes_from
 from lineal.support.alignment import compare_indexes, indexes_of
 
 _COMPATIBLE = {"float32": "number", "boolean": "number", "datetime": "date"}
@@ -47,7 +48,7 @@ _HOLDS = {
 
 def open_table(data: Any, wanted: Wanted, replay: bool = False, ordered: bool = False) -> Source:
     """`open_source`, which takes a Dask or Spark frame too."""
-    if any(base.__module__.startswith("pyspark.") for base in type(data).__mro__):
+    if comes_from(data, "pyspark"):
         from lineal.passes.spark.source import SparkSource
 
         return SparkSource(data, wanted)

@@ -61,6 +61,8 @@ class Candidates:
             self._blocks.append(block[:, block.any(axis=0)])
         self.sizes = np.array([block.shape[1] for block in self._blocks], dtype=np.int64)
         """Each one's columns, less those that are redundant in any subset, as an empty cell is."""
+        self.edges = np.append(0, np.cumsum(self.sizes))
+        """Where each one's columns start in the `matrix` of them all, and last its width."""
 
     @property
     def explained(self) -> float:

@@ -25,7 +25,6 @@ class Leaders:
         """
         self.candidates = candidates
         self._price = price
-        self._edges = np.append(0, np.cumsum(candidates.sizes))
         both = np.column_stack([candidates.matrix(range(len(candidates.sizes))), candidates.target])
         self.triangle = triangle_of(both, is_raised=True)
         """The R of all the columns and then the target."""
@@ -37,7 +36,7 @@ class Leaders:
 
     def columns_of(self, members: Iterable[int]) -> Array:
         """Their places in the `triangle`."""
-        edges = self._edges
+        edges = self.candidates.edges
         return np.array([j for i in members for j in range(edges[i], edges[i + 1])], dtype=np.intp)
 
     def offer(self, members: Members) -> None:

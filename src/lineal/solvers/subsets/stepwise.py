@@ -20,7 +20,7 @@ _RIDGE = 1e-14
 def forward(candidates: Candidates) -> dict[int, Members]:
     """Adds, each time, the candidate that explains the most for each of its columns."""
     members = candidates.members
-    edges = np.append(0, np.cumsum(candidates.sizes))
+    edges = candidates.edges
     columns = candidates.matrix(range(len(members)))
     rest = candidates.target
     chosen: list[int] = []

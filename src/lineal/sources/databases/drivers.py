@@ -7,17 +7,13 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any
 
+from lineal.sources.memory.columns import comes_from
+
 _ARROW_ROWS = 65_536
 _OBJECT_CELLS = 100_000
 """The values in a batch of Python objects, each of which takes some forty bytes."""
 _SQLITE_COPY = re.compile(r"(.*):[0-9]+", re.DOTALL)
 """What SQLite calls the second column of one name in a subquery."""
-
-
-def _comes_from(handle: Any, package: str) -> bool:
-    """Whether the class of a connection or a cursor, or a base of it, is this package's."""
-    modules = (base.__module__ for base in type(handle).__mro__)
-    return any(module.partition(".")[0].lstrip("_") == package for module in modules)
 
 
 def quoted(name: str, connection: Any = None) -> str:
@@ -39,9 +35,9 @@ def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[
         options = {"stream_results": streaming, "no_parameters": True}
         with connection.exec_driver_sql(sql, execution_options=options) as result:
             yield result
-    elif _comes_from(connection, "duckdb"):  # Its cursor would not see its temporary tables.
+    elif comes_from(connection, "duckdb"):  # Its cursor would not see its temporary tables.
         yield connection.sql(sql)
-    elif _comes_from(connection, "psycopg"):
+    elif comes_from(connection, "psycopg"):
         with _psycopg_cursor(connection) as cursor:
             cursor.execute(sql)
             yield cursor
@@ -50,7 +46,7 @@ def executed(connection: Any, sql: str, *, streaming: bool = False) -> Iterator[
         yield connection
     else:
         naming: dict[str, Any] = {}
-        if streaming and _comes_from(connection, "psycopg2"):
+        if streaming and comes_from(connection, "psycopg2"):
             naming = {"name": _cursor_name(), "withhold": connection.autocommit}
         with closing(connection.cursor(**naming)) as cursor:
             cursor.execute(sql)
@@ -69,7 +65,7 @@ def _able_to_stream(handle: Any) -> Any:
 
 
 def _is_psycopg(handle: Any) -> bool:
-    return _comes_from(handle, "psycopg") or _comes_from(handle, "psycopg2")
+    return comes_from(handle, "psycopg") or comes_from(handle, "psycopg2")
 
 
 @contextmanager
@@ -102,7 +98,7 @@ def own_names(connection: Any, sql: str, in_subquery: list[str]) -> list[str]:
 
     There DuckDB and SQLite rename the second of two alike, so the first would be used in silence.
     """
-    if _comes_from(connection, "duckdb"):
+    if comes_from(connection, "duckdb"):
         return list(connection.sql(sql).columns)
     known = set(map(str.lower, in_subquery))
     copies = map(_SQLITE_COPY.fullmatch, in_subquery)

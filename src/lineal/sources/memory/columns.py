@@ -19,6 +19,12 @@ from lineal.sources.memory.pandas_types import from_extension
 from lineal.sources.names import quote
 
 
+def comes_from(value: object, package: str) -> bool:
+    """Whether the value's type or a base of it is this package's, which is not imported to see."""
+    modules = (base.__module__ for base in type(value).__mro__)
+    return any(module.partition(".")[0].lstrip("_") == package for module in modules)
+
+
 def library(value: object) -> str:
     """The package that defines the value's type or a base of it, found without importing any."""
     for base in type(value).__mro__:
