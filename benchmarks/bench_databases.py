@@ -3,14 +3,11 @@
 import sys
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import lineal
 from benchmarks.harness import agree, heading, peak_megabytes, race, report
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from databases import postgres_server
+from benchmarks.servers import postgres_server
 
 ROWS = 10_000_000
 PREDICTORS = [f"x{i}" for i in range(1, 11)]

@@ -1,17 +1,13 @@
 """A fit on two Spark executors, against Spark's own `LinearRegression` on the same two."""
 
-import runpy
-import shutil
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import lineal
 from benchmarks.harness import agree, heading, race, report
+from benchmarks.servers import spark_cluster
 
-CLUSTER = Path(__file__).parents[1] / "tests" / "spark_cluster.py"
-"""The tests' way to start a cluster. Their folder is not a package, so it is run by its path."""
 ROWS = 10_000_000
 COLUMNS = [f"x{i}" for i in range(10)]
 EXECUTORS = 2
@@ -53,9 +49,11 @@ def compete(spark: Any, rows: int) -> None:
 
 def run() -> None:
     heading("10M × 10, cached on Spark")
-    if not (find_spec("pyspark") and shutil.which("java")):
+    if not spark_cluster.is_installed():
         print("  skipped: it needs pyspark and java")
         return
-    spark_session = runpy.run_path(str(CLUSTER))["spark_session"]
-    with tempfile.TemporaryDirectory() as folder, spark_session(Path(folder), MEGABYTES) as spark:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        spark_cluster.spark_session(Path(folder), MEGABYTES) as spark,
+    ):
         compete(spark, ROWS)

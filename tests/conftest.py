@@ -2,8 +2,9 @@ import os
 from contextlib import contextmanager
 
 import pytest
+import spark_cluster
+from databases.optional import absent
 from hypothesis import HealthCheck, settings
-from spark_cluster import spark_session
 
 from lineal.kernels import backend
 
@@ -52,5 +53,7 @@ def batches_of():
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """One Spark session for the whole run, with two executors."""
-    with spark_session(tmp_path_factory.mktemp("spark")) as session:
+    if not spark_cluster.is_installed():
+        absent("pyspark and java")
+    with spark_cluster.spark_session(tmp_path_factory.mktemp("spark")) as session:
         yield session

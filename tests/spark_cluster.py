@@ -1,6 +1,5 @@
 """A Spark cluster on the loopback address, with two executors in processes of their own."""
 
-import os
 import shutil
 import sys
 from contextlib import contextmanager
@@ -20,13 +19,16 @@ SETTINGS = {
 }
 
 
+def is_installed():
+    return bool(find_spec("pyspark") and shutil.which("java"))
+
+
 @contextmanager
 def spark_session(folder, megabytes=1024):
     """A session whose files are in `folder`, and whose executors each have so much memory.
 
     Its processes end with the context.
     """
-    _require_spark()
     from pyspark.sql import SparkSession
 
     with pytest.MonkeyPatch.context() as patch:
@@ -48,13 +50,6 @@ def spark_session(folder, megabytes=1024):
         session.stop()
         java.stdin.close()  # which tells it to exit
         java.wait(timeout=60)
-
-
-def _require_spark():
-    if find_spec("pyspark") and shutil.which("java"):
-        return
-    give_up = pytest.fail if os.environ.get("LINEAL_REQUIRE_SERVERS") else pytest.skip
-    give_up("Spark needs pyspark and java.")
 
 
 def _home_in(folder):
